@@ -1,0 +1,62 @@
+// The exceptions that plait throws. Every message begins with the operation that failed.
+#pragma once
+
+#include <stdexcept>
+
+namespace plait {
+
+/// The base of every exception that plait throws.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Shapes or axes that do not fit the operation, or each other.
+class ShapeError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A dtype that the operation does not take.
+class DTypeError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A device that is absent or has failed, or operands on different devices.
+class DeviceError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// An index out of range, or a malformed subscript.
+class IndexError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// An argument of the right type whose value makes no sense, such as a step of zero.
+class ValueError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A device has no room for a tensor.
+class OutOfMemoryError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A file that cannot be opened, written or understood.
+class FileError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Text that breaks its grammar.
+class ParseError : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace plait

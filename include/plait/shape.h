@@ -1,0 +1,111 @@
+// Shapes, and sets of axes.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <iosfwd>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace plait {
+
+/// The most axes that a tensor may have.
+inline constexpr int max_rank = 64;
+
+/// One integer for each axis. Short ones are held without allocating.
+class Shape {
+ public:
+  using value_type = std::int64_t;
+  using iterator = value_type*;
+  using const_iterator = const value_type*;
+
+  Shape() = default;
+  Shape(std::initializer_list<value_type> values) : Shape(std::span(values)) {}
+  Shape(const std::vector<value_type>& values) : Shape(std::span(values)) {}
+  explicit Shape(std::span<const value_type> values) {
+    for (const value_type value : values) push_back(value);
+  }
+
+  /// `rank` copies of `value`.
+  static Shape filled(int rank, value_type value) {
+    Shape shape;
+    for (int axis = 0; axis < rank; ++axis) shape.push_back(value);
+    return shape;
+  }
+
+  int size() const { return spilled_.empty() ? count_ : static_cast<int>(spilled_.size()); }
+  bool empty() const { return size() == 0; }
+
+  iterator begin() { return spilled_.empty() ? local_.data() : spilled_.data(); }
+  iterator end() { return begin() + size(); }
+  const_iterator begin() const { return spilled_.empty() ? local_.data() : spilled_.data(); }
+  const_iterator end() const { return begin() + size(); }
+
+  value_type& operator[](int axis) { return begin()[axis]; }
+  value_type operator[](int axis) const { return begin()[axis]; }
+  value_type& back() { return end()[-1]; }
+  value_type back() const { return end()[-1]; }
+
+  void push_back(value_type value) {
+    if (spilled_.empty() && count_ < kLocal) {
+      local_[count_++] = value;
+    } else {
+      spill(value);
+    }
+  }
+  void insert(int axis, value_type value);
+  void erase(int axis);
+
+  friend bool operator==(const Shape& a, const Shape& b) {
+    if (a.size() != b.size()) return false;
+    for (int axis = 0; axis < a.size(); ++axis) {
+      if (a[axis] != b[axis]) return false;
+    }
+    return true;
+  }
+
+ private:
+  static constexpr int kLocal = 6;
+  void spill(value_type value);
+
+  // The values are in `spilled_` if it has any, and `count_` is then zero.
+  std::array<value_type, kLocal> local_{};
+  int count_ = 0;
+  std::vector<value_type> spilled_;
+};
+
+/// The distance, in elements, between neighbours along each axis.
+using Strides = Shape;
+
+/// The shape as Python writes it: "(2, 3)", "(5,)" or "()".
+std::string to_string(const Shape& shape);
+std::ostream& operator<<(std::ostream& out, const Shape& shape);
+
+/// Whether the two shapes broadcast against each other.
+bool can_broadcast(const Shape& a, const Shape& b);
+
+/// The shape that both broadcast to. Throws ShapeError if there is none.
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+
+/// One axis, several, or (by default) all. Negative ones count from the end.
+class Axes {
+ public:
+  Axes() = default;
+  Axes(int axis) : list_{axis}, all_(false) {}
+  Axes(std::initializer_list<std::int64_t> axes) : list_(axes), all_(false) {}
+  explicit Axes(Shape axes) : list_(std::move(axes)), all_(false) {}
+
+  bool is_all() const { return all_; }
+  const Shape& list() const { return list_; }
+
+ private:
+  Shape list_;
+  bool all_ = true;
+};
+
+}  // namespace plait

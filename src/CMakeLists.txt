@@ -1,0 +1,50 @@
+find_package(Threads REQUIRED)
+find_package(hwy 1.0 REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+
+# Only the toolkit's headers are needed: its libraries are opened at run time.
+if(PLAIT_CUDA)
+  find_path(PLAIT_CUDA_INCLUDE_DIR cublasLt.h
+            HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES include)
+endif()
+if(PLAIT_CUDA AND PLAIT_CUDA_INCLUDE_DIR)
+  set(with_cuda 1)
+  message(STATUS "plait: building the CUDA backend")
+else()
+  set(with_cuda 0)
+  list(FILTER sources EXCLUDE REGEX "/backend/cuda/")
+  message(STATUS "plait: leaving out the CUDA backend, for want of a toolkit's headers")
+endif()
+
+# What it takes to include the headers under src/. Unit tests use it too.
+add_library(plait_internals INTERFACE)
+target_include_directories(plait_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(plait_internals INTERFACE PLAIT_WITH_CUDA=${with_cuda})
+target_link_libraries(plait_internals INTERFACE fmt::fmt hwy::hwy)
+if(with_cuda)
+  target_include_directories(plait_internals SYSTEM INTERFACE ${PLAIT_CUDA_INCLUDE_DIR})
+endif()
+
+add_library(plait SHARED ${sources})
+add_library(plait::plait ALIAS plait)
+set_target_properties(plait PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                                       VISIBILITY_INLINES_HIDDEN ON)
+target_compile_features(plait PUBLIC cxx_std_20)
+target_include_directories(plait PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(plait PRIVATE $<BUILD_INTERFACE:plait_internals> PkgConfig::sleef
+                                    PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_options(plait PRIVATE -fno-semantic-interposition)
+target_link_options(plait PRIVATE LINKER:-Bsymbolic-functions)
+
+# The interpreter copies any dtype as unsigned words. Without errno and traps, which plait never
+# looks at, loops over sqrt and over comparisons vectorise.
+file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS backend/cpu/*.cpp)
+set_source_files_properties(${cpu_sources} PROPERTIES
+  COMPILE_OPTIONS "-fno-strict-aliasing;-fno-math-errno;-fno-trapping-math;-Wno-ignored-attributes"
+  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR)")

@@ -1,0 +1,125 @@
+#include "backend/cpu/cpu_backend.h"
+
+#include <cstring>
+
+#include "backend/cpu/gemm.h"
+#include "backend/cpu/host.h"
+#include "backend/cpu/interpreter.h"
+#include "backend/cpu/thread_pool.h"
+#include "base/fail.h"
+
+namespace plait::cpu {
+namespace {
+
+using kernel::AxisGroup;
+using kernel::Contraction;
+using kernel::Memory;
+
+/// Up to this many multiplications a matrix, packing costs more than it saves.
+constexpr std::int64_t kTinyProduct = 256;
+
+/// Each operand is a stream to follow and a tile to keep in the cache.
+constexpr int kMaxOperands = 32;
+
+bool is_worth_packing(const Contraction& product) {
+  const std::int64_t m = product.m.size();
+  const std::int64_t n = product.n.size();
+  const std::int64_t k = product.k.size();
+  return m > 1 && n > 1 && k > 1 && m * n > kTinyProduct / k;
+}
+
+class CpuBackend final : public kernel::Backend {
+ public:
+  const kernel::Properties& properties() const override { return properties_; }
+
+  Memory allocate(std::int64_t bytes) override {
+    // The system might promise more than it has, and kill the process once that is written to.
+    return bytes > properties_.memory ? nullptr : allocate_host(bytes);
+  }
+  void free(Memory memory, std::int64_t bytes) noexcept override { free_host(memory, bytes); }
+
+  void upload(Memory to, std::int64_t offset, std::span<const std::byte> from) override {
+    parallel_copy(static_cast<std::byte*>(to) + offset, from.data(), std::ssize(from));
+  }
+  void download(std::span<std::byte> to, Memory from, std::int64_t offset) override {
+    parallel_copy(to.data(), static_cast<std::byte*>(from) + offset, std::ssize(to));
+  }
+  void synchronize() override {}
+
+  void run(const kernel::Program& program, kernel::Workspace /*workspace*/) override {
+    interpreter_.run(program);
+  }
+
+  void run(const Contraction& product, kernel::Workspace workspace) override {
+    if (!is_complex(product.dtype) && !is_worth_packing(product)) {
+      interpreter_.run(kernel::as_program(product));
+    } else if (gemm_result_type(product.dtype) == product.dtype) {
+      gemm(product);
+    } else {
+      multiply_and_narrow(product, workspace);
+    }
+  }
+
+  void run(const kernel::Scatter& scatter, kernel::Workspace /*workspace*/) override {
+    // A complex128 is copied as two halves.
+    const int word = std::min(itemsize(scatter.dtype), 8);
+    const std::int64_t size = itemsize(scatter.dtype);
+    const std::int64_t words = size / word;
+    std::vector<CopyAxis> piece;
+    for (int axis = 0; axis < scatter.rest.rank(); ++axis) {
+      piece.push_back({scatter.rest.shape[axis], scatter.rest.strides[axis] * words,
+                       scatter.value_rest[axis] * words});
+    }
+    piece.push_back({words, 1, 1});
+    const bool single = element_count(scatter.rest.shape) == 1;
+
+    const CopyBox copy = find_copy_box(word);
+    const auto* indices =
+        static_cast<std::int64_t*>(scatter.indices.memory) + scatter.indices.offset;
+    auto* target = static_cast<std::byte*>(scatter.target);
+    const auto* values = static_cast<std::byte*>(scatter.values.memory);
+    for (std::int64_t i = 0; i < scatter.count; ++i) {
+      std::byte* to = target + position_of(scatter.indexed, indices[i]) * size;
+      const std::byte* from = values + (scatter.values.offset + i * scatter.value_stride) * size;
+      if (single) {
+        std::memcpy(to, from, size);
+      } else {
+        copy(to, from, piece);
+      }
+    }
+  }
+
+ private:
+  /// Sums in a wider dtype, and rounds once at the end.
+  void multiply_and_narrow(const Contraction& product, kernel::Workspace workspace) {
+    const DType wide = gemm_result_type(product.dtype);
+    const Shape extents =
+        joined(joined(product.batch.extents, product.m.extents), product.n.extents);
+    const Strides dense = row_major(extents).strides;
+    Contraction widened = product;
+    widened.c = {workspace(element_count(extents) * itemsize(wide)), 0};
+    int axis = 0;
+    for (AxisGroup* group : {&widened.batch, &widened.m, &widened.n}) {
+      group->c = sub_shape(dense, axis, axis + group->rank());
+      axis += group->rank();
+    }
+    gemm(widened);
+    interpreter_.run(
+        kernel::copy_program(extents, {widened.c.memory, wide, 0, dense},
+                             {product.c.memory, product.dtype, product.c.offset,
+                              joined(joined(product.batch.c, product.m.c), product.n.c)}));
+  }
+
+  kernel::Properties properties_{.name = text("{} ({})", processor_name(), instruction_set()),
+                                 .memory = usable_memory(),
+                                 .dtypes = {all_dtypes.begin(), all_dtypes.end()},
+                                 .is_host = true,
+                                 .max_operands = kMaxOperands};
+  Interpreter interpreter_;
+};
+
+}  // namespace
+
+std::unique_ptr<kernel::Backend> make_backend() { return std::make_unique<CpuBackend>(); }
+
+}  // namespace plait::cpu

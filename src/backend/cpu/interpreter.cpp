@@ -1,0 +1,86 @@
+#include "backend/cpu/interpreter.h"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "backend/cpu/thread_pool.h"
+
+namespace plait::cpu {
+namespace {
+
+/// The least work, in additions, that pays for handing a share to another thread.
+constexpr double kWorkPerThread = 150'000;
+
+/// More shares than threads even out the threads' speeds; fewer keep their streams long.
+constexpr std::int64_t kSharesPerThread = 8;
+
+/// With fewer row tiles than this for each thread, threads share the length of each instead.
+constexpr std::int64_t kRowTilesPerThread = 4;
+
+}  // namespace
+
+void Interpreter::run(const kernel::Program& program) {
+  Tiling tiling = choose_tiling(program);
+  const bool resident = tiling.is_resident();
+  key_.clear();
+  key_.add_structure(program);
+  key_.add(resident);
+  const TileCode& code = cache_.find(key_, [&] { return compile(program, resident); }, [] {});
+  launch_.prepare(program, code, std::move(tiling));
+
+  const double work = static_cast<double>(program.rows() * program.row_length()) * (code.cost + 1);
+  const auto threads =
+      static_cast<int>(std::clamp<double>(work / kWorkPerThread, 1, thread_count()));
+  if (std::ssize(machines_) < threads) machines_.resize(threads);
+  const Tiling& tiles = launch_.tiling;
+  if (threads > 1 && tiles.row_tiles < threads * kRowTilesPerThread &&
+      tiles.row_tiles % threads != 0 && tiles.pieces >= threads) {
+    share_length(threads);
+  } else {
+    share_rows(static_cast<int>(std::min<std::int64_t>(threads, tiles.row_tiles)));
+  }
+}
+
+void Interpreter::share_rows(int threads) {
+  const std::int64_t tiles = launch_.tiling.row_tiles;
+  const std::int64_t share = threads == 1 ? tiles : ceil_div(tiles, threads * kSharesPerThread);
+  std::atomic<std::int64_t> next = 0;
+  // Nothing is stored before every machine has its memory, so a failure leaves the inputs whole.
+  for (int thread = 0; thread < threads; ++thread) machines_[thread].reserve(launch_);
+  parallel_for(threads, [&](std::int64_t thread) {
+    if (next.load() >= tiles) return;
+    TileMachine& machine = machines_[thread];
+    machine.begin();
+    for (std::int64_t first = next.fetch_add(share); first < tiles; first = next.fetch_add(share)) {
+      machine.run_row_tiles(first, std::min(first + share, tiles));
+    }
+    if (launch_.streams) end_streaming();
+  });
+}
+
+void Interpreter::share_length(int threads) {
+  const std::span<TileMachine> machines = std::span(machines_).first(threads);
+  const std::size_t passes = launch_.code->passes.size();
+  const std::int64_t pieces = launch_.tiling.pieces;
+  for (TileMachine& machine : machines) {
+    machine.reserve(launch_);
+    machine.begin();
+  }
+  for (std::int64_t tile = 0; tile < launch_.tiling.row_tiles; ++tile) {
+    for (std::size_t stage = 0; stage < passes; ++stage) {
+      parallel_for(threads, [&](std::int64_t part) {
+        TileMachine& machine = machines[part];
+        machine.seek_row_tile(tile);
+        machine.run_row_section(stage);
+        machine.run_pass(stage, pieces * part / threads, pieces * (part + 1) / threads);
+        if (launch_.streams) end_streaming();
+      });
+      TileMachine::combine(machines, stage);
+    }
+    machines.front().run_row_section(passes);
+  }
+  if (launch_.streams) end_streaming();
+}
+
+}  // namespace plait::cpu

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/cpu/tile_machine.h"
+#include "kernel/kernel_cache.h"
+
+namespace plait::cpu {
+
+/// Runs Programs, tile by tile, on as many threads as they are worth.
+class Interpreter {
+ public:
+  void run(const kernel::Program& program);
+
+ private:
+  void share_rows(int threads);
+  void share_length(int threads);
+
+  kernel::Key key_;
+  kernel::KernelCache<TileCode> cache_;
+  Launch launch_;
+  std::vector<TileMachine> machines_;
+};
+
+}  // namespace plait::cpu

@@ -1,0 +1,80 @@
+#include "backend/cpu/launch.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "kernel/stages.h"
+
+namespace plait::cpu {
+namespace {
+
+/// A result this large would be out of the cache before it is next read.
+constexpr std::int64_t kStreamingBytes = 16 * kMiB;
+
+/// An input this large is unlikely to be in L2 already.
+constexpr std::int64_t kPrefetchBytes = 1 * kMiB;
+
+Access::Pattern pattern_of(const Launch& launch, const Strides& strides, const Shape& axes) {
+  bool splat = true;
+  bool contiguous = true;
+  std::int64_t run = 1;
+  for (int i = axes.size() - 1; i >= 0; --i) {
+    const int axis = static_cast<int>(axes[i]);
+    const bool whole = launch.tiling.counts[axis] == 1;
+    splat = splat && strides[axis] == 0;
+    contiguous = contiguous && strides[axis] == run && (whole || i == 0);
+    run *= launch.tiling.tile[axis];
+  }
+  if (splat) return Access::Pattern::splat;
+  return contiguous ? Access::Pattern::contiguous : Access::Pattern::strided;
+}
+
+}  // namespace
+
+void Launch::prepare(const kernel::Program& to_run, const TileCode& compiled, Tiling chosen) {
+  program = &to_run;
+  code = &compiled;
+  tiling = std::move(chosen);
+
+  Shape reduced_axes;
+  row_axes = {};
+  for (int axis = 0; axis < to_run.rank(); ++axis) {
+    if (tiling.tile[axis] > 1) (axis < to_run.outer_rank ? row_axes : reduced_axes).push_back(axis);
+  }
+  element_axes = tiling.vertical ? joined(reduced_axes, row_axes) : joined(row_axes, reduced_axes);
+
+  accesses.clear();
+  for (const kernel::Operand& operand : to_run.operands) {
+    Access& access = accesses.emplace_back();
+    if (operand.memory == nullptr) continue;
+    auto* memory = static_cast<std::byte*>(operand.memory);
+    const int size = itemsize(operand.dtype);
+    access.origin = memory + operand.offset * size;
+    access.readable_end = memory + (span_of(to_run.layout_of(operand)).high + 1) * size;
+    access.by_element = level_of(to_run, operand) == kernel::Level::element;
+    access.pattern =
+        pattern_of(*this, operand.strides, access.by_element ? element_axes : row_axes);
+    access.prefetched = distinct_bytes(to_run, operand) >= kPrefetchBytes;
+  }
+
+  streams = false;
+  for (const kernel::Store& store : to_run.stores) {
+    const kernel::Operand& stored = to_run.operands[store.operand];
+    bool shared = false;
+    for (std::size_t i = 0; i < accesses.size(); ++i) {
+      if (i == store.operand || to_run.operands[i].memory != stored.memory) continue;
+      shared = true;
+      accesses[i].overwritten = true;
+      // What lies past a tile may be what another thread is writing.
+      accesses[i].readable_end = nullptr;
+    }
+    Access& access = accesses[store.operand];
+    const bool contiguous = access.pattern == Access::Pattern::contiguous;
+    access.streams = contiguous && !shared && distinct_bytes(to_run, stored) >= kStreamingBytes;
+    access.direct = contiguous && !shared && !access.streams;
+    streams = streams || access.streams;
+  }
+}
+
+}  // namespace plait::cpu

@@ -1,0 +1,40 @@
+// What all threads share while they run one Program.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "backend/cpu/tile_code.h"
+#include "backend/cpu/tiling.h"
+
+namespace plait::cpu {
+
+/// How the tiles of one operand lie in memory.
+struct Access {
+  enum class Pattern : std::uint8_t { splat, contiguous, strided };
+
+  std::byte* origin = nullptr;
+  const std::byte* readable_end = nullptr;  // Up to here a load may read on past its tile.
+  Pattern pattern = Pattern::strided;
+  bool by_element = false;   // Whether it varies along a row.
+  bool overwritten = false;  // Whether the kernel stores to the memory that this loads from.
+  bool streams = false;      // Whether stores go past the cache.
+  bool direct = false;       // Whether a result may be computed straight into it.
+  bool prefetched = false;
+};
+
+struct Launch {
+  const kernel::Program* program = nullptr;
+  const TileCode* code = nullptr;
+  Tiling tiling;
+  Shape row_axes;      // The axes that a tile of row values spans, outermost first,
+  Shape element_axes;  // and those of a tile of element values.
+  std::vector<Access> accesses;
+  bool streams = false;
+
+  /// Reuses this object's memory.
+  void prepare(const kernel::Program& to_run, const TileCode& compiled, Tiling chosen);
+};
+
+}  // namespace plait::cpu

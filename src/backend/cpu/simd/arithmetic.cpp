@@ -1,0 +1,133 @@
+// The Maps of the ops in functors.h.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/simd/arithmetic.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backend/cpu/simd/functors.h"
+#include "backend/cpu/simd/loops-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::cpu::HWY_NAMESPACE {
+namespace {
+
+using kernel::Op;
+
+template <Op op, class T>
+HWY_INLINE T unary(T x) {
+  return apply<op>(x);
+}
+
+template <Op op, class T>
+HWY_INLINE auto binary(T a, T b) {
+  return apply<op>(a, b);
+}
+
+template <class T>
+HWY_INLINE T select(std::uint8_t condition, T yes, T no) {
+  return condition != 0 ? yes : no;
+}
+
+template <Op inner, Op outer, bool reversed, class T>
+HWY_INLINE T pair(T a, T b, T c) {
+  return reversed ? apply<outer>(c, apply<inner>(a, b)) : apply<outer>(apply<inner>(a, b), c);
+}
+
+template <class T, Op op>
+Map map_of() {
+  if constexpr (kernel::info(op).arity == 1) {
+    return map_unary<unary<op, T>, T>;
+  } else {
+    return map_binary<binary<op, T>, T>;
+  }
+}
+
+template <class T, Op... ops>
+Map among(Op op) {
+  Map found = nullptr;
+  ((found = op == ops ? map_of<T, ops>() : found), ...);
+  return found;
+}
+
+template <class T>
+Map find_for(Op op) {
+  using enum kernel::Op;
+  // Where the sign makes no difference, signed and unsigned types share their code.
+  using Bits = hwy::MakeUnsigned<T>;
+  using Signless = std::conditional_t<std::integral<T>, Bits, T>;
+  if (op == where) return map_ternary<select<Bits>, std::uint8_t, Bits>;
+  if (const Map map = among<Signless, negative, add, subtract, multiply, equal, not_equal>(op)) {
+    return map;
+  }
+  if (const Map map = among<T, divide, remainder, minimum, maximum, less, less_equal>(op)) {
+    return map;
+  }
+  if constexpr (std::floating_point<T>) {
+    return among<T, abs, floor, ceil, trunc, round, sqrt, copysign, nextafter>(op);
+  } else {
+    if (op == abs) return map_of<std::make_signed_t<T>, abs>();
+    if (op == philox) return map_of<std::uint64_t, philox>();
+    if (const Map map = among<T, pow, shift_right>(op)) return map;
+    return among<Bits, bitwise_and, bitwise_or, bitwise_xor, shift_left>(op);
+  }
+}
+
+template <class T, Op inner>
+Map pair_with(Op outer, bool reversed) {
+  switch (outer) {
+    case Op::add: return map_ternary<pair<inner, Op::add, false, T>, T, T>;
+    case Op::multiply: return map_ternary<pair<inner, Op::multiply, false, T>, T, T>;
+    case Op::subtract:
+      return reversed ? map_ternary<pair<inner, Op::subtract, true, T>, T, T>
+                      : map_ternary<pair<inner, Op::subtract, false, T>, T, T>;
+    default: return nullptr;
+  }
+}
+
+template <class T>
+Map pair_for(Op inner, Op outer, bool reversed) {
+  switch (inner) {
+    case Op::add: return pair_with<T, Op::add>(outer, reversed);
+    case Op::subtract: return pair_with<T, Op::subtract>(outer, reversed);
+    case Op::multiply: return pair_with<T, Op::multiply>(outer, reversed);
+    default: return nullptr;
+  }
+}
+
+Map arithmetic_map(Op op, DType dtype) {
+  return with_lane_type(dtype, [&]<class T>() { return find_for<T>(op); });
+}
+
+Map pair_map(Op inner, Op outer, bool reversed, DType dtype) {
+  if (dtype == float32) return pair_for<float>(inner, outer, reversed);
+  return dtype == float64 ? pair_for<double>(inner, outer, reversed) : nullptr;
+}
+
+const char* target_name() { return hwy::TargetName(HWY_TARGET); }
+
+}  // namespace
+}  // namespace plait::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace plait::cpu {
+
+HWY_EXPORT(arithmetic_map);
+HWY_EXPORT(pair_map);
+HWY_EXPORT(target_name);
+
+Map find_arithmetic(kernel::Op op, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(arithmetic_map)(op, dtype);
+}
+
+Map find_pair(kernel::Op inner, kernel::Op outer, bool reversed, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(pair_map)(inner, outer, reversed, dtype);
+}
+
+std::string instruction_set() {
+  const std::string name = HWY_DYNAMIC_DISPATCH(target_name)();
+  if (name == "AVX3") return "AVX-512";
+  return name == "AVX2" || name.starts_with("NEON") ? name : "baseline";
+}
+
+}  // namespace plait::cpu
+#endif

@@ -1,0 +1,181 @@
+// Strided, transposing and streaming copies.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/simd/copies.cpp"
+#include <hwy/cache_control.h>
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "backend/cpu/simd/simd.h"
+#include "plait/shape.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+HWY_INLINE void copy_run(T* HWY_RESTRICT to, const T* HWY_RESTRICT from, CopyAxis axis) {
+  const hn::ScalableTag<T> tag;
+  const auto lanes = static_cast<std::int64_t>(Lanes(tag));
+  const std::int64_t last = axis.extent - lanes;
+  // The last vector overlaps the one before it, which spares a scalar tail.
+  if (axis.to == 1 && axis.from == 1 && last >= 0) {
+    for (std::int64_t i = 0; i < last; i += lanes) StoreU(LoadU(tag, from + i), tag, to + i);
+    StoreU(LoadU(tag, from + last), tag, to + last);
+  } else if (axis.to == 1 && axis.from == 0 && last >= 0) {
+    const auto value = Set(tag, *from);
+    for (std::int64_t i = 0; i < last; i += lanes) StoreU(value, tag, to + i);
+    StoreU(value, tag, to + last);
+  } else if (axis.to == 1 && axis.from == 2) {
+    // The parts of complex numbers. A known stride lets the compiler vectorise.
+    for (std::int64_t i = 0; i < axis.extent; ++i) to[i] = from[2 * i];
+  } else {
+    for (std::int64_t i = 0; i < axis.extent; ++i) to[i * axis.to] = from[i * axis.from];
+  }
+}
+
+#if HWY_TARGET != HWY_SCALAR
+template <class T>
+constexpr std::int64_t kSquare = 16 / sizeof(T);
+
+/// Interleaving the first half of the rows with the second, log2(n) times, transposes a square.
+template <class T>
+HWY_INLINE void transpose_square(T* to, std::int64_t to_pitch, const T* from,
+                                 std::int64_t from_pitch) {
+  constexpr std::int64_t n = kSquare<T>;
+  const hn::Full128<T> tag;
+  std::array<hn::Vec<decltype(tag)>, n> rows;
+  for (int i = 0; i < n; ++i) rows[i] = LoadU(tag, from + i * from_pitch);
+  for (int round = 1; round < n; round *= 2) {
+    const auto old = rows;
+    for (std::size_t i = 0; i < n / 2; ++i) {
+      rows[2 * i] = InterleaveLower(tag, old[i], old[i + n / 2]);
+      rows[2 * i + 1] = InterleaveUpper(tag, old[i], old[i + n / 2]);
+    }
+  }
+  for (int i = 0; i < n; ++i) StoreU(rows[i], tag, to + i * to_pitch);
+}
+
+/// `read` is contiguous in the source and `written` in the destination; both hold a square. The
+/// side with the longer pitch is gone through line by line, as its lines may share a cache set.
+template <class T>
+void transpose(T* to, const T* from, CopyAxis read, CopyAxis written) {
+  constexpr std::int64_t n = kSquare<T>;
+  const bool by_source = std::abs(written.from) >= std::abs(read.to);
+  const CopyAxis outer = by_source ? written : read;
+  const CopyAxis inner = by_source ? read : written;
+  for (std::int64_t next_i = 0; next_i < outer.extent; next_i += n) {
+    const std::int64_t i = std::min(next_i, outer.extent - n);
+    for (std::int64_t next_j = 0; next_j < inner.extent; next_j += n) {
+      const std::int64_t j = std::min(next_j, inner.extent - n);
+      transpose_square(to + i * outer.to + j * inner.to, read.to,
+                       from + i * outer.from + j * inner.from, written.from);
+    }
+  }
+}
+#endif
+
+template <class T>
+void copy_plane(T* to, const T* from, CopyAxis outer, CopyAxis inner) {
+#if HWY_TARGET != HWY_SCALAR
+  if (std::min(outer.extent, inner.extent) >= kSquare<T>) {
+    if (inner.to == 1 && outer.from == 1 && inner.from != 0 && inner.from != 1) {
+      transpose(to, from, outer, inner);
+      return;
+    }
+    if (inner.from == 1 && outer.to == 1 && inner.to != 1) {
+      transpose(to, from, inner, outer);
+      return;
+    }
+  }
+#endif
+  // Very short runs cost more to set up than to copy.
+  if (inner.extent < 8 && outer.extent > inner.extent) std::swap(inner, outer);
+  for (std::int64_t i = 0; i < outer.extent; ++i) {
+    copy_run(to + i * outer.to, from + i * outer.from, inner);
+  }
+}
+
+template <class T>
+void copy_axes(T* to, const T* from, std::span<const CopyAxis> axes) {
+  if (axes.size() > 2) {
+    for (std::int64_t i = 0; i < axes[0].extent; ++i) {
+      copy_axes(to + i * axes[0].to, from + i * axes[0].from, axes.subspan(1));
+    }
+  } else if (axes.size() == 2) {
+    copy_plane(to, from, axes[0], axes[1]);
+  } else {
+    copy_run(to, from, axes.empty() ? CopyAxis{1, 1, 1} : axes[0]);
+  }
+}
+
+template <class T>
+void copy_box(std::byte* to, const std::byte* from, std::span<const CopyAxis> axes) {
+  std::array<CopyAxis, max_rank> merged;
+  std::size_t rank = 0;
+  for (const CopyAxis& axis : axes) {
+    if (axis.extent == 1) continue;
+    if (rank > 0 && merged[rank - 1].to == axis.to * axis.extent &&
+        merged[rank - 1].from == axis.from * axis.extent) {
+      merged[rank - 1] = {merged[rank - 1].extent * axis.extent, axis.to, axis.from};
+    } else {
+      merged[rank++] = axis;
+    }
+  }
+  // An axis that is contiguous on one side joins the last, so that the two can be transposed.
+  for (std::size_t i = 0; i + 2 < rank; ++i) {
+    if (merged[i].to == 1 || merged[i].from == 1) std::swap(merged[i], merged[rank - 2]);
+  }
+  copy_axes(reinterpret_cast<T*>(to), reinterpret_cast<const T*>(from),
+            std::span(merged).first(rank));
+}
+
+CopyBox box_copier(int itemsize) {
+  switch (itemsize) {
+    case 1: return copy_box<std::uint8_t>;
+    case 2: return copy_box<std::uint16_t>;
+    case 4: return copy_box<std::uint32_t>;
+    default: return copy_box<std::uint64_t>;
+  }
+}
+
+void stream(std::byte* to, const std::byte* from, std::int64_t bytes) {
+  constexpr std::int64_t kLine = 64;
+  const hn::CappedTag<std::uint8_t, kLine> tag;
+  const std::int64_t head = std::min(bytes, -reinterpret_cast<std::intptr_t>(to) & (kLine - 1));
+  if (head > 0) std::memcpy(to, from, head);
+  std::int64_t at = head;
+  for (; at + kLine <= bytes; at += kLine) {
+    for (std::size_t i = 0; i < kLine; i += Lanes(tag)) {
+      Stream(LoadU(tag, reinterpret_cast<const std::uint8_t*>(from + at + i)), tag,
+             reinterpret_cast<std::uint8_t*>(to + at + i));
+    }
+  }
+  if (at < bytes) std::memcpy(to + at, from + at, bytes - at);
+}
+
+}  // namespace
+}  // namespace plait::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace plait::cpu {
+
+HWY_EXPORT(box_copier);
+HWY_EXPORT(stream);
+
+CopyBox find_copy_box(int itemsize) { return HWY_DYNAMIC_DISPATCH(box_copier)(itemsize); }
+
+void stream_bytes(std::byte* to, const std::byte* from, std::int64_t bytes) {
+  HWY_DYNAMIC_DISPATCH(stream)(to, from, bytes);
+}
+
+void end_streaming() { hwy::FlushStream(); }
+
+}  // namespace plait::cpu
+#endif

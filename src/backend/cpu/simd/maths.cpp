@@ -1,0 +1,205 @@
+// The Maps of the transcendental functions: plait's own for the hottest, and SLEEF's for the rest.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/simd/maths.cpp"
+#include <hwy/foreach_target.h>
+
+#include <cmath>
+#include <concepts>
+
+#include "backend/cpu/simd/hot_maths-inl.h"
+#include "backend/cpu/simd/loops-inl.h"
+
+// SLEEF's name for a function on this target's vectors.
+#undef PLAIT_SLEEF_FLOAT
+#undef PLAIT_SLEEF_DOUBLE
+#if HWY_TARGET == HWY_AVX3
+#define PLAIT_SLEEF_FLOAT(name, ulp) Sleef_##name##f16_##ulp##avx512f
+#define PLAIT_SLEEF_DOUBLE(name, ulp) Sleef_##name##d8_##ulp##avx512f
+#elif HWY_TARGET == HWY_AVX2
+#define PLAIT_SLEEF_FLOAT(name, ulp) Sleef_##name##f8_##ulp##avx2
+#define PLAIT_SLEEF_DOUBLE(name, ulp) Sleef_##name##d4_##ulp##avx2
+#elif HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+#define PLAIT_SLEEF_FLOAT(name, ulp) Sleef_##name##f4_##ulp##advsimd
+#define PLAIT_SLEEF_DOUBLE(name, ulp) Sleef_##name##d2_##ulp##advsimd
+#endif
+
+// Defines `library::name<T>`, a Map. sleef.h declares a function only where the whole file is
+// compiled for its instruction set, hence the declarations here. Without SLEEF's vectors the C
+// library's function serves.
+#undef PLAIT_UNARY
+#undef PLAIT_BINARY
+#ifdef PLAIT_SLEEF_FLOAT
+#define PLAIT_UNARY(name, ulp)                                                                  \
+  extern "C" Raw<float> PLAIT_SLEEF_FLOAT(name, ulp)(Raw<float>);                               \
+  extern "C" Raw<double> PLAIT_SLEEF_DOUBLE(name, ulp)(Raw<double>);                            \
+  template <class T>                                                                            \
+  constexpr Map name = std::same_as<T, float> ? map_raw<float, PLAIT_SLEEF_FLOAT(name, ulp), 1> \
+                                              : map_raw<double, PLAIT_SLEEF_DOUBLE(name, ulp), 1>
+#define PLAIT_BINARY(name, ulp)                                                                 \
+  extern "C" Raw<float> PLAIT_SLEEF_FLOAT(name, ulp)(Raw<float>, Raw<float>);                   \
+  extern "C" Raw<double> PLAIT_SLEEF_DOUBLE(name, ulp)(Raw<double>, Raw<double>);               \
+  template <class T>                                                                            \
+  constexpr Map name = std::same_as<T, float> ? map_raw<float, PLAIT_SLEEF_FLOAT(name, ulp), 2> \
+                                              : map_raw<double, PLAIT_SLEEF_DOUBLE(name, ulp), 2>
+#else
+#define PLAIT_UNARY(name, ulp)                                \
+  template <class T>                                          \
+  T scalar_##name(T x) {                                      \
+    return static_cast<T>(std::name(static_cast<double>(x))); \
+  }                                                           \
+  template <class T>                                          \
+  constexpr Map name = map_unary<scalar_##name<T>, T>
+#define PLAIT_BINARY(name, ulp) \
+  template <class T>            \
+  T scalar_##name(T a, T b) {   \
+    return std::name(a, b);     \
+  }                             \
+  template <class T>            \
+  constexpr Map name = map_binary<scalar_##name<T>, T>
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <hot::Floats function(hot::Floats)>
+void map_floats(std::byte* out, const Source& a, const Source& /*b*/, const Source& /*c*/,
+                std::int64_t blocks) {
+  const hot::FloatTag tag;
+  Cursor<float> cursor(a);
+  for (auto* to = reinterpret_cast<float*>(out); blocks > 0; --blocks, to += kBlock) {
+    const float* from = cursor.next();
+    for (std::size_t i = 0; i < kBlock; i += Lanes(tag)) {
+      StoreU(function(LoadU(tag, from + i)), tag, to + i);
+    }
+  }
+}
+
+namespace library {
+
+#ifdef PLAIT_SLEEF_FLOAT
+template <class T>
+using Raw = decltype(hn::Vec<hn::ScalableTag<T>>::raw);
+
+template <class T, auto function, int arity>
+void map_raw(std::byte* out, const Source& a, const Source& b, const Source& /*c*/,
+             std::int64_t blocks) {
+  const hn::ScalableTag<T> tag;
+  Cursor<T> first(a);
+  Cursor<T> second(arity == 2 ? b : a);
+  for (auto* to = reinterpret_cast<T*>(out); blocks > 0; --blocks, to += kBlock) {
+    const T* x = first.next();
+    [[maybe_unused]] const T* y = second.next();
+    for (std::size_t i = 0; i < kBlock; i += Lanes(tag)) {
+      auto value = LoadU(tag, x + i);
+      if constexpr (arity == 1) {
+        value.raw = function(value.raw);
+      } else {
+        value.raw = function(value.raw, LoadU(tag, y + i).raw);
+      }
+      StoreU(value, tag, to + i);
+    }
+  }
+}
+#endif
+
+// u10 and u35 are within 1 and 3.5 ULP.
+PLAIT_UNARY(exp, u10);
+PLAIT_UNARY(expm1, u10);
+PLAIT_UNARY(log, u35);
+PLAIT_UNARY(log1p, u10);
+PLAIT_UNARY(log2, u10);
+PLAIT_UNARY(log10, u10);
+PLAIT_UNARY(sin, u35);
+PLAIT_UNARY(cos, u35);
+PLAIT_UNARY(tan, u35);
+PLAIT_UNARY(asin, u35);
+PLAIT_UNARY(acos, u35);
+PLAIT_UNARY(atan, u35);
+PLAIT_UNARY(sinh, u35);
+PLAIT_UNARY(cosh, u35);
+PLAIT_UNARY(tanh, u35);
+PLAIT_UNARY(asinh, u10);
+PLAIT_UNARY(acosh, u10);
+PLAIT_UNARY(atanh, u10);
+PLAIT_UNARY(erf, u10);
+PLAIT_BINARY(pow, u10);
+PLAIT_BINARY(atan2, u35);
+PLAIT_BINARY(hypot, u05);
+
+}  // namespace library
+
+namespace {
+
+/// SLEEF gives up on some functions short of the end of their domain. The C library takes over for
+/// arguments of `limit` or more.
+template <class T, Map map, double fallback(double), const T& limit>
+void map_with_fallback(std::byte* out, const Source& a, const Source& b, const Source& c,
+                       std::int64_t blocks) {
+  map(out, a, b, c, blocks);
+  Cursor<T> cursor(a);
+  for (auto* to = reinterpret_cast<T*>(out); blocks > 0; --blocks, to += kBlock) {
+    const T* from = cursor.next();
+    int large = 0;
+    for (int i = 0; i < kBlock; ++i) large += std::abs(from[i]) >= limit;
+    for (int i = 0; large > 0 && i < kBlock; ++i) {
+      if (std::abs(from[i]) >= limit) to[i] = static_cast<T>(fallback(from[i]));
+    }
+  }
+}
+
+template <class T>
+constexpr T kExpOverflows = std::same_as<T, float> ? 88 : 709;
+template <class T>
+constexpr T kSquareOverflows = static_cast<T>(std::same_as<T, float> ? 1e19 : 1e154);
+
+template <class T>
+Map maths_for(kernel::Op op) {
+  using kernel::Op;
+  constexpr bool single = std::same_as<T, float>;
+  switch (op) {
+    case Op::exp: return single ? map_floats<hot::exp> : library::exp<T>;
+    case Op::log: return single ? map_floats<hot::log> : library::log<T>;
+    case Op::tanh: return single ? map_floats<hot::tanh> : library::tanh<T>;
+    case Op::erf: return single ? map_floats<hot::erf> : library::erf<T>;
+    case Op::log2: return library::log2<T>;
+    case Op::log10: return library::log10<T>;
+    case Op::sin: return library::sin<T>;
+    case Op::cos: return library::cos<T>;
+    case Op::tan: return library::tan<T>;
+    case Op::asin: return library::asin<T>;
+    case Op::acos: return library::acos<T>;
+    case Op::atan: return library::atan<T>;
+    case Op::atanh: return library::atanh<T>;
+    case Op::pow: return library::pow<T>;
+    case Op::atan2: return library::atan2<T>;
+    case Op::hypot: return library::hypot<T>;
+    case Op::expm1: return map_with_fallback<T, library::expm1<T>, ::expm1, kExpOverflows<T>>;
+    case Op::sinh: return map_with_fallback<T, library::sinh<T>, ::sinh, kExpOverflows<T>>;
+    case Op::cosh: return map_with_fallback<T, library::cosh<T>, ::cosh, kExpOverflows<T>>;
+    case Op::log1p: return map_with_fallback<T, library::log1p<T>, ::log1p, kSquareOverflows<T>>;
+    case Op::asinh: return map_with_fallback<T, library::asinh<T>, ::asinh, kSquareOverflows<T>>;
+    case Op::acosh: return map_with_fallback<T, library::acosh<T>, ::acosh, kSquareOverflows<T>>;
+    default: return nullptr;
+  }
+}
+
+Map maths_map(kernel::Op op, DType dtype) {
+  if (dtype == float32) return maths_for<float>(op);
+  return dtype == float64 ? maths_for<double>(op) : nullptr;
+}
+
+}  // namespace
+}  // namespace plait::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace plait::cpu {
+
+HWY_EXPORT(maths_map);
+
+Map find_maths(kernel::Op op, DType dtype) { return HWY_DYNAMIC_DISPATCH(maths_map)(op, dtype); }
+
+}  // namespace plait::cpu
+#endif

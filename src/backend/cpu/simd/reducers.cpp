@@ -1,0 +1,249 @@
+// The loops that reduce a piece of some rows.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/simd/reducers.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <limits>
+
+#include "backend/cpu/simd/simd.h"
+
+#include "backend/cpu/simd/functors.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using kernel::Op;
+
+/// Reduces with the binary op `op`, a block of independent accumulators at a time.
+template <Op op, class T>
+class Fold {
+ public:
+  static T row(const T* in, std::int64_t length) {
+    Block sums;
+    sums.fill(Set(Tag(), identity()));
+    for (; length >= kBlock; length -= kBlock, in += kBlock) add_block(sums, in);
+    if (length > 0) {
+      for (int i = 0; i < kVectors; ++i) {
+        const auto inside = FirstN(Tag(), std::clamp<std::int64_t>(length - i * kLanes, 0, kLanes));
+        sums[i] = IfThenElse(inside, combine(sums[i], LoadU(Tag(), in + i * kLanes)), sums[i]);
+      }
+    }
+    for (int half = kVectors / 2; half > 0; half /= 2) {
+      for (int i = 0; i < half; ++i) sums[i] = combine(sums[i], sums[i + half]);
+    }
+    return across(Tag(), sums[0]);
+  }
+
+  static void fold(Partial into, const Piece& piece, bool fresh) {
+    auto* out = reinterpret_cast<T*>(into.first);
+    const auto* in = reinterpret_cast<const T*>(piece.first);
+    if (!piece.vertical) {
+      for (std::int64_t r = 0; r < piece.rows; ++r) {
+        const T result = row(in + r * piece.length, piece.length);
+        out[r] = fresh ? result : apply<op>(out[r], result);
+      }
+      return;
+    }
+    // Too few rows to fill the vectors: first take a block of steps at a time, as if it were one.
+    const std::int64_t groups = piece.rows < kBlock ? piece.length / kBlock : 0;
+    if (groups > 1) {
+      std::array<T, std::size_t{kBlock} * kBlock> wide;
+      columns(wide.data(), in, piece.rows * kBlock, groups, true);
+      std::fill_n(wide.begin() + piece.rows * kBlock, kBlock, T{});
+      columns(out, wide.data(), piece.rows, kBlock, fresh);
+      columns(out, in + groups * kBlock * piece.rows, piece.rows, piece.length % kBlock, false);
+    } else {
+      columns(out, in, piece.rows, piece.length, fresh);
+    }
+  }
+
+  static void merge(Partial into, Partial later, std::int64_t rows, bool fresh) {
+    columns(reinterpret_cast<T*>(into.first), reinterpret_cast<T*>(later.first), rows, 1, fresh);
+  }
+
+ private:
+  using Tag = hn::CappedTag<T, kBlock>;
+  static constexpr std::int64_t kLanes = hn::MaxLanes(Tag());
+  static constexpr int kVectors = kBlock / kLanes;
+  using Block = std::array<hn::Vec<Tag>, kVectors>;
+
+  static constexpr T identity() {
+    using Limits = std::numeric_limits<T>;
+    if (op == Op::minimum) return Limits::has_infinity ? Limits::infinity() : Limits::max();
+    if (op == Op::maximum) return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+    return op == Op::add ? 0 : 1;
+  }
+
+  template <class V>
+  static HWY_INLINE V combine(V a, V b) {
+    if constexpr (op == Op::add) {
+      return Add(a, b);
+    } else if constexpr (op == Op::multiply) {
+      return Mul(a, b);
+    } else if constexpr (std::integral<T>) {
+      return op == Op::minimum ? Min(a, b) : Max(a, b);
+    } else {
+      // Min and Max differ between targets on NaN. All bits set is a NaN too.
+      const hn::DFromV<V> tag;
+      return Or(op == Op::minimum ? Min(a, b) : Max(a, b),
+                VecFromMask(tag, Or(IsNaN(a), IsNaN(b))));
+    }
+  }
+
+  template <class D>
+  static HWY_INLINE T across(D /*tag*/, hn::Vec<D> v) {
+    if constexpr (hn::MaxLanes(D()) == 1) {
+      return GetLane(v);
+    } else {
+#if HWY_TARGET != HWY_SCALAR
+      const hn::Half<D> half;
+      return across(half, combine(LowerHalf(half, v), UpperHalf(half, v)));
+#endif
+    }
+  }
+
+  static HWY_INLINE void add_block(Block& sums, const T* in) {
+    for (int i = 0; i < kVectors; ++i) sums[i] = combine(sums[i], LoadU(Tag(), in + i * kLanes));
+  }
+
+  static void columns(T* out, const T* in, std::int64_t width, std::int64_t length, bool fresh) {
+    if (length == 0) return;
+    for (std::int64_t column = 0; column < width; column += kBlock) {
+      Block sums;
+      for (int i = 0; i < kVectors; ++i) sums[i] = LoadU(Tag(), in + column + i * kLanes);
+      for (std::int64_t step = 1; step < length; ++step)
+        add_block(sums, in + step * width + column);
+      if (!fresh) add_block(sums, out + column);
+      for (int i = 0; i < kVectors; ++i) StoreU(sums[i], Tag(), out + column + i * kLanes);
+    }
+  }
+};
+
+/// Finds the first position of the minimum or the maximum.
+template <Op op, class T>
+class Position {
+ public:
+  static void fold(Partial into, const Piece& piece, bool fresh) {
+    auto* HWY_RESTRICT best = reinterpret_cast<T*>(into.first);
+    auto* HWY_RESTRICT where = reinterpret_cast<std::int64_t*>(into.second);
+    const auto* in = reinterpret_cast<const T*>(piece.first);
+    const auto [first, second, rows, length, start, vertical] = piece;
+    if (!vertical) {
+      for (std::int64_t r = 0; r < rows; ++r, in += length) {
+        const T value = Fold<op, T>::row(in, length);
+        if (!fresh && !beats(value, best[r])) continue;
+        best[r] = value;
+        where[r] = start + find(in, value);
+      }
+      return;
+    }
+    if (fresh) {
+      std::copy_n(in, rows, best);
+      std::fill_n(where, rows, start);
+    }
+    for (std::int64_t step = fresh ? 1 : 0; step < length; ++step) {
+      for (std::int64_t r = 0; r < rows; ++r) {
+        const T value = in[step * rows + r];
+        const bool better = beats(value, best[r]);
+        best[r] = better ? value : best[r];
+        where[r] = better ? start + step : where[r];
+      }
+    }
+  }
+
+  static void merge(Partial into, Partial later, std::int64_t rows, bool fresh) {
+    auto* best = reinterpret_cast<T*>(into.first);
+    const auto* values = reinterpret_cast<const T*>(later.first);
+    for (std::int64_t r = 0; r < rows; ++r) {
+      if (!fresh && !beats(values[r], best[r])) continue;
+      best[r] = values[r];
+      std::memcpy(into.second + r * sizeof(std::int64_t), later.second + r * sizeof(std::int64_t),
+                  sizeof(std::int64_t));
+    }
+  }
+
+ private:
+  static HWY_INLINE bool beats(T value, T best) {
+    const bool no_better = op == Op::minimum ? value >= best : value <= best;
+    return !no_better && !is_nan(best);
+  }
+
+  /// The first position of a value that is known to be there.
+  static std::int64_t find(const T* in, T value) {
+    const hn::CappedTag<T, kBlock> tag;
+    for (std::size_t i = 0;; i += Lanes(tag)) {
+      const auto x = LoadU(tag, in + i);
+      const std::int64_t lane =
+          FindFirstTrue(tag, is_nan(value) ? Not(Eq(x, x)) : Eq(x, Set(tag, value)));
+      if (lane >= 0) return static_cast<std::int64_t>(i) + lane;
+    }
+  }
+};
+
+template <class T>
+struct ComplexProduct {
+  static void fold(Partial into, const Piece& piece, bool fresh) {
+    const auto* real = reinterpret_cast<const T*>(piece.first);
+    const auto* imag = reinterpret_cast<const T*>(piece.second);
+    for (std::int64_t r = 0; r < piece.rows; ++r) {
+      T& re = reinterpret_cast<T*>(into.first)[r];
+      T& im = reinterpret_cast<T*>(into.second)[r];
+      for (std::int64_t step = 0; step < piece.length; ++step) {
+        const std::int64_t at = piece.vertical ? step * piece.rows + r : r * piece.length + step;
+        const bool first = fresh && step == 0;
+        const T product = first ? real[at] : re * real[at] - im * imag[at];
+        im = first ? imag[at] : re * imag[at] + im * real[at];
+        re = product;
+      }
+    }
+  }
+
+  static void merge(Partial into, Partial later, std::int64_t rows, bool fresh) {
+    fold(into, {later.first, later.second, rows, 1, 0, true}, fresh);
+  }
+};
+
+template <class R>
+constexpr Reducer kReducer{R::fold, R::merge};
+
+template <class T>
+Reducer reducer_for(Op op) {
+  if (op == Op::min) return kReducer<Fold<Op::minimum, T>>;
+  if (op == Op::max) return kReducer<Fold<Op::maximum, T>>;
+  if (op == Op::argmin) return kReducer<Position<Op::minimum, T>>;
+  if (op == Op::argmax) return kReducer<Position<Op::maximum, T>>;
+  if constexpr (std::floating_point<T>) {
+    if (op == Op::complex_prod) return kReducer<ComplexProduct<T>>;
+  }
+  if constexpr (std::floating_point<T> || sizeof(T) == 8) {
+    if (op == Op::sum) return kReducer<Fold<Op::add, Wrapping<T>>>;
+    if (op == Op::prod) return kReducer<Fold<Op::multiply, Wrapping<T>>>;
+  }
+  return {};
+}
+
+Reducer reducer(Op op, DType dtype) {
+  return with_lane_type(dtype, [&]<class T>() { return reducer_for<T>(op); });
+}
+
+}  // namespace
+}  // namespace plait::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace plait::cpu {
+
+HWY_EXPORT(reducer);
+
+Reducer find_reducer(kernel::Op op, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(reducer)(op, dtype);
+}
+
+}  // namespace plait::cpu
+#endif

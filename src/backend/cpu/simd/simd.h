@@ -1,0 +1,110 @@
+// The vector loops that the CPU's kernels are built from. Each is compiled for several instruction
+// sets, and these functions give the best that the processor has.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "kernel/op.h"
+#include "plait/dtype.h"
+
+namespace plait::cpu {
+
+/// Loops work on whole blocks of this many elements, whatever the dtype and the vector width.
+inline constexpr int kBlock = 32;
+
+/// An array of whole blocks, or one block that stands for all of them.
+struct Source {
+  const std::byte* data = nullptr;
+  std::int64_t step = 0;  // Elements from one block to the next: kBlock, or 0.
+
+  bool is_splat() const { return step == 0; }
+};
+
+/// An elementwise operation. `out` overlaps no argument, and unused arguments are ignored.
+using Map = void (*)(std::byte* out, const Source& a, const Source& b, const Source& c,
+                     std::int64_t blocks);
+
+/// `dtype` is the compute type of the op's last argument. Null if the op does not take it.
+Map find_arithmetic(kernel::Op op, DType dtype);
+Map find_maths(kernel::Op op, DType dtype);
+
+/// A cast from a compute type. A 16-bit float result is rounded, and held as float32.
+Map find_cast(DType from, DType to);
+
+/// Between a 16-bit float in memory and the float32 that holds it.
+Map find_widening(DType half);
+Map find_narrowing(DType half);
+
+/// `outer(inner(a, b), c)`, or `outer(c, inner(a, b))` if `reversed`, in one loop and with both
+/// roundings. Null unless both are add, subtract or multiply on floats.
+Map find_pair(kernel::Op inner, kernel::Op outer, bool reversed, DType dtype);
+
+/// A reduction's running result for some rows. Only pairs use `second`.
+struct Partial {
+  std::byte* first = nullptr;
+  std::byte* second = nullptr;
+};
+
+/// A piece of some rows. A block past its end may be read.
+struct Piece {
+  const std::byte* first;
+  const std::byte* second;
+  std::int64_t rows;
+  std::int64_t length;
+  std::int64_t start;  // The position of the piece in its rows.
+  bool vertical;       // Whether element (row, i) is at `i * rows + row` or at `row * length + i`.
+};
+
+/// With `fresh`, what `into` held before is ignored.
+struct Reducer {
+  void (*fold)(Partial into, const Piece& piece, bool fresh) = nullptr;
+  void (*merge)(Partial into, Partial later, std::int64_t rows, bool fresh) = nullptr;
+};
+
+/// `dtype` is that of the argument. The position of an argmin or argmax is the `second` of a pair.
+Reducer find_reducer(kernel::Op op, DType dtype);
+
+/// One axis of a copy, with its strides in elements.
+struct CopyAxis {
+  std::int64_t extent;
+  std::int64_t to;
+  std::int64_t from;
+};
+
+/// Copies a box of elements of 1, 2, 4 or 8 bytes, transposing in registers where it must.
+using CopyBox = void (*)(std::byte* to, const std::byte* from, std::span<const CopyAxis> axes);
+CopyBox find_copy_box(int itemsize);
+
+/// Copies past the cache, which spares reading the lines that it overwrites. Other threads see the
+/// bytes only after `end_streaming`.
+void stream_bytes(std::byte* to, const std::byte* from, std::int64_t bytes);
+void end_streaming();
+
+/// Multiplies `rows` x k of packed A by k x `columns` of packed B, into or onto rows of C.
+template <class T>
+struct Microkernel {
+  /// Elements between the rows of packed A: the longest k, padded so that rows fall in different
+  /// cache sets.
+  static constexpr std::int64_t kDepth = 1536 / sizeof(T) < 256 ? 256 : 1536 / sizeof(T);
+  static constexpr std::int64_t kPitch = kDepth + 64 / sizeof(T);
+
+  int rows = 0;
+  int columns = 0;
+  void (*run)(std::int64_t k, const T* a, const T* b, T* c, const std::int64_t* row_offsets,
+              bool accumulate) = nullptr;
+
+  /// Copies `k` rows of `panels` panels each, from rows that are `stride` apart.
+  void (*pack_panels)(T* to, std::int64_t panel_stride, const T* from, std::int64_t stride,
+                      std::int64_t k, std::int64_t panels) = nullptr;
+};
+
+/// For float, double, uint32_t and uint64_t.
+template <class T>
+Microkernel<T> find_microkernel();
+
+std::string instruction_set();
+
+}  // namespace plait::cpu

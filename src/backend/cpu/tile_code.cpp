@@ -1,0 +1,274 @@
+#include "backend/cpu/tile_code.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/dtypes.h"
+#include "base/fail.h"
+#include "kernel/stages.h"
+
+namespace plait::cpu {
+namespace {
+
+using kernel::Instruction;
+using kernel::Level;
+using kernel::Op;
+using kernel::Value;
+using Kind = Step::Kind;
+
+/// Translates instructions into steps, each result in a register of its own.
+class Translator {
+ public:
+  Translator(const kernel::Program& program, bool resident)
+      : program_(program),
+        stages_(kernel::find_stages(program, resident)),
+        values_(program.code.size()) {
+    for (const Instruction& instruction : program.code) {
+      for (const Value input : instruction.inputs()) ++values_[input].uses;
+    }
+    for (const kernel::Store& store : program.stores) ++values_[store.value].uses;
+    for (Value value = 0; value < program.code.size(); ++value) find_pair_for(value);
+  }
+
+  TileCode translate() && {
+    code_.row_sections.resize(stages_.row_values.size());
+    code_.passes.resize(stages_.passes.size());
+    enter(code_.uniform, nullptr);
+    for (const Value value : stages_.uniform) emit_value(value);
+    for (std::size_t stage = 0; stage < code_.row_sections.size(); ++stage) {
+      enter(code_.row_sections[stage], nullptr);
+      for (const Value value : stages_.row_values[stage]) emit_value(value);
+      if (stage == code_.passes.size()) break;
+      enter(code_.passes[stage], &code_.row_sections[stage]);
+      for (const Value value : stages_.passes[stage].values) emit_value(value);
+      for (const Value value : stages_.passes[stage].reductions) emit_reduction(value);
+      if (stage + 1 == code_.passes.size()) emit_stores(stages_.element_stores);
+    }
+    emit_stores(stages_.row_stores);
+    return std::move(code_);
+  }
+
+ private:
+  struct ValueState {
+    int uses = 0;
+    int reg = Step::kNone;
+    int expanded = Step::kNone;  // The register that repeats a row value along its row.
+    int reduction = Step::kNone;
+    bool absorbed = false;  // Whether its one user computes it too.
+    Map pair = nullptr;
+    int absorbs = 0;  // Which argument, if `pair` is set.
+  };
+
+  void find_pair_for(Value value) {
+    const Instruction& outer = program_.code[value];
+    if (info(outer.op).arity != 2) return;
+    for (const int side : {1, 0}) {
+      const Value inner = outer.args[side];
+      if (values_[inner].uses != 1 || values_[inner].pair != nullptr ||
+          stages_.levels[inner] != stages_.levels[value]) {
+        continue;
+      }
+      if (const Map pair = find_pair(program_.code[inner].op, outer.op, side == 1, outer.dtype)) {
+        values_[inner].absorbed = true;
+        values_[value].pair = pair;
+        values_[value].absorbs = side;
+        return;
+      }
+    }
+  }
+
+  void enter(Section& section, Section* rows_before) {
+    section_ = &section;
+    rows_before_ = rows_before;
+  }
+
+  int append(Section& section, Step step) {
+    step.out = code_.registers++;
+    code_.widest = std::max(code_.widest, step.itemsize);
+    section.steps.push_back(step);
+    return step.out;
+  }
+
+  int append_map(Map map, DType result, int input) {
+    return append(*section_, {.kind = Kind::map,
+                              .itemsize = itemsize(result),
+                              .arity = 1,
+                              .in = {input, input, input},
+                              .map = map});
+  }
+
+  DType held_as(Value value) const { return compute_type(program_.code[value].dtype); }
+
+  /// The register that holds `value` in the shape of the current section's tile.
+  int argument(Value value) {
+    ValueState& state = values_[value];
+    if (rows_before_ == nullptr || stages_.levels[value] != Level::row) return state.reg;
+    if (state.expanded == Step::kNone) {
+      const int size = itemsize(held_as(value));
+      state.expanded = append(*rows_before_, {.kind = Kind::expand,
+                                              .itemsize = size,
+                                              .arity = 1,
+                                              .in = {state.reg},
+                                              .copy = find_copy_box(size)});
+    }
+    return state.expanded;
+  }
+
+  Step step_over(Kind kind, DType dtype, std::span<const Value> inputs) {
+    Step step{.kind = kind, .itemsize = itemsize(dtype), .copy = find_copy_box(itemsize(dtype))};
+    for (const Value input : inputs) step.in[step.arity++] = argument(input);
+    return step;
+  }
+
+  Map map_for(const Instruction& instruction) const {
+    const DType from = held_as(instruction.inputs().back());
+    if (instruction.op == Op::cast) return find_cast(from, instruction.dtype);
+    if (const Map map = find_arithmetic(instruction.op, from)) return map;
+    if (const Map map = find_maths(instruction.op, from)) return map;
+    internal_error(text("the CPU has no {} of {}", info(instruction.op).name, from));
+  }
+
+  Step step_for(Value value) {
+    const Instruction& instruction = program_.code[value];
+    const ValueState& state = values_[value];
+    const auto with_slot = [&](Kind kind, DType dtype) {
+      Step step = step_over(kind, dtype, instruction.inputs());
+      step.slot = instruction.slot();
+      step.is_stored = std::ranges::count(program_.stores, value, &kernel::Store::value) > 0;
+      return step;
+    };
+    switch (instruction.op) {
+      case Op::scalar: return with_slot(Kind::scalar, held_as(value));
+      case Op::index: return with_slot(Kind::index, int64);
+      case Op::load: return with_slot(Kind::load, instruction.dtype);
+      case Op::gather: return with_slot(Kind::gather, instruction.dtype);
+      case Op::second:
+        return {.kind = Kind::second,
+                .itemsize = itemsize(instruction.dtype),
+                .slot = values_[instruction.args[0]].reduction};
+      default: break;
+    }
+    std::array<Value, 3> inputs = instruction.args;
+    if (state.pair != nullptr) {
+      const Instruction& inner = program_.code[inputs[state.absorbs]];
+      inputs = {inner.args[0], inner.args[1], inputs[1 - state.absorbs]};
+    }
+    const int arity = state.pair != nullptr ? 3 : info(instruction.op).arity;
+    Step step = step_over(Kind::map, held_as(value), std::span(inputs).first(arity));
+    std::fill(step.in.begin() + arity, step.in.end(), step.in[0]);
+    step.map = state.pair != nullptr ? state.pair : map_for(instruction);
+    return step;
+  }
+
+  void emit_value(Value value) {
+    const Instruction& instruction = program_.code[value];
+    code_.cost += std::max(info(instruction.op).cost, 1);
+    if (values_[value].absorbed) return;
+    int reg = append(*section_, step_for(value));
+    if (has_operand(instruction.op) && is_half(instruction.dtype)) {
+      reg = append_map(find_widening(instruction.dtype), float32, reg);
+    }
+    values_[value].reg = reg;
+  }
+
+  void emit_reduction(Value value) {
+    const Instruction& instruction = program_.code[value];
+    const DType from = held_as(instruction.args[0]);
+    const Reducer reducer = find_reducer(instruction.op, from);
+    if (reducer.fold == nullptr) {
+      internal_error(text("the CPU has no {} of {}", info(instruction.op).name, from));
+    }
+    Step step = step_over(Kind::reduce, from, instruction.inputs());
+    step.slot = values_[value].reduction = static_cast<int>(code_.reductions.size());
+    // The step's register is spare room while the pass runs, and the result once it is over.
+    values_[value].reg = append(*section_, step);
+    code_.widest = std::max(code_.widest, itemsize(instruction.dtype));
+    code_.reductions.push_back({reducer, finds_position(instruction.op), values_[value].reg});
+    section_->reductions.push_back(step.slot);
+  }
+
+  void emit_stores(std::span<const kernel::Store> stores) {
+    for (const kernel::Store& store : stores) {
+      const DType dtype = program_.operands[store.operand].dtype;
+      Step step = step_over(Kind::store, dtype, std::span(&store.value, 1));
+      step.slot = store.operand;
+      if (is_half(dtype)) step.in[0] = append_map(find_narrowing(dtype), dtype, step.in[0]);
+      for (Step& maker : section_->steps) {
+        if (maker.kind == Kind::map && maker.out == step.in[0]) maker.slot = store.operand;
+      }
+      section_->steps.push_back(step);
+    }
+  }
+
+  const kernel::Program& program_;
+  kernel::Stages stages_;
+  std::vector<ValueState> values_;
+  TileCode code_;
+  Section* section_ = nullptr;
+  Section* rows_before_ = nullptr;  // Null unless the current section is a pass.
+};
+
+/// Lets maps share registers, so that few are in use and they stay in L1. A value gives up its
+/// register after its last use, unless it outlives its section or is kept from tile to tile.
+void share_registers(TileCode& code) {
+  std::vector<Section*> sections{&code.uniform};
+  for (Section& section : code.row_sections) sections.push_back(&section);
+  for (Section& section : code.passes) sections.push_back(&section);
+
+  struct Life {
+    const Section* section = nullptr;
+    const Step* last_use = nullptr;
+    bool shares = false;
+    int reg = Step::kNone;
+  };
+  std::vector<Life> lives(code.registers);
+  for (const Section* section : sections) {
+    for (const Step& step : section->steps) {
+      if (step.out == Step::kNone) continue;
+      lives[step.out] = {section, nullptr, step.kind == Kind::map && section != &code.uniform};
+    }
+  }
+  for (const Section* section : sections) {
+    for (const Step& step : section->steps) {
+      for (const int input : std::span(step.in).first(step.arity)) {
+        lives[input].last_use = &step;
+        lives[input].shares &= lives[input].section == section;
+      }
+    }
+  }
+
+  code.registers = 0;
+  for (Life& life : lives) {
+    if (!life.shares) life.reg = code.registers++;
+  }
+  std::vector<int> spare;
+  for (Section* section : sections) {
+    for (Step& step : section->steps) {
+      if (step.out != Step::kNone && lives[step.out].shares) {
+        if (spare.empty()) spare.push_back(code.registers++);
+        lives[step.out].reg = spare.back();
+        spare.pop_back();
+      }
+      for (const int input : std::span(step.in).first(step.arity)) {
+        Life& life = lives[input];
+        if (life.shares && life.last_use == &step) {
+          spare.push_back(life.reg);
+          life.last_use = nullptr;
+        }
+      }
+      for (int& input : step.in) input = lives[input].reg;
+      if (step.out != Step::kNone) step.out = lives[step.out].reg;
+    }
+  }
+  for (Reduction& reduction : code.reductions) reduction.out = lives[reduction.out].reg;
+}
+
+}  // namespace
+
+TileCode compile(const kernel::Program& program, bool resident) {
+  TileCode code = Translator(program, resident).translate();
+  share_registers(code);
+  return code;
+}
+
+}  // namespace plait::cpu

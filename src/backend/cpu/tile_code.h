@@ -1,0 +1,63 @@
+// A Program as steps for the tile interpreter.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "backend/cpu/simd/simd.h"
+#include "kernel/program.h"
+
+namespace plait::cpu {
+
+/// One loop over a tile. Values live in numbered registers, each with room for a tile.
+struct Step {
+  enum class Kind : std::uint8_t {
+    scalar,
+    index,
+    load,
+    gather,
+    map,
+    expand,
+    reduce,
+    second,
+    store
+  };
+  static constexpr int kNone = -1;
+
+  Kind kind;
+  int itemsize = 0;  // Of the result; for a store or a reduction, of the argument.
+  int out = kNone;
+  int arity = 0;
+  std::array<int, 3> in{};
+  int slot = kNone;  // The operand, scalar or reduction. For a map, an operand it is stored to.
+  bool is_stored = false;  // For a load, whether a store takes the result as it is.
+  Map map = nullptr;
+  CopyBox copy = nullptr;
+};
+
+struct Reduction {
+  Reducer reducer;
+  bool gives_second;  // Whether the result is the second of the pair.
+  int out;
+};
+
+struct Section {
+  std::vector<Step> steps;
+  std::vector<int> reductions;  // Those that a pass completes.
+};
+
+struct TileCode {
+  Section uniform;
+  std::vector<Section> row_sections;  // Before each pass, and after the last.
+  std::vector<Section> passes;
+  std::vector<Reduction> reductions;
+  int registers = 0;
+  int widest = 1;  // The largest itemsize of any register.
+  int cost = 0;    // Of one element, in additions.
+};
+
+/// `resident` is as for kernel::find_stages.
+TileCode compile(const kernel::Program& program, bool resident);
+
+}  // namespace plait::cpu

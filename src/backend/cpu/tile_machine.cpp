@@ -1,0 +1,356 @@
+#include "backend/cpu/tile_machine.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/arithmetic.h"
+
+namespace plait::cpu {
+namespace {
+
+using Kind = Step::Kind;
+using Pattern = Access::Pattern;
+
+constexpr std::int64_t kLine = 64;
+
+/// Calls `f.operator()<T>()` with the unsigned integer of `size` bytes.
+template <class F>
+void with_word(int size, const F& f) {
+  switch (size) {
+    case 1: f.template operator()<std::uint8_t>(); break;
+    case 2: f.template operator()<std::uint16_t>(); break;
+    case 4: f.template operator()<std::uint32_t>(); break;
+    default: f.template operator()<std::uint64_t>();
+  }
+}
+
+/// Keeps registers out of each other's cache sets.
+std::int64_t pitch_for(std::int64_t elements, int size) {
+  return round_up((round_up(elements, kBlock) + kBlock) * size, 2 * kLine) + kLine;
+}
+
+}  // namespace
+
+void TileMachine::reserve(const Launch& launch) {
+  launch_ = &launch;
+  const TileCode& code = *launch.code;
+  const std::int64_t elements = launch.tiling.rows * launch.tiling.length;
+  const std::int64_t pitch = pitch_for(elements, code.widest);
+  const std::int64_t spare_pitch = pitch_for(elements, sizeof(std::int64_t));
+  const std::int64_t row_pitch = pitch_for(launch.tiling.rows, code.widest);
+  const std::int64_t accumulator_bytes = row_pitch * 2 * Accumulator::kLevels;
+  std::byte* memory = scratch_.reserve(code.registers * pitch + 2 * spare_pitch +
+                                       std::ssize(code.reductions) * accumulator_bytes);
+  const auto take = [&](std::int64_t bytes) { return std::exchange(memory, memory + bytes); };
+
+  registers_.resize(code.registers);
+  for (Register& reg : registers_) reg = {.home = take(pitch)};
+  spare_ = {take(spare_pitch), take(spare_pitch)};
+  accumulators_.clear();
+  for (const Reduction& reduction : code.reductions) {
+    accumulators_.emplace_back(reduction.reducer, take(accumulator_bytes), row_pitch);
+  }
+}
+
+void TileMachine::begin() {
+  upcoming_.clear();
+  position_ = Shape::filled(launch_->program->rank(), 0);
+  extents_ = Shape::filled(launch_->program->rank(), 1);
+  count_tile();
+  run(launch_->code->uniform, false);
+}
+
+void TileMachine::run_row_tiles(std::int64_t first, std::int64_t last) {
+  const std::size_t passes = launch_->code->passes.size();
+  seek_row_tile(first);
+  for (std::int64_t tile = first; tile < last; ++tile) {
+    for (std::size_t stage = 0; stage < passes; ++stage) {
+      run_row_section(stage);
+      run_pass(stage, 0, launch_->tiling.pieces);
+    }
+    run_row_section(passes);
+    advance(0, launch_->program->outer_rank);
+  }
+}
+
+void TileMachine::seek_row_tile(std::int64_t tile) { seek(0, launch_->program->outer_rank, tile); }
+
+void TileMachine::run_row_section(std::size_t stage) {
+  run(launch_->code->row_sections[stage], false);
+}
+
+void TileMachine::run_pass(std::size_t stage, std::int64_t first_piece, std::int64_t last_piece) {
+  const kernel::Program& program = *launch_->program;
+  const Section& pass = launch_->code->passes[stage];
+  seek(program.outer_rank, program.rank(), first_piece);
+  for (std::int64_t piece = first_piece; piece < last_piece; ++piece) {
+    if (piece > first_piece) advance(program.outer_rank, program.rank());
+    run(pass, true);
+  }
+  for (const int slot : pass.reductions) {
+    const Reduction& reduction = launch_->code->reductions[slot];
+    const Partial result = accumulators_[slot].finish(rows_);
+    registers_[reduction.out].value = {reduction.gives_second ? result.second : result.first,
+                                       kBlock};
+  }
+}
+
+void TileMachine::combine(std::span<TileMachine> machines, std::size_t stage) {
+  const TileMachine& first = machines.front();
+  for (const int slot : first.launch_->code->passes[stage].reductions) {
+    const auto merge = first.accumulators_[slot].reducer().merge;
+    const Partial total = first.accumulators_[slot].result();
+    for (const TileMachine& other : machines.subspan(1)) {
+      merge(total, other.accumulators_[slot].result(), first.rows_, false);
+    }
+    for (const TileMachine& other : machines.subspan(1)) {
+      merge(other.accumulators_[slot].result(), total, first.rows_, true);
+    }
+  }
+}
+
+void TileMachine::seek(int first_axis, int last_axis, std::int64_t tile) {
+  const Tiling& tiling = launch_->tiling;
+  for (int axis = last_axis - 1; axis >= first_axis; --axis) {
+    move_to(axis, tile == 0 ? 0 : tile % tiling.counts[axis] * tiling.tile[axis]);
+    if (tile != 0) tile /= tiling.counts[axis];
+  }
+}
+
+void TileMachine::advance(int first_axis, int last_axis) {
+  for (int axis = last_axis - 1; axis >= first_axis; --axis) {
+    const std::int64_t next = position_[axis] + extents_[axis];
+    const bool wraps = next == launch_->program->extents[axis];
+    move_to(axis, wraps ? 0 : next);
+    if (!wraps) return;
+  }
+}
+
+void TileMachine::move_to(int axis, std::int64_t position) {
+  position_[axis] = position;
+  const std::int64_t extent =
+      std::min(launch_->tiling.tile[axis], launch_->program->extents[axis] - position);
+  if (std::exchange(extents_[axis], extent) != extent) count_tile();
+}
+
+void TileMachine::count_tile() {
+  ++shape_stamp_;
+  rows_ = length_ = 1;
+  for (int axis = 0; axis < extents_.size(); ++axis) {
+    (axis < launch_->program->outer_rank ? rows_ : length_) *= extents_[axis];
+  }
+}
+
+void TileMachine::run(const Section& section, bool by_element) {
+  const std::int64_t count = by_element ? rows_ * length_ : rows_;
+  for (const Step& step : section.steps) {
+    switch (step.kind) {
+      case Kind::scalar: set_splat(step, &launch_->program->scalars[step.slot]); break;
+      case Kind::index: {
+        Register& out = registers_[step.out];
+        auto* values = reinterpret_cast<std::int64_t*>(out.home);
+        index(step, by_element, count, values);
+        out.value = {out.home, kBlock};
+        if (&section == &launch_->code->uniform) set_splat(step, values);
+        break;
+      }
+      case Kind::load: load(step, by_element, count); break;
+      case Kind::gather: gather(step, by_element, count); break;
+      case Kind::map: map(step, count); break;
+      case Kind::expand: expand(step); break;
+      case Kind::reduce: reduce(step, count); break;
+      case Kind::second:
+        registers_[step.out].value = {accumulators_[step.slot].result().second, kBlock};
+        break;
+      case Kind::store: store(step, by_element, count); break;
+    }
+  }
+}
+
+std::int64_t TileMachine::offset_of(int operand) const {
+  const std::int64_t* strides = launch_->program->operands[operand].strides.begin();
+  std::int64_t offset = 0;
+  for (const std::int64_t position : position_) offset += position * *strides++;
+  return offset;
+}
+
+/// The axes of a copy between the current tile of an operand and a register.
+std::span<const CopyAxis> TileMachine::box(int operand, bool by_element, bool to_memory) {
+  const Strides& strides = launch_->program->operands[operand].strides;
+  const Shape& axes = by_element ? launch_->element_axes : launch_->row_axes;
+  box_.resize(axes.size());
+  std::int64_t run = 1;
+  for (int i = axes.size() - 1; i >= 0; --i) {
+    const int axis = static_cast<int>(axes[i]);
+    box_[i] = {extents_[axis], run, strides[axis]};
+    if (to_memory) std::swap(box_[i].to, box_[i].from);
+    run *= extents_[axis];
+  }
+  return box_;
+}
+
+/// An argument with each of its `count` elements present, even if it is a splat.
+const std::byte* TileMachine::whole_tile(const Step& step, int argument, std::int64_t count) {
+  const Source& source = registers_[step.in[argument]].value;
+  if (!source.is_splat()) return source.data;
+  step.copy(spare_[argument], source.data, std::array{CopyAxis{count, 1, 0}});
+  return spare_[argument];
+}
+
+void TileMachine::set_splat(const Step& step, const void* value) {
+  Register& out = registers_[step.out];
+  with_word(step.itemsize, [&]<class T>() {
+    T word;
+    std::memcpy(&word, value, sizeof word);
+    std::fill_n(reinterpret_cast<T*>(out.home), kBlock, word);
+  });
+  out.value = {out.home, 0};
+}
+
+void TileMachine::index(const Step& step, bool by_element, std::int64_t count, std::int64_t* out) {
+  out[0] = launch_->program->operands[step.slot].offset + offset_of(step.slot);
+  if (count == 1) return;
+  // From the last axis outward, repeat what is there at each step of the next.
+  const std::span<const CopyAxis> axes = box(step.slot, by_element, false);
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    const auto [extent, run, stride] = *axis;
+    const std::int64_t first = out[0];
+    if (run == 1) {
+      for (std::int64_t i = 1; i < extent; ++i) out[i] = first + i * stride;
+      continue;
+    }
+    for (std::int64_t i = 1; i < extent; ++i) {
+      for (std::int64_t j = 0; j < run; ++j) out[i * run + j] = out[j] + i * stride;
+    }
+  }
+}
+
+void TileMachine::load(const Step& step, bool by_element, std::int64_t count) {
+  const Access& access = launch_->accesses[step.slot];
+  const std::byte* from = access.origin + offset_of(step.slot) * step.itemsize;
+  if (access.pattern == Pattern::splat) {
+    set_splat(step, from);
+    return;
+  }
+  Register& out = registers_[step.out];
+  const bool moved = std::exchange(out.copied_from, from) != from;
+  // Left in place, a value that waits to be stored could be overwritten by the store before it.
+  if (access.pattern == Pattern::contiguous && !(access.overwritten && step.is_stored)) {
+    const std::int64_t bytes = count * step.itemsize;
+    if (access.prefetched && moved) {
+      prefetch(upcoming_.size() > 16 ? 1024 : 0);
+      upcoming_.push_back({from + bytes, from + 2 * bytes});
+    }
+    // Maps read to the end of a block. Vertical folds read a block from the start of any row.
+    const bool ragged = count % kBlock != 0 || (launch_->tiling.vertical && rows_ % kBlock != 0) ||
+                        (by_element && !launch_->tiling.vertical && length_ % kBlock != 0);
+    if (!ragged || from + bytes + std::int64_t{kBlock} * step.itemsize <= access.readable_end) {
+      out.value = {from, kBlock};
+      out.copied_shape = 0;
+      return;
+    }
+  }
+  if (std::exchange(out.copied_shape, shape_stamp_) != shape_stamp_ || moved) {
+    step.copy(out.home, from, box(step.slot, by_element, false));
+  }
+  out.value = {out.home, kBlock};
+}
+
+void TileMachine::gather(const Step& step, bool by_element, std::int64_t count) {
+  const kernel::Operand& operand = launch_->program->operands[step.slot];
+  const Source picks = registers_[step.in[0]].value;
+  const auto* indices = reinterpret_cast<const std::int64_t*>(picks.data);
+  const auto* memory = static_cast<const std::byte*>(operand.memory);
+  const std::int64_t stride = operand.gather_stride;
+  const std::int64_t first = operand.offset + offset_of(step.slot);
+  const bool fixed = count == 1 || std::ranges::all_of(box(step.slot, by_element, false),
+                                                       [](CopyAxis a) { return a.from == 0; });
+  Register& out = registers_[step.out];
+  out.value = {out.home, kBlock};
+  if (picks.is_splat()) {
+    const std::byte* from = memory + (first + indices[0] * stride) * step.itemsize;
+    if (fixed) {
+      set_splat(step, from);
+    } else {
+      step.copy(out.home, from, box_);
+    }
+    return;
+  }
+  auto* positions = reinterpret_cast<std::int64_t*>(spare_[0]);
+  if (!fixed) index(step, by_element, count, positions);
+  with_word(step.itemsize, [&]<class T>() {
+    const auto* from = reinterpret_cast<const T*>(memory);
+    auto* to = reinterpret_cast<T*>(out.home);
+    for (std::int64_t i = 0; i < count; ++i) {
+      to[i] = from[(fixed ? first : positions[i]) + indices[i] * stride];
+    }
+  });
+}
+
+void TileMachine::map(const Step& step, std::int64_t count) {
+  const Source& a = registers_[step.in[0]].value;
+  const Source& b = registers_[step.in[1]].value;
+  const Source& c = registers_[step.in[2]].value;
+  Register& out = registers_[step.out];
+  if ((a.step | b.step | c.step) == 0) {
+    step.map(out.home, a, b, c, 1);
+    out.value = {out.home, 0};
+    return;
+  }
+  std::byte* to = out.home;
+  if (step.slot != Step::kNone && launch_->accesses[step.slot].direct && count % kBlock == 0 &&
+      launch_->code->reductions.empty()) {
+    to = launch_->accesses[step.slot].origin + offset_of(step.slot) * step.itemsize;
+  }
+  step.map(to, a, b, c, ceil_div(count, kBlock));
+  out.value = {to, kBlock};
+}
+
+void TileMachine::expand(const Step& step) {
+  const Source& rows = registers_[step.in[0]].value;
+  const std::int64_t length = launch_->tiling.length;
+  Register& out = registers_[step.out];
+  if (rows.is_splat() || rows_ == 1) {
+    set_splat(step, rows.data);
+  } else if (length == 1) {
+    out.value = rows;
+  } else {
+    step.copy(out.home, rows.data,
+              launch_->tiling.vertical
+                  ? std::array{CopyAxis{length, rows_, 0}, CopyAxis{rows_, 1, 1}}
+                  : std::array{CopyAxis{rows_, length, 1}, CopyAxis{length, 1, 0}});
+    out.value = {out.home, kBlock};
+  }
+}
+
+void TileMachine::reduce(const Step& step, std::int64_t count) {
+  const kernel::Program& program = *launch_->program;
+  std::int64_t start = 0;
+  for (int axis = program.outer_rank; axis < program.rank(); ++axis) {
+    start = start * program.extents[axis] + position_[axis];
+  }
+  const std::byte* first = whole_tile(step, 0, count);
+  const std::byte* second = step.arity > 1 ? whole_tile(step, 1, count) : nullptr;
+  accumulators_[step.slot].add({first, second, rows_, length_, start, launch_->tiling.vertical});
+}
+
+void TileMachine::store(const Step& step, bool by_element, std::int64_t count) {
+  const Access& access = launch_->accesses[step.slot];
+  std::byte* to = access.origin + offset_of(step.slot) * step.itemsize;
+  const std::byte* from = whole_tile(step, 0, count);
+  if (from == to) return;
+  if (access.streams) {
+    stream_bytes(to, from, count * step.itemsize);
+  } else if (access.pattern == Pattern::contiguous) {
+    std::memcpy(to, from, count * step.itemsize);
+  } else {
+    step.copy(to, from, box(step.slot, by_element, true));
+  }
+}
+
+void TileMachine::prefetch(std::int64_t lines) {
+  (void)lines;
+  upcoming_.clear();
+}
+
+}  // namespace plait::cpu

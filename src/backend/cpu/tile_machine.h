@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "backend/cpu/accumulator.h"
+#include "backend/cpu/launch.h"
+#include "backend/cpu/scratch.h"
+
+namespace plait::cpu {
+
+/// One thread's registers, and its place in the loop.
+class TileMachine {
+ public:
+  /// Makes room for a launch.
+  void reserve(const Launch& launch);
+
+  /// Computes the launch's uniform values.
+  void begin();
+
+  /// Does all the work of row tiles `first` up to `last`.
+  void run_row_tiles(std::int64_t first, std::int64_t last);
+
+  // The same in parts, for when threads share the length of one row tile.
+  void seek_row_tile(std::int64_t tile);
+  void run_row_section(std::size_t stage);
+  void run_pass(std::size_t stage, std::int64_t first_piece, std::int64_t last_piece);
+  /// Gives each machine the reductions of all, which have run consecutive parts of one pass.
+  static void combine(std::span<TileMachine> machines, std::size_t stage);
+
+ private:
+  struct Register {
+    Source value;
+    std::byte* home = nullptr;
+    // What a load last copied to `home`. It need not copy again while these stay the same.
+    const std::byte* copied_from = nullptr;
+    std::int64_t copied_shape = 0;
+  };
+
+  /// Memory that a later tile will load.
+  struct Upcoming {
+    const std::byte* next;
+    const std::byte* end;
+  };
+
+  void seek(int first_axis, int last_axis, std::int64_t tile);
+  void advance(int first_axis, int last_axis);
+  void move_to(int axis, std::int64_t position);
+  void count_tile();
+
+  void run(const Section& section, bool by_element);
+  std::int64_t offset_of(int operand) const;
+  std::span<const CopyAxis> box(int operand, bool by_element, bool to_memory);
+  const std::byte* whole_tile(const Step& step, int argument, std::int64_t count);
+
+  void set_splat(const Step& step, const void* value);
+  void index(const Step& step, bool by_element, std::int64_t count, std::int64_t* out);
+  void load(const Step& step, bool by_element, std::int64_t count);
+  void gather(const Step& step, bool by_element, std::int64_t count);
+  void map(const Step& step, std::int64_t count);
+  void expand(const Step& step);
+  void reduce(const Step& step, std::int64_t count);
+  void store(const Step& step, bool by_element, std::int64_t count);
+  void prefetch(std::int64_t lines);
+
+  const Launch* launch_ = nullptr;
+  Scratch scratch_;
+  std::vector<Register> registers_;
+  std::vector<Accumulator> accumulators_;
+  std::array<std::byte*, 2> spare_{};
+  std::vector<CopyAxis> box_;
+  std::vector<Upcoming> upcoming_;
+
+  Shape position_;                // The current tile's first point,
+  Shape extents_;                 // and its extents.
+  std::int64_t shape_stamp_ = 0;  // Changes whenever `extents_` does.
+  std::int64_t rows_ = 1;
+  std::int64_t length_ = 1;
+};
+
+}  // namespace plait::cpu

@@ -1,0 +1,104 @@
+#include "backend/cpu/tiling.h"
+
+#include <algorithm>
+
+#include "backend/cpu/simd/simd.h"
+#include "base/arithmetic.h"
+#include "kernel/stages.h"
+
+namespace plait::cpu {
+namespace {
+
+/// Bytes of one value in a tile. Larger ones spread the cost of each step; smaller ones keep a
+/// program's live values in L1.
+constexpr std::int64_t kElementwiseBytes = 2 * kKiB;
+constexpr std::int64_t kReductionBytes = 4 * kKiB;
+
+/// A transposing tile is larger, so that both of its sides span several cache lines.
+constexpr std::int64_t kTransposeBytes = 16 * kKiB;
+constexpr std::int64_t kTransposeSide = 64;
+
+/// A program of several passes keeps rows up to this size in L2 rather than compute them again.
+constexpr std::int64_t kResidentBytes = 64 * kKiB;
+
+/// Rows up to this length are cheaper to transpose than to reduce one by one.
+constexpr std::int64_t kShortRow = 32;
+
+/// Gives axes `first` to `last` a tile of at most `budget` elements that is one run in row-major
+/// order, and returns its size.
+std::int64_t fill(const Shape& extents, int first, int last, std::int64_t budget, Shape& tile) {
+  std::int64_t size = 1;
+  for (int axis = last - 1; axis >= first; --axis) {
+    const std::int64_t room = std::max<std::int64_t>(budget / size, 1);
+    if (extents[axis] > room) {
+      tile[axis] = room > kBlock ? room / kBlock * kBlock : room;
+      return size * tile[axis];
+    }
+    tile[axis] = extents[axis];
+    size *= extents[axis];
+  }
+  return size;
+}
+
+void tile_elementwise(const kernel::Program& program, int width, Tiling& tiling) {
+  const Shape& extents = program.extents;
+  const int last = program.rank() - 1;
+  const int across = kernel::transposed_axis(program);
+  if (across < 0 || extents[last] < kTransposeSide / 4) {
+    tiling.rows = fill(extents, 0, last + 1, kElementwiseBytes / width, tiling.tile);
+    return;
+  }
+  const std::int64_t budget = kTransposeBytes / width;
+  tiling.tile[across] = std::min(extents[across], budget / std::min(extents[last], kTransposeSide));
+  tiling.rows = tiling.tile[across] *
+                fill(extents, last, last + 1, budget / tiling.tile[across], tiling.tile);
+}
+
+void tile_reduction(const kernel::Program& program, int width, Tiling& tiling) {
+  const auto fill_rows = [&](std::int64_t budget) {
+    tiling.rows = fill(program.extents, 0, program.outer_rank, budget, tiling.tile);
+  };
+  const auto fill_length = [&](std::int64_t budget) {
+    tiling.length = fill(program.extents, program.outer_rank, program.rank(), budget, tiling.tile);
+  };
+  const std::int64_t length = program.row_length();
+  const std::int64_t budget = kReductionBytes / width;
+  const std::int64_t resident = kernel::count_passes(program) > 1 ? kResidentBytes / width : 0;
+  const bool along_rows = kernel::runs_along_rows(program);
+  tiling.vertical = program.rows() > 1 && (!along_rows || length <= kShortRow);
+
+  if (!tiling.vertical) {
+    fill_length(length <= resident ? length : budget);
+    fill_rows(tiling.length == length ? budget / length : 1);
+  } else if (along_rows || length * 2 * kBlock <= resident) {
+    fill_length(length);
+    fill_rows(std::max<std::int64_t>(budget / length, std::int64_t{2} * kBlock));
+  } else {
+    fill_rows(budget);
+    fill_length(budget / tiling.rows);
+  }
+}
+
+}  // namespace
+
+Tiling choose_tiling(const kernel::Program& program) {
+  int width = 1;
+  for (const kernel::Operand& operand : program.operands) {
+    width = std::max(width, itemsize(operand.dtype));
+  }
+  width = std::max(width, 4);
+
+  Tiling tiling{.tile = Shape::filled(program.rank(), 1)};
+  if (program.outer_rank == program.rank()) {
+    tile_elementwise(program, width, tiling);
+  } else {
+    tile_reduction(program, width, tiling);
+  }
+  for (int axis = 0; axis < program.rank(); ++axis) {
+    tiling.counts.push_back(ceil_div(program.extents[axis], tiling.tile[axis]));
+    (axis < program.outer_rank ? tiling.row_tiles : tiling.pieces) *= tiling.counts[axis];
+  }
+  return tiling;
+}
+
+}  // namespace plait::cpu

@@ -1,0 +1,25 @@
+// How the interpreter cuts a Program's loop into tiles.
+#pragma once
+
+#include <cstdint>
+
+#include "kernel/program.h"
+
+namespace plait::cpu {
+
+/// A tile is a box of the loop: a piece of each of some rows. Its values lie in a flat array.
+struct Tiling {
+  Shape tile;             // Its extent along each axis. Those at the edges may be smaller.
+  Shape counts;           // The tiles along each axis.
+  bool vertical = false;  // Whether the array runs across rows first, or along them.
+  std::int64_t rows = 1;
+  std::int64_t length = 1;
+  std::int64_t row_tiles = 1;  // How many tiles it takes to cover all rows once,
+  std::int64_t pieces = 1;     // and to cover the length of a row.
+
+  bool is_resident() const { return pieces == 1; }
+};
+
+Tiling choose_tiling(const kernel::Program& program);
+
+}  // namespace plait::cpu

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/cuda/driver.h"
+#include "kernel/contraction.h"
+
+namespace plait::cuda {
+
+/// Products through cuBLASLt, which is loaded on first use. The queue's context must be current.
+class Blas : Pinned {
+ public:
+  explicit Blas(const Queue& queue);
+  ~Blas();
+
+  /// False, with nothing done, if the product is no plain GEMM or the library is not installed.
+  bool multiply(const kernel::Contraction& product);
+
+ private:
+  class Library;
+
+  CUstream stream_;
+  std::unique_ptr<Library> library_;
+  bool is_missing_ = false;
+};
+
+}  // namespace plait::cuda

@@ -1,0 +1,193 @@
+#include "backend/cuda/cuda_backend.h"
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <limits>
+#include <mutex>
+
+#include "backend/cuda/blas.h"
+#include "backend/cuda/dialect.h"
+#include "backend/cuda/driver.h"
+#include "backend/cuda/nvrtc.h"
+#include "backend/cuda/staging.h"
+#include "backend/gpu/gpu_backend.h"
+#include "base/fail.h"
+
+namespace plait::cuda {
+namespace {
+
+using kernel::Memory;
+
+/// Each takes registers while its loads are in flight, and room among the 4 KiB of parameters.
+constexpr int kMaxOperands = 32;
+
+const Nvrtc& compiler() {
+  static const Immortal<Nvrtc> nvrtc(Driver::get().major_version());
+  return *nvrtc;
+}
+
+int attribute_of(CUdevice device, CUdevice_attribute attribute) {
+  const Driver& driver = Driver::get();
+  int value = 0;
+  driver.check(driver.device_attribute(&value, attribute, device), "asking about the device");
+  return value;
+}
+
+gpu::Limits limits_of(CUdevice device) {
+  return {
+      .warp = attribute_of(device, CU_DEVICE_ATTRIBUTE_WARP_SIZE),
+      .max_threads = attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+      .shared_bytes = attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
+      .resident_threads = attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+                          attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)};
+}
+
+kernel::Properties properties_of(CUdevice device) {
+  const Driver& driver = Driver::get();
+  std::array<char, 256> name{};
+  std::size_t memory = 0;
+  driver.check(driver.device_name(name.data(), name.size() - 1, device),
+               "asking for the device's name");
+  driver.check(driver.device_memory(&memory, device), "asking for the device's memory");
+  return {.name = name.data(),
+          .memory = static_cast<std::int64_t>(memory),
+          .dtypes = {all_dtypes.begin(), all_dtypes.end()},
+          .max_operands = kMaxOperands};
+}
+
+struct CudaModule final : gpu::Module {
+  explicit CudaModule(Owned<CUmodule> loaded) : module(std::move(loaded)) {}
+
+  Owned<CUmodule> module;
+  CUfunction function = nullptr;
+};
+
+class CudaBackend final : public gpu::GpuBackend {
+ public:
+  explicit CudaBackend(CUdevice device)
+      : GpuBackend(dialect(), limits_of(device)),
+        device_(device),
+        architecture_(10 * attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                      attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
+        properties_(properties_of(device)) {}
+
+  const kernel::Properties& properties() const override { return properties_; }
+
+  Memory allocate(std::int64_t bytes) override {
+    const Queue::Scope scope(started().queue);
+    CUdeviceptr pointer = 0;
+    const CUresult result = driver_.allocate(&pointer, bytes);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
+    driver_.check(result, "allocating");
+    return std::bit_cast<Memory>(pointer);
+  }
+
+  void free(Memory memory, std::int64_t /*bytes*/) noexcept override {
+    try {
+      const Queue::Scope scope(started().queue);
+      driver_.wait_for_stream(started().queue.stream());
+      driver_.free(device_pointer(memory));
+    } catch (const Error&) {
+      return;  // The memory went with the device, or belongs to the parent of a fork.
+    }
+  }
+
+  void upload(Memory to, std::int64_t offset, std::span<const std::byte> from) override {
+    const Queue::Scope scope(started().queue);
+    started().staging.upload(device_pointer(to, offset), from);
+  }
+
+  void download(std::span<std::byte> to, Memory from, std::int64_t offset) override {
+    const Queue::Scope scope(started().queue);
+    started().staging.download(to, device_pointer(from, offset));
+  }
+
+  void synchronize() override {
+    if (!is_started_ || Driver::is_forked()) return;
+    const Queue::Scope scope(started().queue);
+    driver_.check(driver_.wait_for_stream(started().queue.stream()), "waiting for the device");
+  }
+
+  void* native_stream() override { return started().queue.stream(); }
+
+ private:
+  struct Started {
+    explicit Started(CUdevice device) : queue(device), staging(queue), blas(queue) {}
+
+    Queue queue;
+    Staging staging;
+    Blas blas;
+  };
+
+  Started& started() {
+    if (!is_started_) {
+      const std::lock_guard guard(start_mutex_);
+      if (started_ == nullptr) started_ = std::make_unique<Started>(device_);
+      is_started_ = true;
+    }
+    return *started_;
+  }
+
+  std::string compiler_identity() override { return compiler().identity(architecture_); }
+  std::string compile(const std::string& source) override {
+    return compiler().compile(source, architecture_);
+  }
+
+  std::unique_ptr<gpu::Module> load(const std::string& binary) override {
+    const Queue::Scope scope(started().queue);
+    CUmodule module = nullptr;
+    driver_.check(driver_.load_module(&module, binary.data()), "loading a kernel");
+    auto loaded = std::make_unique<CudaModule>(Owned<CUmodule>(module, driver_.unload_module));
+    driver_.check(driver_.module_function(&loaded->function, module, "kernel"), "finding a kernel");
+    return loaded;
+  }
+
+  void launch(const gpu::Module& module, std::int64_t blocks, int threads,
+              std::span<const std::byte> arguments) override {
+    if (blocks > std::numeric_limits<int>::max()) {
+      fail<DeviceError>("cuda: a kernel of {} blocks is past the limit of 2^31 - 1", blocks);
+    }
+    const Queue::Scope scope(started().queue);
+    std::size_t size = arguments.size();
+    std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER,
+                               const_cast<std::byte*>(arguments.data()),
+                               CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+    driver_.check(driver_.launch(static_cast<const CudaModule&>(module).function, blocks, 1, 1,
+                                 threads, 1, 1, 0, started().queue.stream(), nullptr, extra.data()),
+                  "launching a kernel");
+  }
+
+  bool multiply_natively(const kernel::Contraction& product) override {
+    const Queue::Scope scope(started().queue);
+    return started().blas.multiply(product);
+  }
+
+  const Driver& driver_ = Driver::get();
+  CUdevice device_;
+  int architecture_;
+  kernel::Properties properties_;
+  std::mutex start_mutex_;
+  std::atomic<bool> is_started_ = false;
+  std::unique_ptr<Started> started_;
+};
+
+}  // namespace
+
+int count_devices() {
+  const Driver& driver = Driver::get();
+  int count = 0;
+  driver.check(driver.device_count(&count), "counting devices");
+  if (count == 0) fail<DeviceError>("the NVIDIA driver finds no GPU");
+  compiler();
+  return count;
+}
+
+std::unique_ptr<kernel::Backend> make_backend(int index) {
+  const Driver& driver = Driver::get();
+  CUdevice device = 0;
+  driver.check(driver.device(&device, index), "finding the device");
+  return std::make_unique<CudaBackend>(device);
+}
+
+}  // namespace plait::cuda

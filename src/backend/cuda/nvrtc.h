@@ -1,0 +1,40 @@
+#pragma once
+
+#include <nvrtc.h>
+
+#include <string>
+
+#include "backend/cuda/toolkit.h"
+
+namespace plait::cuda {
+
+/// NVIDIA's run-time compiler. It needs no GPU and no driver.
+class Nvrtc {
+ public:
+  /// Takes a version that a driver of this major version can run. Throws DeviceError.
+  explicit Nvrtc(int newest_major) : api_{open_toolkit_library("nvrtc", newest_major)} {}
+
+  /// `architecture` is the compute capability, such as 90.
+  std::string identity(int architecture) const;
+  std::string compile(const std::string& source, int architecture) const;
+
+ private:
+  struct Api {
+    SharedLibrary library;
+    PLAIT_FUNCTION(version, nvrtcVersion);
+    PLAIT_FUNCTION(error_string, nvrtcGetErrorString);
+    PLAIT_FUNCTION(create, nvrtcCreateProgram);
+    PLAIT_FUNCTION(destroy, nvrtcDestroyProgram);
+    PLAIT_FUNCTION(compile, nvrtcCompileProgram);
+    PLAIT_FUNCTION(log_size, nvrtcGetProgramLogSize);
+    PLAIT_FUNCTION(log, nvrtcGetProgramLog);
+    PLAIT_FUNCTION(binary_size, nvrtcGetCUBINSize);
+    PLAIT_FUNCTION(binary, nvrtcGetCUBIN);
+  };
+
+  void check(nvrtcResult result) const;
+
+  Api api_;
+};
+
+}  // namespace plait::cuda

@@ -1,0 +1,69 @@
+#include "backend/gpu/arguments.h"
+
+#include <bit>
+#include <cstring>
+
+#include "backend/gpu/source.h"
+#include "base/arithmetic.h"
+
+namespace plait::gpu {
+
+bool needs_wide_index(const Layout& layout) {
+  const Span span = span_of(layout);
+  return element_count(layout.shape) >= kNarrowIndexLimit ||
+         span.high - span.low >= kNarrowIndexLimit;
+}
+
+void Arguments::reset(bool wide, bool named) {
+  bytes_.clear();
+  parameters_.clear();
+  wide_ = wide;
+  named_ = named;
+}
+
+void Arguments::add(const Name& name, DType dtype, bool is_pointer, std::uint64_t bits) {
+  const int size = is_pointer ? sizeof(void*) : itemsize(dtype);
+  const std::int64_t at = (std::ssize(bytes_) + size - 1) & -size;
+  bytes_.resize(at + size);
+  std::memcpy(&bytes_[at], &bits, size);
+  if (!named_) return;
+  std::string full = text("{}{}", name.prefix, name.stem);
+  if (name.first >= 0) full += std::to_string(name.first);
+  if (name.second >= 0) full += text("_{}", name.second);
+  parameters_.push_back({std::move(full), type_name(dtype), is_pointer});
+}
+
+void Arguments::pointer(const Name& name, kernel::Memory memory, DType dtype, std::int64_t offset) {
+  add(name, dtype, true, reinterpret_cast<std::uintptr_t>(memory) + offset * itemsize(dtype));
+}
+
+void Arguments::scalar(const Name& name, DType dtype, std::uint64_t bits) {
+  add(name, dtype, false, bits);
+}
+
+void Arguments::index(const Name& name, std::int64_t value) {
+  scalar(name, wide_ ? int64 : int32, value);
+}
+
+void Arguments::strides(std::string_view name, const Strides& values) {
+  for (int axis = 0; axis < values.size(); ++axis) index({name, axis}, values[axis]);
+}
+
+void Arguments::extents(std::string_view name, const Shape& values) {
+  for (int axis = 0; axis < values.size(); ++axis) {
+    const auto named = [&](std::string_view stem) {
+      Name full(stem, axis);
+      full.prefix = name;
+      return full;
+    };
+    index(named("n"), values[axis]);
+    if (wide_ || axis == 0) continue;
+    // Granlund and Montgomery's division by a multiplication and a shift.
+    const auto divisor = static_cast<std::uint64_t>(values[axis]);
+    const auto shift = static_cast<unsigned>(std::bit_width(divisor - 1));
+    scalar(named("magic"), uint32, (((std::uint64_t{1} << shift) - divisor) << 32) / divisor + 1);
+    scalar(named("shift"), uint32, shift);
+  }
+}
+
+}  // namespace plait::gpu

@@ -1,0 +1,173 @@
+#include "backend/gpu/schedule.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "backend/gpu/arguments.h"
+#include "base/arithmetic.h"
+#include "kernel/stages.h"
+
+namespace plait::gpu {
+namespace {
+
+using kernel::Operand;
+using kernel::Program;
+using Access = Schedule::Access;
+using Kind = Schedule::Kind;
+
+constexpr int kThreads = 256;
+
+/// The widest load that one thread can make.
+constexpr int kPackBytes = 16;
+
+/// More items keep more loads in flight, and cost registers and compile time.
+constexpr int kFlatItems = 4;
+constexpr int kRowItems = 8;
+
+/// Below this on either side, most of a tile's threads would idle.
+constexpr std::int64_t kLeastTileSide = 16;
+
+/// A thread adds up at most this many handfuls of items in a row, which bounds the rounding error.
+constexpr std::int64_t kMaxSteps = 256;
+
+/// A part of a row is worth its share of a second launch if it gives each thread this many
+/// handfuls.
+constexpr std::int64_t kLeastSteps = 4;
+
+int power_of_two_from(std::int64_t wanted, int most) {
+  return static_cast<int>(
+      std::bit_ceil(static_cast<std::uint64_t>(std::min<std::int64_t>(wanted, most))));
+}
+
+bool is_aligned(const Operand& operand, int pack) {
+  const auto address = reinterpret_cast<std::intptr_t>(operand.memory) / itemsize(operand.dtype);
+  return (address + operand.offset) % pack == 0 &&
+         std::all_of(operand.strides.begin(), operand.strides.end() - 1,
+                     [&](std::int64_t stride) { return stride % pack == 0; });
+}
+
+/// Takes neighbours along the last axis in packs, if that makes most accesses single instructions.
+void choose_packing(const Program& program, Schedule& schedule) {
+  int widest = 2;
+  for (const Operand& operand : program.operands) {
+    if (operand.memory != nullptr && operand.strides.back() == 1) {
+      widest = std::max(widest, itemsize(operand.dtype));
+    }
+  }
+  const int pack = kPackBytes / widest;
+  schedule.items = std::max(schedule.items, pack);
+  int votes = 0;
+  for (const Operand& operand : program.operands) {
+    if (operand.memory == nullptr || operand.strides.back() == 0) continue;
+    votes += operand.strides.back() == 1 && is_aligned(operand, pack) ? 1 : -1;
+  }
+  if (votes <= 0 || program.extents.back() % pack != 0) return;
+  schedule.pack = pack;
+  for (std::size_t i = 0; i < program.operands.size(); ++i) {
+    const Operand& operand = program.operands[i];
+    if (operand.memory != nullptr && operand.strides.back() == 1 && is_aligned(operand, pack)) {
+      schedule.accesses[i] = Access::packed;
+    }
+  }
+}
+
+bool choose_tiles(const Program& program, const Limits& limits, Schedule& schedule) {
+  const int across = kernel::transposed_axis(program);
+  if (across < 0 || std::min(program.extents[across], program.extents.back()) < kLeastTileSide) {
+    return false;
+  }
+  int room = limits.shared_bytes;
+  for (const kernel::Instruction& instruction : program.code) {
+    if (instruction.op != kernel::Op::load) continue;
+    const Operand& operand = program.operands[instruction.slot()];
+    const int bytes = kTileSide * (kTileSide + 1) * itemsize(operand.dtype);
+    if (kernel::fastest_axis(operand) != across || operand.strides.back() == 0 || bytes > room)
+      continue;
+    room -= bytes;
+    schedule.accesses[instruction.slot()] = Access::staged;
+    const auto is_mirror = [&](const Operand& other) {
+      return other.memory == operand.memory && other.strides.back() == operand.strides[across] &&
+             other.strides[across] == operand.strides.back();
+    };
+    schedule.mirrored |= std::ranges::any_of(program.operands, is_mirror);
+  }
+  if (room == limits.shared_bytes) return false;
+
+  const std::int64_t down = ceil_div(program.extents[across], kTileSide);
+  const std::int64_t along = ceil_div(program.extents.back(), kTileSide);
+  schedule.kind = Kind::transposed;
+  schedule.across = across;
+  schedule.mirrored &= down == along;
+  schedule.items = kTileSide * kTileSide / kThreads;
+  schedule.blocks =
+      program.rows() / program.extents[across] / program.extents.back() * down * along;
+  return true;
+}
+
+void choose_reduction(const Program& program, const Limits& limits, Schedule& schedule) {
+  const std::int64_t rows = program.rows();
+  const std::int64_t handfuls = ceil_div(program.row_length(), kRowItems);
+  schedule.items = kRowItems;
+  schedule.passes = kernel::count_passes(program);
+  if (rows == 1 || kernel::runs_along_rows(program)) {
+    schedule.kind = Kind::rows;
+    choose_packing(program, schedule);
+    const bool may_reside = schedule.passes > 1 && handfuls <= limits.max_threads;
+    // With rows to spare, fewer threads a row spend less of their time combining results.
+    const bool is_crowded = rows * handfuls >= kLeastSteps * limits.resident_threads;
+    schedule.lanes =
+        may_reside ? power_of_two_from(handfuls, limits.max_threads)
+                   : power_of_two_from(ceil_div(handfuls, is_crowded ? kLeastSteps : 1), kThreads);
+  } else {
+    schedule.kind = Kind::columns;
+    const int neighbours = power_of_two_from(rows, limits.warp);
+    schedule.lanes = power_of_two_from(handfuls, kThreads / neighbours);
+  }
+  schedule.threads = std::max(schedule.lanes, kThreads);
+  schedule.max_threads = schedule.threads > kThreads ? limits.max_threads : kThreads;
+  schedule.resident = schedule.passes > 1 && handfuls <= schedule.lanes;
+  schedule.blocks = ceil_div(rows, schedule.threads / schedule.lanes);
+
+  const std::int64_t steps = ceil_div(handfuls, schedule.lanes);
+  const std::int64_t to_fill = 2 * limits.resident_threads / (schedule.blocks * schedule.threads);
+  schedule.parts = std::max(std::min(to_fill, steps / kLeastSteps), ceil_div(steps, kMaxSteps));
+  schedule.split = schedule.parts > 1;
+}
+
+}  // namespace
+
+void Schedule::add_to(kernel::Key& key, const Program& program) const {
+  key.add(kind, wide, items, pack, max_threads, across, mirrored, resident, split, program.rank(),
+          program.outer_rank);
+  for (std::size_t i = 0; i < accesses.size(); ++i) {
+    std::uint64_t varying = 0;
+    for (const std::int64_t stride : program.operands[i].strides) {
+      varying = varying << 1U | (stride != 0 ? 1U : 0U);
+    }
+    key.add(accesses[i], varying);
+  }
+}
+
+Schedule choose_schedule(const Program& program, const Limits& limits) {
+  Schedule schedule{.max_threads = kThreads, .threads = kThreads};
+  schedule.accesses.reserve(program.operands.size());
+  for (const Operand& operand : program.operands) {
+    Layout reach = program.layout_of(operand);
+    reach.append(operand.gather_extent, operand.gather_stride);
+    const Span span = span_of(reach);
+    schedule.wide |= span.high - span.low >= kNarrowIndexLimit;
+    schedule.accesses.push_back(operand.strides.back() == 1 ? Access::unit : Access::strided);
+  }
+  schedule.wide |= std::max(program.rows(), program.row_length()) >= kNarrowIndexLimit;
+
+  if (program.outer_rank < program.rank()) {
+    choose_reduction(program, limits, schedule);
+  } else if (!choose_tiles(program, limits, schedule)) {
+    schedule.items = kFlatItems;
+    choose_packing(program, schedule);
+    schedule.blocks = ceil_div(program.rows(), std::int64_t{kThreads} * schedule.items);
+  }
+  return schedule;
+}
+
+}  // namespace plait::gpu

@@ -1,0 +1,57 @@
+// How a Program's loop is dealt out to a GPU's threads.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "backend/gpu/dialect.h"
+#include "kernel/kernel_cache.h"
+#include "kernel/program.h"
+
+namespace plait::gpu {
+
+/// The side of a transposing tile.
+inline constexpr int kTileSide = 64;
+
+struct Schedule {
+  enum class Kind : std::uint8_t {
+    flat,        // Neighbouring threads take neighbouring elements.
+    transposed,  // A block takes a square tile, and turns some operands round in shared memory.
+    rows,        // Neighbouring threads share a row.
+    columns,     // Neighbouring threads take neighbouring rows.
+  };
+
+  /// How a thread gets at an operand.
+  enum class Access : std::uint8_t {
+    strided,
+    unit,    // Its stride along the last axis is one.
+    packed,  // It is also aligned, so that a pack is one instruction.
+    staged,  // Through shared memory.
+  };
+
+  // What the source depends on.
+  Kind kind = Kind::flat;
+  bool wide = false;  // Whether positions need 64 bits.
+  int items = 1;      // The elements that a thread has in hand at once,
+  int pack = 1;       // and how many of them in a run are neighbours along the last axis.
+  int max_threads = 0;
+  int across = 0;         // The tile's other axis.
+  bool mirrored = false;  // Whether tiles (i, j) and (j, i) run side by side, to meet in the cache.
+  bool resident = false;  // Whether a row's threads hold all of it at once.
+  bool split = false;     // Whether blocks share rows, so that each pass is a launch.
+  std::vector<Access> accesses;
+
+  // What only the launch depends on.
+  int threads = 0;
+  int lanes = 1;            // The threads of a block that share a row.
+  std::int64_t parts = 1;   // The blocks that share a row.
+  std::int64_t blocks = 0;  // For one part.
+  int passes = 0;
+
+  bool reduces() const { return kind == Kind::rows || kind == Kind::columns; }
+  void add_to(kernel::Key& key, const kernel::Program& program) const;
+};
+
+Schedule choose_schedule(const kernel::Program& program, const Limits& limits);
+
+}  // namespace plait::gpu

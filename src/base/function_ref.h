@@ -1,0 +1,27 @@
+#pragma once
+
+#include <utility>
+
+namespace plait {
+
+template <class Signature>
+class FunctionRef;
+
+/// A callable passed down the stack, without the allocation of std::function.
+template <class Result, class... Args>
+class FunctionRef<Result(Args...)> {
+ public:
+  template <class F>
+  FunctionRef(const F& function)
+      : function_(&function), call_([](const void* f, Args... args) -> Result {
+          return (*static_cast<const F*>(f))(std::forward<Args>(args)...);
+        }) {}
+
+  Result operator()(Args... args) const { return call_(function_, std::forward<Args>(args)...); }
+
+ private:
+  const void* function_;
+  Result (*call_)(const void*, Args...);
+};
+
+}  // namespace plait

@@ -1,0 +1,224 @@
+#include "expression/function_table.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/fail.h"
+#include "plait/activation.h"
+#include "plait/elementwise.h"
+#include "plait/manipulation.h"
+#include "plait/products.h"
+#include "plait/reduction.h"
+
+namespace plait::expression {
+namespace {
+
+using Args = Value::List;
+
+double real_or(const Value& value, double absent) {
+  return value.is_none() ? absent : value.real();
+}
+int axis_or(const Value& value, int absent) { return value.is_none() ? absent : value.axis(); }
+std::int64_t integer_or(const Value& value, std::int64_t absent) {
+  return value.is_none() ? absent : value.integer();
+}
+KeepDims keep(const Value& value) { return {!value.is_none() && value.truth()}; }
+Options options(const Value& dtype) { return {dtype.dtype(), std::nullopt}; }
+
+std::optional<Operand> bound(Value& value) {
+  return value.is_none() ? std::nullopt : std::optional(value.operand());
+}
+
+std::vector<Tensor> tensors(Value& value) {
+  std::vector<Tensor> all;
+  for (Value& item : value.list()) all.push_back(item.tensor());
+  return all;
+}
+
+/// The position of a string among `choices`; the first if there is none.
+template <class Enum>
+Enum choice(const Value& value, std::initializer_list<std::string_view> choices) {
+  const auto* found =
+      value.is_none() ? choices.begin() : std::ranges::find(choices, value.string());
+  if (found != choices.end()) return static_cast<Enum>(found - choices.begin());
+  std::string known;
+  for (const std::string_view each : choices)
+    known += text("{}'{}'", known.empty() ? "" : ", ", each);
+  fail<ParseError>("eval: '{}' is not one of {}", value.string(), known);
+}
+
+/// As in NumPy: a width, a pair of them, or a pair for each axis.
+std::vector<Padding> paddings(Value& value) {
+  const auto pair = [](const Value& item) {
+    const Shape widths = item.shape();
+    if (widths.empty() || widths.size() > 2)
+      fail<ParseError>("eval: a padding is one or two widths, not {}", widths);
+    return Padding{widths[0], widths.back()};
+  };
+  if (!value.is<Args>() || value.list().empty() || !value.list()[0].is<Args>())
+    return {pair(value)};
+  std::vector<Padding> all;
+  std::ranges::transform(value.list(), std::back_inserter(all), pair);
+  return all;
+}
+
+template <Tensor f(Tensor)>
+constexpr Function unary(std::string_view name) {
+  return {name, "x", [](Args& a) { return f(a[0].tensor()); }};
+}
+
+template <Tensor f(Operand, Operand)>
+constexpr Function binary(std::string_view name) {
+  return {name, "x1 x2", [](Args& a) { return f(a[0].operand(), a[1].operand()); }};
+}
+
+template <Tensor f(Tensor, const Axes&, KeepDims)>
+constexpr Function reduction(std::string_view name) {
+  return {name, "x axis? keepdims?",
+          [](Args& a) { return f(a[0].tensor(), a[1].axes(), keep(a[2])); }};
+}
+
+template <Tensor f(Tensor, const Axes&, KeepDims, std::optional<DType>)>
+constexpr Function accumulation(std::string_view name) {
+  return {name, "x axis? dtype? keepdims?",
+          [](Args& a) { return f(a[0].tensor(), a[1].axes(), keep(a[3]), a[2].dtype()); }};
+}
+
+template <Tensor f(Tensor, const Axes&, KeepDims, double)>
+constexpr Function spread(std::string_view name) {
+  return {name, "x axis? correction? keepdims? ddof?", [](Args& a) {
+            return f(a[0].tensor(), a[1].axes(), keep(a[3]), real_or(a[2], real_or(a[4], 0)));
+          }};
+}
+
+/// `absent` is the axis to use if none is given; without it, all are.
+template <Tensor f(Tensor, const Axes&), int... absent>
+constexpr Function along(std::string_view name) {
+  return {name, "x axis?",
+          [](Args& a) { return f(a[0].tensor(), a[1].is_none() ? Axes(absent...) : a[1].axes()); }};
+}
+
+template <Tensor f(std::vector<Tensor>, int)>
+constexpr Function joining(std::string_view name) {
+  return {name, "arrays axis?", [](Args& a) { return f(tensors(a[0]), axis_or(a[1], 0)); }};
+}
+
+template <Tensor f(const Shape&, const Options&)>
+constexpr Function filled(std::string_view name) {
+  return {name, "shape dtype?", [](Args& a) { return f(a[0].shape(), options(a[1])); }};
+}
+
+template <Tensor f(const Tensor&, const Options&)>
+constexpr Function filled_like(std::string_view name) {
+  return {name, "x dtype?", [](Args& a) { return f(a[0].tensor(), options(a[1])); }};
+}
+
+Tensor call_asarray(Args& a) {
+  if (!a[0].is<Tensor>()) return asarray(a[0].nested(), options(a[1]));
+  const std::optional<DType> dtype = a[1].dtype();
+  return dtype ? astype(a[0].tensor(), *dtype) : a[0].tensor();
+}
+
+Tensor call_arange(Args& a) {
+  const Scalar step = a[2].is_none() ? 1 : a[2].scalar();
+  if (a[1].is_none()) return arange(0, a[0].scalar(), step, options(a[3]));
+  return arange(a[0].scalar(), a[1].scalar(), step, options(a[3]));
+}
+
+Tensor call_take(Args& a) {
+  Tensor x = a[2].is_none() ? reshape(a[0].tensor(), {-1}) : a[0].tensor();
+  return take(std::move(x), a[1].tensor(), axis_or(a[2], 0));
+}
+
+Tensor call_pad(Args& a) {
+  return pad(a[0].tensor(), paddings(a[1]),
+             choice<PadMode>(a[2], {"constant", "edge", "reflect", "wrap"}),
+             a[3].is_none() ? 0 : a[3].scalar());
+}
+
+// clang-format off
+constexpr auto kFunctions = std::to_array<Function>({
+    unary<abs>("abs"), unary<acos>("acos"), unary<acosh>("acosh"), unary<asin>("asin"),
+    unary<asinh>("asinh"), unary<atan>("atan"), unary<atanh>("atanh"),
+    unary<bitwise_invert>("bitwise_invert"), unary<ceil>("ceil"), unary<conj>("conj"),
+    unary<cos>("cos"), unary<cosh>("cosh"), unary<erf>("erf"), unary<exp>("exp"),
+    unary<expm1>("expm1"), unary<floor>("floor"), unary<imag>("imag"), unary<isfinite>("isfinite"),
+    unary<isinf>("isinf"), unary<isnan>("isnan"), unary<log>("log"), unary<log10>("log10"),
+    unary<log1p>("log1p"), unary<log2>("log2"), unary<logical_not>("logical_not"),
+    unary<negative>("negative"), unary<positive>("positive"), unary<real>("real"),
+    unary<reciprocal>("reciprocal"), unary<round>("round"), unary<rsqrt>("rsqrt"),
+    unary<sign>("sign"), unary<signbit>("signbit"), unary<sin>("sin"), unary<sinh>("sinh"),
+    unary<sqrt>("sqrt"), unary<square>("square"), unary<tan>("tan"), unary<tanh>("tanh"),
+    unary<trunc>("trunc"),
+
+    binary<add>("add"), binary<atan2>("atan2"), binary<bitwise_and>("bitwise_and"),
+    binary<bitwise_left_shift>("bitwise_left_shift"), binary<bitwise_or>("bitwise_or"),
+    binary<bitwise_right_shift>("bitwise_right_shift"), binary<bitwise_xor>("bitwise_xor"),
+    binary<copysign>("copysign"), binary<divide>("divide"), binary<equal>("equal"),
+    binary<floor_divide>("floor_divide"), binary<greater>("greater"),
+    binary<greater_equal>("greater_equal"), binary<hypot>("hypot"), binary<less>("less"),
+    binary<less_equal>("less_equal"), binary<logaddexp>("logaddexp"),
+    binary<logical_and>("logical_and"), binary<logical_or>("logical_or"),
+    binary<logical_xor>("logical_xor"), binary<maximum>("maximum"), binary<minimum>("minimum"),
+    binary<multiply>("multiply"), binary<nextafter>("nextafter"), binary<not_equal>("not_equal"),
+    binary<pow>("pow"), binary<remainder>("remainder"), binary<subtract>("subtract"),
+
+    {"where", "condition x1 x2",
+     [](Args& a) { return where(a[0].tensor(), a[1].operand(), a[2].operand()); }},
+    {"clip", "x min? max?", [](Args& a) { return clip(a[0].tensor(), bound(a[1]), bound(a[2])); }},
+    {"matmul", "x1 x2", [](Args& a) { return matmul(a[0].tensor(), a[1].tensor()); }},
+
+    accumulation<sum>("sum"), accumulation<prod>("prod"), reduction<mean>("mean"),
+    spread<var>("var"), spread<plait::std>("std"), reduction<min>("min"), reduction<max>("max"),
+    reduction<argmin>("argmin"), reduction<argmax>("argmax"), reduction<any>("any"),
+    reduction<all>("all"),
+
+    unary<relu>("relu"), unary<relu6>("relu6"), unary<selu>("selu"), unary<sigmoid>("sigmoid"),
+    unary<silu>("silu"), unary<mish>("mish"), unary<hard_swish>("hard_swish"),
+    unary<softplus>("softplus"), along<softmax, -1>("softmax"), along<log_softmax, -1>("log_softmax"),
+    {"leaky_relu", "x negative_slope?",
+     [](Args& a) { return leaky_relu(a[0].tensor(), real_or(a[1], 0.01)); }},
+    {"prelu", "x weight", [](Args& a) { return prelu(a[0].tensor(), a[1].tensor()); }},
+    {"elu", "x alpha?", [](Args& a) { return elu(a[0].tensor(), real_or(a[1], 1)); }},
+    {"gelu", "x approximate?",
+     [](Args& a) { return gelu(a[0].tensor(), choice<Gelu>(a[1], {"none", "tanh"})); }},
+
+    unary<matrix_transpose>("matrix_transpose"), unary<contiguous>("contiguous"), unary<copy>("copy"),
+    along<squeeze>("squeeze"), along<expand_dims, 0>("expand_dims"), along<flip>("flip"),
+    joining<concat>("concat"), joining<stack>("stack"),
+    {"reshape", "x shape", [](Args& a) { return reshape(a[0].tensor(), a[1].shape()); }},
+    {"permute_dims", "x axes", [](Args& a) { return permute_dims(a[0].tensor(), a[1].shape()); }},
+    {"broadcast_to", "x shape", [](Args& a) { return broadcast_to(a[0].tensor(), a[1].shape()); }},
+    {"diagonal", "x offset? axis1? axis2?", [](Args& a) {
+       return diagonal(a[0].tensor(), integer_or(a[1], 0), axis_or(a[2], -2), axis_or(a[3], -1));
+     }},
+    {"select", "x axis index",
+     [](Args& a) { return select(a[0].tensor(), a[1].axis(), a[2].integer()); }},
+    {"take", "x indices axis?", call_take},
+    {"pad", "x pad_width mode? constant_values?", call_pad},
+
+    filled<zeros>("zeros"), filled<ones>("ones"), filled_like<zeros_like>("zeros_like"),
+    filled_like<ones_like>("ones_like"),
+    {"full", "shape fill_value dtype?",
+     [](Args& a) { return full(a[0].shape(), a[1].scalar(), options(a[2])); }},
+    {"full_like", "x fill_value dtype?",
+     [](Args& a) { return full_like(a[0].tensor(), a[1].scalar(), options(a[2])); }},
+    {"asarray", "x dtype?", call_asarray},
+    {"astype", "x dtype", call_asarray},
+    {"arange", "start stop? step? dtype?", call_arange},
+    {"linspace", "start stop num dtype? endpoint?", [](Args& a) {
+       return linspace(a[0].scalar(), a[1].scalar(), a[2].integer(), options(a[3]),
+                       a[4].is_none() || a[4].truth());
+     }},
+    {"eye", "n_rows n_cols? k? dtype?", [](Args& a) {
+       return eye(a[0].integer(), integer_or(a[1], a[0].integer()), integer_or(a[2], 0), options(a[3]));
+     }},
+});
+// clang-format on
+
+}  // namespace
+
+std::span<const Function> function_table() { return kFunctions; }
+
+}  // namespace plait::expression

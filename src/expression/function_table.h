@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "expression/value.h"
+
+namespace plait::expression {
+
+struct Function {
+  std::string_view name;
+
+  /// Names between spaces. One that ends in `?` may be left out, and is then `None`.
+  std::string_view parameters;
+
+  /// Gets a value for each parameter.
+  Tensor (*run)(Value::List& arguments);
+};
+
+std::span<const Function> function_table();
+
+}  // namespace plait::expression

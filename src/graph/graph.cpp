@@ -1,0 +1,183 @@
+#include "graph/graph.h"
+
+#include <utility>
+
+#include "base/fail.h"
+#include "graph/fuser.h"
+#include "runtime/registry.h"
+
+namespace plait::graph {
+namespace {
+
+/// Dead nodes kept for reuse: enough for several kernels' worth to skip the allocator.
+constexpr std::size_t kSpareNodes = 1024;
+
+using Siblings = IntrusiveList<Node, &Node::sibling>;
+using Readers = decltype(Node::readers);
+
+}  // namespace
+
+void Ref::retain(Node* node) noexcept { node->handles.fetch_add(1, std::memory_order_relaxed); }
+
+void Ref::release(Node* node) noexcept {
+  // Only the last handle's going changes anything, so only that takes the lock.
+  std::int32_t count = node->handles.load(std::memory_order_relaxed);
+  while (count > 1) {
+    if (node->handles.compare_exchange_weak(count, count - 1, std::memory_order_acq_rel)) return;
+  }
+  Graph& graph = *node->graph;
+  const Lock lock(graph);
+  graph.drop_handle(*node);
+}
+
+kernel::Memory Storage::memory() const {
+  if (lost)
+    fail<OutOfMemoryError>("borrow: there was no room to copy a tensor when its loan ended");
+  return buffer.memory();
+}
+
+Graph::Graph(runtime::Context& context)
+    : context_(context), fuser_(std::make_unique<Fuser>(*this)) {
+  spare_.reserve(kSpareNodes);
+}
+
+Graph::~Graph() {
+  for (Node* node : spare_) std::allocator<Node>().deallocate(node, 1);
+}
+
+Graph& Graph::of(Device device) {
+  static std::array<std::atomic<Graph*>, DeviceSlot::kCount> graphs{};
+  std::atomic<Graph*>& slot = graphs[DeviceSlot::of(device)];
+  if (Graph* graph = slot.load(std::memory_order_acquire)) return *graph;
+  runtime::Context& context = runtime::context_of(device);
+  const runtime::Lock lock(context);
+  // It is never destroyed, since tensors in statics may outlive any owner.
+  if (slot == nullptr) slot = std::make_unique<Graph>(context).release();
+  return *slot;
+}
+
+Ref Graph::make(Kind kind, DType dtype, const Shape& shape) {
+  if (spare_.empty()) spare_.push_back(std::allocator<Node>().allocate(1));
+  Node* node = std::construct_at(spare_.back(), *this, kind, dtype, shape);
+  spare_.pop_back();
+  node->serial = ++serial_;
+  return Ref(node);
+}
+
+void Graph::add_input(Node& reader, Node& source) {
+  Edge& edge = reader.edges[reader.arity++];
+  edge.source = &source;
+  edge.reader = &reader;
+  source.readers.push(edge);
+  ++source.uses;
+}
+
+Ref Graph::hold(Node& node) {
+  if (node.handles++ == 0 && node.storage != nullptr) {
+    ++node.storage->held_nodes;
+    review(*node.storage);
+  }
+  return Ref(&node);
+}
+
+void Graph::drop_handle(Node& node) noexcept {
+  if (node.handles.fetch_sub(1, std::memory_order_acq_rel) > 1) return;
+  if (node.storage != nullptr) {
+    --node.storage->held_nodes;
+    if (node.uses > 0) review(*node.storage);
+  }
+  if (node.uses > 0) return;
+  detach(node);
+  dead_.push(node);
+  bury_dead();
+}
+
+void Graph::drop_use(Node& node) noexcept {
+  if (--node.uses > 0 || node.is_held()) return;
+  detach(node);
+  dead_.push(node);
+  bury_dead();
+}
+
+void Graph::store(Node& node, Storage& storage, const Layout& layout) noexcept {
+  const auto place = [&](Node& placed, std::int64_t offset) {
+    attach(placed, storage);
+    placed.kind = Kind::stored;
+    placed.layout.offset = offset;
+    placed.backlog = {};
+    drop_inputs(placed);
+  };
+  // Its views may be all that keeps it alive.
+  ++node.uses;
+  detach(node);
+  node.layout.strides = layout.strides;
+  place(node, layout.offset);
+  for (auto edge = node.readers.begin(); edge != node.readers.end();) {
+    Node& reader = *(*edge).reader;
+    ++edge;
+    if (reader.kind == Kind::view) place(reader, layout.offset + reader.layout.offset);
+  }
+  bury_dead();
+  drop_use(node);
+}
+
+void Graph::attach(Node& node, Storage& storage) noexcept {
+  node.storage = &storage;
+  storage.nodes.push(node);
+  if (node.is_held()) ++storage.held_nodes;
+  review(storage);
+}
+
+void Graph::detach(Node& node) noexcept {
+  Storage* storage = std::exchange(node.storage, nullptr);
+  if (storage == nullptr) return;
+  Siblings::remove(node);
+  if (node.is_held()) --storage->held_nodes;
+  review(*storage);
+  if (storage->nodes.empty()) std::default_delete<Storage>()(storage);
+}
+
+void Graph::review(Storage& storage) noexcept {
+  if (storage.held_nodes > 0 || storage.nodes.empty()) {
+    forget_orphan(storage);
+  } else if (!Orphans::is_listed(storage)) {
+    orphans_.push(storage);
+    ++orphan_count_;
+    orphan_bytes_ += storage.buffer.bytes();
+  }
+}
+
+void Graph::forget_orphan(Storage& storage) noexcept {
+  if (!Orphans::is_listed(storage)) return;
+  Orphans::remove(storage);
+  --orphan_count_;
+  orphan_bytes_ -= storage.buffer.bytes();
+}
+
+void Graph::drop_inputs(Node& node) noexcept {
+  for (; node.arity > 0; --node.arity) {
+    Edge& edge = node.edges[node.arity - 1];
+    Readers::remove(edge);
+    Node& source = *edge.source;
+    if (--source.uses > 0 || source.is_held()) continue;
+    detach(source);
+    dead_.push(source);
+  }
+}
+
+/// A list rather than recursion, so that a long chain needs no stack.
+void Graph::bury_dead() noexcept {
+  while (!dead_.empty()) {
+    Node& node = *dead_.begin();
+    Siblings::remove(node);
+    drop_inputs(node);
+    std::destroy_at(&node);
+    if (spare_.size() < kSpareNodes) {
+      spare_.push_back(&node);
+    } else {
+      std::allocator<Node>().deallocate(&node, 1);
+    }
+  }
+}
+
+}  // namespace plait::graph

@@ -1,0 +1,164 @@
+#include "graph/loop.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+namespace plait::graph {
+namespace {
+
+/// The coordinates of the element that is `index`-th in row-major order.
+Shape digits_of(std::int64_t index, const Shape& shape) {
+  Shape digits = shape;
+  for (int axis = shape.size() - 1; axis >= 0; --axis) {
+    digits[axis] = index % shape[axis];
+    index /= shape[axis];
+  }
+  return digits;
+}
+
+}  // namespace
+
+Loop::MapId Loop::reset(const Shape& shape) {
+  extents_ = {};
+  for (const std::int64_t extent : shape) {
+    if (extent > 1) extents_.push_back(extent);
+  }
+  reduced_ = Shape::filled(extents_.size(), 0);
+  maps_.clear();
+  return intern({0, row_major(extents_).strides});
+}
+
+Loop::MapId Loop::intern(Map map) {
+  const auto found = std::ranges::find(maps_, map);
+  if (found != maps_.end()) return static_cast<MapId>(found - maps_.begin());
+  maps_.push_back(std::move(map));
+  return static_cast<MapId>(maps_.size() - 1);
+}
+
+std::optional<Loop::MapId> Loop::compose(MapId inner, const Layout& layout) {
+  if (layout.offset == 0 && is_row_major(layout)) return inner;
+  const Layout runs = collapsed(layout);
+  if (runs.rank() <= 1) {
+    const std::int64_t stride = runs.rank() == 0 ? 0 : runs.strides[0];
+    Map map = maps_[inner];
+    map.offset = runs.offset + map.offset * stride;
+    for (std::int64_t& step : map.strides) step *= stride;
+    return intern(std::move(map));
+  }
+  while (true) {
+    if (auto map = through_digits(maps_[inner], runs)) return intern(std::move(*map));
+    if (!split_for(inner, runs)) return std::nullopt;
+  }
+}
+
+/// The composition is affine if each step of the loop always changes the coordinates in `layout` in
+/// the same way, which is so if none of them ever carries over into the next.
+std::optional<Loop::Map> Loop::through_digits(const Map& inner, const Layout& layout) const {
+  const Shape first = digits_of(inner.offset, layout.shape);
+  Shape lowest = first;
+  Shape highest = first;
+  Map result{position_of(layout, inner.offset), Strides::filled(extents_.size(), 0)};
+  for (int axis = 0; axis < extents_.size(); ++axis) {
+    if (inner.strides[axis] == 0) continue;
+    const Shape next = digits_of(inner.offset + inner.strides[axis], layout.shape);
+    for (int digit = 0; digit < layout.rank(); ++digit) {
+      const std::int64_t change = next[digit] - first[digit];
+      if (std::abs(change) > (layout.shape[digit] - 1) / (extents_[axis] - 1)) return std::nullopt;
+      (change < 0 ? lowest : highest)[digit] += change * (extents_[axis] - 1);
+      if (lowest[digit] < 0 || highest[digit] >= layout.shape[digit]) return std::nullopt;
+      result.strides[axis] += change * layout.strides[digit];
+    }
+  }
+  return result;
+}
+
+/// Splits a loop axis that runs over the end of an axis of `layout`, if there is one that can be.
+bool Loop::split_for(MapId inner, const Layout& layout) {
+  for (int axis = 0; axis < extents_.size(); ++axis) {
+    const std::int64_t step = std::abs(maps_[inner].strides[axis]);
+    std::int64_t period = 1;
+    for (int digit = layout.rank() - 1; digit > 0 && step != 0; --digit) {
+      period *= layout.shape[digit];
+      const std::int64_t factor = period / step;
+      if (period % step != 0 || factor == 1 || factor >= extents_[axis] ||
+          extents_[axis] % factor != 0) {
+        continue;
+      }
+      extents_[axis] /= factor;
+      extents_.insert(axis + 1, factor);
+      reduced_.insert(axis + 1, reduced_[axis]);
+      for (Map& map : maps_) {
+        map.strides.insert(axis + 1, map.strides[axis]);
+        map.strides[axis] *= factor;
+      }
+      return true;
+    }
+  }
+  return false;
+}
+
+void Loop::add_axis(std::int64_t extent) {
+  extents_.push_back(extent);
+  reduced_.push_back(1);
+  for (Map& map : maps_) map.strides.push_back(0);
+}
+
+bool Loop::has_reduced_axes() const {
+  return std::ranges::any_of(reduced_, [](std::int64_t flag) { return flag != 0; });
+}
+
+std::optional<Loop::MapId> Loop::reduce(MapId at, const Shape& input, AxisSet axes) {
+  const Layout whole = row_major(input);
+  Layout kept;
+  Layout along;
+  for (int axis = 0; axis < whole.rank(); ++axis) {
+    (axes.contains(axis) ? along : kept).append(whole.shape[axis], whole.strides[axis]);
+  }
+
+  // The axes along which a result stays the same must be just those that it is reduced over.
+  const Layout picks = layout_of(at);
+  const std::int64_t results = element_count(without_broadcast(picks).shape);
+  const std::int64_t repeats = element_count(extents_) / results;
+  if (results != element_count(kept.shape) || may_repeat(without_broadcast(picks))) {
+    return std::nullopt;
+  }
+  const bool is_first = !has_reduced_axes();
+  if (is_first && repeats == 1) {
+    for (const std::int64_t extent : along.shape) {
+      if (extent > 1) add_axis(extent);
+    }
+  } else if (repeats != element_count(along.shape)) {
+    return std::nullopt;
+  }
+
+  Map position{0, Strides::filled(extents_.size(), 0)};
+  std::int64_t stride = 1;
+  for (int axis = extents_.size() - 1; axis >= 0; --axis) {
+    const std::int64_t repeated = maps_[at].strides[axis] == 0 ? 1 : 0;
+    if (!is_first && reduced_[axis] != repeated) return std::nullopt;
+    reduced_[axis] = repeated;
+    if (repeated != 0) position.strides[axis] = std::exchange(stride, stride * extents_[axis]);
+  }
+
+  const auto within = compose(intern(std::move(position)), along);
+  const auto start = compose(at, kept);
+  if (!within || !start) return std::nullopt;
+  Map sum = maps_[*start];
+  for (int axis = 0; axis < extents_.size(); ++axis)
+    sum.strides[axis] += maps_[*within].strides[axis];
+  return intern(std::move(sum));
+}
+
+bool Loop::covers(MapId id, std::int64_t size) const {
+  const Layout layout = layout_of(id);
+  const Layout distinct = without_broadcast(layout);
+  if (element_count(distinct.shape) != size || may_repeat(distinct)) return false;
+  if (size == element_count(extents_)) return true;
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    if ((layout.strides[axis] == 0) != (reduced_[axis] != 0)) return false;
+  }
+  return true;
+}
+
+}  // namespace plait::graph

@@ -1,0 +1,116 @@
+// The values of tensors, computed or not. All but a node's dtype, shape, size, graph and count of
+// handles is guarded by the lock of its device.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/layout.h"
+#include "graph/intrusive_list.h"
+#include "kernel/op.h"
+#include "plait/detail/ref.h"
+#include "runtime/context.h"
+
+namespace plait::graph {
+
+class Graph;
+struct IndexCheck;
+struct Storage;
+
+enum class Kind : std::uint8_t {
+  stored,    // In memory, at `layout`. Every other kind is pending.
+  constant,  // One number everywhere.
+  iota,      // Each element's position in row-major order.
+  view,      // `layout` gives row-major positions in the input, which is pending and no view.
+  copy,      // The input, in a layout of its own.
+  map,       // `op` of the inputs, broadcast to this shape. They are real.
+  real,      // A part of a complex input.
+  imag,
+  complex,  // Made of two real inputs.
+  reduce,   // `op` over the input's `axes`. Only `complex_prod` has a complex input.
+  gather,   // Picks along the last axis of the first input, which is stored, by the second.
+};
+
+/// One use of a node by a pending one.
+struct Edge {
+  Node* source = nullptr;
+  Node* reader = nullptr;
+  Link<Edge> link;
+};
+
+/// Index tensors that a value depends on, and that are not known to be in range.
+using Checks = std::shared_ptr<const std::vector<std::shared_ptr<IndexCheck>>>;
+
+struct Node : Pinned {
+  Node(Graph& owner, Kind what, DType type, const Shape& shape)
+      : kind(what), dtype(type), size(element_count(shape)), graph(&owner), layout{shape} {}
+
+  const Shape& shape() const { return layout.shape; }
+  std::int64_t bytes() const { return size * itemsize(dtype); }
+  bool is_pending() const { return kind != Kind::stored; }
+  bool is_held() const { return handles.load(std::memory_order_acquire) > 0; }
+  std::span<const Edge> inputs() const { return std::span(edges).first(arity); }
+  Node& input(int i) const { return *edges[i].source; }
+
+  /// A node dies when it has neither. Handles stand for users, who may read it at any time; uses
+  /// are pending readers, and evaluations that wait for it.
+  std::atomic<std::int32_t> handles = 1;
+  std::int32_t uses = 0;
+
+  Kind kind;
+  kernel::Op op = kernel::Op::load;
+  const DType dtype;
+  std::uint8_t arity = 0;
+  bool leased = false;  // Whether its memory is being read without the lock, and so must stay put.
+
+  const std::int64_t size;
+  Graph* const graph;
+  Layout layout;
+
+  std::array<Edge, 3> edges;
+  IntrusiveList<Edge, &Edge::link> readers;
+
+  Storage* storage = nullptr;
+  Link<Node> sibling;  // Among the nodes of its storage, or those waiting to be destroyed.
+
+  std::array<std::uint64_t, 2> value{};  // A constant's parts, as kernel scalars.
+  AxisSet axes;
+  Checks checks;
+
+  /// What was pending behind it when it was recorded.
+  struct Backlog {
+    std::uint16_t depth = 0;
+    std::uint16_t count = 0;     // A shared node is counted by its first reader alone.
+    std::uint32_t last_ops = 0;  // The latest operations on its deepest path, a byte each.
+  } backlog;
+  std::uint64_t serial = 0;  // Later nodes have higher ones.
+
+  /// For the walk that is under way. Valid only while `walk` is that walk's number.
+  struct Mark {
+    std::uint64_t walk = 0;
+    int index = -1;
+    int inner_uses = 0;
+    bool is_output = false;
+    bool is_wanted = false;
+  } mark;
+};
+
+/// A buffer, and the stored nodes that look into it. It dies with the last of them.
+struct Storage : Pinned {
+  explicit Storage(runtime::Buffer owned) : buffer(std::move(owned)) {}
+
+  /// Throws if the memory was borrowed, and went back before it could be copied.
+  kernel::Memory memory() const;
+
+  runtime::Buffer buffer;
+  IntrusiveList<Node, &Node::sibling> nodes;
+  int held_nodes = 0;
+  bool lost = false;
+  Link<Storage> orphan;
+};
+
+}  // namespace plait::graph

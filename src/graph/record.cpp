@@ -1,0 +1,187 @@
+#include "graph/record.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/dtypes.h"
+#include "graph/backlog.h"
+#include "graph/index_check.h"
+#include "graph/scheduler.h"
+#include "kernel/program.h"
+#include "plait/settings.h"
+
+namespace plait::graph {
+namespace {
+
+using kernel::Op;
+
+Ref empty_like(const Node& source, DType dtype, const Shape& shape) {
+  Ref result = unwritten(*source.graph, dtype, shape);
+  result->checks = source.checks;
+  return result;
+}
+
+/// Batch axes along which `b` stays the same join m where they can, making one larger product.
+kernel::Contraction group_axes(const Layout& a, const Layout& b, const Layout& c,
+                               ContractionRanks ranks) {
+  const auto batch_stride = [](const Layout& of, int axis) {
+    return of.shape[axis] == 1 ? 0 : of.strides[axis];
+  };
+  const auto rows_from = [&](int first) {
+    kernel::AxisGroup rows;
+    for (int axis = first; axis < ranks.batch + ranks.m; ++axis) {
+      rows.append(c.shape[axis], batch_stride(a, axis), 0, c.strides[axis]);
+    }
+    return rows;
+  };
+  int batch = ranks.batch;
+  while (batch > 0 && batch_stride(b, batch - 1) == 0 && rows_from(batch - 1).rank() <= 1) --batch;
+
+  kernel::Contraction product{.m = rows_from(batch)};
+  for (int axis = 0; axis < batch; ++axis) {
+    product.batch.append(c.shape[axis], batch_stride(a, axis), batch_stride(b, axis),
+                         c.strides[axis]);
+  }
+  for (int axis = ranks.batch; axis < ranks.batch + ranks.k; ++axis) {
+    product.k.append(b.shape[axis], a.strides[axis + ranks.m], b.strides[axis], 0);
+  }
+  for (int axis = ranks.batch + ranks.k; axis < b.rank(); ++axis) {
+    product.n.append(b.shape[axis], 0, b.strides[axis], c.strides[axis - ranks.k + ranks.m]);
+  }
+  return product;
+}
+
+}  // namespace
+
+Ref stored(Graph& graph, DType dtype, runtime::Buffer buffer, const Layout& layout) {
+  auto storage = std::make_unique<Storage>(std::move(buffer));
+  const Lock lock(graph);
+  Ref node = graph.make(Kind::stored, dtype, layout.shape);
+  graph.store(*node, std::move(storage), layout);
+  return node;
+}
+
+Ref unwritten(Graph& graph, DType dtype, const Shape& shape) {
+  const Lock lock(graph);
+  relieve_memory(graph);
+  return stored(graph, dtype, graph.context().allocate(element_count(shape) * itemsize(dtype)),
+                row_major(shape));
+}
+
+Ref constant(Graph& graph, DType dtype, const Shape& shape, const Scalar& value) {
+  if (element_count(shape) == 0) return unwritten(graph, dtype, shape);
+  const Lock lock(graph);
+  Ref node = graph.make(Kind::constant, dtype, shape);
+  with_type(dtype, [&]<class T>() {
+    const T typed = convert<T>(value);
+    if constexpr (is_complex(dtype_of<T>)) {
+      node->value = {kernel::scalar_bits(typed.real()), kernel::scalar_bits(typed.imag())};
+    } else if constexpr (is_half(dtype_of<T>)) {
+      node->value[0] = kernel::scalar_bits(static_cast<float>(typed));
+    } else {
+      node->value[0] = kernel::scalar_bits(typed);
+    }
+  });
+  return node;
+}
+
+Ref iota(Graph& graph, const Shape& shape) {
+  if (element_count(shape) == 0) return unwritten(graph, int64, shape);
+  const Lock lock(graph);
+  return graph.make(Kind::iota, int64, shape);
+}
+
+Ref record(const Operation& operation, const Shape& shape, std::span<Ref> inputs) {
+  Graph& graph = *inputs[0]->graph;
+  const Lock lock(graph);
+  const bool is_empty = element_count(shape) == 0;
+  Ref node = is_empty ? unwritten(graph, operation.dtype, shape)
+                      : graph.make(operation.kind, operation.dtype, shape);
+  for (const Ref& input : inputs) inherit_checks(*node, *input);
+  if (is_empty) return node;
+
+  node->op = operation.op;
+  node->axes = operation.axes;
+  if (operation.kind == Kind::gather) evaluate(*inputs[0]);
+  for (Ref& input : inputs) {
+    Graph::add_input(*node, *input);
+    graph.drop_handle(*input.take());
+  }
+  if (fusion_enabled()) {
+    limit_backlog(*node);
+  } else {
+    evaluate(*node);
+  }
+  return node;
+}
+
+Ref copy(Ref source) {
+  const Shape shape = source->shape();
+  return record({Kind::copy, source->dtype}, shape, {&source, 1});
+}
+
+Ref view(Ref source, Relayout relayout) {
+  Graph& graph = *source->graph;
+  const Lock lock(graph);
+  const auto layout_of = [](const Node& node) {
+    const bool has_own = node.kind == Kind::stored || node.kind == Kind::view;
+    return has_own ? node.layout : row_major(node.shape());
+  };
+  Layout before = layout_of(*source);
+  std::optional<Layout> after = relayout(before);
+  if (!after) {
+    source = copy(std::move(source));
+    before = layout_of(*source);
+    after = relayout(before);
+  }
+  const Layout& layout = after.value();
+  if (layout == before) return source;
+  if (element_count(layout.shape) == 0) return empty_like(*source, source->dtype, layout.shape);
+
+  const bool is_constant = source->kind == Kind::constant;
+  Ref node = graph.make(is_constant ? Kind::constant : Kind::view, source->dtype, layout.shape);
+  node->checks = source->checks;
+  if (is_constant) {
+    node->value = source->value;
+  } else if (source->kind == Kind::stored) {
+    graph.store(*node, *source->storage, layout);
+  } else {
+    Node& input = source->kind == Kind::view ? source->input(0) : *source;
+    node->layout = layout;
+    node->backlog = source->backlog;
+    if (input.uses > (source->kind == Kind::view ? 1 : 0)) node->backlog.count = 0;
+    Graph::add_input(*node, input);
+  }
+  // A parameter may outlive the call, and would look held until then.
+  graph.drop_handle(*source.take());
+  return node;
+}
+
+Ref distinct_view(Ref source) {
+  return view(std::move(source), [](const Layout& layout) { return without_broadcast(layout); });
+}
+
+Ref contract(Ref a, Ref b, ContractionRanks ranks, const Shape& shape) {
+  Graph& graph = *a->graph;
+  const Lock lock(graph);
+  const std::array operands{std::move(a), std::move(b)};
+  const Node& left = *operands[0];
+  const Node& right = *operands[1];
+  const bool has_work = left.size > 0 && right.size > 0;
+  if (has_work) evaluate(std::array{operands[0].get(), operands[1].get()});
+
+  Ref result =
+      has_work ? unwritten(graph, left.dtype, shape) : constant(graph, left.dtype, shape, 0);
+  for (const Ref& operand : operands) inherit_checks(*result, *operand);
+  if (!has_work) return result;
+
+  kernel::Contraction product = group_axes(left.layout, right.layout, result->layout, ranks);
+  product.dtype = left.dtype;
+  product.a = {left.storage->memory(), left.layout.offset};
+  product.b = {right.storage->memory(), right.layout.offset};
+  product.c = {result->storage->memory(), 0};
+  graph.context().run(product);
+  return result;
+}
+
+}  // namespace plait::graph

@@ -1,0 +1,87 @@
+#include "graph/transfer.h"
+
+#include "graph/index_check.h"
+#include "graph/record.h"
+#include "graph/scheduler.h"
+
+namespace plait::graph {
+namespace {
+
+bool is_host(const Graph& graph) { return graph.context().properties().is_host; }
+
+}  // namespace
+
+Ref alias_of(const Ref& stored) {
+  Graph& graph = *stored->graph;
+  const Lock lock(graph);
+  Ref node = graph.make(Kind::stored, stored->dtype, stored->shape());
+  graph.store(*node, *stored->storage, stored->layout);
+  return node;
+}
+
+Ref lease_of(const Ref& stored) {
+  const Lock lock(stored);
+  Ref node = alias_of(stored);
+  node->leased = true;
+  return node;
+}
+
+Lease::Lease(const Ref& node) {
+  {
+    const Lock lock(node);
+    // A constant stays one, so that kernels go on taking it as a scalar.
+    Ref value = node->kind == Kind::constant ? copy(node) : node;
+    evaluate(*value);
+    if (!is_row_major(value->layout)) {
+      value = copy(std::move(value));
+      evaluate(*value);
+    }
+    node_ = lease_of(value);
+    memory_ = node_->storage->memory();
+  }
+  verify_checks(node);
+}
+
+std::span<const std::byte> Lease::bytes() const {
+  return {static_cast<const std::byte*>(memory_) + byte_offset(),
+          static_cast<std::size_t>(node_->bytes())};
+}
+
+Ref upload(Graph& graph, DType dtype, const Shape& shape, std::span<const std::byte> from) {
+  Ref node = unwritten(graph, dtype, shape);
+  graph.context().upload(node->storage->buffer, from);
+  return node;
+}
+
+void download(const Ref& node, std::span<std::byte> to) {
+  const Lease lease(node);
+  node->graph->context().download(to, lease.memory(), lease.byte_offset());
+}
+
+Ref transfer(const Ref& node, Graph& to) {
+  // A broadcast or a constant crosses as its distinct elements.
+  Ref distinct;
+  {
+    const Lock lock(node);
+    if (node->kind != Kind::constant) {
+      evaluate(*node);
+      distinct = distinct_view(node);
+    } else {
+      distinct = view(
+          node, [&](const Layout& layout) { return row_major(Shape::filled(layout.rank(), 1)); });
+    }
+  }
+  if (!is_host(*distinct->graph)) {
+    Ref staged = unwritten(Graph::of("cpu"), node->dtype, distinct->shape());
+    download(distinct, {static_cast<std::byte*>(staged->storage->memory()),
+                        static_cast<std::size_t>(staged->bytes())});
+    distinct = std::move(staged);
+  }
+  if (distinct->graph != &to) {
+    distinct = upload(to, node->dtype, distinct->shape(), Lease(distinct).bytes());
+  }
+  return view(std::move(distinct),
+              [&](const Layout& layout) { return broadcast_layout(layout, node->shape()); });
+}
+
+}  // namespace plait::graph

@@ -1,0 +1,26 @@
+// Writes that change one handle's value and no other. These take the lock themselves. If they
+// throw, the target keeps its value.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace plait::graph {
+
+/// `value` has the window's shape and the target's dtype.
+void write(Ref& target, const Window& window, Ref value);
+
+/// Within the window, `indices` (one axis of int64) picks among the `indexed` axes in row-major
+/// order. `values` has a first axis to match, and then the window's other axes.
+void scatter(Ref& target, const Window& window, AxisSet indexed, Ref indices, Ref values);
+
+/// Makes the target stored, row-major and alone in a buffer of its own, with no pending reader.
+void make_exclusive(Ref& target);
+
+/// Gives a stored node a row-major buffer of its own, for all of its handles. The lock must be
+/// held.
+void move_out(Node& node);
+
+/// Finishes or copies all that depends on the borrowed memory that `loan` looks into.
+void end_loan(Ref loan) noexcept;
+
+}  // namespace plait::graph

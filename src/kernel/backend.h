@@ -1,0 +1,61 @@
+// What a device can be asked to do.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/function_ref.h"
+#include "base/immortal.h"
+#include "kernel/contraction.h"
+#include "kernel/program.h"
+#include "kernel/scatter.h"
+
+namespace plait::kernel {
+
+using AnyKernel = std::variant<Program, Contraction, Scatter>;
+
+struct Properties {
+  std::string name;
+  std::int64_t memory = 0;
+  std::vector<DType> dtypes;
+  bool is_host = false;  // Whether its Memory is an ordinary pointer, and its kernels end at once.
+  int max_operands = 0;  // The most tensors that one Program may load and store.
+};
+
+/// Gives memory that stays valid for the work queued by the current call.
+using Workspace = FunctionRef<Memory(std::int64_t bytes)>;
+
+/// A device. Work runs in the order in which it was asked for, perhaps after the call returns.
+/// Calls to `run` come from one thread at a time, and the others from any. Failures are
+/// DeviceErrors.
+class Backend : Pinned {
+ public:
+  Backend() = default;
+  virtual ~Backend() = default;
+
+  virtual const Properties& properties() const = 0;
+
+  /// Null if there is no room.
+  virtual Memory allocate(std::int64_t bytes) = 0;
+  /// Queued work may still be using the memory.
+  virtual void free(Memory memory, std::int64_t bytes) noexcept = 0;
+
+  /// Returns once `from` may be reused.
+  virtual void upload(Memory to, std::int64_t offset, std::span<const std::byte> from) = 0;
+  /// Returns once `to` is filled.
+  virtual void download(std::span<std::byte> to, Memory from, std::int64_t offset) = 0;
+  virtual void synchronize() = 0;
+
+  virtual void run(const Program& program, Workspace workspace) = 0;
+  virtual void run(const Contraction& contraction, Workspace workspace) = 0;
+  virtual void run(const Scatter& scatter, Workspace workspace) = 0;
+
+  /// The queue that the work goes to, in the vendor's own type.
+  virtual void* native_stream() { return nullptr; }
+};
+
+}  // namespace plait::kernel

@@ -1,0 +1,92 @@
+#include "kernel/summary.h"
+
+#include "base/fail.h"
+#include "kernel/stages.h"
+
+namespace plait::kernel {
+namespace {
+
+std::string costs(std::int64_t read, std::int64_t written, double operations) {
+  return text("reads {} bytes, writes {} bytes, {:.0f} operations\n", read, written, operations);
+}
+
+std::string list_instruction(const Program& program, std::size_t at) {
+  const Instruction& instruction = program.code[at];
+  std::string line = text("  %{} = {} {}", at, info(instruction.op).name, instruction.dtype);
+  for (const Value input : instruction.inputs()) line += text(" %{}", input);
+  if (has_operand(instruction.op)) {
+    line += text(" strides {}", program.operands[instruction.slot()].strides);
+  }
+  return line + '\n';
+}
+
+}  // namespace
+
+std::int64_t bytes_written(const Program& program) {
+  std::int64_t bytes = 0;
+  for (const Store& store : program.stores) {
+    bytes += distinct_bytes(program, program.operands[store.operand]);
+  }
+  return bytes;
+}
+
+std::int64_t bytes_written(const Contraction& contraction) {
+  return contraction.batch.size() * contraction.m.size() * contraction.n.size() *
+         itemsize(contraction.dtype);
+}
+
+std::int64_t bytes_written(const Scatter& scatter) {
+  return scatter.count * element_count(scatter.rest.shape) * itemsize(scatter.dtype);
+}
+
+std::string describe(const Program& program) {
+  const std::vector<Level> levels = find_stages(program, true).levels;
+  const auto points = [&](Level level) {
+    if (level == Level::uniform) return std::int64_t{1};
+    return program.rows() * (level == Level::element ? program.row_length() : 1);
+  };
+  std::int64_t read = 0;
+  double operations = 0;
+  std::string listing;
+  for (std::size_t i = 0; i < program.code.size(); ++i) {
+    const Instruction& instruction = program.code[i];
+    if (instruction.op == Op::load) {
+      read += distinct_bytes(program, program.operands[instruction.slot()]);
+    } else if (instruction.op == Op::gather) {
+      read += points(levels[i]) * itemsize(instruction.dtype);
+    } else if (info(instruction.op).cost > 0) {
+      const Level level = is_reduction(instruction.op) ? Level::element : levels[i];
+      operations += static_cast<double>(points(level));
+    }
+    listing += list_instruction(program, i);
+  }
+  for (const Store& store : program.stores) {
+    listing +=
+        text("  store %{} strides {}\n", store.value, program.operands[store.operand].strides);
+  }
+
+  std::string title = text("program over {}", sub_shape(program.extents, 0, program.outer_rank));
+  if (program.outer_rank < program.rank()) {
+    title += text(", reducing {}", sub_shape(program.extents, program.outer_rank, program.rank()));
+  }
+  return title + ": " + costs(read, bytes_written(program), operations) + listing;
+}
+
+std::string describe(const Contraction& contraction) {
+  const std::int64_t batch = contraction.batch.size();
+  const std::int64_t m = contraction.m.size();
+  const std::int64_t n = contraction.n.size();
+  const std::int64_t k = contraction.k.size();
+  return text("contraction of {} with batch {}, m {}, n {}, k {}: ", contraction.dtype, batch, m, n,
+              k) +
+         costs(batch * (m + n) * k * itemsize(contraction.dtype), bytes_written(contraction),
+               2 * static_cast<double>(batch * m * n) * static_cast<double>(k));
+}
+
+std::string describe(const Scatter& scatter) {
+  const std::int64_t bytes = bytes_written(scatter);
+  return text("scatter of {} pieces of {} {}: ", scatter.count, scatter.rest.shape, scatter.dtype) +
+         costs(bytes + scatter.count * itemsize(int64), bytes, 0);
+}
+
+}  // namespace plait::kernel

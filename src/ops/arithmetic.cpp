@@ -1,0 +1,209 @@
+// Arithmetic and rounding.
+#include <limits>
+#include <utility>
+
+#include "base/dtypes.h"
+#include "base/fail.h"
+#include "ops/complex.h"
+#include "plait/elementwise.h"
+#include "tensor/primitives.h"
+#include "tensor/promotion.h"
+
+namespace plait {
+namespace {
+
+using kernel::Op;
+
+/// For an op that acts on the parts of complex numbers separately.
+Tensor partwise(std::string_view name, Op op, Pair operands) {
+  auto& [a, b] = operands;
+  if (!is_complex(a.dtype())) return primitive::map(name, op, std::move(a), std::move(b));
+  const complex::Parts x = complex::split(std::move(a));
+  const complex::Parts y = complex::split(std::move(b));
+  return complex::join(
+      {primitive::map(name, op, x.re, y.re), primitive::map(name, op, x.im, y.im)});
+}
+
+Tensor partwise(Op op, Tensor x) {
+  if (!is_complex(x.dtype())) return primitive::map(op, std::move(x));
+  const complex::Parts z = complex::split(std::move(x));
+  return complex::join({primitive::map(op, z.re), primitive::map(op, z.im)});
+}
+
+using ComplexOp = complex::Parts (*)(const complex::Parts&, const complex::Parts&);
+
+Tensor real_or_complex(std::string_view name, Op op, ComplexOp on_parts, Pair operands) {
+  auto& [a, b] = operands;
+  if (!is_complex(a.dtype())) return primitive::map(name, op, std::move(a), std::move(b));
+  broadcast(name, a.shape(), b.shape());
+  return complex::join(on_parts(complex::split(std::move(a)), complex::split(std::move(b))));
+}
+
+/// Where NumPy has no arithmetic on bools, it counts them as int8.
+DType not_bool(DType dtype) { return dtype == bool_ ? int8 : dtype; }
+
+Pair ordered_operands(std::string_view name, Operand a, Operand b, DType dtype) {
+  if (is_complex(dtype)) fail_dtype(name, dtype);
+  return as_tensors(name, std::move(a), std::move(b), dtype);
+}
+
+Tensor extreme(Op op, Operand a, Operand b) {
+  const DType dtype = promote(a, b);
+  return partwise(info(op).name, op,
+                  ordered_operands(info(op).name, std::move(a), std::move(b), dtype));
+}
+
+/// A division that rounds towards zero, and where that differs from rounding down.
+struct Truncated {
+  Tensor a;
+  Tensor b;
+  Tensor rest;
+  Tensor overshoots;
+};
+
+Truncated divide_truncating(std::string_view name, Operand dividend, Operand divisor, DType dtype) {
+  auto [a, b] = ordered_operands(name, std::move(dividend), std::move(divisor), dtype);
+  a = astype(std::move(a), compute_type(dtype));
+  b = astype(std::move(b), compute_type(dtype));
+  const Tensor rest = primitive::map(name, Op::remainder, a, b);
+  return {a, b, rest, (rest != 0) & ((rest < 0) != (b < 0))};
+}
+
+Tensor rounded(Op op, Tensor x) {
+  if (is_complex(x.dtype()) && op != Op::round) fail_dtype(info(op).name, x.dtype());
+  return is_floating(x.dtype()) ? partwise(op, std::move(x)) : std::move(x);
+}
+
+/// An integer bound that the dtype cannot hold is as good as the nearest one that it can.
+Operand bound_for(DType dtype, Operand bound) {
+  if (!bound.is_scalar() || fits(bound.scalar(), dtype)) return bound;
+  const double unbounded = bound.scalar().real() * std::numeric_limits<double>::infinity();
+  return with_type(dtype, [&]<class T>() { return Operand(convert<T>(unbounded)); });
+}
+
+}  // namespace
+
+Tensor add(Operand a, Operand b) {
+  const DType dtype = promote(a, b);
+  return partwise("add", dtype == bool_ ? Op::bitwise_or : Op::add,
+                  as_tensors("add", std::move(a), std::move(b), dtype));
+}
+
+Tensor subtract(Operand a, Operand b) {
+  const DType dtype = promote(a, b);
+  if (dtype == bool_) fail<DTypeError>("subtract: cannot take bool; use logical_xor");
+  return partwise("subtract", Op::subtract,
+                  as_tensors("subtract", std::move(a), std::move(b), dtype));
+}
+
+Tensor multiply(Operand a, Operand b) {
+  const DType dtype = promote(a, b);
+  return real_or_complex("multiply", Op::multiply, complex::multiply,
+                         as_tensors("multiply", std::move(a), std::move(b), dtype));
+}
+
+Tensor divide(Operand a, Operand b) {
+  const DType dtype = floating(promote(a, b));
+  return real_or_complex("divide", Op::divide, complex::divide,
+                         as_tensors("divide", std::move(a), std::move(b), dtype));
+}
+
+Tensor floor_divide(Operand a, Operand b) {
+  const DType dtype = not_bool(promote(a, b));
+  const auto [x, y, rest, overshoots] =
+      divide_truncating("floor_divide", std::move(a), std::move(b), dtype);
+  const Tensor quotient = primitive::map("floor_divide", Op::divide, x, y);
+  if (is_integer(dtype)) return quotient - astype(overshoots, dtype);
+  // x / y may round up to a whole number that the true quotient falls short of, as 1 / 0.1 does.
+  const Tensor whole = round((x - rest) / y) - astype(overshoots, x.dtype());
+  const Tensor is_special = isinf(x) | (y == 0);
+  return astype(where(is_special, quotient, copysign(whole, quotient)), dtype);
+}
+
+Tensor remainder(Operand a, Operand b) {
+  const DType dtype = not_bool(promote(a, b));
+  const auto [x, y, rest, overshoots] =
+      divide_truncating("remainder", std::move(a), std::move(b), dtype);
+  Tensor result = where(overshoots, rest + y, rest);
+  return is_integer(dtype) ? std::move(result) : astype(copysign(std::move(result), y), dtype);
+}
+
+Tensor pow(Operand base, Operand exponent) {
+  const DType dtype = not_bool(promote(base, exponent));
+  const bool is_known = exponent.is_scalar() && exponent.scalar().imag() == 0;
+  const double power = is_known ? exponent.scalar().real() : 0;
+  if (power < 0 && is_integer(dtype)) {
+    fail<ValueError>("pow: {} cannot be raised to the negative power {}", dtype, exponent.scalar());
+  }
+  Pair operands = as_tensors("pow", std::move(base), std::move(exponent), dtype);
+  // Multiplying is within the error bound of pow for these, and many times faster.
+  if (power == 2 || power == 3) {
+    const Tensor x = astype(std::move(operands.a), compute_type(dtype));
+    return astype(power == 2 ? x * x : x * x * x, dtype);
+  }
+  return real_or_complex("pow", Op::pow, complex::pow, std::move(operands));
+}
+
+Tensor minimum(Operand a, Operand b) { return extreme(Op::minimum, std::move(a), std::move(b)); }
+Tensor maximum(Operand a, Operand b) { return extreme(Op::maximum, std::move(a), std::move(b)); }
+
+Tensor clip(Tensor x, std::optional<Operand> min, std::optional<Operand> max) {
+  const auto limit = [&](Op op, std::optional<Operand>& bound) {
+    if (!bound) return;
+    const DType own = x.dtype();
+    const DType dtype = promote(x, *bound);
+    x = partwise(
+        "clip", op,
+        ordered_operands("clip", std::move(x), bound_for(dtype, std::move(*bound)), dtype));
+    if (kind_of(dtype) == kind_of(own)) x = astype(std::move(x), own);
+  };
+  limit(Op::maximum, min);
+  limit(Op::minimum, max);
+  return x;
+}
+
+Tensor negative(Tensor x) {
+  if (x.dtype() == bool_) fail<DTypeError>("negative: cannot take bool; use logical_not");
+  return partwise(Op::negative, std::move(x));
+}
+
+Tensor positive(Tensor x) {
+  if (x.dtype() == bool_) fail_dtype("positive", bool_);
+  return x;
+}
+
+Tensor abs(Tensor x) {
+  if (x.dtype() == bool_ || is_unsigned_integer(x.dtype())) return x;
+  if (!is_complex(x.dtype())) return primitive::map(Op::abs, std::move(x));
+  const auto [re, im] = complex::split(std::move(x));
+  return hypot(re, im);
+}
+
+Tensor sign(Tensor x) {
+  const DType dtype = x.dtype();
+  if (dtype == bool_) fail_dtype("sign", bool_);
+  if (is_complex(dtype)) {
+    const auto [re, im] = complex::split(std::move(x));
+    const Tensor size = hypot(re, im);
+    const Tensor divisor = where(size == 0, 1, size);
+    return complex::join({re / divisor, im / divisor});
+  }
+  const Tensor unit = astype(x > 0, dtype) - astype(x < 0, dtype);
+  const Tensor missing = isnan(x);
+  return where(missing, std::move(x), unit);
+}
+
+Tensor square(Tensor x) {
+  const DType dtype = not_bool(x.dtype());
+  const Tensor factor = astype(std::move(x), dtype);
+  return factor * factor;
+}
+
+Tensor reciprocal(Tensor x) { return 1 / std::move(x); }
+
+Tensor floor(Tensor x) { return rounded(Op::floor, std::move(x)); }
+Tensor ceil(Tensor x) { return rounded(Op::ceil, std::move(x)); }
+Tensor trunc(Tensor x) { return rounded(Op::trunc, std::move(x)); }
+Tensor round(Tensor x) { return rounded(Op::round, std::move(x)); }
+
+}  // namespace plait

@@ -1,0 +1,232 @@
+#include "plait/creation.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+#include "base/dtypes.h"
+#include "base/fail.h"
+#include "graph/transfer.h"
+#include "plait/elementwise.h"
+#include "plait/settings.h"
+#include "tensor/access.h"
+#include "tensor/primitives.h"
+#include "tensor/promotion.h"
+
+namespace plait {
+namespace {
+
+Device device_of(const Options& options) {
+  return options.device ? *options.device : default_device();
+}
+
+DType dtype_for(const Options& options, Scalar::Kind kind) {
+  return options.dtype ? *options.dtype : default_dtype(kind);
+}
+
+Tensor filled(std::string_view name, const Shape& shape, const Scalar& value,
+              const Options& options) {
+  check_shape(name, shape);
+  const DType dtype = dtype_for(options, value.kind());
+  check_fits(name, value, dtype);
+  return primitive::constant(device_of(options), dtype, shape, value);
+}
+
+Options like(const Tensor& x, const Options& options) {
+  return {options.dtype.value_or(x.dtype()), options.device.value_or(x.device())};
+}
+
+Tensor counting(std::string_view name, const Shape& shape, const Options& options) {
+  check_shape(name, shape);
+  return primitive::iota(device_of(options), shape);
+}
+
+__extension__ using Wide = __int128;
+
+Wide exact(const Scalar& value) {
+  return value.real() < 0 ? Wide{static_cast<std::int64_t>(value.bits())} : Wide{value.bits()};
+}
+
+/// How many steps fall short of `stop`. It may be more than any tensor can hold.
+double steps_between(const Scalar& start, const Scalar& stop, const Scalar& step) {
+  if (!start.is_integral() || !stop.is_integral() || !step.is_integral()) {
+    return std::ceil((stop.real() - start.real()) / step.real());
+  }
+  const Wide by = exact(step);
+  const Wide count = (exact(stop) - exact(start) + by - (by > 0 ? 1 : -1)) / by;
+  return static_cast<double>(count);
+}
+
+/// The numbers of nested lists, in order, and what they say of the dtype.
+class Flattened {
+ public:
+  explicit Flattened(const NestedList& list) {
+    for (const NestedList* first = &list; !first->value(); first = first->items().data()) {
+      shape_.push_back(std::ssize(first->items()));
+      if (first->items().empty()) break;
+    }
+    check_shape("asarray", shape_);
+    visit(list);
+  }
+
+  const Shape& shape() const { return shape_; }
+  const std::vector<Scalar>& values() const { return values_; }
+
+  DType dtype() const {
+    if (typed_ || values_.empty()) return typed_.value_or(default_float());
+    const auto needs_uint64 = [](const Scalar& value) { return !fits(value, int64); };
+    const Scalar::Kind kind = std::ranges::max(values_, {}, &Scalar::kind).kind();
+    const bool is_large =
+        kind == Scalar::Kind::integer && std::ranges::any_of(values_, needs_uint64);
+    return is_large ? uint64 : default_dtype(kind);
+  }
+
+ private:
+  void visit(const NestedList& list) {
+    const int depth = path_.size();
+    const bool wants_list = depth < shape_.size();
+    if (list.value().has_value() == wants_list) {
+      ragged(wants_list ? "is a number" : "is a list", wants_list ? "is a list" : "is a number");
+    }
+    if (const auto& value = list.value()) {
+      values_.push_back(*value);
+      return;
+    }
+    if (std::ssize(list.items()) != shape_[depth]) {
+      ragged(text("has length {}", list.items().size()), text("has length {}", shape_[depth]));
+    }
+    if (const auto own = list.dtype()) typed_ = result_type(typed_.value_or(*own), *own);
+    path_.push_back(0);
+    for (const NestedList& item : list.items()) {
+      visit(item);
+      ++path_.back();
+    }
+    path_.erase(depth);
+  }
+
+  [[noreturn]] void ragged(std::string_view found, std::string_view expected) const {
+    std::string row;
+    std::string first;
+    for (const std::int64_t position : path_) {
+      row += text("[{}]", position);
+      first += "[0]";
+    }
+    fail<ShapeError>("asarray: the lists are ragged: row {} {}, but row {} {}", row, found, first,
+                     expected);
+  }
+
+  Shape shape_;
+  Shape path_;
+  std::vector<Scalar> values_;
+  std::optional<DType> typed_;
+};
+
+}  // namespace
+
+Tensor zeros(const Shape& shape, const Options& options) {
+  return filled("zeros", shape, 0.0, options);
+}
+Tensor ones(const Shape& shape, const Options& options) {
+  return filled("ones", shape, 1.0, options);
+}
+
+Tensor full(const Shape& shape, const Scalar& value, const Options& options) {
+  return filled("full", shape, value, options);
+}
+
+Tensor zeros_like(const Tensor& x, const Options& options) {
+  return zeros(x.shape(), like(x, options));
+}
+Tensor ones_like(const Tensor& x, const Options& options) {
+  return ones(x.shape(), like(x, options));
+}
+
+Tensor full_like(const Tensor& x, const Scalar& value, const Options& options) {
+  return filled("full_like", x.shape(), value, like(x, options));
+}
+
+Tensor arange(const Scalar& stop, const Options& options) { return arange(0, stop, 1, options); }
+
+Tensor arange(const Scalar& start, const Scalar& stop, const Scalar& step, const Options& options) {
+  const Scalar::Kind kind =
+      std::max({Scalar::Kind::integer, start.kind(), stop.kind(), step.kind()});
+  if (kind == Scalar::Kind::complex) fail<DTypeError>("arange: cannot take complex numbers");
+  const double steps = step.real() == 0 ? NAN : steps_between(start, stop, step);
+  if (std::isnan(steps)) {
+    fail<ValueError>("arange: steps of {} never lead from {} to {}", step, start, stop);
+  }
+  const DType dtype = dtype_for(options, kind);
+  const auto count = saturate<std::int64_t>(std::max(steps, 0.0));
+  Tensor positions = counting("arange", {count}, options);
+  if (kind == Scalar::Kind::real) {
+    return astype(astype(std::move(positions), float64) * step.real() + start.real(), dtype);
+  }
+  // Wrapping arithmetic gives the right bits even where the numbers need a uint64.
+  const Wide last = exact(start) + exact(step) * (count - 1);
+  const Scalar end =
+      last < 0 ? Scalar(static_cast<std::int64_t>(last)) : static_cast<std::uint64_t>(last);
+  if (count > 0) {
+    check_fits("arange", start, dtype);
+    check_fits("arange", end, dtype);
+  }
+  if (step.real() != 1) positions *= static_cast<std::int64_t>(step.bits());
+  if (start.real() != 0) positions += static_cast<std::int64_t>(start.bits());
+  const bool is_unsigned = !fits(start, int64) || !fits(end, int64);
+  return astype(astype(std::move(positions), is_unsigned ? uint64 : int64), dtype);
+}
+
+Tensor linspace(const Scalar& start, const Scalar& stop, std::int64_t num, const Options& options,
+                bool endpoint) {
+  const Scalar::Kind kind = std::max({Scalar::Kind::real, start.kind(), stop.kind()});
+  const Tensor positions = astype(counting("linspace", {num}, options), float64);
+  const auto gaps = static_cast<double>(std::max<std::int64_t>(endpoint ? num - 1 : num, 1));
+  const auto line = [&](double from, double to) {
+    const double step = std::isinf(to - from) ? to / gaps - from / gaps : (to - from) / gaps;
+    return where(positions == gaps, to, where(positions == 0, from, positions * step + from));
+  };
+  const DType dtype = dtype_for(options, kind);
+  Tensor values = line(start.real(), stop.real());
+  if (kind == Scalar::Kind::complex) {
+    values = primitive::complex(std::move(values), line(start.imag(), stop.imag()));
+  } else if (is_integer(dtype)) {
+    values = floor(std::move(values));
+  }
+  return astype(std::move(values), dtype);
+}
+
+Tensor eye(std::int64_t n, const Options& options) { return eye(n, n, 0, options); }
+
+Tensor eye(std::int64_t rows, std::int64_t columns, std::int64_t k, const Options& options) {
+  check_shape("eye", {rows, columns});
+  return astype(counting("eye", {columns}, options) - counting("eye", {rows, 1}, options) == k,
+                dtype_for(options, Scalar::Kind::real));
+}
+
+Tensor asarray(const NestedList& list, const Options& options) {
+  const Flattened flat(list);
+  const DType dtype = options.dtype ? *options.dtype : flat.dtype();
+  std::vector<std::byte> bytes(flat.values().size() * itemsize(dtype));
+  with_type(dtype, [&]<class T>() {
+    std::byte* out = bytes.data();
+    for (const Scalar& value : flat.values()) {
+      check_fits("asarray", value, dtype);
+      const T typed = convert<T>(value);
+      std::memcpy(std::exchange(out, out + sizeof typed), &typed, sizeof typed);
+    }
+  });
+  return asarray(bytes, dtype, flat.shape(), options);
+}
+
+Tensor asarray(std::span<const std::byte> bytes, DType dtype, const Shape& shape,
+               const Options& options) {
+  check_shape("asarray", shape);
+  if (std::ssize(bytes) != element_count(shape) * itemsize(dtype)) {
+    fail<ShapeError>("asarray: {} elements do not fill shape {}",
+                     static_cast<double>(bytes.size()) / itemsize(dtype), shape);
+  }
+  return astype(wrap(graph::upload(graph::Graph::of(device_of(options)), dtype, shape, bytes)),
+                options.dtype.value_or(dtype));
+}
+
+}  // namespace plait

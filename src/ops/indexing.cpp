@@ -1,0 +1,188 @@
+// Reading and writing through subscripts.
+#include "plait/indexing.h"
+
+#include <limits>
+#include <utility>
+
+#include "base/fail.h"
+#include "graph/index_check.h"
+#include "ops/subscript.h"
+#include "plait/elementwise.h"
+#include "plait/manipulation.h"
+#include "plait/reduction.h"
+#include "tensor/access.h"
+#include "tensor/primitives.h"
+#include "tensor/promotion.h"
+
+namespace plait {
+namespace {
+
+/// The layout of the result's sliced axes.
+Layout sliced_layout(const Layout& whole, const Subscript& subscript) {
+  const Layout window = windowed(whole, subscript.window);
+  Layout layout{subscript.sliced, subscript.sources, window.offset};
+  for (std::int64_t& entry : layout.strides) {
+    entry = entry < 0 ? 0 : window.strides[static_cast<int>(entry)];
+  }
+  return layout;
+}
+
+Tensor clamped(const Tensor& i, std::int64_t extent) {
+  return clip(where(i < 0, i + extent, i), 0, extent - 1);
+}
+
+/// In the form that graph::IndexCheck takes.
+Tensor furthest_of(const Tensor& i) { return max(astype((i << 1) ^ (i >> 63), uint64)); }
+
+/// The index tensors as one: positions among the picked axes in row-major order. They are clamped,
+/// so that no kernel strays out of its memory, and carry the check of whether that was needed.
+Tensor flat_indices(std::string_view name, const Tensor& x, const Subscript& subscript) {
+  Tensor flat;
+  for (const auto& [given, axis] : subscript.pickers) {
+    check_same_device(name, *node_of(x), *node_of(given));
+    const std::int64_t extent = x.shape()[axis];
+    if (extent == 0 && element_count(subscript.picked) > 0) {
+      fail<IndexError>("{}: axis {} has no elements to pick", name, axis);
+    }
+    constexpr std::int64_t kLargest = std::numeric_limits<std::int64_t>::max();
+    const Tensor bounded = given.dtype() == uint64 ? minimum(given, kLargest) : given;
+    Tensor i = clamped(astype(bounded, int64), extent);
+    if (element_count(subscript.picked) > 0) {
+      Tensor furthest = furthest_of(astype(bounded, int64));
+      graph::add_check(*node_of(i), name, take_node(furthest), axis, extent);
+    }
+    flat = flat.has_value() ? std::move(flat) * extent + std::move(i) : std::move(i);
+  }
+  return flat;
+}
+
+Tensor read(std::string_view name, Tensor x, std::span<const Index> indices) {
+  const Subscript subscript(name, x.shape(), indices);
+  if (subscript.pickers.empty()) {
+    return primitive::view(std::move(x),
+                           [&](const Layout& from) { return sliced_layout(from, subscript); });
+  }
+  const int after = subscript.sliced.size() - subscript.position;
+  Tensor picks =
+      reshape(flat_indices(name, x, subscript), joined(subscript.picked, Shape::filled(after, 1)));
+
+  // The source gets the result's axes, with room for the picked ones, and then one axis to pick
+  // from.
+  Shape shape = subscript.sliced;
+  for (int i = 0; i < subscript.picked.size(); ++i) shape.insert(subscript.position, 1);
+  shape.push_back(1);
+  for (const Subscript::Picker& picker : subscript.pickers) shape.back() *= x.shape()[picker.axis];
+  Tensor source = primitive::view(std::move(x), [&](const Layout& from) {
+    Layout layout = sliced_layout(from, subscript);
+    for (const Subscript::Picker& picker : subscript.pickers) {
+      layout.append(from.shape[picker.axis], from.strides[picker.axis]);
+    }
+    return layout;
+  });
+  source =
+      primitive::view(std::move(source), [&](const Layout& from) { return reshaped(from, shape); });
+  return primitive::gather(std::move(source), std::move(picks));
+}
+
+/// The value in the target's dtype, broadcast to `shape`. As in NumPy, it may have extra leading
+/// axes of extent one.
+Tensor fitted(const Tensor& target, Operand value, const Shape& shape) {
+  graph::Graph& graph = common_graph("at", target, value);
+  Tensor x = as_tensor("at", std::move(value), target.dtype(), graph);
+  Shape own = x.shape();
+  while (own.size() > shape.size() && own[0] == 1) own.erase(0);
+  if (!broadcasts_to(own, shape)) {
+    fail<ShapeError>("at: cannot write shape {} to a part of shape {}", x.shape(), shape);
+  }
+  return broadcast_to(reshape(std::move(x), own), shape);
+}
+
+void scatter(Tensor& target, const Subscript& subscript, Tensor values) {
+  const std::int64_t count = element_count(subscript.picked);
+  Tensor picks = reshape(flat_indices("at", target, subscript), {count});
+  // Where the answer is known already, a bad index need not spoil the target.
+  if (node_of(target)->graph->context().properties().is_host) graph::verify_checks(node_of(picks));
+
+  AxisSet indexed;
+  for (const Subscript::Picker& picker : subscript.pickers) indexed.insert(picker.axis);
+  Shape shape{count};
+  for (int axis = 0; axis < target.ndim(); ++axis) {
+    if (!indexed.contains(axis)) shape.push_back(subscript.window[axis].count);
+  }
+  Shape picked_first;
+  for (int axis = 0; axis < values.ndim(); ++axis) {
+    const int offset = axis - subscript.position;
+    picked_first.insert(offset >= 0 && offset < subscript.picked.size() ? offset : axis, axis);
+  }
+  primitive::scatter(target, subscript.window, indexed, std::move(picks),
+                     reshape(permute_dims(std::move(values), picked_first), shape));
+}
+
+void write(Tensor& target, std::span<const Index> indices, Operand value) {
+  const Subscript subscript("at", target.shape(), indices);
+  Tensor values = fitted(target, std::move(value), subscript.shape());
+  if (!subscript.pickers.empty()) {
+    scatter(target, subscript, std::move(values));
+    return;
+  }
+  Shape shape;
+  for (const Range& range : subscript.window) shape.push_back(range.count);
+  primitive::write(target, subscript.window, reshape(std::move(values), shape));
+}
+
+std::vector<Index> along(std::string_view name, const Tensor& x, int axis, Index index) {
+  std::vector<Index> indices(resolve_axis(name, axis, x.ndim()), Slice());
+  indices.push_back(std::move(index));
+  return indices;
+}
+
+}  // namespace
+
+Tensor subscript(Tensor x, std::span<const Index> indices) {
+  return read("index", std::move(x), indices);
+}
+
+Tensor Tensor::operator[](const Index& index) const& { return subscript(*this, {&index, 1}); }
+Tensor Tensor::operator[](const Index& index) && {
+  return subscript(std::move(*this), {&index, 1});
+}
+
+Tensor Tensor::operator[](std::initializer_list<Index> indices) const& {
+  return subscript(*this, indices);
+}
+
+Tensor Tensor::operator[](std::initializer_list<Index> indices) && {
+  return subscript(std::move(*this), indices);
+}
+
+Tensor select(Tensor x, int axis, std::int64_t position) {
+  const std::vector<Index> indices = along("select", x, axis, position);
+  return read("select", std::move(x), indices);
+}
+
+Tensor take(Tensor x, Tensor indices, int axis) {
+  const std::vector<Index> entries = along("take", x, axis, std::move(indices));
+  return read("take", std::move(x), entries);
+}
+
+// NOLINTNEXTLINE(misc-unconventional-assign-operator): there is nothing to chain.
+void Selection::operator=(Operand value) && { write(*target_, indices_, std::move(value)); }
+
+void Selection::update(Tensor& (Tensor::*operation)(Operand) &, Operand value) {
+  Tensor part = read("at", *target_, indices_);
+  (part.*operation)(std::move(value));
+  write(*target_, indices_, std::move(part));
+}
+
+void Selection::operator+=(Operand value) && { update(&Tensor::operator+=, std::move(value)); }
+void Selection::operator-=(Operand value) && { update(&Tensor::operator-=, std::move(value)); }
+void Selection::operator*=(Operand value) && { update(&Tensor::operator*=, std::move(value)); }
+void Selection::operator/=(Operand value) && { update(&Tensor::operator/=, std::move(value)); }
+void Selection::operator%=(Operand value) && { update(&Tensor::operator%=, std::move(value)); }
+void Selection::operator&=(Operand value) && { update(&Tensor::operator&=, std::move(value)); }
+void Selection::operator|=(Operand value) && { update(&Tensor::operator|=, std::move(value)); }
+void Selection::operator^=(Operand value) && { update(&Tensor::operator^=, std::move(value)); }
+void Selection::operator<<=(Operand value) && { update(&Tensor::operator<<=, std::move(value)); }
+void Selection::operator>>=(Operand value) && { update(&Tensor::operator>>=, std::move(value)); }
+
+}  // namespace plait

@@ -1,0 +1,85 @@
+// C++'s operators, as the functions of elementwise.h.
+#include <utility>
+
+#include "base/dtypes.h"
+#include "base/fail.h"
+#include "plait/elementwise.h"
+
+namespace plait {
+namespace {
+
+Tensor& update(const char* name, Tensor (*operation)(Operand, Operand), Tensor& x, Operand other) {
+  Tensor result = operation(x, std::move(other));
+  if (result.shape() != x.shape()) {
+    fail<ShapeError>("{}: a result of shape {} does not fit a tensor of shape {}", name,
+                     result.shape(), x.shape());
+  }
+  if (kind_of(result.dtype()) > kind_of(x.dtype())) {
+    fail<DTypeError>("{}: a result of {} does not fit a tensor of {}", name, result.dtype(),
+                     x.dtype());
+  }
+  return x = astype(std::move(result), x.dtype());
+}
+
+}  // namespace
+
+Tensor operator+(Operand a, Operand b) { return add(std::move(a), std::move(b)); }
+Tensor operator-(Operand a, Operand b) { return subtract(std::move(a), std::move(b)); }
+Tensor operator*(Operand a, Operand b) { return multiply(std::move(a), std::move(b)); }
+Tensor operator/(Operand a, Operand b) { return divide(std::move(a), std::move(b)); }
+Tensor operator%(Operand a, Operand b) { return remainder(std::move(a), std::move(b)); }
+Tensor operator&(Operand a, Operand b) { return bitwise_and(std::move(a), std::move(b)); }
+Tensor operator|(Operand a, Operand b) { return bitwise_or(std::move(a), std::move(b)); }
+Tensor operator^(Operand a, Operand b) { return bitwise_xor(std::move(a), std::move(b)); }
+Tensor operator<<(Operand a, Operand b) { return bitwise_left_shift(std::move(a), std::move(b)); }
+Tensor operator>>(Operand a, Operand b) { return bitwise_right_shift(std::move(a), std::move(b)); }
+Tensor operator==(Operand a, Operand b) { return equal(std::move(a), std::move(b)); }
+Tensor operator!=(Operand a, Operand b) { return not_equal(std::move(a), std::move(b)); }
+Tensor operator<(Operand a, Operand b) { return less(std::move(a), std::move(b)); }
+Tensor operator<=(Operand a, Operand b) { return less_equal(std::move(a), std::move(b)); }
+Tensor operator>(Operand a, Operand b) { return greater(std::move(a), std::move(b)); }
+Tensor operator>=(Operand a, Operand b) { return greater_equal(std::move(a), std::move(b)); }
+Tensor operator+(Tensor x) { return positive(std::move(x)); }
+Tensor operator-(Tensor x) { return negative(std::move(x)); }
+Tensor operator~(Tensor x) { return bitwise_invert(std::move(x)); }
+Tensor operator!(Tensor x) { return logical_not(std::move(x)); }
+
+Tensor& Tensor::operator+=(Operand other) & { return update("+=", add, *this, std::move(other)); }
+
+Tensor& Tensor::operator-=(Operand other) & {
+  return update("-=", subtract, *this, std::move(other));
+}
+
+Tensor& Tensor::operator*=(Operand other) & {
+  return update("*=", multiply, *this, std::move(other));
+}
+
+Tensor& Tensor::operator/=(Operand other) & {
+  return update("/=", divide, *this, std::move(other));
+}
+
+Tensor& Tensor::operator%=(Operand other) & {
+  return update("%=", remainder, *this, std::move(other));
+}
+
+Tensor& Tensor::operator&=(Operand other) & {
+  return update("&=", bitwise_and, *this, std::move(other));
+}
+
+Tensor& Tensor::operator|=(Operand other) & {
+  return update("|=", bitwise_or, *this, std::move(other));
+}
+
+Tensor& Tensor::operator^=(Operand other) & {
+  return update("^=", bitwise_xor, *this, std::move(other));
+}
+
+Tensor& Tensor::operator<<=(Operand other) & {
+  return update("<<=", bitwise_left_shift, *this, std::move(other));
+}
+
+Tensor& Tensor::operator>>=(Operand other) & {
+  return update(">>=", bitwise_right_shift, *this, std::move(other));
+}
+
+}  // namespace plait

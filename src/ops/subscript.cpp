@@ -1,0 +1,101 @@
+#include "ops/subscript.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+
+namespace plait {
+namespace {
+
+using Kind = Index::Kind;
+
+Range resolve_slice(std::string_view name, const Slice& slice, std::int64_t extent) {
+  if (slice.step == 0) fail<ValueError>("{}: a slice cannot have a step of zero", name);
+  const std::int64_t step = std::clamp(slice.step, -kMaxElements, kMaxElements);
+  const std::int64_t lowest = step > 0 ? 0 : -1;
+  const std::int64_t highest = lowest + extent;
+  const auto resolve = [&](std::optional<std::int64_t> bound, std::int64_t absent) {
+    return bound ? std::clamp(*bound < 0 ? *bound + extent : *bound, lowest, highest) : absent;
+  };
+  const std::int64_t start = resolve(slice.start, step > 0 ? lowest : highest);
+  const std::int64_t stop = resolve(slice.stop, step > 0 ? highest : lowest);
+  return {start, std::max<std::int64_t>((stop - start + step - (step > 0 ? 1 : -1)) / step, 0),
+          step};
+}
+
+Range resolve_integer(std::string_view name, std::int64_t position, int axis, std::int64_t extent) {
+  if (position < -extent || position >= extent) {
+    fail<IndexError>("{}: index {} is out of range for axis {}, which has {} elements", name,
+                     position, axis, extent);
+  }
+  return {position < 0 ? position + extent : position, 1};
+}
+
+/// Whether something stands between two of the entries that NumPy counts as index arrays. The axes
+/// that they give then come first.
+bool are_apart(std::span<const Index> indices) {
+  int runs = 0;
+  bool inside = false;
+  for (const Index& index : indices) {
+    const bool is_array = index.kind() == Kind::tensor || index.kind() == Kind::integer;
+    runs += is_array && !inside ? 1 : 0;
+    inside = is_array;
+  }
+  return runs > 1;
+}
+
+}  // namespace
+
+Subscript::Subscript(std::string_view name, const Shape& shape, std::span<const Index> indices)
+    : window(whole_window(shape)) {
+  const auto count = [&](Kind kind) { return std::ranges::count(indices, kind, &Index::kind); };
+  const std::int64_t named = std::ssize(indices) - count(Kind::new_axis) - count(Kind::rest);
+  if (count(Kind::rest) > 1) fail<IndexError>("{}: a subscript may have only one ellipsis", name);
+  if (named > shape.size())
+    fail<IndexError>("{}: {} indices are too many for shape {}", name, named, shape);
+
+  int axis = 0;
+  const auto keep_axis = [&] {
+    sliced.push_back(window[axis].count);
+    sources.push_back(axis++);
+  };
+  for (const Index& index : indices) {
+    switch (index.kind()) {
+      case Kind::integer:
+        window[axis] = resolve_integer(name, index.position(), axis, shape[axis]);
+        ++axis;
+        break;
+      case Kind::slice:
+        window[axis] = resolve_slice(name, index.slice(), shape[axis]);
+        keep_axis();
+        break;
+      case Kind::new_axis:
+        sliced.push_back(1);
+        sources.push_back(-1);
+        break;
+      case Kind::rest:
+        for (std::int64_t i = named; i < shape.size(); ++i) keep_axis();
+        break;
+      case Kind::tensor:
+        position = are_apart(indices) ? 0 : sliced.size();
+        pickers.push_back({index.tensor(), axis++});
+        break;
+    }
+  }
+  while (axis < shape.size()) keep_axis();
+
+  for (const Picker& picker : pickers) {
+    if (!is_integer(picker.indices.dtype())) {
+      fail<IndexError>("{}: an index tensor must hold integers, not {}", name,
+                       picker.indices.dtype());
+    }
+    if (!can_broadcast(picked, picker.indices.shape())) {
+      fail<IndexError>("{}: index tensors of shapes {} and {} do not broadcast", name, picked,
+                       picker.indices.shape());
+    }
+    picked = broadcast(name, picked, picker.indices.shape());
+  }
+  if (!pickers.empty() || sliced.size() > max_rank) check_shape(name, this->shape());
+}
+
+}  // namespace plait

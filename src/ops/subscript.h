@@ -1,0 +1,37 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/layout.h"
+#include "plait/indexing.h"
+
+namespace plait {
+
+/// A subscript resolved against a shape, by NumPy's rules.
+struct Subscript {
+  /// An index tensor, and the axis that it picks from.
+  struct Picker {
+    Tensor indices;
+    int axis;
+  };
+
+  /// Throws IndexError, blamed on the operation `name`.
+  Subscript(std::string_view name, const Shape& shape, std::span<const Index> indices);
+
+  /// The shape of the result.
+  Shape shape() const {
+    return joined(joined(sub_shape(sliced, 0, position), picked),
+                  sub_shape(sliced, position, sliced.size()));
+  }
+
+  Window window;  // What integers and slices select. A picker's axis is whole.
+  Shape sliced;   // The result's axes that come from slices and `newaxis`,
+  Shape sources;  // and the axis that each comes from, or -1.
+  std::vector<Picker> pickers;
+  Shape picked;      // The shape that the index tensors broadcast to,
+  int position = 0;  // and where it goes among the other axes.
+};
+
+}  // namespace plait

@@ -1,0 +1,121 @@
+#include "runtime/context.h"
+
+#include "base/fail.h"
+#include "kernel/summary.h"
+
+namespace plait::runtime {
+namespace {
+
+thread_local Trace* current_trace = nullptr;
+
+}  // namespace
+
+Buffer::~Buffer() {
+  if (context_ != nullptr) context_->take_back(*this);
+}
+
+void Buffer::swap(Buffer& other) noexcept {
+  std::swap(context_, other.context_);
+  std::swap(memory_, other.memory_);
+  std::swap(bytes_, other.bytes_);
+  std::swap(release_, other.release_);
+}
+
+Context::Context(Device device, std::unique_ptr<kernel::Backend> backend, Counters& counters)
+    : device_(device),
+      backend_(std::move(backend)),
+      properties_(backend_->properties()),
+      counters_(counters),
+      cache_(*backend_) {}
+
+void Context::unlock_after_fork() {
+  // The mutex knows its owner by a thread id that the child does not have.
+  std::construct_at(&mutex_);
+  depth_ = 0;
+}
+
+void Context::unlock_and_release() noexcept {
+  while (!repaid_.empty()) {
+    const std::function<void()> release = std::move(repaid_.back());
+    repaid_.pop_back();
+    --loans_;
+    mutex_.unlock();
+    try {
+      backend_->synchronize();
+    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): a lost device reads nothing.
+    }
+    if (release) release();
+    mutex_.lock();
+  }
+  mutex_.unlock();
+}
+
+Buffer Context::allocate(std::int64_t bytes) {
+  Buffer buffer;
+  if (bytes == 0) return buffer;
+  const Lock guard(*this);
+  buffer.memory_ = cache_.take(bytes);
+  if (buffer.memory_ == nullptr) {
+    fail<OutOfMemoryError>("allocate: no room for {} bytes on {}, which has {} in all", bytes,
+                           device_, properties_.memory);
+  }
+  buffer.context_ = this;
+  buffer.bytes_ = bytes;
+  counters_.count_allocation(bytes);
+  return buffer;
+}
+
+Buffer Context::borrow(kernel::Memory memory, std::int64_t bytes, std::function<void()> release) {
+  Buffer buffer;
+  buffer.release_ = std::make_unique<std::function<void()>>(std::move(release));
+  const Lock guard(*this);
+  // With room for every loan, taking one back cannot fail.
+  if (loans_ == repaid_.capacity()) repaid_.reserve(2 * loans_ + 1);
+  ++loans_;
+  buffer.context_ = this;
+  buffer.memory_ = memory;
+  buffer.bytes_ = bytes;
+  return buffer;
+}
+
+void Context::take_back(Buffer& buffer) noexcept {
+  const Lock guard(*this);
+  if (buffer.is_borrowed()) {
+    repaid_.push_back(std::move(*buffer.release_));
+  } else {
+    counters_.bytes_in_use -= buffer.bytes_;
+    cache_.give(buffer.memory_, buffer.bytes_);
+  }
+}
+
+template <class Kernel>
+void Context::launch(const Kernel& kernel) {
+  if (current_trace != nullptr) current_trace->kernels_.emplace_back(kernel);
+  std::vector<Buffer> workspaces;
+  backend_->run(kernel, [&](std::int64_t bytes) {
+    return workspaces.emplace_back(allocate(bytes)).memory();
+  });
+  ++counters_.kernels_launched;
+  counters_.bytes_written += bytes_written(kernel);
+}
+
+void Context::run(const kernel::Program& program) { launch(program); }
+void Context::run(const kernel::Contraction& contraction) { launch(contraction); }
+void Context::run(const kernel::Scatter& scatter) { launch(scatter); }
+
+void Context::upload(const Buffer& to, std::span<const std::byte> from) {
+  if (from.empty()) return;
+  backend_->upload(to.memory(), 0, from);
+  if (!properties_.is_host) ++counters_.host_transfers;
+}
+
+void Context::download(std::span<std::byte> to, kernel::Memory from, std::int64_t offset) {
+  if (to.empty()) return;
+  backend_->download(to, from, offset);
+  if (!properties_.is_host) ++counters_.host_transfers;
+}
+
+Trace::Trace() : outer_(std::exchange(current_trace, this)) {}
+Trace::~Trace() { current_trace = outer_; }
+
+}  // namespace plait::runtime

@@ -1,0 +1,122 @@
+// A device in use: its backend, its memory, and the lock that guards both.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "kernel/backend.h"
+#include "plait/device.h"
+#include "runtime/counters.h"
+#include "runtime/memory_cache.h"
+
+namespace plait::runtime {
+
+class Context;
+
+/// Owns a block of a device's memory, or holds the loan of one.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(Buffer&& other) noexcept { swap(other); }
+  Buffer& operator=(Buffer&& other) noexcept {
+    Buffer(std::move(other)).swap(*this);
+    return *this;
+  }
+  ~Buffer();
+
+  kernel::Memory memory() const { return memory_; }
+  std::int64_t bytes() const { return bytes_; }
+  bool is_borrowed() const { return release_ != nullptr; }
+
+ private:
+  friend class Context;
+  void swap(Buffer& other) noexcept;
+
+  Context* context_ = nullptr;
+  kernel::Memory memory_ = nullptr;
+  std::int64_t bytes_ = 0;
+  std::unique_ptr<std::function<void()>> release_;
+};
+
+class Context : Pinned {
+ public:
+  Context(Device device, std::unique_ptr<kernel::Backend> backend, Counters& counters);
+
+  Device device() const { return device_; }
+  const kernel::Properties& properties() const { return properties_; }
+  kernel::Backend& backend() { return *backend_; }
+
+  /// The lock may be taken again by the thread that has it.
+  void lock() {
+    mutex_.lock();
+    ++depth_;
+  }
+  void unlock() {
+    if (--depth_ == 0 && !repaid_.empty()) {
+      unlock_and_release();
+    } else {
+      mutex_.unlock();
+    }
+  }
+
+  /// In a child of fork, undoes the `lock` that its parent took.
+  void unlock_after_fork();
+
+  /// Throws OutOfMemoryError.
+  Buffer allocate(std::int64_t bytes);
+
+  /// `release` is called once the buffer is gone and the device is done with it.
+  Buffer borrow(kernel::Memory memory, std::int64_t bytes, std::function<void()> release);
+
+  /// The lock must be held for these.
+  MemoryCache& cache() { return cache_; }
+  void run(const kernel::Program& program);
+  void run(const kernel::Contraction& contraction);
+  void run(const kernel::Scatter& scatter);
+
+  void upload(const Buffer& to, std::span<const std::byte> from);
+  void download(std::span<std::byte> to, kernel::Memory from, std::int64_t offset);
+
+ private:
+  friend class Buffer;
+  void take_back(Buffer& buffer) noexcept;
+  void unlock_and_release() noexcept;
+  template <class Kernel>
+  void launch(const Kernel& kernel);
+
+  Device device_;
+  std::unique_ptr<kernel::Backend> backend_;
+  const kernel::Properties& properties_;
+  Counters& counters_;
+  MemoryCache cache_;
+
+  std::recursive_mutex mutex_;
+  int depth_ = 0;
+  // Owners' callbacks wait here for the lock to be free, since they may take locks of their own.
+  std::vector<std::function<void()>> repaid_;
+  std::size_t loans_ = 0;
+};
+
+using Lock = std::lock_guard<Context>;
+
+/// Collects each kernel that this thread runs while it lives.
+class Trace : Pinned {
+ public:
+  Trace();
+  ~Trace();
+
+  /// The memory that they refer to may be gone.
+  const std::vector<kernel::AnyKernel>& kernels() const { return kernels_; }
+
+ private:
+  friend class Context;
+  Trace* outer_;
+  std::vector<kernel::AnyKernel> kernels_;
+};
+
+}  // namespace plait::runtime

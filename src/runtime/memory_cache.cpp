@@ -1,0 +1,73 @@
+#include "runtime/memory_cache.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <new>
+
+#include "base/arithmetic.h"
+
+namespace plait::runtime {
+namespace {
+
+constexpr std::int64_t kSmallestBlock = 256;
+
+/// Sizes between one power of two and the next. More waste less memory, and match less often.
+constexpr std::int64_t kSizesPerDoubling = 8;
+
+std::int64_t block_size(std::int64_t bytes) {
+  const auto floor = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes)));
+  return round_up(bytes, std::max(kSmallestBlock, floor / kSizesPerDoubling));
+}
+
+}  // namespace
+
+kernel::Memory MemoryCache::take(std::int64_t bytes) {
+  if (bytes > backend_.properties().memory) return nullptr;
+  const std::int64_t size = block_size(bytes);
+  if (std::vector<Block>& blocks = blocks_[size]; !blocks.empty()) {
+    const kernel::Memory memory = blocks.back().memory;
+    blocks.pop_back();
+    size_ -= size;
+    return memory;
+  }
+  if (const kernel::Memory memory = backend_.allocate(size)) return memory;
+  shrink_to(0);
+  return backend_.allocate(size);
+}
+
+void MemoryCache::give(kernel::Memory memory, std::int64_t bytes) noexcept {
+  const std::int64_t size = block_size(bytes);
+  if (size <= limit_) {
+    shrink_to(limit_ - size);
+    try {
+      blocks_[size].push_back({memory, ++clock_});
+      size_ += size;
+      return;
+    } catch (const std::bad_alloc&) {
+      shrink_to(0);
+    }
+  }
+  backend_.free(memory, size);
+}
+
+void MemoryCache::set_limit(std::int64_t bytes) {
+  limit_ = bytes;
+  shrink_to(bytes);
+}
+
+void MemoryCache::shrink_to(std::int64_t bytes) noexcept {
+  const auto age = [](const auto& entry) {
+    return entry.second.empty() ? std::numeric_limits<std::int64_t>::max()
+                                : entry.second.front().freed_at;
+  };
+  while (size_ > bytes) {
+    auto& [size, blocks] = *std::ranges::min_element(blocks_, {}, age);
+    const std::int64_t count = std::min(std::ssize(blocks), ceil_div(size_ - bytes, size));
+    for (std::int64_t i = 0; i < count; ++i) backend_.free(blocks[i].memory, size);
+    blocks.erase(blocks.begin(), blocks.begin() + count);
+    size_ -= count * size;
+  }
+}
+
+}  // namespace plait::runtime

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+#include <vector>
+
+#include "kernel/backend.h"
+
+namespace plait::runtime {
+
+/// Keeps freed blocks for reuse, since fresh ones cost page faults or a trip to the driver. A
+/// device runs its work in order, so a block may be reused while queued kernels still read it.
+class MemoryCache : Pinned {
+ public:
+  explicit MemoryCache(kernel::Backend& backend)
+      : backend_(backend), limit_(backend.properties().memory / 4) {}
+  ~MemoryCache() { shrink_to(0); }
+
+  /// Null if there is no room, even with the cache emptied.
+  kernel::Memory take(std::int64_t bytes);
+  void give(kernel::Memory memory, std::int64_t bytes) noexcept;
+
+  std::int64_t size() const { return size_; }
+  void set_limit(std::int64_t bytes);
+
+  /// Frees the blocks that have gone unused longest.
+  void shrink_to(std::int64_t bytes) noexcept;
+
+ private:
+  struct Block {
+    kernel::Memory memory;
+    std::int64_t freed_at;
+  };
+
+  kernel::Backend& backend_;
+  std::unordered_map<std::int64_t, std::vector<Block>> blocks_;  // By size; oldest first.
+  std::int64_t size_ = 0;
+  std::int64_t limit_;
+  std::int64_t clock_ = 0;
+};
+
+}  // namespace plait::runtime

@@ -1,0 +1,25 @@
+// The backends that plait knows, and the devices that have been opened.
+#pragma once
+
+#include "plait/device.h"
+#include "runtime/context.h"
+
+namespace plait {
+
+/// A small number for each device that can be named.
+struct DeviceSlot {
+  static constexpr int kBackends = 2;
+  static constexpr int kDevicesPerBackend = 64;
+  static constexpr int kCount = kBackends * kDevicesPerBackend;
+
+  static int backend_of(Device device) { return device.backend_; }
+  static int of(Device device) { return device.backend_ * kDevicesPerBackend + device.index_; }
+};
+
+namespace runtime {
+
+/// Opens the device on first use. Throws DeviceError if it is absent.
+Context& context_of(Device device);
+
+}  // namespace runtime
+}  // namespace plait

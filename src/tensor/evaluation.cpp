@@ -1,0 +1,64 @@
+#include "plait/evaluation.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/fail.h"
+#include "graph/dry_run.h"
+#include "graph/index_check.h"
+#include "graph/scheduler.h"
+#include "kernel/summary.h"
+#include "tensor/access.h"
+
+namespace plait {
+namespace {
+
+/// Calls `each(graph, nodes)` for every device that the tensors are on.
+template <class Each>
+void by_device(std::span<const Tensor> tensors, const Each& each) {
+  std::vector<graph::Node*> nodes;
+  nodes.reserve(tensors.size());
+  for (const Tensor& x : tensors) nodes.push_back(node_of(x).get());
+  for (std::span rest(nodes); !rest.empty();) {
+    graph::Graph& graph = *rest.front()->graph;
+    const auto others =
+        std::ranges::partition(rest, [&](auto* node) { return node->graph == &graph; });
+    each(graph, std::span(rest.begin(), others.begin()));
+    rest = others;
+  }
+}
+
+std::string numbered(const std::vector<kernel::AnyKernel>& kernels) {
+  const auto describe = [](const auto& each) { return kernel::describe(each); };
+  std::string out = kernels.empty() ? "no kernels\n" : "";
+  for (std::size_t i = 0; i < kernels.size(); ++i)
+    out += text("kernel {}: {}", i + 1, std::visit(describe, kernels[i]));
+  return out;
+}
+
+}  // namespace
+
+void eval(std::span<const Tensor> tensors) {
+  by_device(tensors, [](graph::Graph& graph, std::span<graph::Node*> nodes) {
+    const graph::Lock lock(graph);
+    graph::evaluate(nodes);
+  });
+}
+
+void synchronize(std::span<const Tensor> tensors) {
+  eval(tensors);
+  by_device(tensors, [](graph::Graph& graph, std::span<graph::Node*> /*nodes*/) {
+    graph.context().backend().synchronize();
+  });
+  for (const Tensor& x : tensors) graph::verify_checks(node_of(x));
+}
+
+std::string explain(const Tensor& x) { return numbered(graph::dry_run(node_of(x))); }
+
+std::string explain(const std::function<Tensor()>& formula) {
+  const runtime::Trace trace;
+  eval(formula());
+  return numbered(trace.kernels());
+}
+
+}  // namespace plait

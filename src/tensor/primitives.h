@@ -1,0 +1,50 @@
+// The few operations that all others are made of. They take their arguments' dtypes as they are.
+// `name` is the operation that a mismatch of shapes or devices is blamed on.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "graph/record.h"
+#include "plait/tensor.h"
+
+namespace plait::primitive {
+
+using kernel::Op;
+
+Tensor constant(Device device, DType dtype, const Shape& shape, const Scalar& value);
+
+/// Each element's position in row-major order, as int64.
+Tensor iota(Device device, const Shape& shape);
+
+/// Memory that the caller must write all of before anything else sees it.
+Tensor unwritten(Device device, DType dtype, const Shape& shape);
+
+/// Scalar ops on real tensors of one dtype. A comparison gives bool.
+Tensor map(Op op, Tensor x);
+Tensor map(std::string_view name, Op op, Tensor a, Tensor b);
+Tensor where(std::string_view name, Tensor condition, Tensor yes, Tensor no);
+Tensor cast(Tensor x, DType dtype);
+
+Tensor real(Tensor z);
+Tensor imag(Tensor z);
+/// From two tensors of float32, or of float64.
+Tensor complex(Tensor real, Tensor imag);
+
+Tensor copy(Tensor x);
+Tensor view(Tensor x, graph::Relayout relayout);
+
+/// `shape` is that of the result. The axes hold more than one element.
+Tensor reduce(Op op, Tensor x, AxisSet axes, const Shape& shape);
+
+/// result[...] = source[..., indices[...]], where the other axes broadcast. The indices are in
+/// range.
+Tensor gather(Tensor source, Tensor indices);
+
+Tensor contract(Tensor a, Tensor b, graph::ContractionRanks ranks, const Shape& shape);
+
+/// See graph/write.h.
+void write(Tensor& target, const Window& window, Tensor value);
+void scatter(Tensor& target, const Window& window, AxisSet indexed, Tensor indices, Tensor values);
+
+}  // namespace plait::primitive

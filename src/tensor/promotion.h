@@ -1,0 +1,43 @@
+// Which dtype and device an operation runs in. `name` is the operation that an error is blamed on.
+#pragma once
+
+#include <string_view>
+
+#include "graph/graph.h"
+#include "plait/tensor.h"
+
+namespace plait {
+
+/// The dtype of a scalar that has no tensor beside it.
+DType default_dtype(Scalar::Kind kind);
+
+DType promote(DType dtype, const Scalar& weak);
+DType promote(const Operand& a, const Operand& b);
+
+/// The default float in place of a bool or an integer.
+DType floating(DType dtype);
+
+[[noreturn]] void fail_dtype(std::string_view name, DType dtype);
+
+/// Throws DeviceError unless the two are on one device.
+void check_same_device(std::string_view name, const graph::Node& a, const graph::Node& b);
+
+/// That of whichever is a tensor, or else the default.
+graph::Graph& common_graph(std::string_view name, const Operand& a, const Operand& b);
+
+/// Throws ValueError for an integer that would wrap around, and DTypeError for a complex scalar
+/// that would lose a part.
+void check_fits(std::string_view name, const Scalar& value, DType dtype);
+
+/// The operand as a tensor of `dtype`. A scalar becomes a constant on `graph`.
+Tensor as_tensor(std::string_view name, Operand operand, DType dtype, graph::Graph& graph);
+
+struct Pair {
+  Tensor a;
+  Tensor b;
+};
+
+/// Both operands as tensors of `dtype` on their device.
+Pair as_tensors(std::string_view name, Operand a, Operand b, DType dtype);
+
+}  // namespace plait
