@@ -312,8 +312,6 @@ void TileMachine::expand(const Step& step) {
   Register& out = registers_[step.out];
   if (rows.is_splat() || rows_ == 1) {
     set_splat(step, rows.data);
-  } else if (length == 1) {
-    out.value = rows;
   } else {
     step.copy(out.home, rows.data,
               launch_->tiling.vertical

@@ -9,18 +9,19 @@
 #include "backend/cpu/simd/hot_maths-inl.h"
 #include "backend/cpu/simd/loops-inl.h"
 
-// SLEEF's name for a function on this target's vectors.
+// SLEEF's name for a function on this target's vectors. In the `finz` forms a lane's result does
+// not depend on its neighbours, which differ between a fused kernel and an unfused one.
 #undef PLAIT_SLEEF_FLOAT
 #undef PLAIT_SLEEF_DOUBLE
 #if HWY_TARGET == HWY_AVX3
-#define PLAIT_SLEEF_FLOAT(name, ulp) Sleef_##name##f16_##ulp##avx512f
-#define PLAIT_SLEEF_DOUBLE(name, ulp) Sleef_##name##d8_##ulp##avx512f
+#define PLAIT_SLEEF_FLOAT(name, ulp) Sleef_finz_##name##f16_##ulp##avx512f
+#define PLAIT_SLEEF_DOUBLE(name, ulp) Sleef_finz_##name##d8_##ulp##avx512f
 #elif HWY_TARGET == HWY_AVX2
-#define PLAIT_SLEEF_FLOAT(name, ulp) Sleef_##name##f8_##ulp##avx2
-#define PLAIT_SLEEF_DOUBLE(name, ulp) Sleef_##name##d4_##ulp##avx2
+#define PLAIT_SLEEF_FLOAT(name, ulp) Sleef_finz_##name##f8_##ulp##avx2
+#define PLAIT_SLEEF_DOUBLE(name, ulp) Sleef_finz_##name##d4_##ulp##avx2
 #elif HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
-#define PLAIT_SLEEF_FLOAT(name, ulp) Sleef_##name##f4_##ulp##advsimd
-#define PLAIT_SLEEF_DOUBLE(name, ulp) Sleef_##name##d2_##ulp##advsimd
+#define PLAIT_SLEEF_FLOAT(name, ulp) Sleef_finz_##name##f4_##ulp##advsimd
+#define PLAIT_SLEEF_DOUBLE(name, ulp) Sleef_finz_##name##d2_##ulp##advsimd
 #endif
 
 // Defines `library::name<T>`, a Map. sleef.h declares a function only where the whole file is
@@ -132,27 +133,31 @@ PLAIT_BINARY(hypot, u05);
 
 namespace {
 
-/// SLEEF gives up on some functions short of the end of their domain. The C library takes over for
-/// arguments of `limit` or more.
-template <class T, Map map, double fallback(double), const T& limit>
+/// SLEEF overflows early in some functions, so the C library decides wherever it gives infinity.
+template <class T, Map map, auto exact>
 void map_with_fallback(std::byte* out, const Source& a, const Source& b, const Source& c,
                        std::int64_t blocks) {
   map(out, a, b, c, blocks);
-  Cursor<T> cursor(a);
+  Cursor<T> first(a);
+  Cursor<T> second(b);
   for (auto* to = reinterpret_cast<T*>(out); blocks > 0; --blocks, to += kBlock) {
-    const T* from = cursor.next();
-    int large = 0;
-    for (int i = 0; i < kBlock; ++i) large += std::abs(from[i]) >= limit;
-    for (int i = 0; large > 0 && i < kBlock; ++i) {
-      if (std::abs(from[i]) >= limit) to[i] = static_cast<T>(fallback(from[i]));
+    const T* x = first.next();
+    [[maybe_unused]] const T* y = second.next();
+    int infinite = 0;
+    for (int i = 0; i < kBlock; ++i) infinite += std::abs(to[i]) > std::numeric_limits<T>::max();
+    for (int i = 0; infinite > 0 && i < kBlock; ++i) {
+      if (!std::isinf(to[i])) continue;
+      if constexpr (std::invocable<decltype(exact), double>) {
+        to[i] = static_cast<T>(exact(x[i]));
+      } else {
+        to[i] = static_cast<T>(exact(x[i], y[i]));
+      }
     }
   }
 }
 
-template <class T>
-constexpr T kExpOverflows = std::same_as<T, float> ? 88 : 709;
-template <class T>
-constexpr T kSquareOverflows = static_cast<T>(std::same_as<T, float> ? 1e19 : 1e154);
+template <class T, Map map, double exact(double)>
+constexpr Map kGuarded = map_with_fallback<T, map, exact>;
 
 template <class T>
 Map maths_for(kernel::Op op) {
@@ -172,15 +177,15 @@ Map maths_for(kernel::Op op) {
     case Op::acos: return library::acos<T>;
     case Op::atan: return library::atan<T>;
     case Op::atanh: return library::atanh<T>;
-    case Op::pow: return library::pow<T>;
+    case Op::pow: return map_with_fallback<T, library::pow<T>, static_cast<double (*)(double, double)>(std::pow)>;
     case Op::atan2: return library::atan2<T>;
     case Op::hypot: return library::hypot<T>;
-    case Op::expm1: return map_with_fallback<T, library::expm1<T>, ::expm1, kExpOverflows<T>>;
-    case Op::sinh: return map_with_fallback<T, library::sinh<T>, ::sinh, kExpOverflows<T>>;
-    case Op::cosh: return map_with_fallback<T, library::cosh<T>, ::cosh, kExpOverflows<T>>;
-    case Op::log1p: return map_with_fallback<T, library::log1p<T>, ::log1p, kSquareOverflows<T>>;
-    case Op::asinh: return map_with_fallback<T, library::asinh<T>, ::asinh, kSquareOverflows<T>>;
-    case Op::acosh: return map_with_fallback<T, library::acosh<T>, ::acosh, kSquareOverflows<T>>;
+    case Op::expm1: return kGuarded<T, library::expm1<T>, ::expm1>;
+    case Op::sinh: return kGuarded<T, library::sinh<T>, ::sinh>;
+    case Op::cosh: return kGuarded<T, library::cosh<T>, ::cosh>;
+    case Op::log1p: return kGuarded<T, library::log1p<T>, ::log1p>;
+    case Op::asinh: return kGuarded<T, library::asinh<T>, ::asinh>;
+    case Op::acosh: return kGuarded<T, library::acosh<T>, ::acosh>;
     default: return nullptr;
   }
 }

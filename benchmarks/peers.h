@@ -1,0 +1,33 @@
+// What plait is measured against: the best that a device does without it.
+#pragma once
+
+#include <plait/plait.h>
+
+#include <memory>
+#include <string>
+
+namespace plait::bench {
+
+/// Each call returns once its work is done. Pointers are to the device's memory.
+class Peers {
+ public:
+  Peers() = default;
+  Peers(const Peers&) = delete;
+  Peers& operator=(const Peers&) = delete;
+  virtual ~Peers() = default;
+
+  virtual void copy(void* to, const void* from, std::int64_t bytes) = 0;
+
+  /// Empty if the library is not installed.
+  virtual std::string blas_name() const = 0;
+  /// c = a @ b, for row-major squares.
+  virtual void multiply(DType dtype, int side, const void* a, const void* b, void* c) = 0;
+
+  /// Waits until one contender's idle threads have stopped competing with the next one's.
+  virtual void settle() {}
+};
+
+std::unique_ptr<Peers> cpu_peers();
+std::unique_ptr<Peers> cuda_peers();
+
+}  // namespace plait::bench

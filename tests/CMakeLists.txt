@@ -1,0 +1,39 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB sources CONFIGURE_DEPENDS devices/*.cpp host/*.cpp support/*.cpp)
+if(PLAIT_CUDA AND PLAIT_CUDA_INCLUDE_DIR)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
+endif()
+if(NOT TARGET plait_cli)
+  list(FILTER sources EXCLUDE REGEX "/cli_test.cpp")
+endif()
+
+add_executable(plait_tests ${sources} ${cuda_sources})
+target_include_directories(plait_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(plait_tests PRIVATE plait::plait plait_internals GTest::gmock)
+# The time goes into compiling the tests, not into running them.
+target_compile_options(plait_tests PRIVATE -O1)
+if(TARGET plait_cli)
+  add_dependencies(plait_tests plait_cli)
+endif()
+
+set(own_cache PLAIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels)
+gtest_discover_tests(plait_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
+                     PROPERTIES ENVIRONMENT ${own_cache})
+
+# The device suite again: with each operation a kernel of its own, and without SIMD.
+add_test(NAME unfused COMMAND plait_tests --gtest_filter=On/* --gtest_brief=1)
+set_tests_properties(unfused PROPERTIES ENVIRONMENT "${own_cache};PLAIT_FUSION=0")
+add_test(NAME baseline_instructions
+         COMMAND plait_tests --baseline --gtest_filter=On/*/cpu --gtest_brief=1)
+
+if(TARGET kmeans)
+  add_test(NAME example COMMAND kmeans ${PROJECT_SOURCE_DIR}/examples/data/digits.csv)
+  set_tests_properties(example PROPERTIES ENVIRONMENT ${own_cache}
+                                          PASS_REGULAR_EXPRESSION "purity:  [78][0-9]\\.")
+endif()
+
+add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/test.sh ${PROJECT_BINARY_DIR})
+set_tests_properties(package PROPERTIES
+  ENVIRONMENT "${own_cache};CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS}")

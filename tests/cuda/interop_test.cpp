@@ -1,0 +1,69 @@
+#include <array>
+
+#include "backend/cuda/driver.h"
+#include "backend/cuda/nvrtc.h"
+#include "support/device_test.h"
+#include "support/scratch_folder.h"
+
+namespace plait::test {
+namespace {
+
+class CudaInterop : public DeviceTest {};
+INSTANTIATE_TEST_SUITE_P(On, CudaInterop, testing::Values("cuda"),
+                         [](const auto& each) { return std::string(each.param); });
+
+TEST_P(CudaInterop, AUsersKernelRunsBetweenTwoOperations) {
+  const cuda::Driver& driver = cuda::Driver::get();
+  const cuda::Queue shared_context(0);
+  const cuda::Queue::Scope scope(shared_context);
+  int major = 0;
+  int minor = 0;
+  driver.device_attribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
+  driver.device_attribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0);
+  const std::string binary = cuda::Nvrtc(driver.major_version())
+                                 .compile(R"(extern "C" __global__ void add(float* y, const float* x) {
+                                               y[threadIdx.x] += x[threadIdx.x];
+                                             })",
+                                          10 * major + minor);
+  CUmodule module = nullptr;
+  CUfunction function = nullptr;
+  ASSERT_EQ(driver.load_module(&module, binary.data()), CUDA_SUCCESS);
+  const cuda::Owned<CUmodule> owner(module, driver.unload_module);
+  ASSERT_EQ(driver.module_function(&function, module, "add"), CUDA_SUCCESS);
+
+  const Tensor x = flip(arange(4, float32) * 10);
+  Tensor y = ones({4});
+  const Tensor earlier = y;
+  const void* in = native_pointer(x);
+  void* out = mutable_native_pointer(y);
+  std::array<void*, 2> arguments{&out, &in};
+  ASSERT_EQ(driver.launch(function, 1, 1, 1, 4, 1, 1, 0, static_cast<CUstream>(native_stream("cuda")),
+                          arguments.data(), nullptr),
+            CUDA_SUCCESS);
+  EXPECT_HOLDS(y * 2, {62, 42, 22, 2});
+  EXPECT_HOLDS(earlier, {1, 1, 1, 1});
+}
+
+TEST_P(CudaInterop, MixingDevicesNamesBoth) {
+  const Tensor here = ones({1, 1});
+  const Tensor there = ones({1, 1}, "cpu");
+  EXPECT_FAILS(DeviceError, "add: operands are on cpu and cuda:0; move one with .to(\"cuda:0\")",
+               there + here);
+  EXPECT_FAILS(DeviceError, "matmul: operands are on", matmul(here, there));
+  EXPECT_FAILS(DeviceError, "concat: operands are on", concat({here, there}));
+  EXPECT_FAILS(DeviceError, "operands are on", here[arange(1, "cpu")]);
+}
+
+TEST_P(CudaInterop, CompiledKernelsGoToTheCacheFolder) {
+  const ScratchFolder folder;
+  const std::string before = cache_dir();
+  const Tensor x = sample({3, 5, 7}, bfloat16);
+  set_cache_dir(folder.path());
+  const Stats cost = cost_of([&] { synchronize(atanh(flip(x, 1))); });
+  set_cache_dir(before);
+  EXPECT_EQ(cost.kernels_compiled, 1);
+  EXPECT_EQ(folder.count(), 1);
+}
+
+}  // namespace
+}  // namespace plait::test

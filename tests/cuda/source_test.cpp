@@ -1,0 +1,152 @@
+// Compiles generated kernels with NVRTC, which needs no GPU. The kernels are those that the CPU is
+// asked to run.
+#include <complex>
+#include <variant>
+
+#include "backend/cuda/dialect.h"
+#include "backend/cuda/nvrtc.h"
+#include "backend/gpu/gpu_backend.h"
+#include "runtime/context.h"
+#include "support/device_test.h"
+#include "support/random_program.h"
+
+namespace plait::test {
+namespace {
+
+using namespace std::complex_literals;
+using kernel::Memory;
+
+/// An H100 that compiles what it is given, and launches nothing.
+class CompilingBackend final : public gpu::GpuBackend {
+ public:
+  CompilingBackend() : GpuBackend(cuda::dialect(), {32, 1024, 48 * 1024, 132 * 2048}) {}
+
+  const kernel::Properties& properties() const override { return properties_; }
+  Memory allocate(std::int64_t /*bytes*/) override { return nullptr; }
+  void free(Memory /*memory*/, std::int64_t /*bytes*/) noexcept override {}
+  void upload(Memory /*to*/, std::int64_t /*at*/, std::span<const std::byte> /*from*/) override {}
+  void download(std::span<std::byte> /*to*/, Memory /*from*/, std::int64_t /*at*/) override {}
+  void synchronize() override {}
+
+  int modules() const { return modules_; }
+
+ private:
+  std::string compiler_identity() override { return nvrtc_.identity(90); }
+  std::string compile(const std::string& source) override { return nvrtc_.compile(source, 90); }
+  std::unique_ptr<gpu::Module> load(const std::string& binary) override {
+    EXPECT_TRUE(binary.starts_with("\177ELF"));
+    ++modules_;
+    return std::make_unique<gpu::Module>();
+  }
+  void launch(const gpu::Module& /*module*/, std::int64_t blocks, int threads,
+              std::span<const std::byte> arguments) override {
+    EXPECT_GT(blocks, 0);
+    EXPECT_LE(threads, 1024);
+    EXPECT_LE(arguments.size(), 4096);
+  }
+
+  cuda::Nvrtc nvrtc_{13};
+  kernel::Properties properties_;
+  int modules_ = 0;
+};
+
+class CudaSource : public testing::Test {
+ protected:
+  void SetUp() override {
+    try {
+      backend_ = std::make_unique<CompilingBackend>();
+    } catch (const DeviceError& error) {
+      GTEST_SKIP() << error.what();
+    }
+  }
+
+  /// Returns how many kernels were new.
+  int compile(const std::function<void()>& work) {
+    const runtime::Trace trace;
+    work();
+    const int before = backend_->modules();
+    const auto no_workspace = [](std::int64_t /*bytes*/) -> Memory { return nullptr; };
+    for (const kernel::AnyKernel& any : trace.kernels()) {
+      std::visit([&](const auto& kernel) { backend_->run(kernel, no_workspace); }, any);
+    }
+    return backend_->modules() - before;
+  }
+
+ private:
+  DeviceScope device_{"cpu"};
+  FusionScope fusion_{true};
+  std::unique_ptr<CompilingBackend> backend_;
+};
+
+TEST_F(CudaSource, EveryOperationCompilesInEveryDType) {
+  for (const DType dtype : all_dtypes) {
+    if (dtype == bool_ || is_complex(dtype)) continue;
+    const Tensor x = counting({8}, dtype);
+    EXPECT_GT(compile([&] {
+                Tensor y = x;
+                for (const auto op : {add, subtract, multiply, floor_divide, remainder, pow, minimum,
+                                      maximum, equal, not_equal, less, less_equal}) {
+                  y = astype(op(abs(-y), x), dtype);
+                }
+                if (is_integer(dtype)) y = (((y << x) >> x) & x) ^ (y | x);
+                for (const DType other : all_dtypes) {
+                  if (!is_complex(other)) y = astype(astype(y, other), dtype);
+                }
+                eval(y);
+              }),
+              0);
+  }
+  for (const DType dtype : {float32, float64}) {
+    const Tensor x = sample({8}, dtype);
+    EXPECT_GT(compile([&] {
+                Tensor y = random::Generator(1).uniform({8}, dtype);
+                for (const auto op : {floor, ceil, trunc, round, sqrt, exp, expm1, log, log1p, log2, log10,
+                                      sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh,
+                                      atanh, erf}) {
+                  y = op(y);
+                }
+                eval(nextafter(copysign(hypot(atan2(y, x), x), x), x));
+              }),
+              0);
+  }
+}
+
+TEST_F(CudaSource, EveryScheduleCompiles) {
+  const auto reduce_every_way = [](const Tensor& x) {
+    for (const int axis : {0, 1}) {
+      eval(softmax(x, axis));
+      eval(argmax(x, axis) + min(x > 1, axis));
+      eval(prod(x * 1i, axis));
+    }
+  };
+  const Tensor square = sample({128, 128}, float16);
+  const Tensor tall = sample({300'000, 2});
+  EXPECT_GT(compile([&] {
+              reduce_every_way(square);
+              reduce_every_way(tall);
+              reduce_every_way(contiguous(tall.T()));
+              eval(square + square.T());
+              for (const DType dtype : {int8, bfloat16, float64, complex64}) {
+                Tensor product = matmul(astype(square, dtype), astype(square, dtype));
+                product.at(asarray({1, 0})) = product[asarray({2, 2})];
+              }
+            }),
+            20);
+}
+
+TEST_F(CudaSource, RandomProgramsCompile) {
+  for (unsigned seed = 0; seed < 4; ++seed) {
+    EXPECT_GT(compile([&] { EXPECT_TRUE(RandomProgram(seed, float32, 5000).run(40)); }), 0);
+  }
+}
+
+TEST_F(CudaSource, AThousandLengthsShareAFewKernels) {
+  const Tensor x = sample({1000});
+  EXPECT_LE(compile([&] {
+              for (int i = 1; i <= 1000; ++i) eval(softmax(x[Slice(0, i)] * i));
+            }),
+            8);
+}
+
+}  // namespace
+}  // namespace plait::test

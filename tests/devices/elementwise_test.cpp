@@ -1,0 +1,181 @@
+#include <complex>
+
+#include "support/device_test.h"
+
+namespace plait::test {
+namespace {
+
+using namespace std::complex_literals;
+
+PLAIT_DEVICE_SUITE(Elementwise, DeviceTest);
+
+TEST_P(Elementwise, ArithmeticWorksInEveryDType) {
+  for (const DType dtype : all_dtypes) {
+    if (dtype == bool_) continue;
+    const Tensor a = asarray({{6}, {9}}, dtype);
+    const Tensor b = asarray({1, 2, 3}, dtype);
+    const Tensor result = (a + b) * b - 2 * square(b) + where(a == 6, b, 0);
+    EXPECT_EQ(result.dtype(), dtype);
+    EXPECT_HOLDS(result, {{6, 10, 12}, {8, 14, 18}});
+  }
+}
+
+TEST_P(Elementwise, Promotion) {
+  const auto sum_type = [](DType a, DType b) { return (ones({1}, a) + ones({1}, b)).dtype(); };
+  EXPECT_EQ(sum_type(int8, uint8), int16);
+  EXPECT_EQ(sum_type(int64, uint64), float64);
+  EXPECT_EQ(sum_type(int64, float16), float16);
+  EXPECT_EQ(sum_type(float16, bfloat16), float32);
+  EXPECT_EQ(sum_type(float64, complex64), complex128);
+  EXPECT_EQ(sum_type(bool_, uint8), uint8);
+  EXPECT_EQ((ones({1}, int8) + 1).dtype(), int8);
+  EXPECT_EQ((ones({1}, float16) * 0.1).dtype(), float16);
+  EXPECT_EQ((ones({1}, int8) * 0.1).dtype(), float32);
+  EXPECT_EQ((ones({1}, float64) * 1i).dtype(), complex128);
+  EXPECT_EQ((ones({1}, float16) + ones({}, float64)).dtype(), float64);
+}
+
+TEST_P(Elementwise, IntegersWrapAndDivideDownwards) {
+  const Tensor a = asarray({7, -7, 7, -7, 5, -128}, int8);
+  const Tensor b = asarray({2, 2, -2, -2, 0, -1}, int8);
+  EXPECT_HOLDS(floor_divide(a, b), {3, -4, -4, 3, 0, -128});
+  EXPECT_HOLDS(a % b, {1, 1, -1, -1, 0, 0});
+  EXPECT_HOLDS(a * 20, {-116, 116, -116, 116, 100, 0});
+  EXPECT_HOLDS(abs(a), {7, 7, 7, 7, 5, -128});
+  EXPECT_HOLDS(floor_divide(asarray({INT64_MIN}), -1), {INT64_MIN});
+  EXPECT_HOLDS(asarray({INT32_MAX}, int32) + 1 < 0, {true});
+  EXPECT_HOLDS(-asarray({1}, uint16) * 65535, {1});
+  EXPECT_HOLDS(pow(asarray({3, -1, 2, 0}), asarray({39, -3, -1, 0})),
+               {4052555153018976267, -1, 0, 1});
+  EXPECT_HOLDS(asarray({1, 3}) / 2, {0.5, 1.5});
+}
+
+TEST_P(Elementwise, FloatsDivideDownwards) {
+  const Tensor a = asarray({1.0, -1.0, 5.5, 1.0, -0.0, -1.0}, float64);
+  const Tensor b = asarray({0.1, 3.0, -2.0, 0.0, 2.0, kInf}, float64);
+  EXPECT_HOLDS(floor_divide(a, b), {9, -1, -3, kInf, -0.0, -1});
+  EXPECT_HOLDS(a % b, {0.09999999999999995, 2, -0.5, kNan, 0.0, kInf});
+}
+
+TEST_P(Elementwise, SpecialValues) {
+  for (const DType dtype : {float16, bfloat16, float32, float64}) {
+    const Tensor x = asarray({kNan, -kInf, -0.0, 0.5, 2.5, -1.5}, dtype);
+    EXPECT_HOLDS(maximum(x, 1), {kNan, 1, 1, 1, 2.5, 1});
+    EXPECT_HOLDS(minimum(-1, x), {kNan, -kInf, -1, -1, -1, -1.5});
+    EXPECT_HOLDS(clip(x, -1, 1), {kNan, -1, -0.0, 0.5, 1, -1});
+    EXPECT_HOLDS(round(x), {kNan, -kInf, -0.0, 0, 2, -2});
+    EXPECT_HOLDS(ceil(-x) + floor(x) + trunc(x), {kNan, kNan, -0.0 + 0.0, 0, 2, -1});
+    EXPECT_HOLDS(sign(x), {kNan, -1, 0, 1, 1, -1});
+    EXPECT_HOLDS(x * 0 + x, {kNan, kNan, -0.0, 0.5, 2.5, -1.5});
+    EXPECT_HOLDS(isnan(x) | isinf(x), {1, 1, 0, 0, 0, 0});
+    EXPECT_HOLDS(isfinite(x) & signbit(x), {0, 0, 1, 0, 0, 1});
+    EXPECT_HOLDS(x >= x, {0, 1, 1, 1, 1, 1});
+    EXPECT_HOLDS(pow(x, 0), {1, 1, 1, 1, 1, 1});
+    EXPECT_HOLDS(logaddexp(x, -kInf), {kNan, -kInf, 0, 0.5, 2.5, -1.5});
+  }
+}
+
+TEST_P(Elementwise, NextAfter) {
+  EXPECT_HOLDS(nextafter(asarray({1, 0, kInf}, float16), -1), {1 - 0x1p-11, -0x1p-24, 65504});
+  EXPECT_HOLDS(nextafter(asarray({1, -2}, bfloat16), 9), {1 + 0x1p-7, -2 + 0x1p-7});
+  EXPECT_HOLDS(nextafter(asarray({1, 0}, float32), 9), {1 + 0x1p-23, 0x1p-149});
+}
+
+TEST_P(Elementwise, ComparesIntegersExactly) {
+  const Tensor big = asarray({UINT64_MAX, std::uint64_t{1} << 63U});
+  EXPECT_HOLDS(asarray({-1, INT64_MAX}) < big, {true, true});
+  EXPECT_HOLDS(asarray({-1, INT64_MAX}) == big, {false, false});
+  EXPECT_HOLDS(asarray({0, 255}, uint8) > -1, {true, true});
+  EXPECT_HOLDS(asarray({0, 255}, uint8) == 256, {false, false});
+}
+
+TEST_P(Elementwise, BitsAndLogic) {
+  const Tensor x = asarray({-8, 5}, int16);
+  EXPECT_HOLDS(((x & 6) | 1) ^ 2, {3, 7});
+  EXPECT_HOLDS(~x, {7, -6});
+  EXPECT_HOLDS(x >> 1, {-4, 2});
+  EXPECT_HOLDS(x >> 16, {-1, 0});
+  EXPECT_HOLDS(x << 13, {0, -24576});
+  EXPECT_HOLDS(x << -1, {0, 0});
+  const Tensor truth = asarray({true, false});
+  EXPECT_HOLDS(~truth, {false, true});
+  EXPECT_HOLDS(astype(truth + truth, int32), {1, 0});
+  EXPECT_HOLDS(logical_and(asarray({0.5, kNan, -0.0}), 2), {true, true, false});
+  EXPECT_HOLDS(logical_xor(!truth, logical_or(truth, 1)), {true, false});
+}
+
+TEST_P(Elementwise, CastsToIntegersSaturate) {
+  for (const DType from : {float32, float64}) {
+    const Tensor x = asarray({kNan, -kInf, -1.9, 300.7, 1e30}, from);
+    EXPECT_HOLDS(astype(x, int8), {0, -128, -1, 127, 127});
+    EXPECT_HOLDS(astype(x, uint16), {0, 0, 0, 300, 65535});
+    EXPECT_HOLDS(astype(x, int32), {0, INT32_MIN, -1, 300, INT32_MAX});
+    EXPECT_HOLDS(astype(x, int64), {0, INT64_MIN, -1, 300, INT64_MAX});
+    EXPECT_HOLDS(astype(x, uint64), {0, 0, 0, 300, UINT64_MAX});
+  }
+}
+
+TEST_P(Elementwise, CastsBetweenEveryPairOfDTypes) {
+  for (const DType from : all_dtypes) {
+    const Tensor x = asarray({0, 1, from == bool_ ? 1 : 100}, from);
+    Tensor total = zeros({3}, complex128);
+    int count = 0;
+    for (const DType to : all_dtypes) {
+      if (to == bool_ || (is_complex(from) && !is_complex(to))) continue;
+      total += astype(x, to);
+      ++count;
+    }
+    EXPECT_HOLDS(total, {0, count, count * (from == bool_ ? 1 : 100)}) << from;
+    EXPECT_HOLDS(astype(x, bool_), {false, true, true}) << from;
+  }
+}
+
+TEST_P(Elementwise, EveryRoundingToHalfIsKept) {
+  EXPECT_HOLDS(astype(astype(asarray({2049.0, 2051.0, 65520.0}), float16), float32),
+               {2048, 2052, kInf});
+  EXPECT_HOLDS(asarray({2048}, float16) + 1 + 1, {2048});
+  EXPECT_HOLDS(asarray({256}, bfloat16) + 1 + 1, {256});
+  // Through float32 these would be rounded twice, and down.
+  EXPECT_HOLDS(astype(asarray({2049.00000001}, float64), float16), {2050});
+  EXPECT_HOLDS(astype(asarray({257.00000001}, float64), bfloat16), {258});
+}
+
+TEST_P(Elementwise, EveryHalfSurvivesARoundTrip) {
+  std::vector<std::uint16_t> bits(65536);
+  for (std::size_t i = 0; i < bits.size(); ++i) bits[i] = i;
+  for (const DType dtype : {float16, bfloat16}) {
+    const Tensor x = asarray(std::as_bytes(std::span(bits)), dtype, {65536});
+    const Tensor wide = astype(x, float32);
+    eval(wide);
+    EXPECT_TRUE(same(astype(wide, dtype), x));
+  }
+}
+
+TEST_P(Elementwise, ProductsAreRoundedBeforeSums) {
+  const Tensor x = asarray(std::vector(100, 1 + 0x1p-12F));
+  EXPECT_EQ(max(abs(x * x - (1 + 0x1p-11))).item(), 0);
+}
+
+TEST_P(Elementwise, EmptyTensorsLaunchNothing) {
+  const Stats cost = cost_of([] {
+    const Tensor result = exp(zeros({0, 3}) + zeros({2, 1, 1}));
+    EXPECT_EQ(result.shape(), (Shape{2, 0, 3}));
+    EXPECT_TRUE(result.to_vector<float>().empty());
+  });
+  EXPECT_EQ(cost.kernels_launched, 0);
+}
+
+TEST_P(Elementwise, RefusesAtTheCall) {
+  const Tensor x = zeros({2, 3});
+  EXPECT_FAILS(ShapeError, "add: cannot broadcast (2, 3) with (2,)", x + zeros({2}));
+  EXPECT_FAILS(ShapeError, "where: cannot broadcast", where(x > 0, zeros({4}), 1));
+  EXPECT_FAILS(DTypeError, "bitwise_and: cannot take float32", x & 1);
+  EXPECT_FAILS(DTypeError, "less: cannot take complex64", x < 1i);
+  EXPECT_FAILS(DTypeError, "use logical_not", -(x > 0));
+  EXPECT_FAILS(DTypeError, "imaginary part", astype(x * 1i, float32));
+  EXPECT_FAILS(ValueError, "add: 128 does not fit int8", zeros({1}, int8) + 128);
+  EXPECT_FAILS(ValueError, "negative power -1", pow(arange(3), -1));
+}
+
+}  // namespace
+}  // namespace plait::test

@@ -1,0 +1,268 @@
+// What is fused, stored and compiled, as `stats()` tells it.
+#include <gmock/gmock.h>
+#include <pthread.h>
+
+#include <cmath>
+#include <functional>
+
+#include "support/device_test.h"
+
+namespace plait::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+PLAIT_DEVICE_SUITE(Fusion, FusedTest);
+
+/// Whether the formula is one kernel that stores its result and nothing else.
+testing::AssertionResult is_one_kernel(const std::function<Tensor()>& formula) {
+  Tensor result;
+  const Stats cost = cost_of([&] { eval(result = formula()); });
+  if (cost.kernels_launched == 1 && cost.bytes_written == result.size() * itemsize(result.dtype())) {
+    return testing::AssertionSuccess();
+  }
+  return testing::AssertionFailure() << explain(formula);
+}
+
+Tensor normal_cdf(const Tensor& d) {
+  const Tensor k = 1 / (1 + 0.2316419 * abs(d));
+  const Tensor series =
+      k * (0.31938153 + k * (-0.356563782 + k * (1.781477937 + k * (-1.821255978 + k * 1.330274429))));
+  const Tensor tail = 0.39894228 * exp(-0.5 * d * d) * series;
+  return where(d > 0, 1 - tail, tail);
+}
+
+Tensor call_price(const Tensor& spot, const Tensor& strike, const Tensor& years) {
+  const Tensor spread = 0.2 * sqrt(years);
+  const Tensor d = (log(spot / strike) + (0.05 + 0.02) * years) / spread;
+  return spot * normal_cdf(d) - strike * exp(-0.05 * years) * normal_cdf(d - spread);
+}
+
+Tensor neighbours_mean(const Tensor& u) {
+  const Slice inner(1, -1);
+  return 0.25 * (u[{Slice(0, -2), inner}] + u[{Slice(2, {}), inner}] + u[{inner, Slice(0, -2)}] +
+                 u[{inner, Slice(2, {})}]);
+}
+
+TEST_P(Fusion, FormulasAreOneKernel) {
+  const Tensor a = sample({100, 100});
+  const Tensor b = sample({100, 100});
+  const Tensor row = sample({100});
+  EXPECT_TRUE(is_one_kernel([&] { return gelu(a); }));
+  EXPECT_TRUE(is_one_kernel([&] { return gelu(a, Gelu::tanh); }));
+  EXPECT_TRUE(is_one_kernel([&] { return call_price(a, b, a * b); }));
+  EXPECT_TRUE(is_one_kernel([&] { return neighbours_mean(a); }));
+  EXPECT_TRUE(is_one_kernel([&] { return a + a.T(); }));
+  EXPECT_TRUE(is_one_kernel([&] { return (a * b)[{Slice({}, {}, 2), 3}] + 1; }));
+  EXPECT_TRUE(is_one_kernel([&] { return mean(square(a - b), 0); }));
+  EXPECT_TRUE(is_one_kernel([&] { return random::Generator(1).normal({100}) * row; }));
+  EXPECT_TRUE(is_one_kernel([&] {
+    const Tensor e = exp(a - max(a, -1, keepdims));
+    return e / sum(e, -1, keepdims);
+  }));
+  EXPECT_TRUE(is_one_kernel([&] {
+    const Tensor d = a - mean(a, -1, keepdims);
+    return d / sqrt(mean(d * d, -1, keepdims) + 1e-5) * row + row;
+  }));
+  EXPECT_NEAR(call_price(full({}, 100.0), full({}, 100.0), ones({})).item(), 10.4506, 1e-3);
+}
+
+TEST_P(Fusion, TemporariesAreNotStored) {
+  const Tensor x = sample({1000});
+  EXPECT_EQ(cost_of([&] { sum(exp(x - 1)).item<float>(); }).bytes_written, 4);
+}
+
+TEST_P(Fusion, AnAdamStepIsOneKernelInPlace) {
+  Tensor p = sample({1000});
+  Tensor m = sample({1000});
+  Tensor v = sample({1000});
+  const Tensor g = sample({1000});
+  const Stats cost = cost_of([&] {
+    m = 0.9 * m + 0.1 * g;
+    v = 0.999 * v + 0.001 * g * g;
+    p -= 0.01 * (m / 0.1) / (sqrt(v / 0.001) + 1e-8);
+    eval(p, m, v);
+  });
+  EXPECT_EQ(cost.kernels_launched, 1);
+  EXPECT_EQ(cost.bytes_written, 3 * 4000);
+  EXPECT_EQ(cost.peak_bytes, 0);
+}
+
+TEST_P(Fusion, PairwiseDifferencesAreNeverStored) {
+  const Tensor x = sample({500, 32});
+  const Tensor c = sample({64, 32});
+  const Tensor d = x[{Slice(), newaxis}] - c[newaxis];
+  const Stats cost = cost_of([&] { eval(min(sum(d * d, -1), -1)); });
+  EXPECT_LE(cost.bytes_written, (500 * 64 + 500) * 4);
+  EXPECT_LT(cost.peak_bytes, d.size());
+}
+
+TEST_P(Fusion, AnExpensiveValueIsStoredBeforeItIsBroadcast) {
+  const Tensor x = sample({300, 20});
+  const Tensor row = sample({20});
+  EXPECT_EQ(cost_of([&] { eval(x * sin(row)); }).kernels_launched, 2);
+  EXPECT_TRUE(is_one_kernel([&] { return x * (row + 1); }));
+}
+
+TEST_P(Fusion, AHeldValueIsStoredInPassing) {
+  const Tensor x = sample({100});
+  const Tensor held = exp(x);
+  EXPECT_EQ(cost_of([&] { eval(held + 1); }).bytes_written, 800);
+  EXPECT_EQ(cost_of([&] { eval(held); }).kernels_launched, 0);
+}
+
+TEST_P(Fusion, WritesCostWhatTheyWrite) {
+  Tensor x = counting({100'000});
+  const Stats chain = cost_of([&] {
+    for (int i = 1; i <= 200; ++i) x.at(i) = x[i - 1] + 2;
+    eval(x);
+  });
+  EXPECT_EQ(chain.bytes_written, 200 * 8);
+  EXPECT_HOLDS(x[Slice(199, 202)], {398, 400, 201});
+
+  Tensor cache = sample({1000, 64});
+  const Tensor row = sample({64});
+  const Stats appends = cost_of([&] {
+    for (int i = 0; i < 100; ++i) {
+      cache.at(i) = row * i;
+      eval(sum(cache[Slice(0, i + 1)], 0));
+    }
+  });
+  EXPECT_LE(appends.bytes_written, 100 * 2 * 64 * 4);
+  EXPECT_LE(appends.peak_bytes, 64 * 1024);
+}
+
+TEST_P(Fusion, AJacobiStepIsOnePassOverTwoGrids) {
+  constexpr std::int64_t kGridBytes = 200L * 200 * 4;
+  constexpr int kSteps = 20;
+  Tensor u = sample({200, 200});
+  const Stats cost = cost_of([&] {
+    for (int step = 0; step < kSteps; ++step) {
+      u.at(Slice(1, -1), Slice(1, -1)) = neighbours_mean(u);
+      u.at(0) = 1;
+      u.at(-1) = u[-2];
+      u.at(Slice(), 0) = 0;
+      u.at(Slice(), -1) = u[{Slice(), -2}];
+    }
+    eval(u);
+  });
+  EXPECT_LE(cost.bytes_written, kSteps * kGridBytes * 105 / 100);
+  EXPECT_LE(cost.peak_bytes, kGridBytes * 105 / 100);
+}
+
+TEST_P(Fusion, ScalarsAndLengthsAreNotCompiledIn) {
+  const Tensor x = sample({1000});
+  const Stats cost = cost_of([&] {
+    for (int i = 1; i <= 1000; ++i) eval(tanh(x * i) + (i % 7));
+    for (int i = 1; i <= 1000; ++i) eval(tanh(x[Slice(0, i)] * 2) + 2);
+  });
+  EXPECT_LE(cost.kernels_compiled, 8);
+  const Stats sums = cost_of([&] {
+    for (int i = 1; i <= 1000; ++i) eval(sum(exp(x[Slice(0, i)] * i)));
+  });
+  EXPECT_LE(sums.kernels_compiled, 8);
+}
+
+TEST_P(Fusion, ATrainingLoopStopsCompiling) {
+  const Tensor x = sample({64, 8});
+  const Tensor y = matmul(x, sample({8, 3}));
+  Tensor w = zeros({8, 3});
+  Tensor b = zeros({3});
+  Tensor velocity = zeros({8, 3});
+  double loss = 0;
+  const auto turn = [&](int i) {
+    const Tensor error = matmul(x, w) + b - y;
+    velocity = 0.9 * velocity + matmul(x.T(), error) / 64;
+    w -= 0.1 / (1 + 0.001 * i) * velocity;
+    b -= 0.01 * mean(error, 0);
+    loss = mean(error * error).item();
+  };
+  for (int i = 0; i < 3; ++i) turn(i);
+  const Stats cost = cost_of([&] {
+    for (int i = 3; i < 300; ++i) turn(i);
+  });
+  EXPECT_EQ(cost.kernels_compiled, 0);
+  EXPECT_LT(loss, 0.01);
+}
+
+TEST_P(Fusion, ALoopThatNeverReadsStopsCompiling) {
+  Tensor x = sample({100});
+  const Tensor y = sample({100});
+  const auto turns = [&](int count) {
+    for (int i = 0; i < count; ++i) x = tanh(x * 0.5 + y) * 0.9 - 0.1;
+  };
+  turns(200);
+  EXPECT_EQ(cost_of([&] { turns(5000); }).kernels_compiled, 0);
+}
+
+void on_small_stack(std::function<void()> work) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 256UL * 1024);
+  pthread_t thread{};
+  const auto start = [](void* argument) -> void* {
+    (*static_cast<std::function<void()>*>(argument))();
+    return nullptr;
+  };
+  ASSERT_EQ(pthread_create(&thread, &attributes, start, &work), 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+}
+
+TEST_P(Fusion, AMillionOperationsNeedLittleStackOrMemory) {
+  const Tensor start = counting({4});
+  for (const bool is_read : {true, false}) {
+    const Stats cost = cost_of([&] {
+      on_small_stack([&] {
+        Tensor x = start;
+        for (int i = 0; i < 1'000'000; ++i) x = x + 1;
+        if (is_read) {
+          EXPECT_EQ(x[3].item<int>(), 1'000'003);
+        }
+      });
+    });
+    EXPECT_LE(cost.peak_bytes, 1024);
+    EXPECT_GE(cost.kernels_launched, 1'000'000 / 200) << "the graph was left to grow";
+  }
+}
+
+TEST_P(Fusion, PendingWorkDoesNotPinEveryInput) {
+  constexpr std::int64_t kBytes = 4 << 20;
+  const std::vector<float> batch(kBytes / 4, 1);
+  Tensor total = zeros({});
+  const Stats cost = cost_of([&] {
+    for (int i = 0; i < 60; ++i) total += mean(asarray(batch));
+  });
+  EXPECT_LE(cost.peak_bytes, 20 * kBytes);
+  EXPECT_EQ(total.item(), 60);
+}
+
+TEST_P(Fusion, ManyOperandsAreCutIntoKernels) {
+  std::vector<Tensor> terms;
+  terms.reserve(100);
+  for (int i = 0; i < 100; ++i) terms.push_back(counting({50}) + i);
+  Tensor total = zeros({50}, int64);
+  for (const Tensor& term : terms) total += term;
+  EXPECT_TRUE(same(total, arange(50) * 100 + 4950));
+}
+
+TEST_P(Fusion, ExplainDescribesWithoutRunning) {
+  const Tensor x = sample({4, 8});
+  const Tensor p = softmax(x);
+  std::string plan;
+  EXPECT_EQ(cost_of([&] { plan = explain(p); }).kernels_launched, 0);
+  EXPECT_THAT(plan, HasSubstr("reducing (8,): reads 128 bytes, writes 128 bytes"));
+  EXPECT_THAT(plan, Not(HasSubstr("kernel 2")));
+  EXPECT_EQ(explain(x), "no kernels\n");
+  EXPECT_THAT(explain([&] { return matmul(x, x.T()); }), HasSubstr("m 4, n 4, k 8"));
+}
+
+TEST_P(Fusion, CanBeTurnedOff) {
+  const Tensor x = sample({10});
+  const FusionScope off(false);
+  EXPECT_EQ(cost_of([&] { exp(x + 1) * x; }).kernels_launched, 3);
+}
+
+}  // namespace
+}  // namespace plait::test

@@ -1,0 +1,117 @@
+#include <complex>
+#include <type_traits>
+
+#include "support/device_test.h"
+
+namespace plait::test {
+namespace {
+
+using namespace std::complex_literals;
+
+PLAIT_DEVICE_SUITE(Indexing, DeviceTest);
+
+template <class T>
+concept WritableTemporary = requires(T x) { x[0].at(0); };
+static_assert(!WritableTemporary<Tensor>);
+static_assert(!std::is_assignable_v<Tensor, Tensor>);
+
+TEST_P(Indexing, SlicesAsPythonDoes) {
+  const Tensor x = arange(6);
+  EXPECT_HOLDS(x[Slice(1, -1, 2)], {1, 3});
+  EXPECT_HOLDS(x[Slice({}, {}, -2)], {5, 3, 1});
+  EXPECT_HOLDS(x[Slice(-99, 2)], {0, 1});
+  EXPECT_HOLDS(x[Slice(99, 3, -1)], {5, 4});
+  EXPECT_HOLDS(x[Slice({}, {}, INT64_MIN)], {5});
+  EXPECT_EQ(x[Slice(4, 2)].shape(), Shape{0});
+  EXPECT_EQ((zeros({2, 3, 4})[{newaxis, ellipsis, 1}].shape()), (Shape{1, 2, 3}));
+}
+
+TEST_P(Indexing, GathersAsNumPyDoes) {
+  const Tensor x = counting({2, 3, 4});
+  const Tensor i = asarray({1, -2});
+  EXPECT_HOLDS(take(x[0], i, 1), {{1, 2}, {5, 6}, {9, 10}});
+  EXPECT_HOLDS(x[{1, i, i}], {17, 18});
+  // Index tensors that stand apart give the first axes.
+  EXPECT_HOLDS(x[{i, Slice(), i}], {{13, 17, 21}, {2, 6, 10}});
+  EXPECT_HOLDS(x[{0, i[{Slice(), newaxis}], asarray({0, 3}, uint8)}], {{4, 7}, {4, 7}});
+  EXPECT_EQ(x[zeros({0}, int64)].shape(), (Shape{0, 3, 4}));
+  EXPECT_HOLDS(asarray({1i, 2.0 + 0i})[i], {2.0 + 0i, 1i});
+}
+
+TEST_P(Indexing, WritesBroadcastAndCast) {
+  Tensor x = zeros({2, 3}, int32);
+  x.at(0) = 2.9;
+  x.at(Slice(), Slice({}, {}, -2)) = asarray({7, 8});
+  x.at(1, 1) -= 5;
+  x.at(ellipsis) *= 2;
+  EXPECT_HOLDS(x, {{16, 4, 14}, {16, -10, 14}});
+  EXPECT_EQ(x.dtype(), int32);
+}
+
+TEST_P(Indexing, TheLastOfEqualIndicesWins) {
+  Tensor x = zeros({4}, complex128);
+  x.at(arange(100'000) % 3) = arange(100'000) * 1i;
+  EXPECT_HOLDS(x, {99'999i, 99'997i, 99'998i, 0i});
+
+  Tensor y = counting({2, 3});
+  y.at(Slice(), asarray({2, 0, 2})) += 10;
+  EXPECT_HOLDS(y, {{10, 1, 12}, {13, 4, 15}});
+}
+
+TEST_P(Indexing, AWriteChangesOneTensorAlone) {
+  Tensor x = counting({2, 3});
+  const Tensor twin = x;
+  const Tensor row = x[0];
+  const Tensor pending = x * 2;
+  x.at(0, 1) = 50;
+  EXPECT_HOLDS(x, {{0, 50, 2}, {3, 4, 5}});
+  EXPECT_HOLDS(twin, {{0, 1, 2}, {3, 4, 5}});
+  EXPECT_HOLDS(row, {0, 1, 2});
+  EXPECT_HOLDS(pending, {{0, 2, 4}, {6, 8, 10}});
+
+  Tensor repeated = broadcast_to(row, {2, 3});
+  repeated.at(0, 0) = 9;
+  EXPECT_HOLDS(repeated, {{9, 1, 2}, {0, 1, 2}});
+}
+
+TEST_P(Indexing, AWriteReadsOldValuesWhereItOverlaps) {
+  Tensor x = counting({5000});
+  x.at(Slice(1, {})) = x[Slice(0, -1)];
+  EXPECT_TRUE(same(x, maximum(arange(5000) - 1, 0)));
+  Tensor y = counting({70, 70});
+  y += y.T();
+  EXPECT_TRUE(same(y, (arange(70) + arange(70)[{Slice(), newaxis}]) * 71));
+}
+
+TEST_P(Indexing, AnIndexTensorOutOfRangeFailsTheNextRead) {
+  const Tensor x = counting({3});
+  const Tensor derived = sum(x[asarray({0, 3})] * 2);
+  EXPECT_FAILS(IndexError, "index 3 is out of range for axis 0, which has 3", derived.item());
+  EXPECT_FAILS(IndexError, "index 3", derived.item());
+  EXPECT_FAILS(IndexError, "index -4", synchronize(take(x, asarray({-4}))));
+  EXPECT_FAILS(IndexError, "out of range", to_string(x[asarray({UINT64_MAX})]));
+  EXPECT_HOLDS(x, {0, 1, 2});
+
+  Tensor y = x;
+  const auto write_and_read = [&] {
+    y.at(asarray({7})) = 1;
+    synchronize(y);
+  };
+  EXPECT_FAILS(IndexError, "index 7", write_and_read());
+}
+
+TEST_P(Indexing, RefusesBadSubscripts) {
+  Tensor x = counting({2, 3});
+  EXPECT_FAILS(IndexError, "index -4 is out of range for axis 1", x[{0, -4}]);
+  EXPECT_FAILS(IndexError, "3 indices are too many", x[{0, 0, 0}]);
+  EXPECT_FAILS(IndexError, "only one ellipsis", x[{ellipsis, ellipsis}]);
+  EXPECT_FAILS(IndexError, "integers, not float32", x[zeros({1})]);
+  EXPECT_FAILS(ValueError, "step of zero", x[Slice({}, {}, 0)]);
+  EXPECT_FAILS(ShapeError, "cannot write shape (2,) to a part of shape (3,)", x.at(0) = arange(2));
+  EXPECT_FAILS(DTypeError, "+=: a result of float32", x += 0.5);
+  EXPECT_FAILS(ShapeError, "+=: a result of shape (2, 2, 3)", x += zeros({2, 1, 1}, int64));
+  EXPECT_HOLDS(x, {{0, 1, 2}, {3, 4, 5}});
+}
+
+}  // namespace
+}  // namespace plait::test

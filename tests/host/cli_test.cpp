@@ -1,0 +1,89 @@
+#include <gmock/gmock.h>
+#include <plait/plait.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/expect.h"
+#include "support/scratch_folder.h"
+
+namespace plait::test {
+namespace {
+
+using testing::HasSubstr;
+
+class Cli : public testing::Test {
+ protected:
+  /// Runs the command, which is built beside the tests, and returns its exit status.
+  int run(const std::string& arguments, const std::string& before = "") {
+    const std::string command = std::filesystem::canonical("/proc/self/exe").replace_filename("plait");
+    const std::string line = "cd '" + folder_.path() + "' && " + before + " '" + command + "' " +
+                             arguments + " >out 2>err";
+    const int status = std::system(line.c_str());
+    out_ = folder_.read("out");
+    err_ = folder_.read("err");
+    return WEXITSTATUS(status);
+  }
+
+  testing::AssertionResult refuses(const std::string& arguments, const std::string& part,
+                                   const std::string& before = "") {
+    const bool failed = run(arguments, before) != 0;
+    if (failed && err_.find(part) != std::string::npos && std::ranges::count(err_, '\n') == 1) {
+      return testing::AssertionSuccess();
+    }
+    return testing::AssertionFailure() << "it printed: " << err_;
+  }
+
+  ScratchFolder folder_;
+  std::string out_;
+  std::string err_;
+};
+
+TEST_F(Cli, EvalComputesOnEveryDeviceAndSaves) {
+  save(folder_ / "x.npy", asarray({{1.0, 0.0}, {0.0, 2.0}}));
+  save(folder_ / "b.npy", asarray({0.0, 1.0}));
+  folder_.write("w.csv", "1,2\n3,0\n");
+  for (const Device device : devices()) {
+    ASSERT_EQ(run("eval 'softmax(x @ w.T + b, axis=-1)' x=x.npy w=w.csv b=b.npy -o y.npy --device " +
+                  to_string(device)),
+              0)
+        << err_;
+    const double low = 1 / (1 + std::exp(3));
+    EXPECT_TRUE(near(load(folder_ / "y.npy"), {low, 1 - low, 1 - low, low}));
+  }
+}
+
+TEST_F(Cli, PrintsAndExplains) {
+  folder_.write("x.csv", "1,2\n");
+  EXPECT_EQ(run("show x.csv"), 0);
+  EXPECT_EQ(out_, "int64 (1, 2)\n[[1 2]]\n");
+  EXPECT_EQ(run("eval -x x=x.csv --explain"), 0);
+  EXPECT_THAT(out_, HasSubstr("kernel 1: program over (2,)"));
+  EXPECT_THAT(out_, HasSubstr("[[-1 -2]]\n"));
+}
+
+TEST_F(Cli, ListsEveryBackend) {
+  EXPECT_EQ(run("devices", "PLAIT_NUM_THREADS=3"), 0);
+  EXPECT_THAT(out_, HasSubstr("GiB, 3 threads"));
+  EXPECT_THAT(out_, HasSubstr("complex128\ncuda"));
+}
+
+TEST_F(Cli, FailsInOneLine) {
+  EXPECT_TRUE(refuses("", "devices, show or eval"));
+  EXPECT_TRUE(refuses("show absent.npy", "cannot read absent.npy"));
+  EXPECT_TRUE(refuses("eval x x.npy", "not of the form name=FILE"));
+  EXPECT_TRUE(refuses("eval 1 --device tpu", "no backend named 'tpu'"));
+  EXPECT_TRUE(refuses("eval 1", "PLAIT_DEVICE", "PLAIT_DEVICE=tpu"));
+  EXPECT_TRUE(refuses("devices", "PLAIT_NUM_THREADS", "PLAIT_NUM_THREADS=many"));
+}
+
+TEST_F(Cli, LeavesNoHalfWrittenOutput) {
+  folder_.write("y.npy", "old");
+  EXPECT_TRUE(refuses("eval 'arange(100000)' -o y.npy --device cpu", "too large", "ulimit -f 8 &&"));
+  EXPECT_EQ(folder_.read("y.npy"), "old");
+  EXPECT_EQ(folder_.count(), 3);
+}
+
+}  // namespace
+}  // namespace plait::test

@@ -1,0 +1,29 @@
+#include "support/device_test.h"
+
+namespace plait::test {
+
+void DeviceTest::SetUp() {
+  for (const auto& [backend, reason] : unavailable_backends()) {
+    if (backend == GetParam()) GTEST_SKIP() << reason;
+  }
+  scope_.emplace(GetParam());
+}
+
+Tensor sample(const Shape& shape, DType dtype) {
+  static random::Generator generator(2026);
+  Tensor x = generator.uniform(shape, 0.5, 1.5, {dtype, "cpu"}).to(default_device());
+  eval(x);
+  return x;
+}
+
+Tensor counting(const Shape& shape, DType dtype) {
+  std::int64_t count = 1;
+  for (const std::int64_t extent : shape) count *= extent;
+  std::vector<std::int64_t> values(count);
+  for (std::int64_t i = 0; i < count; ++i) values[i] = i;
+  Tensor x = asarray(values, shape, {dtype, "cpu"}).to(default_device());
+  eval(x);
+  return x;
+}
+
+}  // namespace plait::test

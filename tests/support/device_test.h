@@ -1,0 +1,66 @@
+// The fixture of the suite that every backend runs.
+#pragma once
+
+#include <gtest/gtest.h>
+#include <plait/plait.h>
+
+#include <optional>
+#include <string>
+
+#include "support/expect.h"
+
+namespace plait::test {
+
+/// Makes its parameter the default device, or skips the test if there is no such device.
+class DeviceTest : public testing::TestWithParam<const char*> {
+ protected:
+  void SetUp() override;
+
+  static bool on_host() { return Device(GetParam()) == Device("cpu"); }
+
+ private:
+  std::optional<DeviceScope> scope_;
+};
+
+/// Sets fusion while it lives.
+class FusionScope {
+ public:
+  explicit FusionScope(bool enabled) { set_fusion_enabled(enabled); }
+  FusionScope(const FusionScope&) = delete;
+  FusionScope& operator=(const FusionScope&) = delete;
+  ~FusionScope() { set_fusion_enabled(before_); }
+
+ private:
+  bool before_ = fusion_enabled();
+};
+
+/// For tests that count kernels or bytes, which PLAIT_FUSION=0 would change.
+class FusedTest : public DeviceTest {
+  FusionScope fusion_{true};
+};
+
+/// Stored values from [0.5, 1.5), different at each call.
+Tensor sample(const Shape& shape, DType dtype = float32);
+
+/// 0, 1, 2 and so on, stored in row-major order.
+Tensor counting(const Shape& shape, DType dtype = int64);
+
+/// What `work` adds to the counts. `peak_bytes` is over what was in use before.
+template <class Work>
+Stats cost_of(const Work& work) {
+  reset_stats();
+  const std::int64_t before = stats().bytes_in_use;
+  work();
+  Stats cost = stats();
+  cost.bytes_in_use -= before;
+  cost.peak_bytes -= before;
+  return cost;
+}
+
+}  // namespace plait::test
+
+/// Declares a suite with the given fixture, and runs it on every backend.
+#define PLAIT_DEVICE_SUITE(Suite, Fixture)                                \
+  class Suite : public Fixture {};                                        \
+  INSTANTIATE_TEST_SUITE_P(On, Suite, testing::Values("cpu", "cuda"),     \
+                           [](const auto& each) { return std::string(each.param); })

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <gtest/gtest.h>
+#include <plait/plait.h>
+
+#include <cstdint>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "support/reference.h"
+
+namespace plait::test {
+
+/// Takes random steps (views, arithmetic, reductions, writes, reads) on tensors, and the same steps
+/// on plain arrays. Values stay small whole numbers, so that any order of summing is exact.
+class RandomProgram {
+ public:
+  /// No tensor has more than `max_size` elements.
+  RandomProgram(unsigned seed, DType dtype, std::int64_t max_size)
+      : random_(seed), dtype_(dtype), max_size_(max_size) {}
+
+  /// On a difference, the message lists the steps that led to it.
+  testing::AssertionResult run(int steps);
+
+ private:
+  struct Twin {
+    Tensor tensor;
+    Array array;
+    int id = 0;
+  };
+
+  /// `count` positions from `start`, and the slice that gives them.
+  struct Stretch {
+    std::int64_t start;
+    std::int64_t count;
+    std::int64_t step;
+    Slice slice() const;
+  };
+
+  std::int64_t below(std::int64_t bound);
+  bool one_in(int odds) { return below(odds) == 0; }
+  Point any_shape();
+  Stretch any_stretch(std::int64_t extent);
+  Stretch stretch_of(std::int64_t count, std::int64_t extent);
+  Point any_indices(std::int64_t count, std::int64_t extent);
+
+  Twin fresh(const Point& shape);
+  /// A variable, which is sometimes given up so that the result's input is a temporary.
+  Twin any_twin();
+  Twin twin_to_fit(const Point& shape);
+  void keep(const std::string& step, Tensor tensor, Array array);
+  void check(const Twin& twin);
+
+  void permute();
+  void slice();
+  void change_shape();
+  void broadcast();
+  void unary();
+  void binary();
+  void reduce();
+  void gather();
+  void join();
+  void multiply();
+  void write();
+  void scatter();
+  void observe();
+
+  std::mt19937 random_;
+  DType dtype_;
+  std::int64_t max_size_;
+  std::vector<Twin> twins_;
+  int next_id_ = 0;
+  std::string log_;
+  std::string difference_;
+};
+
+}  // namespace plait::test
