@@ -6,6 +6,7 @@
 #include <optional>
 #include <thread>
 
+#include "backend/cpu/simd/simd.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/shared_library.h"
 #include "peers.h"
@@ -38,9 +39,15 @@ class CpuPeers final : public Peers {
     }
   }
 
-  /// An equal share of `memcpy` for each thread.
+  /// Each thread copies an equal share past the cache, which is faster here than `memcpy`.
   void copy(void* to, const void* from, std::int64_t bytes) override {
-    cpu::parallel_copy(to, from, bytes);
+    const int threads = num_threads();
+    cpu::parallel_for(threads, [&](std::int64_t part) {
+      const std::int64_t first = bytes * part / threads;
+      cpu::stream_bytes(static_cast<std::byte*>(to) + first, static_cast<const std::byte*>(from) + first,
+                        bytes * (part + 1) / threads - first);
+      cpu::end_streaming();
+    });
   }
 
   std::string blas_name() const override {

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/fail.h"
 #include "graph/backlog.h"
 #include "graph/costs.h"
 #include "graph/index_check.h"
@@ -31,10 +32,12 @@ Ref pending_copy(Node& source) {
   return node;
 }
 
-/// A node for `value` that can be evaluated into a window of a tensor of `target_size` elements.
-Ref placeable(Ref value, std::int64_t target_size) {
-  const bool may_move = value->handles == 1 || value->size >= target_size / kMaxPinnedRatio;
-  if (value->arity > 0 && value->kind != Kind::view && value->uses == 0 && may_move) return value;
+/// A node for `value` that can be evaluated into a window of `target`, and that storing the target
+/// leaves pending.
+Ref placeable(Ref value, const Node& target) {
+  const bool may_move = value->handles == 1 || value->size >= target.size / kMaxPinnedRatio;
+  const bool is_free = value->uses == 0 && value.get() != &target;
+  if (value->arity > 0 && value->kind != Kind::view && is_free && may_move) return value;
   Ref node = pending_copy(*value);
   value = Ref();
   return node;
@@ -102,7 +105,9 @@ void rebuild(Ref& target, const Window& window, Node& value) {
                       row_major(target->shape()));
   result->checks = target->checks;
   const auto place = [&](Node& node, const Window& where) {
-    evaluate_into(node, *result->storage, windowed(result->layout, where));
+    if (!evaluate_into(node, *result->storage, windowed(result->layout, where))) {
+      internal_error("a value could not be written to a fresh buffer");
+    }
   };
   Window slab = whole_window(target->shape());
   for (int axis = 0; axis < target->shape().size(); ++axis) {
@@ -127,7 +132,7 @@ void write(Ref& target, const Window& window, Ref value) {
     target = std::move(value);
     return;
   }
-  Ref source = placeable(std::move(value), target->size);
+  Ref source = placeable(std::move(value), *target);
   const bool is_large = 2 * source->size > target->size && is_one_box(window);
   if (target->kind != Kind::constant || !is_large) materialise(target);
 
@@ -148,7 +153,7 @@ void write(Ref& target, const Window& window, Ref value) {
       } else {
         replace_with_copy(target);
       }
-      write_in_place();
+      if (!write_in_place()) internal_error("a value still overlaps its place");
     }
   }
   inherit_checks(*target, *source);

@@ -78,6 +78,9 @@ TEST_P(Indexing, AWriteReadsOldValuesWhereItOverlaps) {
   Tensor x = counting({5000});
   x.at(Slice(1, {})) = x[Slice(0, -1)];
   EXPECT_TRUE(same(x, maximum(arange(5000) - 1, 0)));
+  Tensor pending = counting({3}) + 1;
+  pending.at(Slice({}, {}, -1)) = pending;
+  EXPECT_HOLDS(pending, {3, 2, 1});
   Tensor y = counting({70, 70});
   y += y.T();
   EXPECT_TRUE(same(y, (arange(70) + arange(70)[{Slice(), newaxis}]) * 71));
