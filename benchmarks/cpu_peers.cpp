@@ -30,22 +30,29 @@ class CpuPeers final : public Peers {
   CpuPeers() {
     choose_openblas_kernels();
     ::setenv("OPENBLAS_NUM_THREADS", std::to_string(num_threads()).c_str(), 1);
-    // Its idle threads then poll for 2^24 cycles, some milliseconds, rather than sixteen times that.
+    // Its idle threads then poll for 2^24 cycles, some milliseconds, rather than sixteen times
+    // that.
     ::setenv("OPENBLAS_THREAD_TIMEOUT", "24", 1);
     try {
-      openblas_ = std::make_unique<SharedLibrary>("OpenBLAS", std::array{std::string("libopenblas.so.0")});
+      openblas_ =
+          std::make_unique<SharedLibrary>("OpenBLAS", std::array{std::string("libopenblas.so.0")});
     } catch (const DeviceError&) {
       openblas_.reset();
     }
   }
 
-  /// Each thread copies an equal share past the cache, which is faster here than `memcpy`.
   void copy(void* to, const void* from, std::int64_t bytes) override {
+    cpu::parallel_copy(to, from, bytes);
+  }
+
+  void streaming_copy(void* to, const void* from, std::int64_t bytes) override {
+    const std::int64_t lines = bytes / cpu::kLine;
     const int threads = num_threads();
     cpu::parallel_for(threads, [&](std::int64_t part) {
-      const std::int64_t first = bytes * part / threads;
-      cpu::stream_bytes(static_cast<std::byte*>(to) + first, static_cast<const std::byte*>(from) + first,
-                        bytes * (part + 1) / threads - first);
+      const std::int64_t first = lines * part / threads;
+      cpu::find_stream_lines()(static_cast<std::byte*>(to) + first * cpu::kLine,
+                               static_cast<const std::byte*>(from) + first * cpu::kLine,
+                               lines * (part + 1) / threads - first);
       cpu::end_streaming();
     });
   }
@@ -56,8 +63,9 @@ class CpuPeers final : public Peers {
 
   void multiply(DType dtype, int side, const void* a, const void* b, void* c) override {
     const auto call = [&]<class T>(auto* gemm, T one) {
-      gemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, side, side, side, one, static_cast<const T*>(a),
-           side, static_cast<const T*>(b), side, 0, static_cast<T*>(c), side);
+      gemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, side, side, side, one,
+           static_cast<const T*>(a), side, static_cast<const T*>(b), side, 0, static_cast<T*>(c),
+           side);
     };
     if (dtype == float32) {
       call(openblas_->function<decltype(cblas_sgemm)>("cblas_sgemm"), 1.0F);

@@ -16,8 +16,9 @@ class CudaPeers final : public Peers {
   }
 
   void copy(void* to, const void* from, std::int64_t bytes) override {
-    driver_.check(copy_(cuda::device_pointer(to), cuda::device_pointer(from), bytes, queue_.stream()),
-                  "copying");
+    driver_.check(
+        copy_(cuda::device_pointer(to), cuda::device_pointer(from), bytes, queue_.stream()),
+        "copying");
     wait();
   }
 
@@ -33,8 +34,8 @@ class CudaPeers final : public Peers {
     const double double_one = 1;
     const double zero = 0;
     check(multiply_(handle_.get(), CUBLAS_OP_N, CUBLAS_OP_N, side, side, side,
-                    is_double ? static_cast<const void*>(&double_one) : &single_one, b, type, side, a,
-                    type, side, &zero, c, type, side,
+                    is_double ? static_cast<const void*>(&double_one) : &single_one, b, type, side,
+                    a, type, side, &zero, c, type, side,
                     is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
     wait();
   }
@@ -47,13 +48,14 @@ class CudaPeers final : public Peers {
     PLAIT_FUNCTION(set_stream, cublasSetStream);
   };
   // The header overloads this one, so its type is spelt out.
-  using Multiply = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
-                                  const void*, const void*, cudaDataType, int, const void*,
+  using Multiply = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int,
+                                  int, const void*, const void*, cudaDataType, int, const void*,
                                   cudaDataType, int, const void*, void*, cudaDataType, int,
                                   cublasComputeType_t, cublasGemmAlgo_t);
 
   static void check(cublasStatus_t status) {
-    if (status != CUBLAS_STATUS_SUCCESS) throw DeviceError("cuBLAS: status " + std::to_string(status));
+    if (status != CUBLAS_STATUS_SUCCESS)
+      throw DeviceError("cuBLAS: status " + std::to_string(status));
   }
   void wait() const { driver_.check(driver_.wait_for_stream(queue_.stream()), "waiting"); }
 

@@ -93,7 +93,9 @@ std::vector<Workload> workloads(std::int64_t scale) {
   const Shape rows{scale * scale * 16384, 1024};
   const Shape square{scale * 4096, scale * 4096};
   return {{"add", {flat, flat}, add},
-          {"channel_affine", {{scale * scale * 64, 64, 64, 64}, {64, 1, 1}, {64, 1, 1}}, channel_affine},
+          {"channel_affine",
+           {{scale * scale * 64, 64, 64, 64}, {64, 1, 1}, {64, 1, 1}},
+           channel_affine},
           {"gelu", {flat}, gelu},
           {"black_scholes", {flat, flat, flat}, black_scholes},
           {"adam", {flat, flat, flat, flat}, adam},
@@ -129,11 +131,14 @@ void run_fusion_suite(Peers& peers, std::string_view filter) {
   const std::vector<Workload> all = workloads(default_device() == Device("cpu") ? 1 : 2);
   const Tensor from = sample(all[0].inputs[0]);
   Tensor to = sample(from.shape());
-  const Work copy = [&peers, out = mutable_native_pointer(to), in = native_pointer(from),
-                     bytes = from.size() * itemsize(float32)] { peers.copy(out, in, bytes); };
+  void* out = mutable_native_pointer(to);
+  const void* in = native_pointer(from);
+  const std::int64_t bytes = from.size() * itemsize(float32);
+  const Work copy = [&] { peers.copy(out, in, bytes); };
+  const Work streaming_copy = [&] { peers.streaming_copy(out, in, bytes); };
 
-  fmt::print("\n{:<16}{:>10}{:>9}{:>9}{:>11}{:>9}\n", "formula", "ms", "kernels", "GB/s",
-             "copy GB/s", "share");
+  fmt::print("\n{:<16}{:>10}{:>9}{:>9}{:>11}{:>8}{:>16}{:>8}\n", "formula", "ms", "kernels", "GB/s",
+             "copy GB/s", "share", "streaming GB/s", "share");
   for (const Workload& workload : all) {
     if (!is_chosen(workload.name, filter)) continue;
     Tensors inputs;
@@ -148,11 +153,13 @@ void run_fusion_suite(Peers& peers, std::string_view filter) {
                                            const Tensors outputs = workload.formula(inputs);
                                            synchronize(outputs);
                                          },
-                                         copy});
-    const double rate = (bytes_of(inputs) + bytes_of(results)) / seconds[0];
-    const double limit = bytes_of({from, to}) / seconds[1];
-    fmt::print("{:<16}{:>10.3f}{:>9}{:>9.1f}{:>11.1f}{:>8.0f}%\n", workload.name, seconds[0] * 1e3,
-               kernels, rate / 1e9, limit / 1e9, 100 * rate / limit);
+                                         copy, streaming_copy});
+    const double rate = (bytes_of(inputs) + bytes_of(results)) / seconds[0] / 1e9;
+    const double plain = bytes_of({from, to}) / seconds[1] / 1e9;
+    const double streaming = bytes_of({from, to}) / seconds[2] / 1e9;
+    fmt::print("{:<16}{:>10.3f}{:>9}{:>9.1f}{:>11.1f}{:>7.0f}%{:>16.1f}{:>7.0f}%\n", workload.name,
+               seconds[0] * 1e3, kernels, rate, plain, 100 * rate / plain, streaming,
+               100 * rate / streaming);
   }
 }
 

@@ -37,7 +37,8 @@ int main(int argc, char** argv) try {
   app.add_option("NAME", filter, "Only the rows whose names contain this");
   CLI11_PARSE(app, argc, argv);
 
-  for (const plait::Device each : device.empty() ? plait::devices() : std::vector<plait::Device>{device}) {
+  for (const plait::Device each :
+       device.empty() ? plait::devices() : std::vector<plait::Device>{device}) {
     plait::bench::run(each, filter);
   }
 } catch (const std::exception& error) {

@@ -16,7 +16,12 @@ class Peers {
   Peers& operator=(const Peers&) = delete;
   virtual ~Peers() = default;
 
+  /// The system's own: `memcpy` on each thread, or the driver's.
   virtual void copy(void* to, const void* from, std::int64_t bytes) = 0;
+  /// One whose stores go past the cache. `to` is aligned to a cache line, and so is the size.
+  virtual void streaming_copy(void* to, const void* from, std::int64_t bytes) {
+    copy(to, from, bytes);
+  }
 
   /// Empty if the library is not installed.
   virtual std::string blas_name() const = 0;

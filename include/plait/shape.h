@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
+#include <memory>
 #include <span>
 #include <string>
 #include <utility>
@@ -31,6 +32,23 @@ class Shape {
     for (const value_type value : values) push_back(value);
   }
 
+  Shape(const Shape& other) : local_(other.local_), size_(other.size_) {
+    if (other.spilled_ != nullptr) spill(other, size_);
+  }
+  Shape(Shape&& other) noexcept
+      : local_(other.local_),
+        size_(std::exchange(other.size_, 0)),
+        capacity_(std::exchange(other.capacity_, kLocal)),
+        spilled_(std::move(other.spilled_)) {}
+  Shape& operator=(Shape other) noexcept {
+    local_ = other.local_;
+    size_ = other.size_;
+    capacity_ = other.capacity_;
+    spilled_ = std::move(other.spilled_);
+    return *this;
+  }
+  ~Shape() = default;
+
   /// `rank` copies of `value`.
   static Shape filled(int rank, value_type value) {
     Shape shape;
@@ -38,12 +56,12 @@ class Shape {
     return shape;
   }
 
-  int size() const { return spilled_.empty() ? count_ : static_cast<int>(spilled_.size()); }
+  int size() const { return size_; }
   bool empty() const { return size() == 0; }
 
-  iterator begin() { return spilled_.empty() ? local_.data() : spilled_.data(); }
+  iterator begin() { return spilled_ == nullptr ? local_.data() : spilled_.get(); }
   iterator end() { return begin() + size(); }
-  const_iterator begin() const { return spilled_.empty() ? local_.data() : spilled_.data(); }
+  const_iterator begin() const { return spilled_ == nullptr ? local_.data() : spilled_.get(); }
   const_iterator end() const { return begin() + size(); }
 
   value_type& operator[](int axis) { return begin()[axis]; }
@@ -52,11 +70,8 @@ class Shape {
   value_type back() const { return end()[-1]; }
 
   void push_back(value_type value) {
-    if (spilled_.empty() && count_ < kLocal) {
-      local_[count_++] = value;
-    } else {
-      spill(value);
-    }
+    if (size_ == capacity_) spill(*this, 2 * capacity_);
+    begin()[size_++] = value;
   }
   void insert(int axis, value_type value);
   void erase(int axis);
@@ -71,12 +86,13 @@ class Shape {
 
  private:
   static constexpr int kLocal = 6;
-  void spill(value_type value);
+  /// Takes the values into new memory.
+  void spill(const Shape& values, int capacity);
 
-  // The values are in `spilled_` if it has any, and `count_` is then zero.
   std::array<value_type, kLocal> local_{};
-  int count_ = 0;
-  std::vector<value_type> spilled_;
+  int size_ = 0;
+  int capacity_ = kLocal;
+  std::unique_ptr<value_type[]> spilled_;  // NOLINT(*-avoid-c-arrays): a vector is thrice the size.
 };
 
 /// The distance, in elements, between neighbours along each axis.

@@ -7,10 +7,11 @@
 
 namespace plait {
 
-void Shape::spill(value_type value) {
-  if (spilled_.empty()) spilled_.assign(local_.begin(), local_.end());
-  count_ = 0;
-  spilled_.push_back(value);
+void Shape::spill(const Shape& values, int capacity) {
+  auto larger = std::make_unique<value_type[]>(capacity);  // NOLINT(*-avoid-c-arrays)
+  std::ranges::copy(values, larger.get());
+  spilled_ = std::move(larger);
+  capacity_ = capacity;
 }
 
 void Shape::insert(int axis, value_type value) {
@@ -20,11 +21,7 @@ void Shape::insert(int axis, value_type value) {
 
 void Shape::erase(int axis) {
   std::rotate(begin() + axis, begin() + axis + 1, end());
-  if (spilled_.empty()) {
-    --count_;
-  } else {
-    spilled_.pop_back();
-  }
+  --size_;
 }
 
 std::string to_string(const Shape& shape) {

@@ -4,8 +4,8 @@ namespace plait::graph {
 
 template <class T>
 struct Link {
-  T* next = nullptr;
-  T** to_self = nullptr;  // The pointer that leads here. Null when in no list.
+  T* next;
+  T** to_self;  // The pointer that leads here. Null when in no list.
 };
 
 /// Objects chained through their member `link`, newest first. Nothing is allocated.

@@ -37,8 +37,8 @@ enum class Kind : std::uint8_t {
 
 /// One use of a node by a pending one.
 struct Edge {
-  Node* source = nullptr;
-  Node* reader = nullptr;
+  Node* source;
+  Node* reader;
   Link<Edge> link;
 };
 
@@ -71,11 +71,11 @@ struct Node : Pinned {
   Graph* const graph;
   Layout layout;
 
-  std::array<Edge, 3> edges;
+  std::array<Edge, 3> edges;  // Those past `arity` are unset: clearing them slows recording.
   IntrusiveList<Edge, &Edge::link> readers;
 
   Storage* storage = nullptr;
-  Link<Node> sibling;  // Among the nodes of its storage, or those waiting to be destroyed.
+  Link<Node> sibling{};  // Among the nodes of its storage, or those waiting to be destroyed.
 
   std::array<std::uint64_t, 2> value{};  // A constant's parts, as kernel scalars.
   AxisSet axes;
@@ -110,7 +110,7 @@ struct Storage : Pinned {
   IntrusiveList<Node, &Node::sibling> nodes;
   int held_nodes = 0;
   bool lost = false;
-  Link<Storage> orphan;
+  Link<Storage> orphan{};
 };
 
 }  // namespace plait::graph

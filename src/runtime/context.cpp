@@ -28,12 +28,6 @@ Context::Context(Device device, std::unique_ptr<kernel::Backend> backend, Counte
       counters_(counters),
       cache_(*backend_) {}
 
-void Context::unlock_after_fork() {
-  // The mutex knows its owner by a thread id that the child does not have.
-  std::construct_at(&mutex_);
-  depth_ = 0;
-}
-
 void Context::unlock_and_release() noexcept {
   while (!repaid_.empty()) {
     const std::function<void()> release = std::move(repaid_.back());

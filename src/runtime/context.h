@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -53,19 +54,22 @@ class Context : Pinned {
 
   /// The lock may be taken again by the thread that has it.
   void lock() {
-    mutex_.lock();
+    const std::thread::id self = std::this_thread::get_id();
+    if (owner_.load(std::memory_order_relaxed) != self) {
+      mutex_.lock();
+      owner_.store(self, std::memory_order_relaxed);
+    }
     ++depth_;
   }
   void unlock() {
-    if (--depth_ == 0 && !repaid_.empty()) {
-      unlock_and_release();
-    } else {
+    if (--depth_ > 0) return;
+    owner_.store({}, std::memory_order_relaxed);
+    if (repaid_.empty()) {
       mutex_.unlock();
+    } else {
+      unlock_and_release();
     }
   }
-
-  /// In a child of fork, undoes the `lock` that its parent took.
-  void unlock_after_fork();
 
   /// Throws OutOfMemoryError.
   Buffer allocate(std::int64_t bytes);
@@ -95,7 +99,8 @@ class Context : Pinned {
   Counters& counters_;
   MemoryCache cache_;
 
-  std::recursive_mutex mutex_;
+  std::mutex mutex_;
+  std::atomic<std::thread::id> owner_;
   int depth_ = 0;
   // Owners' callbacks wait here for the lock to be free, since they may take locks of their own.
   std::vector<std::function<void()>> repaid_;

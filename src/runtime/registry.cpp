@@ -43,8 +43,8 @@ class Registry : Pinned {
 
   Registry() {
     // A child of fork must not inherit a lock that another thread holds.
-    ::pthread_atfork([] { instance().lock_all(); }, [] { instance().unlock_all(&Context::unlock); },
-                     [] { instance().unlock_all(&Context::unlock_after_fork); });
+    ::pthread_atfork([] { instance().lock_all(); }, [] { instance().unlock_all(); },
+                     [] { instance().unlock_all(); });
   }
 
   Context& context_of(Device device) {
@@ -83,8 +83,8 @@ class Registry : Pinned {
     for (const auto& context : opened_) context->lock();
   }
 
-  void unlock_all(void (Context::*unlock)()) {
-    for (const auto& context : opened_) (*context.*unlock)();
+  void unlock_all() {
+    for (const auto& context : opened_) context->unlock();
     mutex_.unlock();
   }
 

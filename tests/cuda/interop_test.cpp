@@ -20,11 +20,12 @@ TEST_P(CudaInterop, AUsersKernelRunsBetweenTwoOperations) {
   int minor = 0;
   driver.device_attribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
   driver.device_attribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0);
-  const std::string binary = cuda::Nvrtc(driver.major_version())
-                                 .compile(R"(extern "C" __global__ void add(float* y, const float* x) {
+  const std::string binary =
+      cuda::Nvrtc(driver.major_version())
+          .compile(R"(extern "C" __global__ void add(float* y, const float* x) {
                                                y[threadIdx.x] += x[threadIdx.x];
                                              })",
-                                          10 * major + minor);
+                   10 * major + minor);
   CUmodule module = nullptr;
   CUfunction function = nullptr;
   ASSERT_EQ(driver.load_module(&module, binary.data()), CUDA_SUCCESS);
@@ -37,8 +38,8 @@ TEST_P(CudaInterop, AUsersKernelRunsBetweenTwoOperations) {
   const void* in = native_pointer(x);
   void* out = mutable_native_pointer(y);
   std::array<void*, 2> arguments{&out, &in};
-  ASSERT_EQ(driver.launch(function, 1, 1, 1, 4, 1, 1, 0, static_cast<CUstream>(native_stream("cuda")),
-                          arguments.data(), nullptr),
+  ASSERT_EQ(driver.launch(function, 1, 1, 1, 4, 1, 1, 0,
+                          static_cast<CUstream>(native_stream("cuda")), arguments.data(), nullptr),
             CUDA_SUCCESS);
   EXPECT_HOLDS(y * 2, {62, 42, 22, 2});
   EXPECT_HOLDS(earlier, {1, 1, 1, 1});

@@ -84,8 +84,8 @@ TEST_F(CudaSource, EveryOperationCompilesInEveryDType) {
     const Tensor x = counting({8}, dtype);
     EXPECT_GT(compile([&] {
                 Tensor y = x;
-                for (const auto op : {add, subtract, multiply, floor_divide, remainder, pow, minimum,
-                                      maximum, equal, not_equal, less, less_equal}) {
+                for (const auto op : {add, subtract, multiply, floor_divide, remainder, pow,
+                                      minimum, maximum, equal, not_equal, less, less_equal}) {
                   y = astype(op(abs(-y), x), dtype);
                 }
                 if (is_integer(dtype)) y = (((y << x) >> x) & x) ^ (y | x);
@@ -100,9 +100,9 @@ TEST_F(CudaSource, EveryOperationCompilesInEveryDType) {
     const Tensor x = sample({8}, dtype);
     EXPECT_GT(compile([&] {
                 Tensor y = random::Generator(1).uniform({8}, dtype);
-                for (const auto op : {floor, ceil, trunc, round, sqrt, exp, expm1, log, log1p, log2, log10,
-                                      sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh,
-                                      atanh, erf}) {
+                for (const auto op : {floor, ceil, trunc, round, sqrt,  exp,   expm1, log,
+                                      log1p, log2, log10, sin,   cos,   tan,   asin,  acos,
+                                      atan,  sinh, cosh,  tanh,  asinh, acosh, atanh, erf}) {
                   y = op(y);
                 }
                 eval(nextafter(copysign(hypot(atan2(y, x), x), x), x));

@@ -70,7 +70,8 @@ template <class T>
 void check_real_functions() {
   const Tensor x = asarray(arguments<T>(0));
   const Tensor y = asarray(arguments<T>(1));
-  const auto unary = [&](const char* name, Tensor (*own)(Tensor), long double (*exact)(long double)) {
+  const auto unary = [&](const char* name, Tensor (*own)(Tensor),
+                         long double (*exact)(long double)) {
     expect_accurate<T>(name, own(x), [&](T a, T /*b*/) { return exact(a); });
   };
   unary("sqrt", sqrt, sqrtl);

@@ -125,8 +125,8 @@ TEST_P(Random, HasTheRightMoments) {
   EXPECT_NEAR(plait::std(normal).item(), 2, 0.02);
   EXPECT_NEAR(mean(abs(normal - 1) < 2).item(), 0.6827, 0.005);
   const Tensor dice = generator.integers(shape, -1, 5);
-  EXPECT_TRUE(near(mean(dice == arange(-1, 5)[{Slice(), newaxis}], -1),
-                   std::vector(6, 1.0 / 6), 0.005));
+  EXPECT_TRUE(
+      near(mean(dice == arange(-1, 5)[{Slice(), newaxis}], -1), std::vector(6, 1.0 / 6), 0.005));
   EXPECT_LT(max(generator.uniform(shape, bfloat16)).item(), 1);
   EXPECT_FAILS(ValueError, "none from 3 up to 3", generator.integers({1}, 3, 3));
   EXPECT_FAILS(DTypeError, "uniform: cannot take int32", generator.uniform({1}, int32));

@@ -19,7 +19,8 @@ PLAIT_DEVICE_SUITE(Fusion, FusedTest);
 testing::AssertionResult is_one_kernel(const std::function<Tensor()>& formula) {
   Tensor result;
   const Stats cost = cost_of([&] { eval(result = formula()); });
-  if (cost.kernels_launched == 1 && cost.bytes_written == result.size() * itemsize(result.dtype())) {
+  if (cost.kernels_launched == 1 &&
+      cost.bytes_written == result.size() * itemsize(result.dtype())) {
     return testing::AssertionSuccess();
   }
   return testing::AssertionFailure() << explain(formula);
@@ -28,7 +29,8 @@ testing::AssertionResult is_one_kernel(const std::function<Tensor()>& formula) {
 Tensor normal_cdf(const Tensor& d) {
   const Tensor k = 1 / (1 + 0.2316419 * abs(d));
   const Tensor series =
-      k * (0.31938153 + k * (-0.356563782 + k * (1.781477937 + k * (-1.821255978 + k * 1.330274429))));
+      k *
+      (0.31938153 + k * (-0.356563782 + k * (1.781477937 + k * (-1.821255978 + k * 1.330274429))));
   const Tensor tail = 0.39894228 * exp(-0.5 * d * d) * series;
   return where(d > 0, 1 - tail, tail);
 }

@@ -48,7 +48,8 @@ TEST_P(Manipulation, TransposesEveryItemSize) {
     const Tensor x = astype(counting({3, 67, 131}) % 251, dtype);
     eval(x);
     const Tensor rows = arange(131)[{Slice(), newaxis, newaxis}];
-    const Tensor expected = (rows + arange(3)[{Slice(), newaxis}] * 67 * 131 + arange(67) * 131) % 251;
+    const Tensor expected =
+        (rows + arange(3)[{Slice(), newaxis}] * 67 * 131 + arange(67) * 131) % 251;
     EXPECT_TRUE(same(contiguous(permute_dims(x, {2, 0, 1})), astype(expected, dtype)));
   }
 }

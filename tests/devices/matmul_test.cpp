@@ -41,9 +41,16 @@ testing::AssertionResult multiplies(const Tensor& a, const Tensor& b) {
 }
 
 TEST_P(Matmul, ShapesOnBothSidesOfEveryBlock) {
-  for (const Shape& s : std::vector<Shape>{{1, 1, 1},    {2, 3, 4},     {1, 300, 70}, {70, 300, 1},
-                                           {6, 16, 16},  {65, 1, 33},   {7, 900, 17}, {131, 67, 259},
-                                           {300, 520, 90}, {3, 40, 5000}}) {
+  for (const Shape& s : std::vector<Shape>{{1, 1, 1},
+                                           {2, 3, 4},
+                                           {1, 300, 70},
+                                           {70, 300, 1},
+                                           {6, 16, 16},
+                                           {65, 1, 33},
+                                           {7, 900, 17},
+                                           {131, 67, 259},
+                                           {300, 520, 90},
+                                           {3, 40, 5000}}) {
     for (const DType dtype : {float32, float64, int32}) {
       EXPECT_TRUE(multiplies(digits({s[0], s[1]}, dtype), digits({s[1], s[2]}, dtype)));
     }
@@ -82,9 +89,9 @@ TEST_P(Matmul, BatchesBroadcast) {
 
 TEST_P(Matmul, ReadsViewsWithoutCopyingThem) {
   const Tensor x = digits({80, 80}, float32);
-  for (const Tensor& view : {x[{Slice(1, 41), Slice(3, 43)}].T(), flip(x)[{Slice(0, 40), Slice(40, 80)}],
-                             x[{Slice({}, {}, 2), Slice({}, {}, 2)}],
-                             broadcast_to(x[{0, Slice(0, 40)}], {40, 40})}) {
+  for (const Tensor& view :
+       {x[{Slice(1, 41), Slice(3, 43)}].T(), flip(x)[{Slice(0, 40), Slice(40, 80)}],
+        x[{Slice({}, {}, 2), Slice({}, {}, 2)}], broadcast_to(x[{0, Slice(0, 40)}], {40, 40})}) {
     const Stats cost = cost_of([&] { eval(matmul(view, view)); });
     EXPECT_EQ(cost.kernels_launched, 1);
     EXPECT_EQ(cost.bytes_written, 40 * 40 * 4);

@@ -75,10 +75,10 @@ TEST_P(Memory, BorrowedMemoryIsReadInPlace) {
 TEST_P(Memory, EndingALoanFreesItsOwner) {
   Tensor owner = counting({4}, float32);
   int releases = 0;
-  Loan loan = borrow({.data = mutable_native_pointer(owner),
-                      .shape = {4},
-                      .device = GetParam(),
-                      .release = [&] { ++releases; }});
+  Loan loan = borrow(
+      {.data = mutable_native_pointer(owner), .shape = {4}, .device = GetParam(), .release = [&] {
+         ++releases;
+       }});
   const Tensor whole = loan.tensor();
   const Tensor pending = whole[Slice(1, {})] * 2;
   Tensor written = whole;

@@ -17,7 +17,8 @@ class Cli : public testing::Test {
  protected:
   /// Runs the command, which is built beside the tests, and returns its exit status.
   int run(const std::string& arguments, const std::string& before = "") {
-    const std::string command = std::filesystem::canonical("/proc/self/exe").replace_filename("plait");
+    const std::string command =
+        std::filesystem::canonical("/proc/self/exe").replace_filename("plait");
     const std::string line = "cd '" + folder_.path() + "' && " + before + " '" + command + "' " +
                              arguments + " >out 2>err";
     const int status = std::system(line.c_str());
@@ -45,9 +46,10 @@ TEST_F(Cli, EvalComputesOnEveryDeviceAndSaves) {
   save(folder_ / "b.npy", asarray({0.0, 1.0}));
   folder_.write("w.csv", "1,2\n3,0\n");
   for (const Device device : devices()) {
-    ASSERT_EQ(run("eval 'softmax(x @ w.T + b, axis=-1)' x=x.npy w=w.csv b=b.npy -o y.npy --device " +
-                  to_string(device)),
-              0)
+    ASSERT_EQ(
+        run("eval 'softmax(x @ w.T + b, axis=-1)' x=x.npy w=w.csv b=b.npy -o y.npy --device " +
+            to_string(device)),
+        0)
         << err_;
     const double low = 1 / (1 + std::exp(3));
     EXPECT_TRUE(near(load(folder_ / "y.npy"), {low, 1 - low, 1 - low, low}));
@@ -80,7 +82,8 @@ TEST_F(Cli, FailsInOneLine) {
 
 TEST_F(Cli, LeavesNoHalfWrittenOutput) {
   folder_.write("y.npy", "old");
-  EXPECT_TRUE(refuses("eval 'arange(100000)' -o y.npy --device cpu", "too large", "ulimit -f 8 &&"));
+  EXPECT_TRUE(
+      refuses("eval 'arange(100000)' -o y.npy --device cpu", "too large", "ulimit -f 8 &&"));
   EXPECT_EQ(folder_.read("y.npy"), "old");
   EXPECT_EQ(folder_.count(), 3);
 }

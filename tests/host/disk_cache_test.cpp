@@ -23,7 +23,8 @@ TEST(DiskCache, IgnoresADamagedEntry) {
   cache.keep("key", "binary");
   const std::string name = std::filesystem::directory_iterator(folder.path())->path().filename();
   const std::string entry = folder.read(name);
-  for (const std::string& damaged : {entry + 'x', entry.substr(0, entry.size() - 1), std::string()}) {
+  for (const std::string& damaged :
+       {entry + 'x', entry.substr(0, entry.size() - 1), std::string()}) {
     folder.write(name, damaged);
     EXPECT_EQ(cache.find("key"), std::nullopt);
   }

@@ -58,7 +58,8 @@ TEST_F(Files, NpyIsWrittenAsNumPyWritesItUnderAnyLocale) {
 }
 
 TEST_F(Files, NpyInEveryOrderAndVersion) {
-  EXPECT_HOLDS(load_npy(header("'|i1'", "(3, 2)", true), "\0\1\2\3\4\5"s), {{0, 3}, {1, 4}, {2, 5}});
+  EXPECT_HOLDS(load_npy(header("'|i1'", "(3, 2)", true), "\0\1\2\3\4\5"s),
+               {{0, 3}, {1, 4}, {2, 5}});
   for (const char version : {'\1', '\2', '\3'}) {
     EXPECT_HOLDS(load_npy(header("'>i4'", "(2,)"), "\0\0\0\1\0\0\1\2"s, version), {1, 258});
   }

@@ -26,10 +26,10 @@ Point with(Point point, int axis, std::int64_t value) {
 
 testing::AssertionResult RandomProgram::run(int steps) {
   using R = RandomProgram;
-  constexpr std::array kSteps{&R::permute, &R::slice,  &R::slice,  &R::change_shape, &R::broadcast,
-                              &R::unary,   &R::unary,  &R::binary, &R::binary,       &R::binary,
-                              &R::binary,  &R::reduce, &R::reduce, &R::gather,       &R::join,
-                              &R::multiply, &R::write, &R::write,  &R::scatter,      &R::observe};
+  constexpr std::array kSteps{&R::permute,  &R::slice,  &R::slice,  &R::change_shape, &R::broadcast,
+                              &R::unary,    &R::unary,  &R::binary, &R::binary,       &R::binary,
+                              &R::binary,   &R::reduce, &R::reduce, &R::gather,       &R::join,
+                              &R::multiply, &R::write,  &R::write,  &R::scatter,      &R::observe};
   for (int step = 0; step < steps && difference_.empty(); ++step) {
     (this->*kSteps[below(kSteps.size())])();
   }
@@ -58,7 +58,8 @@ Point RandomProgram::any_shape() {
 }
 
 RandomProgram::Stretch RandomProgram::stretch_of(std::int64_t count, std::int64_t extent) {
-  const std::int64_t widest = count == 1 ? 1 : std::min<std::int64_t>(3, (extent - 1) / (count - 1));
+  const std::int64_t widest =
+      count == 1 ? 1 : std::min<std::int64_t>(3, (extent - 1) / (count - 1));
   const std::int64_t step = 1 + below(widest);
   const std::int64_t low = below(extent - (count - 1) * step);
   if (one_in(5)) return {low + (count - 1) * step, count, -step};
@@ -101,7 +102,8 @@ RandomProgram::Twin RandomProgram::twin_to_fit(const Point& shape) {
   std::vector<const Twin*> fitting;
   for (const Twin& twin : twins_) {
     const Shape& own = twin.tensor.shape();
-    if (can_broadcast(own, shape) && broadcast_shapes(own, shape) == shape) fitting.push_back(&twin);
+    if (can_broadcast(own, shape) && broadcast_shapes(own, shape) == shape)
+      fitting.push_back(&twin);
   }
   if (!fitting.empty() && !one_in(6)) return *fitting[below(std::ssize(fitting))];
   Point smaller = shape;

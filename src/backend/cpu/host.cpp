@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <new>
@@ -18,6 +19,11 @@ namespace {
 
 constexpr std::int64_t kHugePage = 2 * kMiB;
 constexpr std::align_val_t kCacheLine{64};
+
+/// Large blocks begin at different places in their first page, or the same element of each would
+/// compete for one cache set.
+constexpr std::int64_t kStagger = 9 * kKiB + 256;
+constexpr std::int64_t kStaggerRange = 128 * kKiB;
 
 /// The folders whose limits bind this process: its cgroup's and each ancestor's.
 std::vector<std::filesystem::path> cgroup_folders() {
@@ -82,7 +88,7 @@ std::string processor_name() {
 void* allocate_host(std::int64_t bytes) {
   if (bytes < kHugePage) return ::operator new(bytes, kCacheLine, std::nothrow);
   // Huge pages need an aligned range, so map one more and give back the ends.
-  const std::int64_t length = round_up(bytes, kHugePage);
+  const std::int64_t length = round_up(bytes + kStaggerRange, kHugePage);
   void* mapped = ::mmap(nullptr, length + kHugePage, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) return nullptr;
@@ -90,15 +96,17 @@ void* allocate_host(std::int64_t bytes) {
   std::byte* start = static_cast<std::byte*>(mapped) + lead;
   if (lead > 0) ::munmap(mapped, lead);
   ::munmap(start + length, kHugePage - lead);
-  ::madvise(start, bytes, MADV_HUGEPAGE);
-  return start;
+  ::madvise(start, bytes + kStaggerRange, MADV_HUGEPAGE);
+  static std::atomic<std::int64_t> count = 0;
+  return start + count++ * kStagger % kStaggerRange;
 }
 
 void free_host(void* memory, std::int64_t bytes) {
   if (bytes < kHugePage) {
     ::operator delete(memory, kCacheLine);
   } else {
-    ::munmap(memory, round_up(bytes, kHugePage));
+    const std::int64_t stagger = reinterpret_cast<std::intptr_t>(memory) % kHugePage;
+    ::munmap(static_cast<std::byte*>(memory) - stagger, round_up(bytes + kStaggerRange, kHugePage));
   }
 }
 

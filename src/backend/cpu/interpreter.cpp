@@ -55,7 +55,7 @@ void Interpreter::share_rows(int threads) {
     for (std::int64_t first = next.fetch_add(share); first < tiles; first = next.fetch_add(share)) {
       machine.run_row_tiles(first, std::min(first + share, tiles));
     }
-    if (launch_.streams) end_streaming();
+    machine.publish();
   });
 }
 
@@ -74,13 +74,13 @@ void Interpreter::share_length(int threads) {
         machine.seek_row_tile(tile);
         machine.run_row_section(stage);
         machine.run_pass(stage, pieces * part / threads, pieces * (part + 1) / threads);
-        if (launch_.streams) end_streaming();
+        machine.publish();
       });
       TileMachine::combine(machines, stage);
     }
     machines.front().run_row_section(passes);
   }
-  if (launch_.streams) end_streaming();
+  machines.front().publish();
 }
 
 }  // namespace plait::cpu

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/cpu/stream_writer.h"
 #include "base/arithmetic.h"
 #include "kernel/stages.h"
 
@@ -14,6 +15,9 @@ constexpr std::int64_t kStreamingBytes = 16 * kMiB;
 
 /// An input this large is unlikely to be in L2 already.
 constexpr std::int64_t kPrefetchBytes = 1 * kMiB;
+
+/// With fewer steps to spread them over, prefetches come in bursts, which only stall.
+constexpr std::int64_t kLeastPrefetchSteps = 4;
 
 Access::Pattern pattern_of(const Launch& launch, const Strides& strides, const Shape& axes) {
   bool splat = true;
@@ -28,6 +32,40 @@ Access::Pattern pattern_of(const Launch& launch, const Strides& strides, const S
   }
   if (splat) return Access::Pattern::splat;
   return contiguous ? Access::Pattern::contiguous : Access::Pattern::strided;
+}
+
+void plan_prefetching(Launch& launch) {
+  const auto& operands = launch.program->operands;
+  const auto computing_steps = [](const Section& section) -> std::int64_t {
+    return std::ranges::count_if(section.steps, [](const Step& step) {
+      return step.kind == Step::Kind::map || step.kind == Step::Kind::reduce;
+    });
+  };
+  std::int64_t steps =
+      launch.code->passes.empty() ? computing_steps(launch.code->row_sections[0]) : 0;
+  for (const Section& pass : launch.code->passes) {
+    const std::int64_t own = computing_steps(pass);
+    steps = launch.tiling.is_resident() ? steps + own : std::max(steps, own);
+  }
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (!launch.accesses[i].streams) continue;
+    const std::int64_t count =
+        launch.tiling.rows * (launch.accesses[i].by_element ? launch.tiling.length : 1);
+    steps += count * itemsize(operands[i].dtype) / StreamWriter::kChunk;
+  }
+  launch.steps_per_tile = std::max<std::int64_t>(steps, 1);
+  if (steps < kLeastPrefetchSteps) return;
+
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const kernel::Operand& operand = operands[i];
+    // Of shifted views of one tensor, the foremost brings in what the others need.
+    const auto leads = [&](const kernel::Operand& other) {
+      return other.memory == operand.memory && other.offset > operand.offset &&
+             (other.offset - operand.offset) * itemsize(operand.dtype) < kPrefetchBytes;
+    };
+    launch.accesses[i].prefetched = distinct_bytes(*launch.program, operand) >= kPrefetchBytes &&
+                                    std::ranges::none_of(operands, leads);
+  }
 }
 
 }  // namespace
@@ -55,7 +93,6 @@ void Launch::prepare(const kernel::Program& to_run, const TileCode& compiled, Ti
     access.by_element = level_of(to_run, operand) == kernel::Level::element;
     access.pattern =
         pattern_of(*this, operand.strides, access.by_element ? element_axes : row_axes);
-    access.prefetched = distinct_bytes(to_run, operand) >= kPrefetchBytes;
   }
 
   streams = false;
@@ -75,6 +112,7 @@ void Launch::prepare(const kernel::Program& to_run, const TileCode& compiled, Ti
     access.direct = contiguous && !shared && !access.streams;
     streams = streams || access.streams;
   }
+  plan_prefetching(*this);
 }
 
 }  // namespace plait::cpu

@@ -32,6 +32,7 @@ struct Launch {
   Shape element_axes;  // and those of a tile of element values.
   std::vector<Access> accesses;
   bool streams = false;
+  std::int64_t steps_per_tile = 1;  // That compute, from one load of an operand to the next.
 
   /// Reuses this object's memory.
   void prepare(const kernel::Program& to_run, const TileCode& compiled, Tiling chosen);

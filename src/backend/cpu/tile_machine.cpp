@@ -11,8 +11,6 @@ namespace {
 using Kind = Step::Kind;
 using Pattern = Access::Pattern;
 
-constexpr std::int64_t kLine = 64;
-
 /// Calls `f.operator()<T>()` with the unsigned integer of `size` bytes.
 template <class F>
 void with_word(int size, const F& f) {
@@ -46,6 +44,7 @@ void TileMachine::reserve(const Launch& launch) {
   registers_.resize(code.registers);
   for (Register& reg : registers_) reg = {.home = take(pitch)};
   spare_ = {take(spare_pitch), take(spare_pitch)};
+  if (launch.streams) writers_.resize(launch.accesses.size());
   accumulators_.clear();
   for (const Reduction& reduction : code.reductions) {
     accumulators_.emplace_back(reduction.reducer, take(accumulator_bytes), row_pitch);
@@ -53,11 +52,17 @@ void TileMachine::reserve(const Launch& launch) {
 }
 
 void TileMachine::begin() {
-  upcoming_.clear();
+  prefetcher_.reset(launch_->steps_per_tile);
   position_ = Shape::filled(launch_->program->rank(), 0);
   extents_ = Shape::filled(launch_->program->rank(), 1);
   count_tile();
   run(launch_->code->uniform, false);
+}
+
+void TileMachine::publish() {
+  if (!launch_->streams) return;
+  for (StreamWriter& writer : writers_) writer.flush();
+  end_streaming();
 }
 
 void TileMachine::run_row_tiles(std::int64_t first, std::int64_t last) {
@@ -144,6 +149,7 @@ void TileMachine::count_tile() {
 void TileMachine::run(const Section& section, bool by_element) {
   const std::int64_t count = by_element ? rows_ * length_ : rows_;
   for (const Step& step : section.steps) {
+    if (step.kind == Kind::map || step.kind == Kind::reduce) prefetcher_.step();
     switch (step.kind) {
       case Kind::scalar: set_splat(step, &launch_->program->scalars[step.slot]); break;
       case Kind::index: {
@@ -237,10 +243,7 @@ void TileMachine::load(const Step& step, bool by_element, std::int64_t count) {
   // Left in place, a value that waits to be stored could be overwritten by the store before it.
   if (access.pattern == Pattern::contiguous && !(access.overwritten && step.is_stored)) {
     const std::int64_t bytes = count * step.itemsize;
-    if (access.prefetched && moved) {
-      prefetch(upcoming_.size() > 16 ? 1024 : 0);
-      upcoming_.push_back({from + bytes, from + 2 * bytes});
-    }
+    if (access.prefetched && moved) prefetcher_.expect(from + bytes, bytes);
     // Maps read to the end of a block. Vertical folds read a block from the start of any row.
     const bool ragged = count % kBlock != 0 || (launch_->tiling.vertical && rows_ % kBlock != 0) ||
                         (by_element && !launch_->tiling.vertical && length_ % kBlock != 0);
@@ -338,17 +341,12 @@ void TileMachine::store(const Step& step, bool by_element, std::int64_t count) {
   const std::byte* from = whole_tile(step, 0, count);
   if (from == to) return;
   if (access.streams) {
-    stream_bytes(to, from, count * step.itemsize);
+    writers_[step.slot].write(to, from, count * step.itemsize, prefetcher_);
   } else if (access.pattern == Pattern::contiguous) {
     std::memcpy(to, from, count * step.itemsize);
   } else {
     step.copy(to, from, box(step.slot, by_element, true));
   }
-}
-
-void TileMachine::prefetch(std::int64_t lines) {
-  (void)lines;
-  upcoming_.clear();
 }
 
 }  // namespace plait::cpu

@@ -6,7 +6,9 @@
 
 #include "backend/cpu/accumulator.h"
 #include "backend/cpu/launch.h"
+#include "backend/cpu/prefetcher.h"
 #include "backend/cpu/scratch.h"
+#include "backend/cpu/stream_writer.h"
 
 namespace plait::cpu {
 
@@ -18,6 +20,9 @@ class TileMachine {
 
   /// Computes the launch's uniform values.
   void begin();
+
+  /// Makes what it has stored visible to other threads.
+  void publish();
 
   /// Does all the work of row tiles `first` up to `last`.
   void run_row_tiles(std::int64_t first, std::int64_t last);
@@ -38,12 +43,6 @@ class TileMachine {
     std::int64_t copied_shape = 0;
   };
 
-  /// Memory that a later tile will load.
-  struct Upcoming {
-    const std::byte* next;
-    const std::byte* end;
-  };
-
   void seek(int first_axis, int last_axis, std::int64_t tile);
   void advance(int first_axis, int last_axis);
   void move_to(int axis, std::int64_t position);
@@ -62,7 +61,6 @@ class TileMachine {
   void expand(const Step& step);
   void reduce(const Step& step, std::int64_t count);
   void store(const Step& step, bool by_element, std::int64_t count);
-  void prefetch(std::int64_t lines);
 
   const Launch* launch_ = nullptr;
   Scratch scratch_;
@@ -70,7 +68,8 @@ class TileMachine {
   std::vector<Accumulator> accumulators_;
   std::array<std::byte*, 2> spare_{};
   std::vector<CopyAxis> box_;
-  std::vector<Upcoming> upcoming_;
+  Prefetcher prefetcher_;
+  std::vector<StreamWriter> writers_;  // For each operand, if any streams.
 
   Shape position_;                // The current tile's first point,
   Shape extents_;                 // and its extents.

@@ -11,12 +11,12 @@ namespace {
 
 /// Bytes of one value in a tile. Larger ones spread the cost of each step; smaller ones keep a
 /// program's live values in L1.
-constexpr std::int64_t kElementwiseBytes = 2 * kKiB;
+constexpr std::int64_t kElementwiseBytes = 4 * kKiB;
 constexpr std::int64_t kReductionBytes = 4 * kKiB;
 
 /// A transposing tile is larger, so that both of its sides span several cache lines.
-constexpr std::int64_t kTransposeBytes = 16 * kKiB;
-constexpr std::int64_t kTransposeSide = 64;
+constexpr std::int64_t kTransposeBytes = 64 * kKiB;
+constexpr std::int64_t kTransposeSide = 128;
 
 /// A program of several passes keeps rows up to this size in L2 rather than compute them again.
 constexpr std::int64_t kResidentBytes = 64 * kKiB;
@@ -44,7 +44,7 @@ void tile_elementwise(const kernel::Program& program, int width, Tiling& tiling)
   const Shape& extents = program.extents;
   const int last = program.rank() - 1;
   const int across = kernel::transposed_axis(program);
-  if (across < 0 || extents[last] < kTransposeSide / 4) {
+  if (across < 0 || extents[last] < kTransposeSide / 8) {
     tiling.rows = fill(extents, 0, last + 1, kElementwiseBytes / width, tiling.tile);
     return;
   }

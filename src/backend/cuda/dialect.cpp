@@ -64,6 +64,12 @@ template <class T> FUNCTION T shift_left(T a, T b) { return u64(b) < 8 * sizeof(
 template <class T> FUNCTION T shift_right(T a, T b) {
   return u64(b) < 8 * sizeof(T) ? a >> b : a < T(0) ? T(-1) : 0;
 }
+// CUDA's own may overflow beside the largest number.
+template <class T> FUNCTION T hypotenuse(T a, T b) {
+  const T large = fmax(fabs(a), fabs(b));
+  return fabs(a) + fabs(b) == large ? large : hypot(a, b);
+}
+
 FUNCTION u64 philox(u64 counter, u64 key) {
   u32 x0 = counter, x1 = counter >> 32, x2 = 0, x3 = 0;
 #pragma unroll
@@ -105,6 +111,7 @@ std::string spell(Op op, DType dtype) {
     case Op::divide: return real ? "{0} / {1}" : "divide({0}, {1})";
     case Op::remainder: return real ? "fmod({0}, {1})" : "modulo({0}, {1})";
     case Op::pow: return real ? "pow({0}, {1})" : "power({0}, {1})";
+    case Op::hypot: return "hypotenuse({0}, {1})";
     case Op::minimum: return "{0} < {1} || {0} != {0} ? {0} : {1}";
     case Op::maximum: return "{0} > {1} || {0} != {0} ? {0} : {1}";
     case Op::bitwise_and: return "{0} & {1}";

@@ -24,6 +24,9 @@ constexpr int kPackBytes = 16;
 constexpr int kFlatItems = 4;
 constexpr int kRowItems = 8;
 
+/// With fewer threads to a row, a warp's loads touch a different cache line in every thread.
+constexpr int kLeastLanes = 4;
+
 /// Below this on either side, most of a tile's threads would idle.
 constexpr std::int64_t kLeastTileSide = 16;
 
@@ -118,6 +121,7 @@ void choose_reduction(const Program& program, const Limits& limits, Schedule& sc
     schedule.lanes =
         may_reside ? power_of_two_from(handfuls, limits.max_threads)
                    : power_of_two_from(ceil_div(handfuls, is_crowded ? kLeastSteps : 1), kThreads);
+    schedule.lanes = std::max(schedule.lanes, power_of_two_from(handfuls, kLeastLanes));
   } else {
     schedule.kind = Kind::columns;
     const int neighbours = power_of_two_from(rows, limits.warp);

@@ -144,20 +144,18 @@ CopyBox box_copier(int itemsize) {
   }
 }
 
-void stream(std::byte* to, const std::byte* from, std::int64_t bytes) {
-  constexpr std::int64_t kLine = 64;
-  const hn::CappedTag<std::uint8_t, kLine> tag;
-  const std::int64_t head = std::min(bytes, -reinterpret_cast<std::intptr_t>(to) & (kLine - 1));
-  if (head > 0) std::memcpy(to, from, head);
-  std::int64_t at = head;
-  for (; at + kLine <= bytes; at += kLine) {
-    for (std::size_t i = 0; i < kLine; i += Lanes(tag)) {
-      Stream(LoadU(tag, reinterpret_cast<const std::uint8_t*>(from + at + i)), tag,
-             reinterpret_cast<std::uint8_t*>(to + at + i));
+void stream(std::byte* to, const std::byte* from, std::int64_t lines) {
+  const hn::CappedTag<std::uint32_t, kLine / 4> tag;
+  constexpr std::int64_t kLanes = hn::MaxLanes(tag);
+  for (; lines > 0; --lines, to += kLine, from += kLine) {
+    for (std::int64_t i = 0; i < kLine / 4; i += kLanes) {
+      Stream(LoadU(tag, reinterpret_cast<const std::uint32_t*>(from) + i), tag,
+             reinterpret_cast<std::uint32_t*>(to) + i);
     }
   }
-  if (at < bytes) std::memcpy(to + at, from + at, bytes - at);
 }
+
+StreamLines streamer() { return stream; }
 
 }  // namespace
 }  // namespace plait::cpu::HWY_NAMESPACE
@@ -167,13 +165,11 @@ HWY_AFTER_NAMESPACE();
 namespace plait::cpu {
 
 HWY_EXPORT(box_copier);
-HWY_EXPORT(stream);
+HWY_EXPORT(streamer);
 
 CopyBox find_copy_box(int itemsize) { return HWY_DYNAMIC_DISPATCH(box_copier)(itemsize); }
 
-void stream_bytes(std::byte* to, const std::byte* from, std::int64_t bytes) {
-  HWY_DYNAMIC_DISPATCH(stream)(to, from, bytes);
-}
+StreamLines find_stream_lines() { return HWY_DYNAMIC_DISPATCH(streamer)(); }
 
 void end_streaming() { hwy::FlushStream(); }
 

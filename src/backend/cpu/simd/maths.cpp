@@ -177,7 +177,9 @@ Map maths_for(kernel::Op op) {
     case Op::acos: return library::acos<T>;
     case Op::atan: return library::atan<T>;
     case Op::atanh: return library::atanh<T>;
-    case Op::pow: return map_with_fallback<T, library::pow<T>, static_cast<double (*)(double, double)>(std::pow)>;
+    case Op::pow:
+      return map_with_fallback<T, library::pow<T>,
+                               static_cast<double (*)(double, double)>(std::pow)>;
     case Op::atan2: return library::atan2<T>;
     case Op::hypot: return library::hypot<T>;
     case Op::expm1: return kGuarded<T, library::expm1<T>, ::expm1>;

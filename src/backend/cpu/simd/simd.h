@@ -15,6 +15,9 @@ namespace plait::cpu {
 /// Loops work on whole blocks of this many elements, whatever the dtype and the vector width.
 inline constexpr int kBlock = 32;
 
+/// The bytes of a cache line.
+inline constexpr std::int64_t kLine = 64;
+
 /// An array of whole blocks, or one block that stands for all of them.
 struct Source {
   const std::byte* data = nullptr;
@@ -78,9 +81,10 @@ struct CopyAxis {
 using CopyBox = void (*)(std::byte* to, const std::byte* from, std::span<const CopyAxis> axes);
 CopyBox find_copy_box(int itemsize);
 
-/// Copies past the cache, which spares reading the lines that it overwrites. Other threads see the
-/// bytes only after `end_streaming`.
-void stream_bytes(std::byte* to, const std::byte* from, std::int64_t bytes);
+/// Copies whole lines to an aligned address, past the cache. Other threads see them only after
+/// `end_streaming`.
+using StreamLines = void (*)(std::byte* to, const std::byte* from, std::int64_t lines);
+StreamLines find_stream_lines();
 void end_streaming();
 
 /// Multiplies `rows` x k of packed A by k x `columns` of packed B, into or onto rows of C.

@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Fails if a file includes one from a later layer, or belongs to no layer.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Each line is a folder of src/, and then the public headers of that layer.
+layers='
+base error dtype scalar shape
+kernel
+backend/cpu
+backend/gpu
+backend/cuda
+runtime device settings stats
+graph detail/ref
+tensor tensor evaluation interop
+ops creation random indexing manipulation elementwise reduction activation products print
+io io
+expression expression
+everything plait'
+
+find src include cli examples -name '*.h' -o -name '*.cpp' | sort | xargs awk -v layers="$layers" '
+  function layer_of(path) {
+    sub(/^(src|include)\//, "", path)
+    if (path ~ /^plait\//) return rank[path]
+    while (sub(/\/[^\/]*$/, "", path)) if (path in rank) return rank[path]
+  }
+  function refuse(fault) { print FILENAME ":" FNR ": " fault; failed = 1 }
+
+  BEGIN {
+    count = split(layers, lines, "\n")
+    for (i = 2; i <= count; ++i) {
+      words = split(lines[i], word, " ")
+      rank[word[1]] = i
+      for (j = 2; j <= words; ++j) rank["plait/" word[j] ".h"] = i
+    }
+  }
+  FNR == 1 {
+    is_library = FILENAME ~ /^(src|include)\//
+    if (is_library && !layer_of(FILENAME)) refuse("belongs to no layer")
+  }
+  /^#include/ {
+    header = substr($2, 2, length($2) - 2)
+    is_public = header ~ /^plait\//
+    if (is_library && layer_of(header) > layer_of(FILENAME)) refuse(header " is of a later layer")
+    if (FILENAME !~ /^src\// && layer_of(header) && !is_public) refuse(header " is not public")
+    if (FILENAME ~ /^include\// && header ~ /\./ && !is_public) refuse(header " is third-party")
+  }
+  END { exit failed }'
