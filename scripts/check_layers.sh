@@ -5,20 +5,20 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 # Each line is a folder of src/, and then the public headers of that layer.
 layers='
-base error dtype scalar shape
+base error dtype dtype_info scalar shape detail/interrupt
 kernel
 backend/cpu
 backend/gpu
 backend/cuda
 runtime device settings stats
 graph detail/ref
-tensor tensor evaluation interop
-ops creation random indexing manipulation elementwise reduction activation products print
+tensor tensor evaluation interop dlpack detail/dlpack_abi
+ops creation random indexing manipulation elementwise reduction activation products print cumulative sorting detail/alias
 io io
 expression expression
 everything plait'
 
-find src include cli examples -name '*.h' -o -name '*.cpp' | sort | xargs awk -v layers="$layers" '
+find src include cli examples python -name '*.h' -o -name '*.cpp' | sort | xargs awk -v layers="$layers" '
   function layer_of(path) {
     sub(/^(src|include)\//, "", path)
     if (path ~ /^plait\//) return rank[path]

@@ -34,6 +34,12 @@ if(TARGET kmeans)
                                           PASS_REGULAR_EXPRESSION "purity:  [78][0-9]\\.")
 endif()
 
+if(TARGET _core)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  add_test(NAME python COMMAND Python::Interpreter -m pytest -q WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(python PROPERTIES ENVIRONMENT "${own_cache};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+endif()
+
 add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/test.sh ${PROJECT_BINARY_DIR})
 set_tests_properties(package PROPERTIES
   ENVIRONMENT "${own_cache};CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS}")

@@ -30,12 +30,16 @@ struct Options {
 Tensor zeros(const Shape& shape, const Options& options = {});
 Tensor ones(const Shape& shape, const Options& options = {});
 
+/// Zeros too: they cost nothing until they are needed, and no unwritten memory is ever handed out.
+Tensor empty(const Shape& shape, const Options& options = {});
+
 /// The dtype follows the kind of `value`. Throws ValueError if an integer does not fit it.
 Tensor full(const Shape& shape, const Scalar& value, const Options& options = {});
 
 /// These take the shape of `x`, and its dtype and device unless told otherwise.
 Tensor zeros_like(const Tensor& x, const Options& options = {});
 Tensor ones_like(const Tensor& x, const Options& options = {});
+Tensor empty_like(const Tensor& x, const Options& options = {});
 Tensor full_like(const Tensor& x, const Scalar& value, const Options& options = {});
 
 /// `start`, `start + step` and so on, short of `stop`. Throws ValueError for a step of zero.
@@ -52,6 +56,15 @@ Tensor eye(std::int64_t n, const Options& options = {});
 Tensor eye(std::int64_t rows, std::int64_t columns, std::int64_t k = 0,
            const Options& options = {});
 
+/// Each matrix with zeros above, or below, the diagonal that lies `k` above the main one.
+Tensor tril(Tensor x, std::int64_t k = 0);
+Tensor triu(Tensor x, std::int64_t k = 0);
+
+/// With `xy` the first two vectors run along the second and first axes, as in a plot.
+enum class Indexing : std::uint8_t { xy, ij };
+/// A grid with an axis for each vector, and each vector's values all over it.
+std::vector<Tensor> meshgrid(std::vector<Tensor> vectors, Indexing indexing = Indexing::xy);
+
 /// A number, or a list of these: `{{1, 2}, {3, 4}}`, or vectors of vectors.
 class NestedList {
  public:
@@ -60,6 +73,7 @@ class NestedList {
   NestedList(Value value) : value_(value) {}
   NestedList(std::initializer_list<NestedList> items) : items_(items) {}
 
+  NestedList(std::vector<NestedList> items) : items_(std::move(items)) {}
   template <class Item>
   NestedList(const std::vector<Item>& items) : items_(items.begin(), items.end()) {
     if constexpr (Element<Item>) dtype_ = dtype_of<Item>;

@@ -17,6 +17,12 @@ class ShapeError : public Error {
   using Error::Error;
 };
 
+/// An axis that a tensor does not have.
+class AxisError : public ShapeError {
+ public:
+  using ShapeError::ShapeError;
+};
+
 /// A dtype that the operation does not take.
 class DTypeError : public Error {
  public:
@@ -41,6 +47,12 @@ class ValueError : public Error {
   using Error::Error;
 };
 
+/// An integer that does not fit the dtype that it must take.
+class OverflowError : public ValueError {
+ public:
+  using ValueError::ValueError;
+};
+
 /// A device has no room for a tensor.
 class OutOfMemoryError : public Error {
  public:
@@ -50,7 +62,13 @@ class OutOfMemoryError : public Error {
 /// A file that cannot be opened, written or understood.
 class FileError : public Error {
  public:
-  using Error::Error;
+  explicit FileError(const std::string& message, int code = 0) : Error(message), code_(code) {}
+
+  /// The system's `errno`, or zero if the fault is in the file's contents.
+  int code() const { return code_; }
+
+ private:
+  int code_;
 };
 
 /// Text that breaks its grammar.

@@ -45,7 +45,8 @@ class Index {
   Index(const Slice& slice) : kind_(Kind::slice), slice_(slice) {}
   Index(NewAxis /*tag*/) : kind_(Kind::new_axis) {}
   Index(Ellipsis /*tag*/) : kind_(Kind::rest) {}
-  /// Of integers. Several in one subscript broadcast together.
+  /// Of integers, and several in one subscript broadcast together; or a mask of bools, which stands
+  /// for its `nonzero`.
   Index(Tensor positions) : kind_(Kind::tensor), tensor_(std::move(positions)) {}
 
   Kind kind() const { return kind_; }
@@ -104,5 +105,9 @@ Tensor select(Tensor x, int axis, std::int64_t position);
 /// The elements at `indices` along an axis, which is replaced by the axes of `indices`. An index
 /// out of range makes the next read of anything that depends on the result throw IndexError.
 Tensor take(Tensor x, Tensor indices, int axis = 0);
+
+/// The same with an index for each element of the result: `indices` has the rank of `x`, and the
+/// other axes broadcast.
+Tensor take_along_axis(Tensor x, Tensor indices, int axis = -1);
 
 }  // namespace plait

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "plait/tensor.h"
@@ -16,6 +17,9 @@ Tensor reshape(Tensor x, const Shape& shape);
 /// Axis `i` of the result is axis `axes[i]` of `x`.
 Tensor permute_dims(Tensor x, const Shape& axes);
 
+/// Moves axes to new positions. The others keep their order.
+Tensor moveaxis(Tensor x, const Axes& source, const Axes& destination);
+
 /// Exchanges the last two axes.
 Tensor matrix_transpose(Tensor x);
 
@@ -28,9 +32,15 @@ Tensor expand_dims(Tensor x, const Axes& axes = 0);
 Tensor flip(Tensor x, const Axes& axes = {});
 
 /// Replaces two axes by a last one that runs along a diagonal, `offset` above the main one.
-Tensor diagonal(Tensor x, std::int64_t offset = 0, int axis1 = -2, int axis2 = -1);
+Tensor diagonal(Tensor x, std::int64_t offset = 0, int axis1 = 0, int axis2 = 1);
 
 Tensor broadcast_to(Tensor x, const Shape& shape);
+
+/// Each broadcast to the shape that all broadcast to.
+std::vector<Tensor> broadcast_arrays(std::vector<Tensor> tensors);
+
+/// The view at each position of an axis.
+std::vector<Tensor> unstack(const Tensor& x, int axis = 0);
 
 /// Cuts an axis into equal parts, or before each of the given positions.
 std::vector<Tensor> split(const Tensor& x, std::int64_t sections, int axis = 0);
@@ -50,6 +60,17 @@ Tensor copy(Tensor x);
 /// Joins tensors along an axis that they have, or along a new one. Their dtypes are promoted.
 Tensor concat(std::vector<Tensor> tensors, int axis = 0);
 Tensor stack(std::vector<Tensor> tensors, int axis = 0);
+
+/// Repeats each element along an axis or, with none, of the flattened tensor. `repeats` is a count
+/// for all, or a vector of one for each, whose total is waited for.
+Tensor repeat(Tensor x, Operand repeats, std::optional<int> axis = {});
+
+/// Repeats the whole tensor along each axis. The shorter of the two shapes gets leading ones.
+Tensor tile(Tensor x, const Shape& repetitions);
+
+/// Moves elements on along axes, and round from the end to the front. By default, in row-major
+/// order.
+Tensor roll(Tensor x, const Shape& shifts, const Axes& axes = {});
 
 /// With `a b c`, two more on each side are `v v | v v`, `a a | c c`, `c b | b a` or `b c | a b`.
 enum class PadMode : std::uint8_t { constant, edge, reflect, wrap };

@@ -3,8 +3,11 @@
 
 #include "plait/activation.h"
 #include "plait/creation.h"
+#include "plait/cumulative.h"
 #include "plait/device.h"
+#include "plait/dlpack.h"
 #include "plait/dtype.h"
+#include "plait/dtype_info.h"
 #include "plait/elementwise.h"
 #include "plait/error.h"
 #include "plait/evaluation.h"
@@ -20,5 +23,6 @@
 #include "plait/scalar.h"
 #include "plait/settings.h"
 #include "plait/shape.h"
+#include "plait/sorting.h"
 #include "plait/stats.h"
 #include "plait/tensor.h"

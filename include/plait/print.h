@@ -12,4 +12,7 @@ namespace plait {
 std::string to_string(const Tensor& x);
 std::ostream& operator<<(std::ostream& out, const Tensor& x);
 
+/// The same with commas, the dtype, and any device but the CPU: `Tensor([1, 2], dtype=int64)`.
+std::string repr(const Tensor& x);
+
 }  // namespace plait

@@ -33,6 +33,9 @@ class Generator {
   Tensor integers(const Shape& shape, std::int64_t low, std::int64_t high,
                   const Options& options = {});
 
+  /// The numbers from 0 up to `count`, in a random order.
+  Tensor permutation(std::int64_t count, const Options& options = {});
+
  private:
   Tensor bits(const char* name, const Shape& shape, const Options& options);
 

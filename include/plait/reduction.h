@@ -35,6 +35,7 @@ Tensor max(Tensor x, const Axes& axes = {}, KeepDims keep = {});
 Tensor argmin(Tensor x, const Axes& axes = {}, KeepDims keep = {});
 Tensor argmax(Tensor x, const Axes& axes = {}, KeepDims keep = {});
 
+Tensor count_nonzero(Tensor x, const Axes& axes = {}, KeepDims keep = {});
 Tensor any(Tensor x, const Axes& axes = {}, KeepDims keep = {});
 Tensor all(Tensor x, const Axes& axes = {}, KeepDims keep = {});
 

@@ -94,6 +94,9 @@ class Tensor {
     read("copy_to", dtype_of<Value>, out.data(), out.size());
   }
 
+  /// The same with no cast, as bytes.
+  void copy_bytes_to(std::span<std::byte> out) const;
+
   /// Takes new elements, in row-major order, and casts them. Throws ShapeError unless the sizes
   /// match.
   template <class Value, std::size_t extent>
@@ -169,6 +172,9 @@ class Operand {
   Scalar scalar_ = false;
   bool is_scalar_ = false;
 };
+
+/// The dtype of an operation on a tensor of `dtype` and a scalar.
+DType result_type(DType dtype, const Scalar& weak);
 
 /// The values cast to `dtype`. Floats become integers by truncating and saturating, with NaN as 0.
 /// Throws DTypeError from a complex dtype to a real one other than bool.

@@ -59,8 +59,9 @@ void AtomicFile::commit() {
 }
 
 void AtomicFile::fail_with_errno() const {
-  const std::string reason = std::generic_category().message(errno);
-  fail<FileError>("{}: cannot write {}: {}", name_, path_.string(), reason);
+  const int code = errno;
+  const std::string reason = std::generic_category().message(code);
+  throw FileError(text("{}: cannot write {}: {}", name_, path_.string(), reason), code);
 }
 
 }  // namespace plait

@@ -98,7 +98,7 @@ Shape joined(Shape a, const Shape& b) {
 
 int resolve_axis(std::string_view name, std::int64_t axis, int rank) {
   if (axis < -rank || axis >= rank) {
-    fail<ShapeError>("{}: axis {} is out of range for rank {}", name, axis, rank);
+    fail<AxisError>("{}: axis {} is out of range for rank {}", name, axis, rank);
   }
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }

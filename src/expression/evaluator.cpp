@@ -125,8 +125,9 @@ Tensor evaluate_expression(std::string_view expression, const Variables& variabl
     }
     return stack.back().tensor();
   } catch (const Error& error) {
-    rethrow_as<ParseError, ShapeError, DTypeError, DeviceError, IndexError, ValueError,
-               OutOfMemoryError>(error, expression::point_at(expression, place, error.what()));
+    rethrow_as<ParseError, AxisError, ShapeError, DTypeError, DeviceError, IndexError,
+               OverflowError, ValueError, OutOfMemoryError>(
+        error, expression::point_at(expression, place, error.what()));
   }
 }
 

@@ -6,10 +6,12 @@
 
 #include "base/fail.h"
 #include "plait/activation.h"
+#include "plait/cumulative.h"
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
 #include "plait/products.h"
 #include "plait/reduction.h"
+#include "plait/sorting.h"
 
 namespace plait::expression {
 namespace {
@@ -23,7 +25,8 @@ int axis_or(const Value& value, int absent) { return value.is_none() ? absent : 
 std::int64_t integer_or(const Value& value, std::int64_t absent) {
   return value.is_none() ? absent : value.integer();
 }
-KeepDims keep(const Value& value) { return {!value.is_none() && value.truth()}; }
+bool is_set(const Value& value) { return !value.is_none() && value.truth(); }
+KeepDims keep(const Value& value) { return {is_set(value)}; }
 Options options(const Value& dtype) { return {dtype.dtype(), std::nullopt}; }
 
 std::optional<Operand> bound(Value& value) {
@@ -114,6 +117,35 @@ constexpr Function filled_like(std::string_view name) {
   return {name, "x dtype?", [](Args& a) { return f(a[0].tensor(), options(a[1])); }};
 }
 
+std::optional<int> any_axis(const Value& value) {
+  return value.is_none() ? std::nullopt : std::optional(value.axis());
+}
+
+template <Tensor f(Tensor, int, Order)>
+constexpr Function ordering(std::string_view name) {
+  return {name, "x axis? descending?", [](Args& a) {
+            return f(a[0].tensor(), axis_or(a[1], -1),
+                     is_set(a[2]) ? Order::descending : Order::ascending);
+          }};
+}
+
+template <Tensor f(Tensor, std::optional<int>, std::optional<DType>, bool)>
+constexpr Function running(std::string_view name) {
+  return {name, "x axis? dtype? include_initial?",
+          [](Args& a) { return f(a[0].tensor(), any_axis(a[1]), a[2].dtype(), is_set(a[3])); }};
+}
+
+template <Tensor f(Tensor, std::int64_t)>
+constexpr Function triangle(std::string_view name) {
+  return {name, "x k?", [](Args& a) { return f(a[0].tensor(), integer_or(a[1], 0)); }};
+}
+
+template <Tensor f(Tensor, Tensor, int), int absent>
+constexpr Function paired(std::string_view name, std::string_view parameters) {
+  return {name, parameters,
+          [](Args& a) { return f(a[0].tensor(), a[1].tensor(), axis_or(a[2], absent)); }};
+}
+
 Tensor call_asarray(Args& a) {
   if (!a[0].is<Tensor>()) return asarray(a[0].nested(), options(a[1]));
   const std::optional<DType> dtype = a[1].dtype();
@@ -173,6 +205,17 @@ constexpr auto kFunctions = std::to_array<Function>({
     spread<var>("var"), spread<plait::std>("std"), reduction<min>("min"), reduction<max>("max"),
     reduction<argmin>("argmin"), reduction<argmax>("argmax"), reduction<any>("any"),
     reduction<all>("all"),
+    reduction<count_nonzero>("count_nonzero"),
+    running<cumulative_sum>("cumulative_sum"), running<cumulative_prod>("cumulative_prod"),
+    {"diff", "x axis? n?",
+     [](Args& a) { return diff(a[0].tensor(), axis_or(a[1], -1), axis_or(a[2], 1)); }},
+    paired<tensordot, 2>("tensordot", "x1 x2 axes?"), paired<vecdot, -1>("vecdot", "x1 x2 axis?"),
+
+    ordering<sort>("sort"), ordering<argsort>("argsort"),
+    {"unique_values", "values", [](Args& a) { return unique_values(a[0].tensor()); }},
+    binary<isin>("isin"),
+    {"searchsorted", "x1 x2 side?", [](Args& a) {
+       return searchsorted(a[0].tensor(), a[1].operand(), choice<Side>(a[2], {"left", "right"})); }},
 
     unary<relu>("relu"), unary<relu6>("relu6"), unary<selu>("selu"), unary<sigmoid>("sigmoid"),
     unary<silu>("silu"), unary<mish>("mish"), unary<hard_swish>("hard_swish"),
@@ -191,11 +234,19 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"permute_dims", "x axes", [](Args& a) { return permute_dims(a[0].tensor(), a[1].shape()); }},
     {"broadcast_to", "x shape", [](Args& a) { return broadcast_to(a[0].tensor(), a[1].shape()); }},
     {"diagonal", "x offset? axis1? axis2?", [](Args& a) {
-       return diagonal(a[0].tensor(), integer_or(a[1], 0), axis_or(a[2], -2), axis_or(a[3], -1));
+       return diagonal(a[0].tensor(), integer_or(a[1], 0), axis_or(a[2], 0), axis_or(a[3], -1));
      }},
     {"select", "x axis index",
      [](Args& a) { return select(a[0].tensor(), a[1].axis(), a[2].integer()); }},
     {"take", "x indices axis?", call_take},
+    paired<take_along_axis, -1>("take_along_axis", "x indices axis?"),
+    {"moveaxis", "x source destination",
+     [](Args& a) { return moveaxis(a[0].tensor(), a[1].axes(), a[2].axes()); }},
+    {"repeat", "x repeats axis?",
+     [](Args& a) { return repeat(a[0].tensor(), a[1].operand(), any_axis(a[2])); }},
+    {"tile", "x repetitions", [](Args& a) { return tile(a[0].tensor(), a[1].shape()); }},
+    {"roll", "x shift axis?", [](Args& a) { return roll(a[0].tensor(), a[1].shape(), a[2].axes()); }},
+    triangle<tril>("tril"), triangle<triu>("triu"),
     {"pad", "x pad_width mode? constant_values?", call_pad},
 
     filled<zeros>("zeros"), filled<ones>("ones"), filled_like<zeros_like>("zeros_like"),

@@ -72,7 +72,7 @@ void limit_backlog(Node& node) {
   if (weight_of(node) >= kLongBacklog && !is_expanding(node)) {
     const bool seen = std::ranges::count(graph.recent_cuts, backlog.last_ops) > 0;
     if (!seen && weight_of(node) >= kMaxBacklog) {
-      std::shift_right(graph.recent_cuts.begin(), graph.recent_cuts.end(), 1);
+      std::ranges::rotate(graph.recent_cuts, graph.recent_cuts.end() - 1);
       graph.recent_cuts.front() = backlog.last_ops;
     }
     if (seen || weight_of(node) >= kMaxBacklog) evaluate(node);

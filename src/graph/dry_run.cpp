@@ -22,12 +22,16 @@ class IdleBackend final : public kernel::Backend {
   const kernel::Properties& properties() const override { return properties_; }
   kernel::Memory allocate(std::int64_t /*bytes*/) override { return &tokens_.emplace_back(); }
   void free(kernel::Memory /*memory*/, std::int64_t /*bytes*/) noexcept override {}
-  void upload(kernel::Memory, std::int64_t, std::span<const std::byte>) override {}
-  void download(std::span<std::byte>, kernel::Memory, std::int64_t) override {}
+  void upload(kernel::Memory /*memory*/, std::int64_t /*offset*/,
+              std::span<const std::byte> /*bytes*/) override {}
+  void download(std::span<std::byte> /*bytes*/, kernel::Memory /*memory*/,
+                std::int64_t /*offset*/) override {}
   void synchronize() override {}
-  void run(const kernel::Program&, kernel::Workspace) override {}
-  void run(const kernel::Contraction&, kernel::Workspace) override {}
-  void run(const kernel::Scatter&, kernel::Workspace) override {}
+  void run(const kernel::Program& /*kernel*/, kernel::Workspace /*workspace*/) override {}
+  void run(const kernel::Contraction& /*kernel*/, kernel::Workspace /*workspace*/) override {}
+  void run(const kernel::Scatter& /*kernel*/, kernel::Workspace /*workspace*/) override {}
+  void run(const kernel::Scan& /*kernel*/, kernel::Workspace /*workspace*/) override {}
+  void run(const kernel::Sort& /*kernel*/, kernel::Workspace /*workspace*/) override {}
 
  private:
   kernel::Properties properties_;

@@ -121,7 +121,8 @@ void ProgramBuilder::store(Parts value, DType dtype, kernel::Memory memory, Loop
     program_.stores.push_back({value.imag, add_operand(memory, dtype, map, 1)});
 }
 
-const kernel::Program& ProgramBuilder::finish(const Loop& loop) {
+const kernel::Program& ProgramBuilder::finish(const Loop& loop, bool may_abandon) {
+  program_.may_abandon = may_abandon;
   for (std::size_t i = 0; i < bindings_.size(); ++i) {
     const auto [map, parts] = bindings_[i];
     kernel::Operand& operand = program_.operands[i];

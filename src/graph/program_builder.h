@@ -31,7 +31,7 @@ class ProgramBuilder {
 
   void store(Parts value, DType dtype, kernel::Memory memory, Loop::MapId map);
 
-  const kernel::Program& finish(const Loop& loop);
+  const kernel::Program& finish(const Loop& loop, bool may_abandon);
 
  private:
   struct Binding {

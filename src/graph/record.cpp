@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/dtypes.h"
+#include "base/fail.h"
 #include "graph/backlog.h"
 #include "graph/index_check.h"
 #include "graph/scheduler.h"
@@ -19,6 +20,15 @@ Ref empty_like(const Node& source, DType dtype, const Shape& shape) {
   Ref result = unwritten(*source.graph, dtype, shape);
   result->checks = source.checks;
   return result;
+}
+
+/// Makes the node a stored one in row-major order, and gives its first element.
+kernel::Origin stored_in_order(Ref& node) {
+  const bool has_layout = node->kind == Kind::stored || node->kind == Kind::view;
+  if (node->kind == Kind::constant || (has_layout && !is_row_major(node->layout)))
+    node = copy(std::move(node));
+  evaluate(*node);
+  return {node->storage->memory(), node->layout.offset};
 }
 
 /// Batch axes along which `b` stays the same join m where they can, making one larger product.
@@ -133,8 +143,9 @@ Ref view(Ref source, Relayout relayout) {
     source = copy(std::move(source));
     before = layout_of(*source);
     after = relayout(before);
+    if (!after) internal_error("a view did not fit a row-major layout");
   }
-  const Layout& layout = after.value();
+  const Layout& layout = *after;
   if (layout == before) return source;
   if (element_count(layout.shape) == 0) return empty_like(*source, source->dtype, layout.shape);
 
@@ -182,6 +193,53 @@ Ref contract(Ref a, Ref b, ContractionRanks ranks, const Shape& shape) {
   product.c = {result->storage->memory(), 0};
   graph.context().run(product);
   return result;
+}
+
+Ref scan(Op op, Ref source, int axis) {
+  const Lock lock(source);
+  const Shape shape = source->shape();
+  const DType dtype = source->dtype;
+  if (source->size == 0 || shape[axis] == 1) return source;
+  kernel::Scan scan{.op = op == Op::prod && is_complex(dtype) ? Op::complex_prod : op,
+                    .dtype = is_integer(dtype) ? uint64 : real_type(dtype),
+                    .outer = element_count(sub_shape(shape, 0, axis)),
+                    .length = shape[axis],
+                    .inner = element_count(sub_shape(shape, axis + 1, shape.size())),
+                    .from = stored_in_order(source)};
+  if (op == Op::sum && is_complex(dtype)) {
+    scan.inner *= 2;
+    scan.from.offset *= 2;
+  }
+  Ref result = empty_like(*source, dtype, shape);
+  scan.to = result->storage->memory();
+  source->graph->context().run(scan);
+  return result;
+}
+
+Ref set_positions(Ref mask, std::int64_t count) {
+  const Lock lock(mask);
+  Ref result = empty_like(*mask, int64, {count});
+  if (count == 0) return result;
+  const kernel::Origin from = stored_in_order(mask);
+  mask->graph->context().run(kernel::Scan{.dtype = uint64,
+                                          .length = mask->size,
+                                          .from = from,
+                                          .to = result->storage->memory(),
+                                          .set_count = count});
+  return result;
+}
+
+std::array<Ref, 2> sort(Ref source, bool descending, bool with_indices) {
+  const Lock lock(source);
+  const kernel::Origin from = stored_in_order(source);
+  const Shape& shape = source->shape();
+  std::array results{empty_like(*source, source->dtype, shape),
+                     with_indices ? empty_like(*source, int64, shape) : Ref()};
+  if (source->size == 0) return results;
+  source->graph->context().run(kernel::Sort{
+      source->dtype, descending, source->size / shape.back(), shape.back(), from,
+      results[0]->storage->memory(), with_indices ? results[1]->storage->memory() : nullptr});
+  return results;
 }
 
 }  // namespace plait::graph

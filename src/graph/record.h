@@ -48,4 +48,15 @@ struct ContractionRanks {
 };
 Ref contract(Ref a, Ref b, ContractionRanks ranks, const Shape& shape);
 
+// These start at once too. The dtypes are those that their kernels take.
+
+/// Running sums or products along an axis.
+Ref scan(kernel::Op op, Ref source, int axis);
+
+/// The row-major positions of the `count` elements that are set in a mask.
+Ref set_positions(Ref mask, std::int64_t count);
+
+/// Sorts along the last axis. Gives the values and, if they are wanted, the indices.
+std::array<Ref, 2> sort(Ref source, bool descending, bool with_indices);
+
 }  // namespace plait::graph

@@ -87,7 +87,8 @@ bool launch(Graph& graph, const Destination* destination) {
   Uses kept;
   for (const Fuser::Load& load : fuser.loads()) kept.push(*load.node);
   for (const Fuser::Output& output : outputs) kept.push(*output.node);
-  graph.context().run(fuser.builder().finish(fuser.loop()));
+  const bool is_all_fresh = std::ranges::count(fresh, nullptr, &std::unique_ptr<Storage>::get) == 0;
+  graph.context().run(fuser.builder().finish(fuser.loop(), is_all_fresh));
 
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     Node& node = *outputs[i].node;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/fail.h"
+#include "base/interrupt.h"
 #include "graph/backlog.h"
 #include "graph/costs.h"
 #include "graph/index_check.h"
@@ -53,7 +54,8 @@ void copy_out(Node& node) {
 
 /// Clears the way for overwriting `region` of a stored target: runs the readers of what is there,
 /// other than `value`, and copies out held views of it. False if a copy of the target is cheaper.
-bool clear_the_way(Node& target, const Layout& region, const Node* value) {
+bool clear_the_way(Node& target, const Layout& region, const Node* value,
+                   Leases leases = Leases::leave) {
   if (target.handles > 1 || target.storage->buffer.is_borrowed() || may_repeat(target.layout)) {
     return false;
   }
@@ -62,6 +64,7 @@ bool clear_the_way(Node& target, const Layout& region, const Node* value) {
   std::int64_t to_copy = 0;
   for (Node& node : target.storage->nodes) {
     if (&node == &target || !may_overlap(node.layout, region)) continue;
+    if (node.leased && leases == Leases::stay) continue;
     if (node.leased) return false;
     (node.is_held() ? in_the_way : unheld).push_back(&node);
     if (node.is_held()) to_copy += distinct_elements(node);
@@ -91,6 +94,20 @@ void replace_with_copy(Ref& target) {
 void materialise(Ref& target) {
   if (target->kind == Kind::constant) target = pending_copy(*target);
   evaluate(*target);
+}
+
+/// For when `source` could not be evaluated straight into the region that `region_of` gives:
+/// because it overlaps its own place, or else because the target's buffer is not to be written.
+void write_apart(Ref& target, Ref& source, bool overlaps, FunctionRef<Layout()> region_of) {
+  if (overlaps) {
+    evaluate(*source);
+    source = pending_copy(*source);
+  } else {
+    replace_with_copy(target);
+  }
+  if (!evaluate_into(*source, *target->storage, region_of())) {
+    internal_error("a value still overlaps its place");
+  }
 }
 
 bool is_one_box(const Window& window) {
@@ -136,30 +153,35 @@ void write(Ref& target, const Window& window, Ref value) {
   const bool is_large = 2 * source->size > target->size && is_one_box(window);
   if (target->kind != Kind::constant || !is_large) materialise(target);
 
-  const auto write_in_place = [&] {
-    const Layout region = windowed(target->layout, window);
-    return evaluate_into(*source, *target->storage, region);
-  };
-  const bool is_clear = !target->is_pending() &&
-                        clear_the_way(*target, windowed(target->layout, window), source.get());
-  if (!is_clear || !write_in_place()) {
+  const auto region = [&] { return windowed(target->layout, window); };
+  const bool is_clear = !target->is_pending() && clear_the_way(*target, region(), source.get());
+  if (!is_clear || !evaluate_into(*source, *target->storage, region())) {
     if (is_large) {
       rebuild(target, window, *source);
     } else {
-      // Either the value overlaps its own place, or the target's buffer is not to be written.
-      if (is_clear) {
-        evaluate(*source);
-        source = pending_copy(*source);
-      } else {
-        replace_with_copy(target);
-      }
-      if (!write_in_place()) internal_error("a value still overlaps its place");
+      write_apart(target, source, is_clear, region);
     }
   }
   inherit_checks(*target, *source);
 }
 
-void scatter(Ref& target, const Window& window, AxisSet indexed, Ref indices, Ref values) {
+void write_at(Ref& target, const Layout& place, Ref value) {
+  const Lock lock(target);
+  Ref source = placeable(std::move(value), *target);
+  materialise(target);
+  const auto region = [&] {
+    return Layout{place.shape, place.strides, place.offset + target->layout.offset};
+  };
+  const bool is_clear =
+      is_row_major(target->layout) && clear_the_way(*target, region(), source.get());
+  if (!is_clear || !evaluate_into(*source, *target->storage, region())) {
+    write_apart(target, source, is_clear, region);
+  }
+  inherit_checks(*target, *source);
+}
+
+void scatter(Ref& target, const Window& window, AxisSet indexed, Ref indices, Ref values,
+             bool is_distinct) {
   const Lock lock(target);
   const std::array operands{std::move(indices), std::move(values)};
   const Node& picks = *operands[0];
@@ -173,6 +195,7 @@ void scatter(Ref& target, const Window& window, AxisSet indexed, Ref indices, Re
   const Layout region = windowed(target->layout, window);
   kernel::Scatter scatter{.dtype = target->dtype,
                           .count = picks.size,
+                          .is_distinct = is_distinct,
                           .indices = {picks.storage->memory(), picks.layout.offset},
                           .target = target->storage->memory(),
                           .indexed = {.offset = region.offset},
@@ -187,12 +210,12 @@ void scatter(Ref& target, const Window& window, AxisSet indexed, Ref indices, Re
   for (const Ref& operand : operands) inherit_checks(*target, *operand);
 }
 
-void make_exclusive(Ref& target) {
+void make_exclusive(Ref& target, Leases leases) {
   if (target->size == 0) return;
   const Lock lock(target);
   materialise(target);
   if (!is_row_major(target->layout) || target->storage->buffer.bytes() != target->bytes() ||
-      !clear_the_way(*target, target->layout, nullptr)) {
+      !clear_the_way(*target, target->layout, nullptr, leases)) {
     replace_with_copy(target);
   }
 }
@@ -206,6 +229,7 @@ void move_out(Node& node) {
 void end_loan(Ref loan) noexcept {
   Graph& graph = *loan->graph;
   const Lock lock(graph);
+  const detail::InterruptScope uninterrupted(nullptr);
   const Ref own = std::move(loan);
   Storage& storage = *own->storage;
   const auto others = [&] {

@@ -13,8 +13,9 @@ namespace plait::io {
 namespace {
 
 [[noreturn]] void cannot_read(const std::string& path) {
-  const std::string reason = std::generic_category().message(errno);
-  fail<FileError>("load: cannot read {}: {}", path, reason);
+  const int code = errno;
+  throw FileError(text("load: cannot read {}: {}", path, std::generic_category().message(code)),
+                  code);
 }
 
 }  // namespace

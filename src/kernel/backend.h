@@ -12,11 +12,13 @@
 #include "base/immortal.h"
 #include "kernel/contraction.h"
 #include "kernel/program.h"
+#include "kernel/scan.h"
 #include "kernel/scatter.h"
+#include "kernel/sort.h"
 
 namespace plait::kernel {
 
-using AnyKernel = std::variant<Program, Contraction, Scatter>;
+using AnyKernel = std::variant<Program, Contraction, Scatter, Scan, Sort>;
 
 struct Properties {
   std::string name;
@@ -53,9 +55,16 @@ class Backend : Pinned {
   virtual void run(const Program& program, Workspace workspace) = 0;
   virtual void run(const Contraction& contraction, Workspace workspace) = 0;
   virtual void run(const Scatter& scatter, Workspace workspace) = 0;
+  virtual void run(const Scan& scan, Workspace workspace) = 0;
+  virtual void run(const Sort& sort, Workspace workspace) = 0;
 
   /// The queue that the work goes to, in the vendor's own type.
   virtual void* native_stream() { return nullptr; }
+  /// Makes later work on another such queue wait for the work so far on this one.
+  virtual void precede(void* /*stream*/) {}
+  /// Makes later work wait for all that other code has queued, which may still use memory that it
+  /// has given back.
+  virtual void follow_other_streams() noexcept {}
 };
 
 }  // namespace plait::kernel

@@ -38,7 +38,7 @@ Program as_program(const Contraction& contraction) {
     return joined(joined(contraction.batch.*member, contraction.m.*member),
                   joined(contraction.n.*member, contraction.k.*member));
   };
-  Program program;
+  Program program{.may_abandon = true};
   program.extents = along_all(&AxisGroup::extents);
   const auto operand = [&](const Origin& origin, Strides AxisGroup::* strides) {
     return program.add({origin.memory, dtype, origin.offset, along_all(strides)});

@@ -57,6 +57,7 @@ struct Program {
   std::vector<std::uint64_t> scalars;  // Each holds the bytes of its compute type.
   Shape extents;
   int outer_rank = 0;
+  bool may_abandon = false;  // Whether it overwrites nothing of value, and so may stop half way.
 
   int rank() const { return extents.size(); }
   std::int64_t rows() const;

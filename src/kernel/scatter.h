@@ -11,6 +11,7 @@ namespace plait::kernel {
 struct Scatter {
   DType dtype = float32;
   std::int64_t count = 0;
+  bool is_distinct = false;  // Whether it is known that no index comes twice.
 
   Origin
       indices;  // `count` int64 values in a row, each an element of `indexed` in row-major order.

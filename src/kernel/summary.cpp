@@ -1,5 +1,7 @@
 #include "kernel/summary.h"
 
+#include <cmath>
+
 #include "base/fail.h"
 #include "kernel/stages.h"
 
@@ -37,6 +39,15 @@ std::int64_t bytes_written(const Contraction& contraction) {
 
 std::int64_t bytes_written(const Scatter& scatter) {
   return scatter.count * element_count(scatter.rest.shape) * itemsize(scatter.dtype);
+}
+
+std::int64_t bytes_written(const Scan& scan) {
+  return (scan.set_count > 0 ? scan.set_count : scan.size() * scan.parts()) * itemsize(scan.dtype);
+}
+
+std::int64_t bytes_written(const Sort& sort) {
+  return sort.rows * sort.length *
+         (itemsize(sort.dtype) + (sort.indices == nullptr ? 0 : itemsize(int64)));
 }
 
 std::string describe(const Program& program) {
@@ -87,6 +98,23 @@ std::string describe(const Scatter& scatter) {
   const std::int64_t bytes = bytes_written(scatter);
   return text("scatter of {} pieces of {} {}: ", scatter.count, scatter.rest.shape, scatter.dtype) +
          costs(bytes + scatter.count * itemsize(int64), bytes, 0);
+}
+
+std::string describe(const Scan& scan) {
+  if (scan.set_count > 0) {
+    return text("positions of {} in a mask of {}: ", scan.set_count, scan.length) +
+           costs(scan.length, bytes_written(scan), static_cast<double>(scan.length));
+  }
+  return text("running {} of {} along the middle of {}: ", info(scan.op).name, scan.dtype,
+              Shape{scan.outer, scan.length, scan.inner}) +
+         costs(bytes_written(scan), bytes_written(scan), static_cast<double>(scan.size()));
+}
+
+std::string describe(const Sort& sort) {
+  const std::int64_t size = sort.rows * sort.length;
+  return text("sort of {} rows of {} {}: ", sort.rows, sort.length, sort.dtype) +
+         costs(size * itemsize(sort.dtype), bytes_written(sort),
+               static_cast<double>(size) * std::log2(static_cast<double>(sort.length)));
 }
 
 }  // namespace plait::kernel

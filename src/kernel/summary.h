@@ -4,17 +4,23 @@
 #include <cstdint>
 #include <string>
 
+#include "kernel/scan.h"
 #include "kernel/scatter.h"
+#include "kernel/sort.h"
 
 namespace plait::kernel {
 
 std::int64_t bytes_written(const Program& program);
 std::int64_t bytes_written(const Contraction& contraction);
 std::int64_t bytes_written(const Scatter& scatter);
+std::int64_t bytes_written(const Scan& scan);
+std::int64_t bytes_written(const Sort& sort);
 
 /// A line with the kernel's shape, bytes and operations; for a Program, then a listing.
 std::string describe(const Program& program);
 std::string describe(const Contraction& contraction);
 std::string describe(const Scatter& scatter);
+std::string describe(const Scan& scan);
+std::string describe(const Sort& sort);
 
 }  // namespace plait::kernel

@@ -9,6 +9,7 @@
 #include "base/fail.h"
 #include "graph/transfer.h"
 #include "plait/elementwise.h"
+#include "plait/manipulation.h"
 #include "plait/settings.h"
 #include "tensor/access.h"
 #include "tensor/primitives.h"
@@ -40,6 +41,12 @@ Options like(const Tensor& x, const Options& options) {
 Tensor counting(std::string_view name, const Shape& shape, const Options& options) {
   check_shape(name, shape);
   return primitive::iota(device_of(options), shape);
+}
+
+/// How far above the main diagonal each element of a matrix of `x` lies.
+Tensor heights(std::string_view name, const Tensor& x) {
+  if (x.ndim() < 2) fail<ShapeError>("{}: shape {} has fewer than two axes", name, x.shape());
+  return primitive::iota(x.device(), {x.shape(-1)}) - primitive::iota(x.device(), {x.shape(-2), 1});
 }
 
 __extension__ using Wide = __int128;
@@ -131,6 +138,11 @@ Tensor ones(const Shape& shape, const Options& options) {
   return filled("ones", shape, 1.0, options);
 }
 
+Tensor empty(const Shape& shape, const Options& options) {
+  return filled("empty", shape, 0.0, options);
+}
+Tensor empty_like(const Tensor& x, const Options& options) { return zeros_like(x, options); }
+
 Tensor full(const Shape& shape, const Scalar& value, const Options& options) {
   return filled("full", shape, value, options);
 }
@@ -201,6 +213,26 @@ Tensor eye(std::int64_t rows, std::int64_t columns, std::int64_t k, const Option
   check_shape("eye", {rows, columns});
   return astype(counting("eye", {columns}, options) - counting("eye", {rows, 1}, options) == k,
                 dtype_for(options, Scalar::Kind::real));
+}
+
+Tensor tril(Tensor x, std::int64_t k) {
+  Tensor kept = heights("tril", x) <= k;
+  return where(std::move(kept), std::move(x), false);
+}
+
+Tensor triu(Tensor x, std::int64_t k) {
+  Tensor kept = heights("triu", x) >= k;
+  return where(std::move(kept), std::move(x), false);
+}
+
+std::vector<Tensor> meshgrid(std::vector<Tensor> vectors, Indexing indexing) {
+  const auto rank = static_cast<int>(vectors.size());
+  for (int i = 0; i < rank; ++i) {
+    Shape shape = Shape::filled(rank, 1);
+    shape[indexing == Indexing::xy && rank > 1 && i < 2 ? 1 - i : i] = vectors[i].size();
+    vectors[i] = reshape(std::move(vectors[i]), shape);
+  }
+  return broadcast_arrays(std::move(vectors));
 }
 
 Tensor asarray(const NestedList& list, const Options& options) {

@@ -34,26 +34,41 @@ Tensor clamped(const Tensor& i, std::int64_t extent) {
 /// In the form that graph::IndexCheck takes.
 Tensor furthest_of(const Tensor& i) { return max(astype((i << 1) ^ (i >> 63), uint64)); }
 
-/// The index tensors as one: positions among the picked axes in row-major order. They are clamped,
-/// so that no kernel strays out of its memory, and carry the check of whether that was needed.
+/// Indices into an axis of `x`, counted from its front. They are clamped, so that no kernel strays
+/// out of its memory, and carry the check of whether that was needed, if they are `used` at all.
+Tensor checked(std::string_view name, const Tensor& x, int axis, const Tensor& given, bool used) {
+  const std::int64_t extent = x.shape()[axis];
+  if (extent == 0 && used) fail<IndexError>("{}: axis {} has no elements to pick", name, axis);
+  constexpr std::int64_t kLargest = std::numeric_limits<std::int64_t>::max();
+  const Tensor bounded = given.dtype() == uint64 ? minimum(given, kLargest) : given;
+  Tensor i = clamped(astype(bounded, int64), extent);
+  if (used) {
+    Tensor furthest = furthest_of(astype(bounded, int64));
+    graph::add_check(*node_of(i), name, take_node(furthest), axis, extent);
+  }
+  return i;
+}
+
+/// The index tensors as one: positions among the picked axes in row-major order.
 Tensor flat_indices(std::string_view name, const Tensor& x, const Subscript& subscript) {
   Tensor flat;
   for (const auto& [given, axis] : subscript.pickers) {
     check_same_device(name, *node_of(x), *node_of(given));
-    const std::int64_t extent = x.shape()[axis];
-    if (extent == 0 && element_count(subscript.picked) > 0) {
-      fail<IndexError>("{}: axis {} has no elements to pick", name, axis);
-    }
-    constexpr std::int64_t kLargest = std::numeric_limits<std::int64_t>::max();
-    const Tensor bounded = given.dtype() == uint64 ? minimum(given, kLargest) : given;
-    Tensor i = clamped(astype(bounded, int64), extent);
-    if (element_count(subscript.picked) > 0) {
-      Tensor furthest = furthest_of(astype(bounded, int64));
-      graph::add_check(*node_of(i), name, take_node(furthest), axis, extent);
-    }
-    flat = flat.has_value() ? std::move(flat) * extent + std::move(i) : std::move(i);
+    Tensor i =
+        axis < 0 ? given : checked(name, x, axis, given, element_count(subscript.picked) > 0);
+    flat = flat.has_value() ? std::move(flat) * (axis < 0 ? 1 : x.shape()[axis]) + std::move(i)
+                            : std::move(i);
   }
   return flat;
+}
+
+/// The axes that index tensors pick from.
+Shape picked_axes(const Subscript& subscript) {
+  Shape axes;
+  for (const Subscript::Picker& picker : subscript.pickers) {
+    if (picker.axis >= 0) axes.push_back(picker.axis);
+  }
+  return axes;
 }
 
 Tensor read(std::string_view name, Tensor x, std::span<const Index> indices) {
@@ -71,30 +86,16 @@ Tensor read(std::string_view name, Tensor x, std::span<const Index> indices) {
   Shape shape = subscript.sliced;
   for (int i = 0; i < subscript.picked.size(); ++i) shape.insert(subscript.position, 1);
   shape.push_back(1);
-  for (const Subscript::Picker& picker : subscript.pickers) shape.back() *= x.shape()[picker.axis];
+  const Shape axes = picked_axes(subscript);
+  for (const int axis : axes) shape.back() *= x.shape()[axis];
   Tensor source = primitive::view(std::move(x), [&](const Layout& from) {
     Layout layout = sliced_layout(from, subscript);
-    for (const Subscript::Picker& picker : subscript.pickers) {
-      layout.append(from.shape[picker.axis], from.strides[picker.axis]);
-    }
+    for (const int axis : axes) layout.append(from.shape[axis], from.strides[axis]);
     return layout;
   });
   source =
       primitive::view(std::move(source), [&](const Layout& from) { return reshaped(from, shape); });
   return primitive::gather(std::move(source), std::move(picks));
-}
-
-/// The value in the target's dtype, broadcast to `shape`. As in NumPy, it may have extra leading
-/// axes of extent one.
-Tensor fitted(const Tensor& target, Operand value, const Shape& shape) {
-  graph::Graph& graph = common_graph("at", target, value);
-  Tensor x = as_tensor("at", std::move(value), target.dtype(), graph);
-  Shape own = x.shape();
-  while (own.size() > shape.size() && own[0] == 1) own.erase(0);
-  if (!broadcasts_to(own, shape)) {
-    fail<ShapeError>("at: cannot write shape {} to a part of shape {}", x.shape(), shape);
-  }
-  return broadcast_to(reshape(std::move(x), own), shape);
 }
 
 void scatter(Tensor& target, const Subscript& subscript, Tensor values) {
@@ -104,7 +105,7 @@ void scatter(Tensor& target, const Subscript& subscript, Tensor values) {
   if (node_of(target)->graph->context().properties().is_host) graph::verify_checks(node_of(picks));
 
   AxisSet indexed;
-  for (const Subscript::Picker& picker : subscript.pickers) indexed.insert(picker.axis);
+  for (const int axis : picked_axes(subscript)) indexed.insert(axis);
   Shape shape{count};
   for (int axis = 0; axis < target.ndim(); ++axis) {
     if (!indexed.contains(axis)) shape.push_back(subscript.window[axis].count);
@@ -118,7 +119,23 @@ void scatter(Tensor& target, const Subscript& subscript, Tensor values) {
                      reshape(permute_dims(std::move(values), picked_first), shape));
 }
 
+/// One number written under one mask needs no count, and so fuses. False for any other write.
+bool write_under_mask(Tensor& target, std::span<const Index> indices, Operand& value) {
+  if (indices.size() != 1 || indices[0].kind() != Index::Kind::tensor) return false;
+  const Tensor& mask = indices[0].tensor();
+  const int rest = target.ndim() - mask.ndim();
+  if (mask.dtype() != bool_ || rest < 0 ||
+      mask.shape() != sub_shape(target.shape(), 0, mask.ndim()) ||
+      (!value.is_scalar() && value.tensor().size() != 1)) {
+    return false;
+  }
+  target = where(reshape(mask, joined(mask.shape(), Shape::filled(rest, 1))),
+                 fitted(target, std::move(value), {}), target);
+  return true;
+}
+
 void write(Tensor& target, std::span<const Index> indices, Operand value) {
+  if (write_under_mask(target, indices, value)) return;
   const Subscript subscript("at", target.shape(), indices);
   Tensor values = fitted(target, std::move(value), subscript.shape());
   if (!subscript.pickers.empty()) {
@@ -137,6 +154,17 @@ std::vector<Index> along(std::string_view name, const Tensor& x, int axis, Index
 }
 
 }  // namespace
+
+Tensor fitted(const Tensor& target, Operand value, const Shape& shape) {
+  graph::Graph& graph = common_graph("at", target, value);
+  Tensor x = as_tensor("at", std::move(value), target.dtype(), graph);
+  Shape own = x.shape();
+  while (own.size() > shape.size() && own[0] == 1) own.erase(0);
+  if (!broadcasts_to(own, shape)) {
+    fail<ShapeError>("at: cannot write shape {} to a part of shape {}", x.shape(), shape);
+  }
+  return broadcast_to(reshape(std::move(x), own), shape);
+}
 
 Tensor subscript(Tensor x, std::span<const Index> indices) {
   return read("index", std::move(x), indices);
@@ -161,8 +189,32 @@ Tensor select(Tensor x, int axis, std::int64_t position) {
 }
 
 Tensor take(Tensor x, Tensor indices, int axis) {
+  if (!is_integer(indices.dtype()))
+    fail<IndexError>("take: indices are integers, not {}", indices.dtype());
   const std::vector<Index> entries = along("take", x, axis, std::move(indices));
   return read("take", std::move(x), entries);
+}
+
+Tensor take_along_axis(Tensor x, Tensor indices, int axis) {
+  constexpr std::string_view kName = "take_along_axis";
+  const int picked = resolve_axis(kName, axis, x.ndim());
+  check_same_device(kName, *node_of(x), *node_of(indices));
+  if (!is_integer(indices.dtype()))
+    fail<IndexError>("{}: indices are integers, not {}", kName, indices.dtype());
+  Shape others = x.shape();
+  others[picked] = 1;
+  if (indices.ndim() != x.ndim() || !can_broadcast(others, indices.shape())) {
+    fail<ShapeError>("{}: indices of shape {} do not fit shape {}", kName, indices.shape(),
+                     x.shape());
+  }
+  const bool used = indices.size() > 0 && element_count(others) > 0;
+  Tensor picks = checked(kName, x, picked, std::exchange(indices, {}), used);
+  Tensor source = primitive::view(std::move(x), [&](Layout layout) {
+    layout.append(layout.shape[picked], layout.strides[picked]);
+    layout.shape[picked] = 1;
+    return layout;
+  });
+  return primitive::gather(std::move(source), std::move(picks));
 }
 
 // NOLINTNEXTLINE(misc-unconventional-assign-operator): there is nothing to chain.

@@ -169,7 +169,7 @@ std::string format_scalar(const Tensor& x) {
   if (!is_complex(x.dtype())) return format_float(x.item(), x.dtype(), ".0");
   const auto value = x.item<std::complex<double>>();
   const DType part = real_type(x.dtype());
-  const std::string imag = format_float(value.imag(), part, "") + 'j';
+  std::string imag = format_float(value.imag(), part, "") + 'j';
   if (value.real() == 0 && !std::signbit(value.real())) return imag;
   return '(' + format_float(value.real(), part, "") + with_sign(imag) + ')';
 }

@@ -1,24 +1,14 @@
 // C++'s operators, as the functions of elementwise.h.
 #include <utility>
 
-#include "base/dtypes.h"
-#include "base/fail.h"
 #include "plait/elementwise.h"
+#include "tensor/promotion.h"
 
 namespace plait {
 namespace {
 
 Tensor& update(const char* name, Tensor (*operation)(Operand, Operand), Tensor& x, Operand other) {
-  Tensor result = operation(x, std::move(other));
-  if (result.shape() != x.shape()) {
-    fail<ShapeError>("{}: a result of shape {} does not fit a tensor of shape {}", name,
-                     result.shape(), x.shape());
-  }
-  if (kind_of(result.dtype()) > kind_of(x.dtype())) {
-    fail<DTypeError>("{}: a result of {} does not fit a tensor of {}", name, result.dtype(),
-                     x.dtype());
-  }
-  return x = astype(std::move(result), x.dtype());
+  return x = assignable(name, operation(x, std::move(other)), x.shape(), x.dtype());
 }
 
 }  // namespace

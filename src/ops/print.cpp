@@ -17,8 +17,14 @@ constexpr std::size_t kLineWidth = 75;
 
 class Printer {
  public:
-  explicit Printer(const Tensor& x)
-      : shape_(x.shape()), abridged_(x.size() > kThreshold), words_(format_elements(shown(x))) {}
+  /// `comma` follows each item but the last.
+  Printer(const Tensor& x, std::string prefix, std::string_view comma)
+      : shape_(x.shape()),
+        abridged_(x.size() > kThreshold),
+        words_(format_elements(shown(x))),
+        comma_(comma),
+        indent_(prefix.size()),
+        out_(std::move(prefix)) {}
 
   std::string print() && {
     print_axis(0);
@@ -46,11 +52,12 @@ class Printer {
     out_ += '[';
     for (std::int64_t i = 0; i < count; ++i) {
       const bool is_gap = is_cut(axis) && i == kEdgeItems;
+      if (i > 0) out_ += comma_;
       if (inner_axes == 0) {
         print_word(is_gap ? "..." : words_[next_++], i == 0);
         continue;
       }
-      if (i > 0) out_.append(inner_axes, '\n').append(axis + 1, ' ');
+      if (i > 0) out_.append(inner_axes, '\n').append(indent_ + axis + 1, ' ');
       if (is_gap) {
         out_ += "...";
       } else {
@@ -64,8 +71,8 @@ class Printer {
   void print_word(const std::string& word, bool is_first) {
     const auto rank = static_cast<std::size_t>(shape_.size());
     const std::size_t column = out_.size() - (out_.rfind('\n') + 1);
-    if (!is_first && column + 1 + word.size() + rank > kLineWidth) {
-      out_.erase(out_.find_last_not_of(' ') + 1).append(1, '\n').append(rank, ' ');
+    if (!is_first && column + 1 + word.size() + rank + comma_.size() > kLineWidth) {
+      out_.erase(out_.find_last_not_of(' ') + 1).append(1, '\n').append(indent_ + rank, ' ');
     } else if (!is_first) {
       out_ += ' ';
     }
@@ -76,6 +83,8 @@ class Printer {
   bool abridged_;
   std::vector<std::string> words_;
   std::size_t next_ = 0;
+  std::string_view comma_;
+  std::size_t indent_;
   std::string out_;
 };
 
@@ -83,7 +92,17 @@ class Printer {
 
 std::string to_string(const Tensor& x) {
   if (x.ndim() == 0) return format_scalar(x);
-  return x.size() == 0 ? "[]" : Printer(x).print();
+  return x.size() == 0 ? "[]" : Printer(x, "", "").print();
+}
+
+std::string repr(const Tensor& x) {
+  const bool has_rows = x.ndim() > 0 && x.size() > 0;
+  std::string out = has_rows ? Printer(x, "Tensor(", ",").print() : "Tensor(" + to_string(x);
+  if (x.size() > kThreshold || (x.size() == 0 && x.ndim() > 1))
+    out += ", shape=" + to_string(x.shape());
+  out += ", dtype=" + to_string(x.dtype());
+  if (x.device() != Device("cpu")) out += ", device='" + to_string(x.device()) + "'";
+  return out + ')';
 }
 
 std::ostream& operator<<(std::ostream& out, const Tensor& x) { return out << to_string(x); }

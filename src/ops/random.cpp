@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "plait/elementwise.h"
 #include "plait/settings.h"
+#include "plait/sorting.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
 
@@ -111,6 +112,12 @@ Tensor Generator::integers(const Shape& shape, std::int64_t low, std::int64_t hi
     offset += lower + multiply_high(bits("integers", shape, options), range) < lower;
   }
   return astype(astype(std::move(offset), int64) + low, dtype);
+}
+
+Tensor Generator::permutation(std::int64_t count, const Options& options) {
+  const DType dtype = options.dtype.value_or(int64);
+  if (count > 0) check_fits("permutation", count - 1, dtype);
+  return astype(argsort(bits("permutation", {count}, options)), dtype);
 }
 
 }  // namespace plait::random

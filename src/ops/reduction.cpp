@@ -39,7 +39,7 @@ class Reduction {
     }
     if (is_complex(x.dtype()) && op != Op::sum && op != Op::complex_prod)
       fail_dtype(name_, x.dtype());
-    if (count_ == 0) return full(shape_, *identity, {x.dtype(), x.device()});
+    if (count_ == 0 && identity) return full(shape_, *identity, {x.dtype(), x.device()});
     if (count_ == 1) {
       Tensor only = reshape(std::move(x), shape_);
       return finds_position(op) ? where(std::move(only), 0, 0) : std::move(only);
@@ -59,16 +59,9 @@ class Reduction {
   std::int64_t count_ = 1;
 };
 
-/// Kernels add and multiply in these dtypes alone.
-DType accumulator_type(DType dtype) {
-  if (is_floating(dtype)) return compute_type(dtype);
-  return is_unsigned_integer(dtype) ? uint64 : int64;
-}
-
 Tensor accumulate(Op op, Tensor x, const Axes& axes, KeepDims keep, std::optional<DType> asked) {
   const Reduction reduction(info(op).name, x, axes, keep);
-  const DType dtype =
-      asked.value_or(is_floating(x.dtype()) ? x.dtype() : accumulator_type(x.dtype()));
+  const DType dtype = asked.value_or(total_type(x.dtype()));
   Tensor wide = astype(astype(std::move(x), dtype), accumulator_type(dtype));
   const Op kernel_op = op == Op::prod && is_complex(dtype) ? Op::complex_prod : op;
   return astype(reduction.apply(kernel_op, std::move(wide), op == Op::sum ? 0 : 1), dtype);
@@ -138,6 +131,11 @@ Tensor argmin(Tensor x, const Axes& axes, KeepDims keep) {
 
 Tensor argmax(Tensor x, const Axes& axes, KeepDims keep) {
   return pick(Op::argmax, std::move(x), axes, keep);
+}
+
+Tensor count_nonzero(Tensor x, const Axes& axes, KeepDims keep) {
+  const Reduction reduction("count_nonzero", x, axes, keep);
+  return reduction.apply(Op::sum, astype(astype(std::move(x), bool_), int64), 0);
 }
 
 Tensor any(Tensor x, const Axes& axes, KeepDims keep) {

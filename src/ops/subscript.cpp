@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "ops/searching.h"
+#include "plait/sorting.h"
 
 namespace plait {
 namespace {
@@ -44,13 +46,42 @@ bool are_apart(std::span<const Index> indices) {
   return runs > 1;
 }
 
+bool is_mask(const Index& index) {
+  return index.kind() == Kind::tensor && index.tensor().dtype() == bool_;
+}
+
+std::int64_t axes_named_by(const Index& index) {
+  if (is_mask(index)) return index.tensor().ndim();
+  return index.kind() == Kind::new_axis || index.kind() == Kind::rest ? 0 : 1;
+}
+
+/// Adds the pickers that an index tensor stands for, from `axis` on.
+void add_pickers(std::string_view name, const Index& index, const Shape& shape, int axis,
+                 std::vector<Subscript::Picker>& pickers) {
+  const Tensor& given = index.tensor();
+  if (!is_mask(index)) {
+    pickers.push_back({given, axis});
+  } else if (given.ndim() == 0) {
+    pickers.push_back({nonzero_positions(given), -1});
+  } else {
+    // As in NumPy, an axis of the mask may also be empty.
+    for (int i = 0; i < given.ndim(); ++i) {
+      if (given.shape(i) == shape[axis + i] || given.shape(i) == 0) continue;
+      fail<IndexError>("{}: a mask of shape {} does not fit shape {} from axis {}", name,
+                       given.shape(), shape, axis);
+    }
+    for (Tensor& coordinates : nonzero(given)) pickers.push_back({std::move(coordinates), axis++});
+  }
+}
+
 }  // namespace
 
 Subscript::Subscript(std::string_view name, const Shape& shape, std::span<const Index> indices)
     : window(whole_window(shape)) {
-  const auto count = [&](Kind kind) { return std::ranges::count(indices, kind, &Index::kind); };
-  const std::int64_t named = std::ssize(indices) - count(Kind::new_axis) - count(Kind::rest);
-  if (count(Kind::rest) > 1) fail<IndexError>("{}: a subscript may have only one ellipsis", name);
+  std::int64_t named = 0;
+  for (const Index& index : indices) named += axes_named_by(index);
+  if (std::ranges::count(indices, Kind::rest, &Index::kind) > 1)
+    fail<IndexError>("{}: a subscript may have only one ellipsis", name);
   if (named > shape.size())
     fail<IndexError>("{}: {} indices are too many for shape {}", name, named, shape);
 
@@ -78,7 +109,8 @@ Subscript::Subscript(std::string_view name, const Shape& shape, std::span<const 
         break;
       case Kind::tensor:
         position = are_apart(indices) ? 0 : sliced.size();
-        pickers.push_back({index.tensor(), axis++});
+        add_pickers(name, index, shape, axis, pickers);
+        axis += static_cast<int>(axes_named_by(index));
         break;
     }
   }
@@ -86,7 +118,7 @@ Subscript::Subscript(std::string_view name, const Shape& shape, std::span<const 
 
   for (const Picker& picker : pickers) {
     if (!is_integer(picker.indices.dtype())) {
-      fail<IndexError>("{}: an index tensor must hold integers, not {}", name,
+      fail<IndexError>("{}: an index tensor must hold integers or bools, not {}", name,
                        picker.indices.dtype());
     }
     if (!can_broadcast(picked, picker.indices.shape())) {

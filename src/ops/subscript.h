@@ -14,7 +14,7 @@ struct Subscript {
   /// An index tensor, and the axis that it picks from.
   struct Picker {
     Tensor indices;
-    int axis;
+    int axis;  // Negative for a 0-d mask, which picks from no axis, once or never.
   };
 
   /// Throws IndexError, blamed on the operation `name`.
@@ -33,5 +33,9 @@ struct Subscript {
   Shape picked;      // The shape that the index tensors broadcast to,
   int position = 0;  // and where it goes among the other axes.
 };
+
+/// The value in the target's dtype, broadcast to `shape`. As in NumPy, it may have extra leading
+/// axes of extent one.
+Tensor fitted(const Tensor& target, Operand value, const Shape& shape);
 
 }  // namespace plait

@@ -53,6 +53,26 @@ Tensor permute_dims(Tensor x, const Shape& axes) {
   return primitive::view(std::move(x), [&](const Layout& from) { return permuted(from, order); });
 }
 
+Tensor moveaxis(Tensor x, const Axes& source, const Axes& destination) {
+  const int rank = x.ndim();
+  const AxisSet moved = resolve_axes("moveaxis", source, rank);
+  resolve_axes("moveaxis", destination, rank);
+  if (source.is_all() || destination.is_all() ||
+      source.list().size() != destination.list().size()) {
+    fail<ShapeError>("moveaxis: axes {} do not match destinations {}", source.list(),
+                     destination.list());
+  }
+  Shape order = Shape::filled(rank, -1);
+  for (int i = 0; i < source.list().size(); ++i) {
+    order[resolve_axis("moveaxis", destination.list()[i], rank)] =
+        resolve_axis("moveaxis", source.list()[i], rank);
+  }
+  for (int axis = 0; axis < rank; ++axis) {
+    if (!moved.contains(axis)) *std::ranges::find(order, -1) = axis;
+  }
+  return permute_dims(std::move(x), order);
+}
+
 Tensor matrix_transpose(Tensor x) {
   const int rank = x.ndim();
   if (rank < 2) fail<ShapeError>("matrix_transpose: shape {} has fewer than two axes", x.shape());
@@ -130,6 +150,19 @@ Tensor broadcast_to(Tensor x, const Shape& shape) {
   }
   return primitive::view(std::move(x),
                          [&](const Layout& from) { return broadcast_layout(from, shape); });
+}
+
+std::vector<Tensor> broadcast_arrays(std::vector<Tensor> tensors) {
+  Shape shape;
+  for (const Tensor& x : tensors) shape = broadcast("broadcast_arrays", shape, x.shape());
+  for (Tensor& x : tensors) x = broadcast_to(std::move(x), shape);
+  return tensors;
+}
+
+std::vector<Tensor> unstack(const Tensor& x, int axis) {
+  std::vector<Tensor> parts(x.shape()[resolve_axis("unstack", axis, x.ndim())]);
+  for (std::int64_t i = 0; i < std::ssize(parts); ++i) parts[i] = select(x, axis, i);
+  return parts;
 }
 
 std::vector<Tensor> split(const Tensor& x, std::int64_t sections, int axis) {

@@ -1,6 +1,7 @@
 #include "runtime/context.h"
 
 #include "base/fail.h"
+#include "base/interrupt.h"
 #include "kernel/summary.h"
 
 namespace plait::runtime {
@@ -29,6 +30,7 @@ Context::Context(Device device, std::unique_ptr<kernel::Backend> backend, Counte
       cache_(*backend_) {}
 
 void Context::unlock_and_release() noexcept {
+  const detail::InterruptScope uninterrupted(nullptr);
   while (!repaid_.empty()) {
     const std::function<void()> release = std::move(repaid_.back());
     repaid_.pop_back();
@@ -96,6 +98,8 @@ void Context::launch(const Kernel& kernel) {
 void Context::run(const kernel::Program& program) { launch(program); }
 void Context::run(const kernel::Contraction& contraction) { launch(contraction); }
 void Context::run(const kernel::Scatter& scatter) { launch(scatter); }
+void Context::run(const kernel::Scan& scan) { launch(scan); }
+void Context::run(const kernel::Sort& sort) { launch(sort); }
 
 void Context::upload(const Buffer& to, std::span<const std::byte> from) {
   if (from.empty()) return;

@@ -82,6 +82,8 @@ class Context : Pinned {
   void run(const kernel::Program& program);
   void run(const kernel::Contraction& contraction);
   void run(const kernel::Scatter& scatter);
+  void run(const kernel::Scan& scan);
+  void run(const kernel::Sort& sort);
 
   void upload(const Buffer& to, std::span<const std::byte> from);
   void download(std::span<std::byte> to, kernel::Memory from, std::int64_t offset);

@@ -91,13 +91,25 @@ Tensor contract(Tensor a, Tensor b, graph::ContractionRanks ranks, const Shape& 
   return wrap(graph::contract(take_node(a), take_node(b), ranks, shape));
 }
 
+Tensor scan(Op op, Tensor x, int axis) { return wrap(graph::scan(op, take_node(x), axis)); }
+
+Tensor set_positions(Tensor mask, std::int64_t count) {
+  return wrap(graph::set_positions(take_node(mask), count));
+}
+
+std::array<Tensor, 2> sort(Tensor x, bool descending, bool with_indices) {
+  auto [values, indices] = graph::sort(take_node(x), descending, with_indices);
+  return {wrap(std::move(values)), wrap(std::move(indices))};
+}
+
 void write(Tensor& target, const Window& window, Tensor value) {
   graph::write(TensorAccess::node(target), window, take_node(value));
 }
 
-void scatter(Tensor& target, const Window& window, AxisSet indexed, Tensor indices, Tensor values) {
-  graph::scatter(TensorAccess::node(target), window, indexed, take_node(indices),
-                 take_node(values));
+void scatter(Tensor& target, const Window& window, AxisSet indexed, Tensor indices, Tensor values,
+             bool is_distinct) {
+  graph::scatter(TensorAccess::node(target), window, indexed, take_node(indices), take_node(values),
+                 is_distinct);
 }
 
 }  // namespace plait::primitive

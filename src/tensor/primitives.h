@@ -43,8 +43,14 @@ Tensor gather(Tensor source, Tensor indices);
 
 Tensor contract(Tensor a, Tensor b, graph::ContractionRanks ranks, const Shape& shape);
 
+/// See graph/record.h.
+Tensor scan(Op op, Tensor x, int axis);
+Tensor set_positions(Tensor mask, std::int64_t count);
+std::array<Tensor, 2> sort(Tensor x, bool descending, bool with_indices);
+
 /// See graph/write.h.
 void write(Tensor& target, const Window& window, Tensor value);
-void scatter(Tensor& target, const Window& window, AxisSet indexed, Tensor indices, Tensor values);
+void scatter(Tensor& target, const Window& window, AxisSet indexed, Tensor indices, Tensor values,
+             bool is_distinct = false);
 
 }  // namespace plait::primitive

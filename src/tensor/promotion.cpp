@@ -20,18 +20,26 @@ DType default_dtype(Scalar::Kind kind) {
   return complex_type(default_float());
 }
 
-DType promote(DType dtype, const Scalar& weak) {
+DType result_type(DType dtype, const Scalar& weak) {
   if (weak.kind() <= kind_of(dtype)) return dtype;
   return is_real_floating(dtype) ? complex_type(dtype) : default_dtype(weak.kind());
 }
 
 DType promote(const Operand& a, const Operand& b) {
   if (!a.is_scalar() && !b.is_scalar()) return result_type(a.tensor().dtype(), b.tensor().dtype());
-  if (!a.is_scalar()) return promote(a.tensor().dtype(), b.scalar());
-  return promote(b.is_scalar() ? default_dtype(b.scalar().kind()) : b.tensor().dtype(), a.scalar());
+  if (!a.is_scalar()) return result_type(a.tensor().dtype(), b.scalar());
+  return result_type(b.is_scalar() ? default_dtype(b.scalar().kind()) : b.tensor().dtype(),
+                     a.scalar());
 }
 
 DType floating(DType dtype) { return is_floating(dtype) ? dtype : default_float(); }
+
+DType accumulator_type(DType dtype) {
+  if (is_floating(dtype)) return compute_type(dtype);
+  return is_unsigned_integer(dtype) ? uint64 : int64;
+}
+
+DType total_type(DType dtype) { return is_floating(dtype) ? dtype : accumulator_type(dtype); }
 
 void fail_dtype(std::string_view name, DType dtype) {
   fail<DTypeError>("{}: cannot take {}", name, dtype);
@@ -54,7 +62,7 @@ graph::Graph& common_graph(std::string_view name, const Operand& a, const Operan
 }
 
 void check_fits(std::string_view name, const Scalar& value, DType dtype) {
-  if (!fits(value, dtype)) fail<ValueError>("{}: {} does not fit {}", name, value, dtype);
+  if (!fits(value, dtype)) fail<OverflowError>("{}: {} does not fit {}", name, value, dtype);
   if (value.kind() == Scalar::Kind::complex && !is_complex(dtype) && dtype != bool_) {
     fail<DTypeError>("{}: {} is complex, and {} is not", name, value, dtype);
   }
@@ -64,6 +72,17 @@ Tensor as_tensor(std::string_view name, Operand operand, DType dtype, graph::Gra
   if (!operand.is_scalar()) return astype(std::move(operand).tensor(), dtype);
   check_fits(name, operand.scalar(), dtype);
   return wrap(graph::constant(graph, dtype, {}, operand.scalar()));
+}
+
+Tensor assignable(std::string_view name, Tensor result, const Shape& shape, DType dtype) {
+  if (result.shape() != shape) {
+    fail<ShapeError>("{}: a result of shape {} does not fit a tensor of shape {}", name,
+                     result.shape(), shape);
+  }
+  if (kind_of(result.dtype()) > kind_of(dtype)) {
+    fail<DTypeError>("{}: a result of {} does not fit a tensor of {}", name, result.dtype(), dtype);
+  }
+  return astype(std::move(result), dtype);
 }
 
 Pair as_tensors(std::string_view name, Operand a, Operand b, DType dtype) {

@@ -11,11 +11,15 @@ namespace plait {
 /// The dtype of a scalar that has no tensor beside it.
 DType default_dtype(Scalar::Kind kind);
 
-DType promote(DType dtype, const Scalar& weak);
 DType promote(const Operand& a, const Operand& b);
 
 /// The default float in place of a bool or an integer.
 DType floating(DType dtype);
+
+/// Kernels add up and multiply many values in these dtypes alone.
+DType accumulator_type(DType dtype);
+/// That of a sum or product, unless another is asked for.
+DType total_type(DType dtype);
 
 [[noreturn]] void fail_dtype(std::string_view name, DType dtype);
 
@@ -25,12 +29,16 @@ void check_same_device(std::string_view name, const graph::Node& a, const graph:
 /// That of whichever is a tensor, or else the default.
 graph::Graph& common_graph(std::string_view name, const Operand& a, const Operand& b);
 
-/// Throws ValueError for an integer that would wrap around, and DTypeError for a complex scalar
+/// Throws OverflowError for an integer that would wrap around, and DTypeError for a complex scalar
 /// that would lose a part.
 void check_fits(std::string_view name, const Scalar& value, DType dtype);
 
 /// The operand as a tensor of `dtype`. A scalar becomes a constant on `graph`.
 Tensor as_tensor(std::string_view name, Operand operand, DType dtype, graph::Graph& graph);
+
+/// The result of a compound assignment to a tensor of this shape and dtype, cast to the dtype.
+/// Throws if it is larger, or of a higher kind.
+Tensor assignable(std::string_view name, Tensor result, const Shape& shape, DType dtype);
 
 struct Pair {
   Tensor a;

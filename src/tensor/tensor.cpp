@@ -81,6 +81,13 @@ void Tensor::read(const char* name, DType as, void* out, std::size_t count) cons
   graph::download(node_of(astype(*this, as)), bytes);
 }
 
+void Tensor::copy_bytes_to(std::span<std::byte> out) const {
+  if (std::ssize(out) != node_of(*this)->bytes()) {
+    fail<ShapeError>("copy_bytes_to: the tensor has {} bytes, not {}", node_->bytes(), out.size());
+  }
+  graph::download(node_, out);
+}
+
 void Tensor::overwrite(DType from, const void* values, std::size_t count) {
   if (std::cmp_not_equal(count, size())) {
     fail<ShapeError>("copy_from: a tensor of shape {} has {} elements, not {}", shape(), size(),

@@ -37,7 +37,7 @@ TEST_P(CudaInterop, AUsersKernelRunsBetweenTwoOperations) {
   const Tensor earlier = y;
   const void* in = native_pointer(x);
   void* out = mutable_native_pointer(y);
-  std::array<void*, 2> arguments{&out, &in};
+  std::array<void*, 2> arguments{static_cast<void*>(&out), static_cast<void*>(&in)};
   ASSERT_EQ(driver.launch(function, 1, 1, 1, 4, 1, 1, 0,
                           static_cast<CUstream>(native_stream("cuda")), arguments.data(), nullptr),
             CUDA_SUCCESS);

@@ -134,6 +134,18 @@ TEST_F(CudaSource, EveryScheduleCompiles) {
             20);
 }
 
+TEST_F(CudaSource, ScansAndSortsCompile) {
+  EXPECT_GT(compile([&] {
+              for (const DType dtype : {int64, float32, complex128}) {
+                const Tensor x = counting({40, 40}, dtype);
+                for (const int axis : {0, 1})
+                  eval(cumulative_sum(x, axis), cumulative_prod(x, axis));
+                eval(sort(x), argsort(x, 0, Order::descending), x[x != 1]);
+              }
+            }),
+            15);
+}
+
 TEST_F(CudaSource, RandomProgramsCompile) {
   for (unsigned seed = 0; seed < 4; ++seed) {
     EXPECT_GT(compile([&] { EXPECT_TRUE(RandomProgram(seed, float32, 5000).run(40)); }), 0);

@@ -108,7 +108,7 @@ TEST_P(Indexing, RefusesBadSubscripts) {
   EXPECT_FAILS(IndexError, "index -4 is out of range for axis 1", x[{0, -4}]);
   EXPECT_FAILS(IndexError, "3 indices are too many", x[{0, 0, 0}]);
   EXPECT_FAILS(IndexError, "only one ellipsis", x[{ellipsis, ellipsis}]);
-  EXPECT_FAILS(IndexError, "integers, not float32", x[zeros({1})]);
+  EXPECT_FAILS(IndexError, "integers or bools, not float32", x[zeros({1})]);
   EXPECT_FAILS(ValueError, "step of zero", x[Slice({}, {}, 0)]);
   EXPECT_FAILS(ShapeError, "cannot write shape (2,) to a part of shape (3,)", x.at(0) = arange(2));
   EXPECT_FAILS(DTypeError, "+=: a result of float32", x += 0.5);

@@ -64,6 +64,18 @@ TEST_P(Manipulation, JoinsAndSplits) {
   EXPECT_HOLDS(split(arange(6), 3)[2], {4, 5});
 }
 
+TEST_P(Manipulation, RepeatsAndRolls) {
+  const Tensor x = counting({2, 2});
+  EXPECT_HOLDS(repeat(x, 2), {0, 0, 1, 1, 2, 2, 3, 3});
+  EXPECT_HOLDS(repeat(x, asarray({0, 3}), 1), {{1, 1, 1}, {3, 3, 3}});
+  EXPECT_HOLDS(tile(x[1], {2, 2}), {{2, 3, 2, 3}, {2, 3, 2, 3}});
+  EXPECT_HOLDS(roll(x, {-5}), {{1, 2}, {3, 0}});
+  EXPECT_HOLDS(roll(x, {1}, {0, 1}), {{3, 2}, {1, 0}});
+  EXPECT_EQ(moveaxis(zeros({2, 3, 4}), {0, 1}, {-1, 0}).shape(), (Shape{3, 4, 2}));
+  EXPECT_FAILS(ValueError, "a count of -1", repeat(x, asarray({-1, 3}), 0));
+  EXPECT_FAILS(ShapeError, "past the limit", tile(x, {INT64_MAX}));
+}
+
 TEST_P(Manipulation, Pads) {
   const Tensor x = asarray({1, 2, 3});
   EXPECT_HOLDS(pad(x, {{2, 1}}, PadMode::constant, 9), {9, 9, 1, 2, 3, 9});

@@ -59,8 +59,10 @@ Stats cost_of(const Work& work) {
 
 }  // namespace plait::test
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are class names.
 /// Declares a suite with the given fixture, and runs it on every backend.
 #define PLAIT_DEVICE_SUITE(Suite, Fixture)                            \
   class Suite : public Fixture {};                                    \
   INSTANTIATE_TEST_SUITE_P(On, Suite, testing::Values("cpu", "cuda"), \
                            [](const auto& each) { return std::string(each.param); })
+// NOLINTEND(bugprone-macro-parentheses)

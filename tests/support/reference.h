@@ -38,7 +38,8 @@ inline void for_each_point(const Point& shape, const std::function<void(const Po
   Point point(shape.size(), 0);
   for (std::int64_t left = count_of(shape); left > 0; --left) {
     visit(point);
-    for (std::size_t axis = shape.size(); axis-- > 0 && ++point[axis] == shape[axis];) {
+    for (auto axis = std::ssize(shape) - 1; axis >= 0; --axis) {
+      if (++point[axis] < shape[axis]) break;
       point[axis] = 0;
     }
   }

@@ -5,6 +5,8 @@
 #include "backend/cpu/gemm.h"
 #include "backend/cpu/host.h"
 #include "backend/cpu/interpreter.h"
+#include "backend/cpu/scan.h"
+#include "backend/cpu/sort.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/fail.h"
 
@@ -66,6 +68,7 @@ class CpuBackend final : public kernel::Backend {
     const std::int64_t size = itemsize(scatter.dtype);
     const std::int64_t words = size / word;
     std::vector<CopyAxis> piece;
+    piece.reserve(scatter.rest.rank() + 1);
     for (int axis = 0; axis < scatter.rest.rank(); ++axis) {
       piece.push_back({scatter.rest.shape[axis], scatter.rest.strides[axis] * words,
                        scatter.value_rest[axis] * words});
@@ -87,6 +90,11 @@ class CpuBackend final : public kernel::Backend {
         copy(to, from, piece);
       }
     }
+  }
+
+  void run(const kernel::Scan& kernel, kernel::Workspace /*workspace*/) override { scan(kernel); }
+  void run(const kernel::Sort& kernel, kernel::Workspace workspace) override {
+    sort(kernel, workspace);
   }
 
  private:

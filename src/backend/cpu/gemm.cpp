@@ -7,6 +7,7 @@
 #include "backend/cpu/scratch.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/dtypes.h"
+#include "base/interrupt.h"
 
 namespace plait::cpu {
 namespace {
@@ -198,6 +199,7 @@ class Gemm {
 
   void multiply_rows(const Block& block, std::int64_t first, std::int64_t count,
                      std::int64_t first_panel, std::int64_t last_panel) const {
+    interrupt_.check();
     const std::int64_t padded = round_up(count, kernel_.rows);
     const std::int64_t depth = std::ssize(block.a_columns);
     thread_local Scratch packed;
@@ -241,6 +243,7 @@ class Gemm {
   }
 
   Microkernel<T> kernel_ = find_microkernel<T>();
+  Interrupt interrupt_ = Interrupt::current();
   Matrices<const From> a_;
   Matrices<const From> b_;
   Matrices<T> c_;

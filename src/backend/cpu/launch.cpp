@@ -74,6 +74,7 @@ void Launch::prepare(const kernel::Program& to_run, const TileCode& compiled, Ti
   program = &to_run;
   code = &compiled;
   tiling = std::move(chosen);
+  interrupt = to_run.may_abandon ? Interrupt::current() : Interrupt();
 
   Shape reduced_axes;
   row_axes = {};

@@ -7,6 +7,7 @@
 
 #include "backend/cpu/tile_code.h"
 #include "backend/cpu/tiling.h"
+#include "base/interrupt.h"
 
 namespace plait::cpu {
 
@@ -31,6 +32,7 @@ struct Launch {
   Shape row_axes;      // The axes that a tile of row values spans, outermost first,
   Shape element_axes;  // and those of a tile of element values.
   std::vector<Access> accesses;
+  Interrupt interrupt;
   bool streams = false;
   std::int64_t steps_per_tile = 1;  // That compute, from one load of an operand to the next.
 

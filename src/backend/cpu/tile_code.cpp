@@ -27,7 +27,7 @@ class Translator {
       for (const Value input : instruction.inputs()) ++values_[input].uses;
     }
     for (const kernel::Store& store : program.stores) ++values_[store.value].uses;
-    for (Value value = 0; value < program.code.size(); ++value) find_pair_for(value);
+    for (std::size_t i = 0; i < program.code.size(); ++i) find_pair_for(static_cast<Value>(i));
   }
 
   TileCode translate() && {
@@ -208,19 +208,16 @@ class Translator {
   Section* rows_before_ = nullptr;  // Null unless the current section is a pass.
 };
 
-/// Lets maps share registers, so that few are in use and they stay in L1. A value gives up its
-/// register after its last use, unless it outlives its section or is kept from tile to tile.
-void share_registers(TileCode& code) {
-  std::vector<Section*> sections{&code.uniform};
-  for (Section& section : code.row_sections) sections.push_back(&section);
-  for (Section& section : code.passes) sections.push_back(&section);
+/// Where a value is made and last used, and the register that it ends up in.
+struct Life {
+  const Section* section = nullptr;
+  const Step* last_use = nullptr;
+  bool shares = false;
+  int reg = Step::kNone;
+};
 
-  struct Life {
-    const Section* section = nullptr;
-    const Step* last_use = nullptr;
-    bool shares = false;
-    int reg = Step::kNone;
-  };
+/// A value may share its register unless it outlives its section, or is kept from tile to tile.
+std::vector<Life> find_lives(const TileCode& code, std::span<Section* const> sections) {
   std::vector<Life> lives(code.registers);
   for (const Section* section : sections) {
     for (const Step& step : section->steps) {
@@ -236,6 +233,15 @@ void share_registers(TileCode& code) {
       }
     }
   }
+  return lives;
+}
+
+/// Lets maps share registers, so that few are in use and they stay in L1.
+void share_registers(TileCode& code) {
+  std::vector<Section*> sections{&code.uniform};
+  for (Section& section : code.row_sections) sections.push_back(&section);
+  for (Section& section : code.passes) sections.push_back(&section);
+  std::vector<Life> lives = find_lives(code, sections);
 
   code.registers = 0;
   for (Life& life : lives) {

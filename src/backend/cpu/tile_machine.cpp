@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 
 #include "base/arithmetic.h"
 
@@ -44,7 +45,7 @@ void TileMachine::reserve(const Launch& launch) {
   registers_.resize(code.registers);
   for (Register& reg : registers_) reg = {.home = take(pitch)};
   spare_ = {take(spare_pitch), take(spare_pitch)};
-  if (launch.streams) writers_.resize(launch.accesses.size());
+  if (launch.streams) writers_.assign(launch.accesses.size(), {});
   accumulators_.clear();
   for (const Reduction& reduction : code.reductions) {
     accumulators_.emplace_back(reduction.reducer, take(accumulator_bytes), row_pitch);
@@ -147,6 +148,7 @@ void TileMachine::count_tile() {
 }
 
 void TileMachine::run(const Section& section, bool by_element) {
+  launch_->interrupt.check();
   const std::int64_t count = by_element ? rows_ * length_ : rows_;
   for (const Step& step : section.steps) {
     if (step.kind == Kind::map || step.kind == Kind::reduce) prefetcher_.step();
@@ -218,8 +220,7 @@ void TileMachine::index(const Step& step, bool by_element, std::int64_t count, s
   if (count == 1) return;
   // From the last axis outward, repeat what is there at each step of the next.
   const std::span<const CopyAxis> axes = box(step.slot, by_element, false);
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-    const auto [extent, run, stride] = *axis;
+  for (const auto [extent, run, stride] : axes | std::views::reverse) {
     const std::int64_t first = out[0];
     if (run == 1) {
       for (std::int64_t i = 1; i < extent; ++i) out[i] = first + i * stride;

@@ -95,6 +95,7 @@ class CudaBackend final : public gpu::GpuBackend {
 
   void upload(Memory to, std::int64_t offset, std::span<const std::byte> from) override {
     const Queue::Scope scope(started().queue);
+    let_others_finish();
     started().staging.upload(device_pointer(to, offset), from);
   }
 
@@ -106,12 +107,31 @@ class CudaBackend final : public gpu::GpuBackend {
   void synchronize() override {
     if (!is_started_ || Driver::is_forked()) return;
     const Queue::Scope scope(started().queue);
-    driver_.check(driver_.wait_for_stream(started().queue.stream()), "waiting for the device");
+    driver_.await(started().queue.stream());
   }
 
   void* native_stream() override { return started().queue.stream(); }
 
+  void precede(void* stream) override {
+    const Queue::Scope scope(started().queue);
+    CUevent event = nullptr;
+    driver_.check(driver_.create_event(&event, CU_EVENT_DISABLE_TIMING), "making an event");
+    const Owned<CUevent> owner(event, driver_.destroy_event);
+    driver_.check(driver_.record_event(event, started().queue.stream()), "recording an event");
+    driver_.check(driver_.order_stream(static_cast<CUstream>(stream), event, 0),
+                  "ordering two streams");
+  }
+
+  void follow_other_streams() noexcept override { others_pending_ = true; }
+
  private:
+  /// Their streams are unknown, and may be gone, so the whole context is waited for.
+  void let_others_finish() {
+    if (others_pending_.load() && others_pending_.exchange(false)) {
+      driver_.check(driver_.wait_for_context(), "waiting for other streams");
+    }
+  }
+
   struct Started {
     explicit Started(CUdevice device) : queue(device), staging(queue), blas(queue) {}
 
@@ -149,6 +169,7 @@ class CudaBackend final : public gpu::GpuBackend {
       fail<DeviceError>("cuda: a kernel of {} blocks is past the limit of 2^31 - 1", blocks);
     }
     const Queue::Scope scope(started().queue);
+    let_others_finish();
     std::size_t size = arguments.size();
     std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER,
                                const_cast<std::byte*>(arguments.data()),
@@ -160,6 +181,7 @@ class CudaBackend final : public gpu::GpuBackend {
 
   bool multiply_natively(const kernel::Contraction& product) override {
     const Queue::Scope scope(started().queue);
+    let_others_finish();
     return started().blas.multiply(product);
   }
 
@@ -167,6 +189,7 @@ class CudaBackend final : public gpu::GpuBackend {
   CUdevice device_;
   int architecture_;
   kernel::Properties properties_;
+  std::atomic<bool> others_pending_ = false;
   std::mutex start_mutex_;
   std::atomic<bool> is_started_ = false;
   std::unique_ptr<Started> started_;

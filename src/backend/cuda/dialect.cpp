@@ -132,7 +132,7 @@ std::string spell_cast(DType from, DType to) {
   if (!is_floating(from) || is_floating(to)) return "{0}";
   // These conversions saturate, though not all of them give 0 for NaN.
   const bool is_signed = is_signed_integer(to);
-  const std::string converted =
+  std::string converted =
       text("({{0}} != {{0}} ? 0 : __{}2{}{}_rz({{0}}))", from == float32 ? "float" : "double",
            is_signed ? "" : "u", itemsize(to) == 8 ? "ll" : "int");
   if (itemsize(to) >= 4) return converted;

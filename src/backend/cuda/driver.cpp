@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "base/fail.h"
+#include "base/interrupt.h"
 
 namespace plait::cuda {
 namespace {
@@ -17,6 +18,16 @@ Driver start() {
   driver.check(driver.init(0), "starting the driver");
   ::pthread_atfork(nullptr, nullptr, [] { forked = true; });
   return driver;
+}
+
+template <class Handle>
+CUresult wait_or_poll(Handle handle, CUresult (*wait)(Handle), CUresult (*query)(Handle)) {
+  const Interrupt interrupt = Interrupt::current();
+  if (!interrupt.is_possible()) return wait(handle);
+  while (true) {
+    if (const CUresult result = query(handle); result != CUDA_ERROR_NOT_READY) return result;
+    interrupt.check();
+  }
 }
 
 }  // namespace
@@ -44,6 +55,14 @@ int Driver::major_version() const {
   int number = 0;
   check(version(&number), "asking for the driver's version");
   return number / 1000;
+}
+
+void Driver::await(CUstream stream) const {
+  check(wait_or_poll(stream, wait_for_stream, query_stream), "waiting for the device");
+}
+
+void Driver::await(CUevent event) const {
+  check(wait_or_poll(event, wait_for_event, query_event), "waiting for a copy");
 }
 
 Queue::Queue(CUdevice device)

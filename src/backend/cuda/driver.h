@@ -24,6 +24,10 @@ struct Driver {
 
   int major_version() const;
 
+  /// Waits for a stream or an event. Within an InterruptScope it polls, so that it can stop.
+  void await(CUstream stream) const;
+  void await(CUevent event) const;
+
   SharedLibrary library;
   PLAIT_FUNCTION(init, cuInit);
   PLAIT_FUNCTION(version, cuDriverGetVersion);
@@ -40,6 +44,10 @@ struct Driver {
   PLAIT_FUNCTION(create_stream, cuStreamCreate);
   PLAIT_FUNCTION(destroy_stream, cuStreamDestroy);
   PLAIT_FUNCTION(wait_for_stream, cuStreamSynchronize);
+  PLAIT_FUNCTION(query_stream, cuStreamQuery);
+  PLAIT_FUNCTION(order_stream, cuStreamWaitEvent);
+  PLAIT_FUNCTION(wait_for_context, cuCtxSynchronize);
+  PLAIT_FUNCTION(query_event, cuEventQuery);
   PLAIT_FUNCTION(create_event, cuEventCreate);
   PLAIT_FUNCTION(destroy_event, cuEventDestroy);
   PLAIT_FUNCTION(record_event, cuEventRecord);

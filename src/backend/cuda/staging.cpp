@@ -12,9 +12,6 @@ namespace {
 constexpr std::size_t kSlotBytes = 8 * kMiB;
 constexpr std::size_t kSlots = 3;
 
-/// The driver stages copies this small by itself, and sooner.
-constexpr std::size_t kDirectBytes = 64 * kKiB;
-
 }  // namespace
 
 Staging::Slot& Staging::slot(std::size_t turn) {
@@ -33,9 +30,7 @@ void Staging::record(const Slot& slot) const {
   driver_.check(driver_.record_event(slot.done.get(), stream_), "recording an event");
 }
 
-void Staging::await(const Slot& slot) const {
-  driver_.check(driver_.wait_for_event(slot.done.get()), "waiting for a copy");
-}
+void Staging::await(const Slot& slot) const { driver_.await(slot.done.get()); }
 
 void Staging::upload(CUdeviceptr to, std::span<const std::byte> from) {
   const std::lock_guard guard(mutex_);
@@ -51,11 +46,6 @@ void Staging::upload(CUdeviceptr to, std::span<const std::byte> from) {
 }
 
 void Staging::download(std::span<std::byte> to, CUdeviceptr from) {
-  if (to.size() <= kDirectBytes) {
-    driver_.check(driver_.copy_to_host(to.data(), from, to.size(), stream_), "downloading");
-    driver_.check(driver_.wait_for_stream(stream_), "waiting for the device");
-    return;
-  }
   const std::lock_guard guard(mutex_);
   const std::size_t pieces = (to.size() + kSlotBytes - 1) / kSlotBytes;
   const auto bytes_of = [&](std::size_t piece) {

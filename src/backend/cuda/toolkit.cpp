@@ -1,5 +1,8 @@
 #include "backend/cuda/toolkit.h"
 
+#include <dlfcn.h>
+
+#include <filesystem>
 #include <vector>
 
 #include "base/environment.h"
@@ -10,10 +13,25 @@ namespace {
 
 constexpr int kOldestMajor = 12;
 
+/// In a wheel this library is `plait/lib/libplait.so`, and NVIDIA's are under `nvidia/` beside
+/// that.
+std::vector<std::string> wheel_folders() {
+  Dl_info self{};
+  if (::dladdr(reinterpret_cast<void*>(&wheel_folders), &self) == 0) return {};
+  const auto packages = std::filesystem::path(self.dli_fname).parent_path() / "../../nvidia";
+  std::vector<std::string> folders;
+  std::error_code absent;
+  for (const auto& package : std::filesystem::directory_iterator(packages, absent)) {
+    folders.push_back(package.path() / "lib/");
+  }
+  return folders;
+}
+
 }  // namespace
 
 SharedLibrary open_toolkit_library(const std::string& name, int newest) {
-  std::vector<std::string> folders{""};
+  std::vector<std::string> folders = wheel_folders();
+  folders.insert(folders.begin(), "");
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
     if (const auto root = environment(variable)) folders.push_back(*root + "/lib64/");
   }

@@ -80,7 +80,7 @@ class Writer {
   }
 
  private:
-  std::string dot(std::string_view group, int rank, std::string_view operand) const {
+  static std::string dot(std::string_view group, int rank, std::string_view operand) {
     return Source::dot(text("{}_", group), rank, text("{}_in_{}", group, operand));
   }
 

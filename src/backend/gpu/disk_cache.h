@@ -12,7 +12,7 @@ namespace plait::gpu {
 
 /// Empty if kernels are not kept.
 std::filesystem::path cache_folder();
-void set_cache_folder(std::filesystem::path folder);
+void set_cache_folder(std::filesystem::path path);
 
 /// Each entry is a file, named by a hash of its key, that holds a checksum and then the binary.
 class DiskCache {

@@ -5,8 +5,11 @@
 #include "backend/gpu/contraction_kernel.h"
 #include "backend/gpu/disk_cache.h"
 #include "backend/gpu/program_kernel.h"
+#include "backend/gpu/scan_kernel.h"
 #include "backend/gpu/scatter_kernel.h"
+#include "backend/gpu/sort_kernel.h"
 #include "kernel/stages.h"
+#include "kernel/summary.h"
 
 namespace plait::gpu {
 namespace {
@@ -35,6 +38,19 @@ const Module& GpuBackend::find(bool wide, FunctionRef<void()> collect,
     return load(binary);
   };
   return *cache_.find(key_, build, [&] { synchronize(); });
+}
+
+template <class Kernel, class... How>
+void GpuBackend::launch_fixed(Family family, const Kernel& kernel, std::int64_t blocks, int threads,
+                              const How&... how) {
+  const auto collect = [&] { kernel.collect(arguments_, how...); };
+  begin_key(family);
+  kernel.add_to(key_);
+  const Module& module =
+      find(kernel.is_wide(), collect, [&] { return kernel.emit(dialect_, arguments_); });
+  arguments_.reset(kernel.is_wide(), false);
+  collect();
+  launch(module, blocks, threads, arguments_.bytes());
 }
 
 void GpuBackend::run(const kernel::Program& program, kernel::Workspace workspace) {
@@ -69,28 +85,43 @@ void GpuBackend::run(const kernel::Contraction& product, kernel::Workspace works
     return;
   }
   const ContractionKernel tiled(product);
-  begin_key(Family::contraction);
-  tiled.add_to(key_);
-  const Module& module = find(
-      tiled.is_wide(), [&] { tiled.collect(arguments_); },
-      [&] { return tiled.emit(dialect_, arguments_); });
-  arguments_.reset(tiled.is_wide(), false);
-  tiled.collect(arguments_);
-  launch(module, tiled.blocks(), ContractionKernel::kThreads, arguments_.bytes());
+  launch_fixed(Family::contraction, tiled, tiled.blocks(), ContractionKernel::kThreads);
 }
 
 void GpuBackend::run(const kernel::Scatter& scatter, kernel::Workspace workspace) {
   const ScatterKernel phases(scatter);
-  begin_key(Family::scatter);
-  phases.add_to(key_);
-  const Module& module = find(
-      phases.is_wide(), [&] { phases.collect(arguments_, 0, nullptr); },
-      [&] { return phases.emit(dialect_, arguments_); });
-  const kernel::Memory claims = workspace(phases.claims_bytes());
-  for (int phase = 0; phase < ScatterKernel::kPhases; ++phase) {
-    arguments_.reset(phases.is_wide(), false);
-    phases.collect(arguments_, phase, claims);
-    launch(module, phases.blocks(phase), ScatterKernel::kThreads, arguments_.bytes());
+  const kernel::Memory claims = scatter.is_distinct ? nullptr : workspace(phases.claims_bytes());
+  for (int phase = scatter.is_distinct ? ScatterKernel::kPhases - 1 : 0;
+       phase < ScatterKernel::kPhases; ++phase) {
+    launch_fixed(Family::scatter, phases, phases.blocks(phase), ScatterKernel::kThreads, phase,
+                 claims);
+  }
+}
+
+void GpuBackend::run(const kernel::Scan& scan, kernel::Workspace workspace) {
+  const ScanKernel level(scan, limits_);
+  kernel::Scan totals = scan;
+  totals.length = level.chunks();
+  totals.set_count = 0;
+  if (level.chunks() > 1) {
+    totals.to = workspace(bytes_written(totals));
+    totals.from = {totals.to, 0};
+    launch_fixed(Family::scan, level, level.blocks(), level.threads(), totals.to, true);
+    run(totals, workspace);
+  }
+  launch_fixed(Family::scan, level, level.blocks(), level.threads(), totals.to, false);
+}
+
+void GpuBackend::run(const kernel::Sort& sort, kernel::Workspace workspace) {
+  const SortKernel merges(sort);
+  SortKernel::Buffers spare;
+  if (merges.passes() > 1) {
+    spare.values = workspace(sort.rows * sort.length * itemsize(sort.dtype));
+    if (sort.indices != nullptr)
+      spare.indices = workspace(sort.rows * sort.length * itemsize(int64));
+  }
+  for (int pass = 0; pass < merges.passes(); ++pass) {
+    launch_fixed(Family::sort, merges, merges.blocks(pass), SortKernel::kThreads, pass, spare);
   }
 }
 

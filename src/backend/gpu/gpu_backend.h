@@ -24,6 +24,8 @@ class GpuBackend : public kernel::Backend {
   void run(const kernel::Program& program, kernel::Workspace workspace) final;
   void run(const kernel::Contraction& product, kernel::Workspace workspace) final;
   void run(const kernel::Scatter& scatter, kernel::Workspace workspace) final;
+  void run(const kernel::Scan& scan, kernel::Workspace workspace) final;
+  void run(const kernel::Sort& sort, kernel::Workspace workspace) final;
 
  protected:
   GpuBackend(const Dialect& dialect, const Limits& limits) : dialect_(dialect), limits_(limits) {}
@@ -39,12 +41,18 @@ class GpuBackend : public kernel::Backend {
   virtual bool multiply_natively(const kernel::Contraction& /*product*/) { return false; }
 
  private:
-  enum class Family : std::uint8_t { program, contraction, scatter };
+  enum class Family : std::uint8_t { program, contraction, scatter, scan, sort };
 
   void begin_key(Family family);
 
   /// The kernel of `key_`. On a miss `collect` declares its arguments, and `emit` writes it.
   const Module& find(bool wide, FunctionRef<void()> collect, FunctionRef<std::string()> emit);
+
+  /// Finds the module of one of the fixed kernels, and launches it with `collect(arguments_,
+  /// how...)`.
+  template <class Kernel, class... How>
+  void launch_fixed(Family family, const Kernel& kernel, std::int64_t blocks, int threads,
+                    const How&... how);
 
   const Dialect& dialect_;
   Limits limits_;

@@ -23,7 +23,8 @@ std::int64_t ScatterKernel::blocks(int phase) const {
 }
 
 void ScatterKernel::add_to(kernel::Key& key) const {
-  key.add(scatter_.dtype, wide_, scatter_.indexed.rank(), scatter_.rest.rank());
+  key.add(scatter_.dtype, wide_, scatter_.is_distinct, scatter_.indexed.rank(),
+          scatter_.rest.rank());
 }
 
 void ScatterKernel::collect(Arguments& arguments, int phase, kernel::Memory claims) const {
@@ -52,9 +53,11 @@ std::string ScatterKernel::emit(const Dialect& dialect, const Arguments& argumen
   out.line("const idx i = phase == 2 ? flat / piece : flat;");
   out.line("if (i >= count) return;");
   out.line("const idx place = idx(indices[i]);");
-  out.line("if (phase == 0) claims[place] = 0;");
-  out.line("if (phase == 1) atomic_max(claims, place, i);");
-  out.line("if (phase != 2 || claims[place] != i) return;");
+  if (!scatter_.is_distinct) {
+    out.line("if (phase == 0) claims[place] = 0;");
+    out.line("if (phase == 1) atomic_max(claims, place, i);");
+    out.line("if (phase != 2 || claims[place] != i) return;");
+  }
   out.coordinates("place_", 0, places, "place");
   out.coordinates("rest_", 0, rest, "flat - i * piece");
   out.line("const i64 to = {} + {};", Source::dot("place_", places, "place_stride"),

@@ -133,7 +133,7 @@ void choose_reduction(const Program& program, const Limits& limits, Schedule& sc
   schedule.blocks = ceil_div(rows, schedule.threads / schedule.lanes);
 
   const std::int64_t steps = ceil_div(handfuls, schedule.lanes);
-  const std::int64_t to_fill = 2 * limits.resident_threads / (schedule.blocks * schedule.threads);
+  const std::int64_t to_fill = 2L * limits.resident_threads / (schedule.blocks * schedule.threads);
   schedule.parts = std::max(std::min(to_fill, steps / kLeastSteps), ceil_div(steps, kMaxSteps));
   schedule.split = schedule.parts > 1;
 }

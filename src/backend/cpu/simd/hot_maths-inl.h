@@ -36,7 +36,7 @@ HWY_INLINE Floats polynomial(Floats x, float highest, Lower... lower) {
 }
 
 // ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
-inline constexpr float kLn2High = 0.693145751953125F;
+inline constexpr float kLn2High = 0.693145751953125F;  // NOLINT(modernize-use-std-numbers)
 inline constexpr float kLn2Low = 1.42860682e-6F;
 
 /// exp(x) = 2^exponent * (1 + fraction), for |x| up to a few hundred.

@@ -1,7 +1,11 @@
-# The system packages that plait needs, under Debian's names, and how to get them. Source this file.
+# What plait needs, and how to set up its build. Source this file, with `root` set to the checkout.
+
+build=$root/build/release
+venv=$root/build/venv
 
 build_packages=(g++ cmake ninja-build ccache pkg-config libhwy-dev libsleef-dev libfmt-dev
   libxxhash-dev libcli11-dev libgtest-dev libgmock-dev libopenblas-dev)
+python_packages=(python3-dev python3-venv)
 lint_packages=(git clang-format-19 clang-tidy-19)
 
 # Installs those of the given packages that are missing. Without apt it only names them.
@@ -32,3 +36,22 @@ require_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+configure() {
+  local launcher=()
+  if command -v ccache >/dev/null; then launcher=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
+  (cd "$root" && cmake --preset release "${launcher[@]}" "$@")
+} >&2
+
+# Makes a virtual environment with the Python tools, and adds the package to the build.
+require_python() {
+  require_packages "${build_packages[@]}" "${python_packages[@]}"
+  if ! cmp -s "$root/scripts/requirements.txt" "$venv/requirements.txt"; then
+    echo "Installing scripts/requirements.txt into build/venv"
+    python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$root/scripts/requirements.txt"
+    cp "$root/scripts/requirements.txt" "$venv"
+  fi
+  grep -qsx PLAIT_BUILD_PYTHON:BOOL=ON "$build/CMakeCache.txt" ||
+    configure -DPLAIT_BUILD_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python"
+} >&2

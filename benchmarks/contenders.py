@@ -1,0 +1,82 @@
+"""The libraries in the race, each behind the same few calls."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+import plait
+
+Function = Callable[..., Any]
+
+
+@dataclass
+class Contender:
+    name: str
+    upload: Function  # From a NumPy array.
+    prepare: Function  # From a formula to a function of arrays.
+    wait: Function  # For a tuple of results.
+    download: Function = np.asarray
+
+
+def with_numpy(device: str) -> list[Contender]:
+    if device != "cpu":
+        return []
+    return [Contender("NumPy", np.asarray, lambda f: partial(f, np), lambda results: None)]
+
+
+def with_torch(device: str) -> list[Contender]:
+    import torch
+
+    torch.set_num_threads(plait.num_threads())
+    # Its `max` and `min` give positions too, which the others are spared.
+    names = ["exp", "log", "sqrt", "tanh", "where", "sum", "mean"]
+    xp = SimpleNamespace(max=torch.amax, min=torch.amin, **{n: getattr(torch, n) for n in names})
+
+    def contender(name: str, prepare: Function) -> Contender:
+        return Contender(
+            name,
+            lambda array: torch.from_numpy(array).to(device),
+            prepare,
+            lambda results: None if device == "cpu" else torch.cuda.synchronize(),
+            lambda tensor: tensor.cpu().numpy(),
+        )
+
+    return [
+        contender("torch", lambda f: partial(f, xp)),
+        contender("torch.compile", lambda f: partial(torch.compile(f, dynamic=False), xp)),
+    ]
+
+
+def with_jax(device: str) -> list[Contender]:
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    import jax
+
+    place = jax.devices("cpu" if device == "cpu" else "gpu")[0]
+    upload = partial(jax.device_put, device=place)
+    return [
+        Contender(
+            "jax.jit", upload, lambda f: jax.jit(partial(f, jax.numpy)), jax.block_until_ready
+        )
+    ]
+
+
+def installed(device: str) -> list[Contender]:
+    """plait, and then each peer that is there."""
+    found = [
+        Contender(
+            "plait",
+            partial(plait.asarray, device=device),
+            lambda f: partial(f, plait),
+            lambda results: plait.synchronize(*results),
+        )
+    ]
+    for module, make in [("numpy", with_numpy), ("torch", with_torch), ("jax", with_jax)]:
+        if find_spec(module) is not None:
+            found += make(device)
+    return found

@@ -1,0 +1,30 @@
+// Each adds one part of the library to the module, and its methods to the class.
+#pragma once
+
+#include "arguments.h"
+
+namespace plait::python {
+
+using TensorClass = nb::class_<Alias>;
+
+void bind_errors(nb::module_& m);
+void bind_dtypes(nb::module_& m);
+void bind_runtime(nb::module_& m);
+void bind_tensor(nb::module_& m, TensorClass& tensor);
+void bind_indexing(nb::module_& m, TensorClass& tensor);
+void bind_exchange(nb::module_& m, TensorClass& tensor);
+void bind_creation(nb::module_& m, TensorClass& tensor);
+void bind_elementwise(nb::module_& m, TensorClass& tensor);
+void bind_manipulation(nb::module_& m, TensorClass& tensor);
+void bind_reductions(nb::module_& m, TensorClass& tensor);
+void bind_sorting(nb::module_& m, TensorClass& tensor);
+
+/// Defines a function whose first argument is a tensor, and a method of the same name.
+template <class Function, class... Extra>
+void def_with_method(nb::module_& m, TensorClass& tensor, const char* name, Function function,
+                     const Extra&... extra) {
+  m.def(name, function, nb::arg("x"), extra...);
+  tensor.def(name, function, extra...);
+}
+
+}  // namespace plait::python

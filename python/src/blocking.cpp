@@ -1,0 +1,130 @@
+#include "blocking.h"
+
+#include <nanobind/nanobind.h>
+#include <plait/detail/interrupt.h>
+#include <pthread.h>
+
+#include <csignal>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+namespace nb = nanobind;
+
+namespace plait::python {
+namespace {
+
+bool is_main_thread() {
+  thread_local const bool is_main = [] {
+    const nb::module_ threading = nb::module_::import_("threading");
+    return threading.attr("current_thread")().is(threading.attr("main_thread")());
+  }();
+  return is_main;
+}
+
+/// Notices SIGINT while it lives, and passes it on. Python's own record of a signal can be read
+/// only with the GIL, which a thread that holds a device's lock must not wait for.
+class SigintWatch {
+ public:
+  SigintWatch() : is_active_(is_main_thread() && !is_watching_) {
+    if (!is_active_) return;
+    is_watching_ = true;
+    arrived_ = false;
+    struct sigaction own{};
+    own.sa_sigaction = notice;
+    own.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    ::sigaction(SIGINT, &own, &previous_);
+    if (!has_previous()) stop();
+  }
+  SigintWatch(const SigintWatch&) = delete;
+  SigintWatch& operator=(const SigintWatch&) = delete;
+  ~SigintWatch() { stop(); }
+
+  const std::atomic<bool>* flag() const { return is_active_ ? &arrived_ : nullptr; }
+
+ private:
+  static bool has_previous() {
+    return previous_.sa_handler != SIG_DFL && previous_.sa_handler != SIG_IGN;
+  }
+
+  static void notice(int signal, siginfo_t* info, void* context) {
+    if (!has_previous()) return;
+    if ((previous_.sa_flags & SA_SIGINFO) != 0) {
+      previous_.sa_sigaction(signal, info, context);
+    } else {
+      previous_.sa_handler(signal);
+    }
+    arrived_ = true;
+  }
+
+  void stop() {
+    if (!std::exchange(is_active_, false)) return;
+    ::sigaction(SIGINT, &previous_, nullptr);
+    is_watching_ = false;
+  }
+
+  static inline std::atomic<bool> arrived_ = false;
+  static inline struct sigaction previous_{};
+  static inline bool is_watching_ = false;
+  bool is_active_;
+};
+
+std::mutex writer_mutex;
+thread_local bool is_writer = false;
+
+class WriterScope {
+ public:
+  WriterScope() {
+    // A child of fork does not have the thread that was writing.
+    [[maybe_unused]] static const int registered = ::pthread_atfork(nullptr, nullptr, [] {
+      if (is_writer) return;
+      std::construct_at(&writer_mutex);
+      is_being_written = false;
+    });
+    await_writer();
+    if (is_nested_) return;
+    writer_mutex.lock();
+    is_being_written = is_writer = true;
+  }
+  WriterScope(const WriterScope&) = delete;
+  WriterScope& operator=(const WriterScope&) = delete;
+  ~WriterScope() {
+    if (is_nested_) return;
+    is_being_written = is_writer = false;
+    writer_mutex.unlock();
+  }
+
+ private:
+  bool is_nested_ = is_writer;
+};
+
+}  // namespace
+
+void run_blocking(const std::function<void()>& work) {
+  while (true) {
+    if (PyErr_CheckSignals() != 0) nb::raise_python_error();
+    const SigintWatch watch;
+    const detail::InterruptScope scope(watch.flag());
+    const nb::gil_scoped_release others_may_run;
+    try {
+      work();
+      return;
+    } catch (const detail::Interrupted&) {
+      continue;
+    }
+  }
+}
+
+void writing(const std::function<void()>& work) {
+  const WriterScope scope;
+  run_blocking(work);
+}
+
+void await_other_writer() {
+  while (is_being_written && !is_writer) {
+    const nb::gil_scoped_release others_may_run;
+    const std::lock_guard finished(writer_mutex);
+  }
+}
+
+}  // namespace plait::python

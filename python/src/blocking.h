@@ -1,0 +1,35 @@
+// Running work that may take long: without the GIL, and so that Ctrl-C stops it.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <type_traits>
+
+namespace plait::python {
+
+/// If a signal's handler raises nothing, `work` runs again. It must not touch Python's objects.
+void run_blocking(const std::function<void()>& work);
+
+template <class Work>
+auto blocking(const Work& work) {
+  if constexpr (std::is_void_v<std::invoke_result_t<Work>>) {
+    run_blocking(std::cref(work));
+  } else {
+    std::optional<std::invoke_result_t<Work>> result;
+    const auto keep = [&] { result.emplace(work()); };
+    run_blocking(std::cref(keep));
+    return std::move(*result);  // NOLINT(bugprone-unchecked-optional-access)
+  }
+}
+
+/// The GIL guards aliases. This is `blocking` for work that changes them, during which other
+/// threads wait in `await_writer` before they touch any.
+void writing(const std::function<void()>& work);
+
+inline bool is_being_written = false;
+void await_other_writer();
+inline void await_writer() {
+  if (is_being_written) await_other_writer();
+}
+
+}  // namespace plait::python

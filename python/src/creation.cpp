@@ -1,0 +1,222 @@
+// Making tensors, casting them and moving them.
+#include "bindings.h"
+#include "importing.h"
+
+namespace plait::python {
+namespace {
+
+/// The object itself if nothing changes and no copy is asked for.
+TensorObject converted(TensorLike x, const Options& options, bool must_copy) {
+  const Tensor value = tensor_of(x.object, options);
+  const DType dtype = options.dtype.value_or(value.dtype());
+  const Device device = options.device.value_or(value.device());
+  if (dtype == value.dtype() && device == value.device() && !must_copy &&
+      alias_in(x.object) != nullptr) {
+    return nb::borrow(x.object);
+  }
+  return nb::cast(
+      astype(device == value.device() ? value : blocking([&] { return value.to(device); }), dtype));
+}
+
+TensorObject as_array(TensorLike object, DTypeLike dtype, DeviceLike device,
+                      std::optional<bool> must_copy) {
+  const Options options = options_of(dtype, device);
+  if (must_copy != false) return converted(object, options, must_copy.has_value());
+  const nb::object x = alias_in(object.object) != nullptr
+                           ? nb::borrow(object.object)
+                           : nb::cast(borrow_object(object.object).dismiss());
+  const Alias& own = *alias_in(x);
+  if (options.dtype.value_or(own.dtype()) != own.dtype() ||
+      options.device.value_or(own.device()) != own.device()) {
+    throw ValueError("asarray: another dtype or device needs a copy");
+  }
+  return x;
+}
+
+/// Defines a function whose last parameters are `dtype` and `device`.
+template <class Scope, class Function, class... Extra>
+void def_maker(Scope& scope, const char* name, const char* doc, Function function,
+               const Extra&... extra) {
+  scope.def(name, function, extra..., "dtype"_a = nb::none(), nb::kw_only(),
+            "device"_a = nb::none(), doc);
+}
+
+/// Typed data keeps its type.
+Tensor filled_with(const Shape& shape, ScalarLike value, const Options& options) {
+  if (is_weak_number(value.object) && options.dtype)
+    return full(shape, scalar_of(value.object, !is_integer(*options.dtype)), options);
+  return broadcast_to(tensor_of(converted({value.object}, options, false)), shape);
+}
+
+void bind_filling(nb::module_& m) {
+  const auto def_filled = [&](const char* name, Tensor (*make)(const Shape&, const Options&),
+                              const char* doc) {
+    def_maker(
+        m, name, doc,
+        [make](ShapeLike shape, DTypeLike dtype, DeviceLike device) {
+          return make(*shape, options_of(dtype, device));
+        },
+        "shape"_a);
+  };
+  const auto def_like = [&](const char* name, Tensor (*make)(const Tensor&, const Options&),
+                            const char* doc) {
+    def_maker(
+        m, name, doc,
+        [make](TensorLike x, DTypeLike dtype, DeviceLike device) {
+          return make(*x, options_of(dtype, device));
+        },
+        "x"_a);
+  };
+  def_filled("zeros", zeros, "A tensor of zeros.");
+  def_filled("ones", ones, "A tensor of ones.");
+  def_filled(
+      "empty", empty,
+      "A tensor to be written to. It holds zeros, which cost nothing until they are needed.");
+  def_like("zeros_like", zeros_like, "Zeros with the shape, dtype and device of `x`.");
+  def_like("ones_like", ones_like, "Ones with the shape, dtype and device of `x`.");
+  def_like("empty_like", empty_like, "As `zeros_like`.");
+  def_maker(
+      m, "full", "A tensor with one value everywhere.",
+      [](ShapeLike shape, ScalarLike value, DTypeLike dtype, DeviceLike device) {
+        return filled_with(*shape, value, options_of(dtype, device));
+      },
+      "shape"_a, "fill_value"_a);
+  def_maker(
+      m, "full_like", "One value, with the shape, dtype and device of `x`.",
+      [](TensorLike x, ScalarLike value, DTypeLike dtype, DeviceLike device) {
+        const Tensor like = zeros_like(*x, options_of(dtype, device));
+        return filled_with(like.shape(), value, {like.dtype(), like.device()});
+      },
+      "x"_a, "fill_value"_a);
+}
+
+void bind_patterns(nb::module_& m) {
+  def_maker(
+      m, "arange",
+      "`start`, `start + step` and so on, short of `stop`. With one number, from zero up to it.",
+      [](ScalarLike start, ScalarLike stop, ScalarLike step, DTypeLike dtype, DeviceLike device) {
+        const bool has_stop = !stop.object.is_none();
+        return arange(has_stop ? *start : 0, has_stop ? *stop : *start, *step,
+                      options_of(dtype, device));
+      },
+      "start"_a, "stop"_a = nb::none(), "step"_a = 1);
+  def_maker(
+      m, "linspace",
+      "`num` evenly spaced numbers from `start` to `stop`, or to one step short of it.",
+      [](ScalarLike start, ScalarLike stop, std::int64_t num, bool endpoint, DTypeLike dtype,
+         DeviceLike device) {
+        return linspace(*start, *stop, num, options_of(dtype, device), endpoint);
+      },
+      "start"_a, "stop"_a, "num"_a = 50, "endpoint"_a = true);
+  def_maker(
+      m, "eye", "Ones on the diagonal that lies `k` above the main one, and zeros elsewhere.",
+      [](std::int64_t rows, std::optional<std::int64_t> columns, std::int64_t k, DTypeLike dtype,
+         DeviceLike device) {
+        return eye(rows, columns.value_or(rows), k, options_of(dtype, device));
+      },
+      "n_rows"_a, "n_cols"_a = nb::none(), "k"_a = 0);
+  m.def(
+      "tril", [](TensorLike x, std::int64_t k) { return tril(*x, k); }, "x"_a, "k"_a = 0,
+      "Each matrix with zeros above diagonal `k`.");
+  m.def(
+      "triu", [](TensorLike x, std::int64_t k) { return triu(*x, k); }, "x"_a, "k"_a = 0,
+      "Each matrix with zeros below diagonal `k`.");
+  m.def(
+      "meshgrid",
+      [](const nb::args& vectors, std::string_view indexing) {
+        return tensor_tuple(
+            meshgrid(*TensorsLike{vectors}, choice<Indexing>(indexing, {"xy", "ij"})));
+      },
+      "arrays"_a, "indexing"_a = "xy",
+      "A grid with an axis for each vector, and each vector's values all over it.");
+}
+
+void bind_random(nb::module_& m) {
+  using random::Generator;
+  const auto shape_of = [](ShapeLike size) { return size.optional().value_or(Shape()); };
+  nb::class_<Generator> type(m, "Generator",
+                             "A seeded stream of Philox numbers, the same on every device.");
+  type.def(nb::init<std::uint64_t, std::uint64_t>(), "seed"_a, "position"_a = 0)
+      .def_prop_ro("seed", &Generator::seed)
+      .def_prop_ro("position", &Generator::position, "How many numbers have been drawn.")
+      .def("__reduce__", [](const Generator& self) {
+        return nb::make_tuple(nb::type<Generator>(), nb::make_tuple(self.seed(), self.position()));
+      });
+  def_maker(
+      type, "random", "Floats from [0, 1).",
+      [=](Generator& self, ShapeLike size, DTypeLike dtype, DeviceLike device) {
+        return self.uniform(shape_of(size), options_of(dtype, device));
+      },
+      "size"_a = nb::none());
+  def_maker(
+      type, "uniform", "Floats from [low, high).",
+      [=](Generator& self, double low, double high, ShapeLike size, DTypeLike dtype,
+          DeviceLike device) {
+        return self.uniform(shape_of(size), low, high, options_of(dtype, device));
+      },
+      "low"_a = 0.0, "high"_a = 1.0, "size"_a = nb::none());
+  def_maker(
+      type, "standard_normal",
+      "Normally distributed floats, with a mean of 0 and a deviation of 1.",
+      [=](Generator& self, ShapeLike size, DTypeLike dtype, DeviceLike device) {
+        return self.normal(shape_of(size), options_of(dtype, device));
+      },
+      "size"_a = nb::none());
+  def_maker(
+      type, "normal", "Normally distributed floats.",
+      [=](Generator& self, double loc, double scale, ShapeLike size, DTypeLike dtype,
+          DeviceLike device) {
+        return self.normal(shape_of(size), loc, scale, options_of(dtype, device));
+      },
+      "loc"_a = 0.0, "scale"_a = 1.0, "size"_a = nb::none());
+  def_maker(
+      type, "integers", "Integers from [low, high), or with one bound from zero up to it.",
+      [=](Generator& self, std::int64_t low, std::optional<std::int64_t> high, ShapeLike size,
+          DTypeLike dtype, DeviceLike device) {
+        return self.integers(shape_of(size), high ? low : 0, high.value_or(low),
+                             options_of(dtype, device));
+      },
+      "low"_a, "high"_a = nb::none(), "size"_a = nb::none());
+  def_maker(
+      type, "permutation",
+      "The numbers from 0 up to `x`, or the rows of a tensor, in a random order.",
+      [](Generator& self, TensorLike x, DTypeLike dtype, DeviceLike device) {
+        const Tensor rows = tensor_of(converted(x, options_of(dtype, device), false));
+        return blocking([&] {
+          if (rows.ndim() > 0) return rows[self.permutation(rows.shape(0), rows.device())];
+          return self.permutation(rows.item<std::int64_t>(), {rows.dtype(), rows.device()});
+        });
+      },
+      "x"_a);
+}
+
+}  // namespace
+
+void bind_creation(nb::module_& m, TensorClass& tensor) {
+  m.def("asarray", as_array, "obj"_a, "dtype"_a = nb::none(), nb::kw_only(),
+        "device"_a = nb::none(), "copy"_a = nb::none(),
+        "A tensor from numbers, lists or another library's array. That is copied, unless `copy` is "
+        "False.");
+  def_with_method(
+      m, tensor, "astype",
+      [](TensorLike x, DTypeLike dtype, bool copy, DeviceLike device) {
+        return converted(x, {*dtype, device.optional()}, copy);
+      },
+      "dtype"_a, nb::kw_only(), "copy"_a = true, "device"_a = nb::none(),
+      "The values cast to a dtype. Floats become integers by truncating and saturating, with NaN "
+      "as 0.");
+  const auto to_device = [](TensorLike self, DeviceLike device, nb::handle stream) {
+    if (!stream.is_none())
+      throw ValueError("to_device: plait orders its copies itself, and takes no stream");
+    return converted(self, *device, false);
+  };
+  for (const char* name : {"to", "to_device"}) {
+    tensor.def(name, to_device, "device"_a, nb::kw_only(), "stream"_a = nb::none(),
+               "The same values on a device; this tensor itself if it is there.");
+  }
+  bind_filling(m);
+  bind_patterns(m);
+  bind_random(m);
+}
+
+}  // namespace plait::python

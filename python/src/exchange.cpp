@@ -1,0 +1,237 @@
+// Tensors to and from other libraries and processes: DLPack, NumPy and pickle.
+#include <nanobind/stl/pair.h>
+
+#include "bindings.h"
+#include "importing.h"
+
+namespace plait::python {
+namespace {
+
+using dlpack::Managed;
+using dlpack::Unversioned;
+using Pair = std::pair<int, int>;
+
+// A consumer renames the capsule, and from then on owns its contents.
+template <class T>
+constexpr const char* kFresh = std::same_as<T, Managed> ? "dltensor_versioned" : "dltensor";
+template <class T>
+constexpr const char* kUsed =
+    std::same_as<T, Managed> ? "used_dltensor_versioned" : "used_dltensor";
+
+template <class T>
+T* contents_of(PyObject* capsule) {
+  return PyCapsule_IsValid(capsule, kFresh<T>) != 0
+             ? static_cast<T*>(PyCapsule_GetPointer(capsule, kFresh<T>))
+             : nullptr;
+}
+
+template <class T>
+nb::object capsule_of(T* contents) {
+  return nb::steal(PyCapsule_New(contents, kFresh<T>, [](PyObject* capsule) {
+    if (T* unused = contents_of<T>(capsule)) unused->deleter(unused);
+  }));
+}
+
+/// One of DLPack's two structures around the other, which it then owns.
+template <class Outer, class Inner>
+std::unique_ptr<Outer> wrapped(Inner* inner) {
+  auto outer = std::make_unique<Outer>();
+  outer->view = inner->view;
+  outer->owner = inner;
+  outer->deleter = [](Outer* self) {
+    const std::unique_ptr<Outer> own(self);
+    auto* held = static_cast<Inner*>(own->owner);
+    if (held->deleter != nullptr) held->deleter(held);
+  };
+  return outer;
+}
+
+Loan open_capsule(nb::handle capsule) {
+  const auto take = [&](Managed* managed, const char* used) {
+    Loan loan = from_dlpack(reinterpret_cast<DLManagedTensorVersioned*>(managed));
+    PyCapsule_SetName(capsule.ptr(), used);
+    return loan;
+  };
+  if (auto* managed = contents_of<Managed>(capsule.ptr())) return take(managed, kUsed<Managed>);
+  auto* old = contents_of<Unversioned>(capsule.ptr());
+  if (old == nullptr)
+    throw nb::buffer_error("from_dlpack: __dlpack__ gave no unused DLPack capsule");
+  std::unique_ptr<Managed> managed = wrapped<Managed>(old);
+  Loan loan = take(managed.get(), kUsed<Unversioned>);
+  std::ignore = managed.release();
+  return loan;
+}
+
+Device reachable(Pair place) {
+  try {
+    return dlpack::device_at({place.first, place.second});
+  } catch (const DeviceError& error) {
+    throw nb::buffer_error(error.what());
+  }
+}
+
+Pair place_of(Device device) {
+  const auto [type, index] = dlpack::place_of(device);
+  return {type, index};
+}
+
+/// As the standard numbers them: None is CUDA's legacy default stream, and -1 asks for no order.
+void* consumer_stream(Device device, std::optional<std::intptr_t> stream) {
+  if (stream && *stream != -1 && (device == Device("cpu") || *stream <= 0)) {
+    throw ValueError("__dlpack__: " + to_string(device) + " has no stream " +
+                     std::to_string(stream.value_or(0)));
+  }
+  return stream == -1 ? native_stream(device) : std::bit_cast<void*>(stream.value_or(1));
+}
+
+nb::object to_capsule(Alias& self, std::optional<std::intptr_t> stream,
+                      std::optional<Pair> max_version, std::optional<Pair> place,
+                      std::optional<bool> must_copy) {
+  await_writer();
+  const Device device = place ? reachable(*place) : self.device();
+  void* const consumer = consumer_stream(device, stream);
+  const bool is_versioned = max_version && max_version->first >= 1;
+  // The old structure cannot say that memory is read-only, and PyTorch takes no negative strides.
+  const bool needs_copy = device != self.device() || (!is_versioned && !self.is_writable());
+  if (needs_copy && must_copy == false)
+    throw nb::buffer_error("__dlpack__: this export needs a copy");
+  const bool copies = must_copy.value_or(needs_copy || self.runs_backwards());
+
+  Managed* managed = nullptr;
+  if (copies) {
+    managed = blocking([&, x = self.value()] { return Alias(x.to(device)).share(consumer); });
+    managed->flags |= dlpack::kIsCopied;
+  } else {
+    writing([&] { managed = self.share(consumer); });
+  }
+  return is_versioned ? capsule_of(managed) : capsule_of(wrapped<Unversioned>(managed).release());
+}
+
+/// Fills the memory of a bytearray or of one of NumPy's arrays.
+nb::object filled_from(const Tensor& x, nb::object target) {
+  Py_buffer view{};
+  if (PyObject_GetBuffer(target.ptr(), &view, PyBUF_CONTIG) != 0) nb::raise_python_error();
+  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&view, PyBuffer_Release);
+  blocking([&] {
+    x.copy_bytes_to({static_cast<std::byte*>(view.buf), static_cast<std::size_t>(view.len)});
+  });
+  return target;
+}
+
+nb::object to_numpy(TensorLike self, nb::handle dtype, std::optional<bool> must_copy) {
+  if (must_copy == false)
+    throw ValueError("numpy.asarray: it copies a tensor; numpy.from_dlpack shares its memory");
+  Tensor x = *self;
+  if (x.dtype() == bfloat16) {
+    if (dtype.is_none())
+      throw DTypeError(
+          "numpy.asarray: NumPy has no bfloat16; ask for float32, which loses nothing");
+    x = astype(std::move(x), float32);
+  }
+  const nb::object array = filled_from(
+      x, nb::module_::import_("numpy").attr("empty")(tuple_of(x.shape()), to_string(x.dtype())));
+  return dtype.is_none() ? array : array.attr("astype")(dtype, "copy"_a = false);
+}
+
+nb::tuple pickled(TensorLike self) {
+  const Tensor x = *self;
+  const nb::object bytes =
+      filled_from(x, nb::handle(&PyByteArray_Type)(x.size() * itemsize(x.dtype())));
+  return nb::make_tuple(
+      nb::module_::import_("plait").attr("_unpickle"),
+      nb::make_tuple(bytes, to_string(x.dtype()), tuple_of(x.shape()), to_string(x.device())));
+}
+
+void bind_loans(nb::module_& m) {
+  nb::class_<Loan>(m, "Loan",
+                   "The loan of an array's memory: a context manager that gives a tensor.")
+      .def("__enter__", &Loan::tensor)
+      .def("__exit__", [](Loan& self, const nb::args& /*exception*/) {
+        const nb::gil_scoped_release others_may_run;
+        self.end();
+      });
+  m.def(
+      "borrow", [](Like<Tensor, "object"> x) { return borrow_object(x.object); }, "x"_a,
+      "Reads an array in place within a `with` block. Once the block ends, nothing depends on the "
+      "array, and its "
+      "owner may write to it again.");
+  m.def(
+      "from_dlpack",
+      [](Like<Tensor, "object"> x, DeviceLike device, std::optional<bool> copy) {
+        const Tensor shared = borrow_dlpack(x.object, device.optional(), copy).dismiss();
+        const Device wanted = device.optional().value_or(shared.device());
+        if (wanted != shared.device() && copy == false)
+          throw nb::buffer_error("from_dlpack: another device needs a copy");
+        return blocking([&] {
+          if (wanted != shared.device() || copy != true) return shared.to(wanted);
+          Tensor own = plait::copy(shared);
+          synchronize(own);
+          return own;
+        });
+      },
+      "x"_a, nb::kw_only(), "device"_a = nb::none(), "copy"_a = nb::none(),
+      "A tensor that reads another library's array in place. The owner must leave it unchanged "
+      "while that lasts. A "
+      "write to the tensor goes to a copy.");
+}
+
+}  // namespace
+
+Loan borrow_dlpack(nb::handle object, std::optional<Device> device, std::optional<bool> copy) {
+  auto place = nb::cast<Pair>(object.attr("__dlpack_device__")());
+  nb::dict options;
+  const auto is_known = [&] {
+    try {
+      return reachable(place) == Device("cpu") ||
+             std::ranges::count(devices(), reachable(place)) > 0;
+    } catch (const nb::builtin_exception&) {
+      return false;
+    }
+  };
+  // Memory that plait cannot reach is for its owner to move.
+  if (device && !is_known()) options["dl_device"] = place = place_of(*device);
+  if (copy == false) options["copy"] = false;
+  options["max_version"] = Pair(1, 0);
+  const Device source = reachable(place);
+  nb::object stream = nb::none();
+  if (source != Device("cpu"))
+    stream = nb::int_(reinterpret_cast<std::uintptr_t>(native_stream(source)));
+
+  const nb::object share = object.attr("__dlpack__");
+  try {
+    return open_capsule(share("stream"_a = stream, **options));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+  }
+  return open_capsule(share("stream"_a = stream));
+}
+
+void bind_exchange(nb::module_& m, TensorClass& tensor) {
+  bind_loans(m);
+  tensor
+      .def("__dlpack__", to_capsule, nb::kw_only(), "stream"_a = nb::none(),
+           "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none())
+      .def("__dlpack_device__", [](TensorLike self) { return place_of((*self).device()); })
+      .def("__array__", to_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none(),
+           nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> "
+                   "typing.Any"))
+      .def("__array_function__",
+           [](TensorLike /*self*/, nb::handle function, nb::handle /*types*/, nb::handle arguments,
+              nb::handle keywords) {
+             return nb::module_::import_("plait._numpy")
+                 .attr("call_on_copies")(function, arguments, keywords);
+           })
+      .def("__reduce__", pickled, nb::sig("def __reduce__(self) -> tuple[typing.Any, ...]"))
+      .def("__copy__", [](TensorLike self) { return *self; })
+      .def("__deepcopy__", [](TensorLike self, nb::handle /*memo*/) { return *self; });
+  // NumPy's operators then leave a mixed expression to the tensor.
+  tensor.attr("__array_priority__") = 1000;
+
+  m.def("_from_bytes",
+        [](const nb::bytearray& bytes, DTypeLike dtype, ShapeLike shape, DeviceLike device) {
+          return asarray({static_cast<const std::byte*>(bytes.data()), bytes.size()}, *dtype,
+                         *shape, *device);
+        });
+}
+
+}  // namespace plait::python

@@ -1,0 +1,15 @@
+// Reading other libraries' arrays in place.
+#pragma once
+
+#include "arguments.h"
+
+namespace plait::python {
+
+/// A loan of an object's memory, through DLPack. `device` asks the owner to move it there first.
+Loan borrow_dlpack(nb::handle object, std::optional<Device> device = {},
+                   std::optional<bool> copy = {});
+
+/// The same through the buffer protocol or DLPack. Raises ValueError if only a copy would do.
+Loan borrow_object(nb::handle object);
+
+}  // namespace plait::python

@@ -1,0 +1,117 @@
+#include "bindings.h"
+
+namespace plait::python {
+namespace {
+
+using Key = Like<std::vector<Index>, "typing.Any">;
+
+/// Past 64 bits it is clamped, which is out of range for an index and right for a slice's bound.
+std::int64_t clamped_integer(nb::handle object) {
+  const Py_ssize_t value = PyNumber_AsSsize_t(object.ptr(), nullptr);
+  if (value == -1 && PyErr_Occurred() != nullptr) nb::raise_python_error();
+  return value;
+}
+
+Index index_of(nb::handle entry, Device device) {
+  PyObject* const own = entry.ptr();
+  if (PyLong_CheckExact(own)) return clamped_integer(entry);
+  if (entry.is_none()) return newaxis;
+  if (own == Py_Ellipsis) return ellipsis;
+  if (PySlice_Check(own)) {
+    const auto bound = [](nb::handle given) {
+      return given.is_none() ? std::nullopt : std::optional(clamped_integer(given));
+    };
+    const auto* slice = reinterpret_cast<PySliceObject*>(own);
+    return Slice(bound(slice->start), bound(slice->stop), bound(slice->step).value_or(1));
+  }
+  if (PyIndex_Check(own) != 0 && PySequence_Check(own) == 0 && !PyBool_Check(own))
+    return clamped_integer(entry);
+  if (!is_tensor_like(entry)) {
+    throw IndexError(
+        std::string("index: a subscript holds integers, slices, None, ... and tensors, not ") +
+        Py_TYPE(own)->tp_name);
+  }
+  Tensor indices = tensor_of(entry, device);
+  const bool is_empty_list = indices.size() == 0 && (PyList_Check(own) || PyTuple_Check(own));
+  return is_empty_list ? astype(std::move(indices), int64) : std::move(indices);
+}
+
+std::vector<Index> indices_of(nb::handle key, Device device) {
+  std::vector<Index> indices;
+  if (!PyTuple_Check(key.ptr())) return {index_of(key, device)};
+  indices.reserve(nb::len(key));
+  for (const nb::handle entry : nb::borrow<nb::tuple>(key))
+    indices.push_back(index_of(entry, device));
+  return indices;
+}
+
+bool has_tensors(const std::vector<Index>& indices) {
+  return std::ranges::count(indices, Index::Kind::tensor, &Index::kind) > 0;
+}
+
+Alias get_item(Alias& self, Key key) {
+  await_writer();
+  const std::vector<Index> indices = indices_of(key.object, self.device());
+  await_writer();
+  if (!has_tensors(indices)) return self[indices];
+  return Alias(blocking([&, x = self.value()] { return subscript(x, indices); }));
+}
+
+void set_item(Alias& self, Key key, TensorLike value) {
+  await_writer();
+  const Options options(self.dtype(), self.device());
+  const std::vector<Index> indices = indices_of(key.object, self.device());
+  // `x[1:] += y` ends by assigning the view, which has been written to, to its own place.
+  const Alias* source = alias_in(value.object);
+  if (source != nullptr && source->is_view_of(self) && !has_tensors(indices) &&
+      self[indices].is_same_view(*source))
+    return;
+
+  const Operand operand = is_weak_number(value.object)
+                              ? Operand(scalar_of(value.object, !is_integer(self.dtype())))
+                              : Operand(tensor_of(value.object, options));
+  writing([&] { self.write(indices, operand); });
+}
+
+}  // namespace
+
+void bind_indexing(nb::module_& m, TensorClass& tensor) {
+  tensor.def("__getitem__", get_item, "key"_a.none())
+      .def("__setitem__", set_item, "key"_a.none(), "value"_a)
+      .def(
+          "fill", [](Alias& self, TensorLike value) { set_item(self, {nb::ellipsis()}, value); },
+          "value"_a, "Sets every element.")
+      .def("__iter__",
+           [](TensorLike self) {
+             nb::len(self.object);
+             return nb::steal<nb::typed<nb::iterator, Alias>>(PySeqIter_New(self.object.ptr()));
+           })
+      .def("__contains__", [](TensorLike self, TensorLike value) {
+        auto [a, b] = operands_of(self.object, value.object, {});
+        return blocking(
+            [found = any(equal(std::move(a), std::move(b)))] { return found.item<bool>(); });
+      });
+
+  def_with_method(
+      m, tensor, "take",
+      [](TensorLike x, TensorLike indices, std::optional<int> axis) {
+        const auto operands = tensors_of(x, indices);
+        return blocking([&] {
+          return take(axis ? operands.first : reshape(operands.first, {-1}), operands.second,
+                      axis.value_or(0));
+        });
+      },
+      "indices"_a, "axis"_a = nb::none(),
+      "The elements at `indices` along an axis, or of the flattened tensor.");
+  m.def(
+      "take_along_axis",
+      [](TensorLike x, TensorLike indices, int axis) {
+        return blocking([&, operands = tensors_of(x, indices)] {
+          return take_along_axis(operands.first, operands.second, axis);
+        });
+      },
+      "x"_a, "indices"_a, "axis"_a = -1,
+      "Picks along an axis, with an index for each element of the result.");
+}
+
+}  // namespace plait::python

@@ -1,0 +1,67 @@
+#include <cstdint>
+
+#include "bindings.h"
+
+namespace plait::python {
+
+void bind_errors(nb::module_& m) {
+  const auto define = [&](const char* name, const char* doc, nb::handle bases) {
+    PyObject* type = PyErr_NewExceptionWithDoc((std::string("plait.") + name).c_str(), doc,
+                                               bases.ptr(), nullptr);
+    m.attr(name) = nb::handle(type);
+    return type;
+  };
+  static PyObject* const axis_error =
+      define("AxisError", "An axis that a tensor does not have.",
+             nb::make_tuple(nb::handle(PyExc_ValueError), nb::handle(PyExc_IndexError)));
+  static PyObject* const device_error = define(
+      "DeviceError", "A device that is absent or has failed, or operands on different devices.",
+      PyExc_RuntimeError);
+
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+      const auto is = [&]<class Kind>(const Kind* /*tag*/ = nullptr) {
+        return dynamic_cast<const Kind*>(&error) != nullptr;
+      };
+      PyObject* type = is.operator()<AxisError>()          ? axis_error
+                       : is.operator()<DeviceError>()      ? device_error
+                       : is.operator()<DTypeError>()       ? PyExc_TypeError
+                       : is.operator()<IndexError>()       ? PyExc_IndexError
+                       : is.operator()<OverflowError>()    ? PyExc_OverflowError
+                       : is.operator()<OutOfMemoryError>() ? PyExc_MemoryError
+                       : typeid(error) == typeid(Error)    ? PyExc_RuntimeError
+                                                           : PyExc_ValueError;
+      // A path in the message need not be UTF-8.
+      const auto message = nb::steal(PyUnicode_DecodeFSDefault(error.what()));
+      const auto* file = dynamic_cast<const FileError*>(&error);
+      if (file != nullptr && file->code() != 0) {
+        PyErr_SetObject(PyExc_OSError, nb::make_tuple(file->code(), message).ptr());
+      } else {
+        PyErr_SetObject(type, message.ptr());
+      }
+    }
+  });
+}
+
+}  // namespace plait::python
+
+NB_MODULE(_core, m) {
+  using namespace plait::python;
+  // Tensors in other modules' globals may rightly outlive this one.
+  nb::set_leak_warnings(false);
+  m.attr("__version__") = PLAIT_VERSION;
+  bind_errors(m);
+  bind_dtypes(m);
+  TensorClass tensor(
+      m, "Tensor", nb::pooled(), nb::is_weak_referenceable(), nb::is_final(),
+      "An array of numbers on a device. Make one with `asarray`, `zeros` and the like.\n\n"
+      "Operations are recorded, and run fused once a value is needed. Views alias as NumPy's do.");
+  tensor_type = reinterpret_cast<PyTypeObject*>(tensor.ptr());
+  bind_runtime(m);
+  for (const auto bind : {bind_tensor, bind_indexing, bind_exchange, bind_creation,
+                          bind_elementwise, bind_manipulation, bind_reductions, bind_sorting}) {
+    bind(m, tensor);
+  }
+}

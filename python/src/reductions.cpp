@@ -1,0 +1,116 @@
+// Reductions, running totals and sums of products.
+#include "bindings.h"
+
+namespace plait::python {
+namespace {
+
+void bind_plain(nb::module_& m, TensorClass& tensor) {
+  using Reduction = Tensor (*)(Tensor, const Axes&, KeepDims);
+  const auto def = [&](const char* name, Reduction function, const char* doc) {
+    def_with_method(
+        m, tensor, name,
+        [function](TensorLike x, AxesLike axis, bool keep) { return function(*x, *axis, {keep}); },
+        "axis"_a = nb::none(), nb::kw_only(), "keepdims"_a = false, doc);
+  };
+  def("mean", mean, "The mean over the given axes, or all. Integers give the default float.");
+  def("min", min, "The least element over the given axes, or all. Any NaN gives NaN.");
+  def("max", max, "The greatest element over the given axes, or all. Any NaN gives NaN.");
+  def("argmin", argmin, "The position of the first least element or NaN.");
+  def("argmax", argmax, "The position of the first greatest element or NaN.");
+  def("any", any, "Whether any element is not zero.");
+  def("all", all, "Whether no element is zero.");
+  def("count_nonzero", count_nonzero, "How many elements are not zero.");
+
+  const auto def_total = [&](const char* name, decltype(&sum) function, const char* doc) {
+    def_with_method(
+        m, tensor, name,
+        [function](TensorLike x, AxesLike axis, DTypeLike dtype, bool keep) {
+          return function(*x, *axis, {keep}, dtype.optional());
+        },
+        "axis"_a = nb::none(), "dtype"_a = nb::none(), nb::kw_only(), "keepdims"_a = false, doc);
+  };
+  def_total("sum", sum,
+            "The sum over the given axes, or all. Bools and integers give 64-bit integers.");
+  def_total("prod", prod,
+            "The product over the given axes, or all. Bools and integers give 64-bit integers.");
+
+  const auto def_spread = [&](const char* name, decltype(&var) function, const char* doc) {
+    def_with_method(
+        m, tensor, name,
+        [function](TensorLike x, AxesLike axis, double correction, bool keep) {
+          return function(*x, *axis, {keep}, correction);
+        },
+        "axis"_a = nb::none(), nb::kw_only(), "correction"_a = 0.0, "keepdims"_a = false, doc);
+  };
+  def_spread("var", var, "The variance. The divisor is the count less `correction`.");
+  def_spread("std", plait::std,
+             "The standard deviation. The divisor is the count less `correction`.");
+}
+
+void bind_running(nb::module_& m) {
+  const auto def = [&](const char* name, decltype(&cumulative_sum) function, const char* doc) {
+    m.def(
+        name,
+        [function](TensorLike x, std::optional<int> axis, DTypeLike dtype, bool initial) {
+          return blocking([&, value = *x, asked = dtype.optional()] {
+            return function(value, axis, asked, initial);
+          });
+        },
+        "x"_a, "axis"_a = nb::none(), nb::kw_only(), "dtype"_a = nb::none(),
+        "include_initial"_a = false, doc);
+  };
+  def("cumulative_sum", cumulative_sum,
+      "Running sums along an axis, which may be left out for a vector.");
+  def("cumulative_prod", cumulative_prod,
+      "Running products along an axis, which may be left out for a vector.");
+
+  m.def(
+      "diff",
+      [](TensorLike x, int n, int axis, TensorLike prepend, TensorLike append) {
+        const Tensor value = *x;
+        const auto end_of = [&](TensorLike given) -> std::optional<Tensor> {
+          if (given.object.is_none()) return std::nullopt;
+          if (!is_weak_number(given.object)) return tensor_of(given.object, value.device());
+          return tensor_of(given.object, {result_type(value.dtype(), scalar_of(given.object, true)),
+                                          value.device()});
+        };
+        return blocking([&, first = end_of(prepend), last = end_of(append)] {
+          return diff(value, axis, n, first, last);
+        });
+      },
+      "x"_a, "n"_a = 1, "axis"_a = -1, "prepend"_a = nb::none(), "append"_a = nb::none(),
+      "Each element less the one before it, taken `n` times.");
+}
+
+Tensor contracted(TensorLike x1, TensorLike x2,
+                  Like<int, "int | collections.abc.Sequence[plait._types.ShapeLike]"> axes) {
+  const auto operands = tensors_of(x1, x2);
+  if (PySequence_Check(axes.object.ptr()) == 0) {
+    return blocking([&, count = nb::cast<int>(axes.object)] {
+      return tensordot(operands.first, operands.second, count);
+    });
+  }
+  if (nb::len(axes.object) != 2)
+    throw ValueError("tensordot: `axes` is a count, or the axes of each of the two tensors");
+  return blocking([&, left = convert<Axes>(axes.object[0]), right = convert<Axes>(axes.object[1])] {
+    return tensordot(operands.first, operands.second, left, right);
+  });
+}
+
+}  // namespace
+
+void bind_reductions(nb::module_& m, TensorClass& tensor) {
+  bind_plain(m, tensor);
+  bind_running(m);
+  m.def("tensordot", contracted, "x1"_a, "x2"_a, "axes"_a = 2,
+        "Sums products over the last axes of x1 and the first of x2, or over those listed.");
+  m.def(
+      "vecdot",
+      [](TensorLike x1, TensorLike x2, int axis) {
+        auto [a, b] = tensors_of(x1, x2);
+        return vecdot(std::move(a), std::move(b), axis);
+      },
+      "x1"_a, "x2"_a, nb::kw_only(), "axis"_a = -1, "The sum of `conj(x1) * x2` along an axis.");
+}
+
+}  // namespace plait::python

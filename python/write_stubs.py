@@ -1,0 +1,31 @@
+"""Writes `_core.pyi` into the built package whose folder is given."""
+
+import importlib
+import re
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from nanobind.stubgen import StubGen
+
+# The operators and their in-place forms do not have the signatures that `object` leads mypy to expect.
+HEADER = """# mypy: disable-error-code="assignment, misc, no-untyped-def, override"
+import builtins
+"""
+
+
+def main(folder: Path) -> None:
+    # An empty package stands in for the real one, which moves the classes out of the module.
+    package = sys.modules["plait"] = ModuleType("plait")
+    package.__path__ = [str(folder)]
+    core = importlib.import_module("plait._core")
+    generator = StubGen(core, include_private=True)
+    generator.put(core)
+    # The module has a `bool` of its own, and its classes have a `dtype`.
+    stubs = re.sub(r"(: |-> |\| )bool\b", r"\1builtins.bool", generator.get())
+    stubs = re.sub(r"(: |-> |\| |\[)dtype\b", r"\1_DType", stubs)
+    (folder / "_core.pyi").write_text(f"{HEADER}{stubs}\n_DType = dtype\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "kernel/contraction.h"
+
+namespace plait::kernel {
+
+/// Sorts each row of a row-major matrix. NaN counts as the largest number. With `indices` the sort
+/// is stable, and the two zeros are equal. Nothing is empty, and no memory is shared.
+struct Sort {
+  DType dtype = float32;  // Any real one of 32 or 64 bits.
+  bool descending = false;
+  std::int64_t rows = 1;
+  std::int64_t length = 1;
+  Origin from;
+  Memory values = nullptr;
+  Memory indices = nullptr;  // Where in its row each value was, as int64. May be null.
+};
+
+}  // namespace plait::kernel

@@ -1,0 +1,134 @@
+// Searching, and the set functions.
+#include "ops/searching.h"
+
+#include "base/fail.h"
+#include "plait/creation.h"
+#include "plait/cumulative.h"
+#include "plait/elementwise.h"
+#include "plait/indexing.h"
+#include "plait/manipulation.h"
+#include "plait/reduction.h"
+#include "plait/sorting.h"
+#include "tensor/primitives.h"
+#include "tensor/promotion.h"
+
+namespace plait {
+namespace {
+
+Tensor flat(Tensor x) { return reshape(std::move(x), {-1}); }
+
+/// Whether `a` sorts before `b`.
+Tensor precedes(const Tensor& a, const Tensor& b) {
+  if (is_complex(a.dtype())) {
+    return precedes(real(a), real(b)) | (~precedes(real(b), real(a)) & precedes(imag(a), imag(b)));
+  }
+  return is_real_floating(a.dtype()) ? (a >= b) < (a == a) : a < b;
+}
+
+/// A binary search without branches, which fuses like any other formula. The operands have one
+/// dtype, and `sorted` is not empty.
+Tensor bisect(const Tensor& sorted, const Tensor& values, Side side) {
+  const auto is_passed = [&](const Tensor& at) {
+    const Tensor probe = primitive::gather(sorted, at);
+    return side == Side::left ? precedes(probe, values) : !precedes(values, probe);
+  };
+  Tensor low = zeros_like(values, int64);
+  for (std::int64_t count = sorted.size(); count > 1; count -= count / 2) {
+    const Tensor middle = low + count / 2;
+    low = where(is_passed(middle), middle, low);
+  }
+  return low + is_passed(low);
+}
+
+/// The vector that has `values[i]` at `order[i]`, where `order` is a permutation.
+Tensor unsorted(Tensor values, Tensor order) {
+  const Shape shape = values.shape();
+  Tensor result = primitive::unwritten(values.device(), values.dtype(), shape);
+  AxisSet first;
+  first.insert(0);
+  primitive::scatter(result, whole_window(shape), first, std::move(order), std::move(values), true);
+  return result;
+}
+
+struct Wanted {
+  bool indices = false;
+  bool inverse_indices = false;
+  bool counts = false;
+};
+
+Unique find_unique(Tensor x, Wanted wanted) {
+  const Shape shape = x.shape();
+  const std::int64_t size = x.size();
+  const Options on_device(int64, x.device());
+  const bool needs_order = wanted.indices || wanted.inverse_indices;
+  const auto [sorted, order] = needs_order ? top_k(flat(std::move(x)), size, 0, Order::ascending)
+                                           : TopK{sort(flat(std::move(x))), {}};
+  const Tensor is_new = pad(sorted[Slice(1, {})] != sorted[Slice(0, -1)], {{size > 0 ? 1 : 0, 0}},
+                            PadMode::constant, true);
+  const Tensor starts = nonzero_positions(is_new);
+
+  Unique result{.values = sorted[starts]};
+  if (wanted.indices) result.indices = order[starts];
+  if (wanted.inverse_indices) {
+    result.inverse_indices = reshape(unsorted(cumulative_sum(is_new) - 1, order), shape);
+  }
+  if (wanted.counts) result.counts = diff(starts, 0, 1, {}, full({1}, size, on_device));
+  return result;
+}
+
+}  // namespace
+
+Tensor nonzero_positions(Tensor x) {
+  const Tensor mask = astype(std::move(x), bool_);
+  return primitive::set_positions(mask, count_nonzero(mask).item<std::int64_t>());
+}
+
+std::vector<Tensor> nonzero(Tensor x) {
+  const Shape shape = x.shape();
+  if (shape.empty()) fail<ShapeError>("nonzero: a 0-d tensor has no coordinates");
+  std::vector<Tensor> coordinates(shape.size());
+  Tensor rest = nonzero_positions(std::move(x));
+  for (int axis = shape.size() - 1; axis > 0; --axis) {
+    const Tensor quotient =
+        primitive::map("nonzero", kernel::Op::divide, rest, full_like(rest, shape[axis]));
+    coordinates[axis] = std::exchange(rest, quotient) - quotient * shape[axis];
+  }
+  coordinates[0] = std::move(rest);
+  return coordinates;
+}
+
+Tensor searchsorted(Tensor sorted, Operand values, Side side, std::optional<Tensor> sorter) {
+  if (sorted.ndim() != 1)
+    fail<ShapeError>("searchsorted: shape {} is not of one axis", sorted.shape());
+  if (sorter && sorter->shape() != sorted.shape()) {
+    fail<ShapeError>("searchsorted: a sorter of shape {} does not fit {}", sorter->shape(),
+                     sorted.shape());
+  }
+  if (sorter) sorted = take(std::move(sorted), std::move(*sorter));
+  const DType dtype = promote(sorted, values);
+  const auto [haystack, needles] =
+      as_tensors("searchsorted", std::move(sorted), std::move(values), dtype);
+  return haystack.size() == 0 ? zeros_like(needles, int64) : bisect(haystack, needles, side);
+}
+
+Tensor isin(Operand elements, Operand candidates) {
+  if (candidates.is_scalar()) return equal(std::move(elements), std::move(candidates));
+  if (elements.is_scalar()) return any(equal(std::move(elements), std::move(candidates)));
+  const Tensor x = std::move(elements).tensor();
+  const Tensor pool = sort(flat(std::move(candidates).tensor()));
+  const auto [needles, haystack] = as_tensors("isin", x, pool, promote(x, pool));
+  if (pool.size() == 0) return zeros_like(x, bool_);
+  // With int64 beside uint64 the search is in the pool's dtype, and the comparison is exact.
+  const bool is_mixed =
+      is_integer(x.dtype()) && is_integer(pool.dtype()) && !is_integer(needles.dtype());
+  const Tensor at = is_mixed ? bisect(pool, astype(x, pool.dtype()), Side::left)
+                             : bisect(haystack, needles, Side::left);
+  return x == primitive::gather(pool, minimum(at, pool.size() - 1));
+}
+
+Tensor unique_values(Tensor x) { return find_unique(std::move(x), {}).values; }
+Unique unique_counts(Tensor x) { return find_unique(std::move(x), {.counts = true}); }
+Unique unique_inverse(Tensor x) { return find_unique(std::move(x), {.inverse_indices = true}); }
+Unique unique_all(Tensor x) { return find_unique(std::move(x), {true, true, true}); }
+
+}  // namespace plait

@@ -1,0 +1,117 @@
+#include "tensor/dlpack.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "base/dtypes.h"
+#include "base/fail.h"
+#include "graph/graph.h"
+#include "graph/index_check.h"
+#include "graph/transfer.h"
+#include "graph/write.h"
+#include "plait/dlpack.h"
+#include "tensor/access.h"
+
+namespace plait {
+namespace dlpack {
+namespace {
+
+// The kinds of device. Pinned host memory and managed memory are read as the host's and the GPU's.
+constexpr std::int32_t kCpu = 1;
+constexpr std::int32_t kCuda = 2;
+constexpr std::int32_t kCudaHost = 3;
+constexpr std::int32_t kCudaManaged = 13;
+
+ElementType element_of(DType dtype) {
+  const int code = dtype == bool_               ? 6
+                   : is_signed_integer(dtype)   ? 0
+                   : is_unsigned_integer(dtype) ? 1
+                   : dtype == bfloat16          ? 4
+                   : is_complex(dtype)          ? 5
+                                                : 2;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
+}
+
+DType dtype_for(ElementType element) {
+  const auto* found = std::ranges::find(all_dtypes, element, element_of);
+  if (found != all_dtypes.end()) return *found;
+  fail<DTypeError>("from_dlpack: plait has no dtype of code {}, {} bits and {} lanes",
+                   +element.code, +element.bits, element.lanes);
+}
+
+struct Export {
+  Managed managed;
+  Layout layout;
+  graph::Ref lease;
+};
+
+}  // namespace
+
+Place place_of(Device device) { return {device.backend() == "cpu" ? kCpu : kCuda, device.index()}; }
+
+Device device_at(Place place) {
+  if (place.type == kCpu || place.type == kCudaHost) return "cpu";
+  if (place.type == kCuda || place.type == kCudaManaged) return text("cuda:{}", place.index);
+  fail<DeviceError>("dlpack: plait has no backend for device type {}", place.type);
+}
+
+Managed* share(Tensor& x, const Layout& part, std::optional<void*> stream) {
+  graph::Ref& node = TensorAccess::node(x);
+  graph::verify_checks(node);
+  auto shared = std::make_unique<Export>(Managed(), part);
+  Managed& managed = shared->managed;
+  {
+    const graph::Lock lock(node);
+    graph::make_exclusive(node, graph::Leases::stay);
+    shared->lease = graph::lease_of(node);
+    managed.view.data =
+        static_cast<std::byte*>(node->storage->memory()) + part.offset * itemsize(x.dtype());
+  }
+  kernel::Backend& backend = node->graph->context().backend();
+  if (stream) {
+    backend.precede(*stream);
+  } else {
+    backend.synchronize();
+  }
+
+  managed.view = {managed.view.data,
+                  place_of(x.device()),
+                  part.rank(),
+                  element_of(x.dtype()),
+                  shared->layout.shape.begin(),
+                  shared->layout.strides.begin(),
+                  0};
+  managed.deleter = [](Managed* self) {
+    const std::unique_ptr<Export> own(static_cast<Export*>(self->owner));
+    own->lease->graph->context().backend().follow_other_streams();
+  };
+  managed.owner = shared.release();
+  return &managed;
+}
+
+}  // namespace dlpack
+
+Loan from_dlpack(DLManagedTensorVersioned* managed) {
+  auto* own = reinterpret_cast<dlpack::Managed*>(managed);
+  if (own == nullptr) fail<ValueError>("from_dlpack: the pointer is null");
+  if (own->major != 1)
+    fail<ValueError>("from_dlpack: version {} of DLPack is not known", own->major);
+  const dlpack::View& view = own->view;
+  if (view.rank < 0 || view.rank > max_rank)
+    fail<ShapeError>("from_dlpack: a rank of {} is not from 0 to {}", view.rank, max_rank);
+  const auto axes = [&](const std::int64_t* values) {
+    return values == nullptr ? Shape() : Shape(std::span(values, view.rank));
+  };
+  return borrow({static_cast<const std::byte*>(view.data) + view.byte_offset,
+                 dlpack::dtype_for(view.element), axes(view.shape), axes(view.strides),
+                 dlpack::device_at(view.place), [own] {
+                   if (own->deleter != nullptr) own->deleter(own);
+                 }});
+}
+
+DLManagedTensorVersioned* to_dlpack(Tensor& x, std::optional<void*> stream) {
+  return reinterpret_cast<DLManagedTensorVersioned*>(
+      dlpack::share(x, row_major(x.shape()), stream));
+}
+
+}  // namespace plait

@@ -1,0 +1,69 @@
+"""Code that others wrote to the Array API standard gives NumPy's results on tensors."""
+
+import os
+
+import numpy as np
+import pytest
+from checks import assert_close
+
+import plait
+
+# SciPy reads this when it is imported.
+os.environ["SCIPY_ARRAY_API"] = "1"
+
+pytestmark = pytest.mark.usefixtures("device")
+
+DATA = np.random.default_rng(1).uniform(0.5, 2, size=(12, 6))
+
+
+def assert_agrees(function):
+    result = function(plait.asarray(DATA))
+    assert isinstance(result, plait.Tensor)
+    assert_close(result, function(DATA), 1e-9)
+
+
+def test_einops():
+    einops = pytest.importorskip("einops.array_api")
+    assert_agrees(lambda x: einops.rearrange(x, "(a b) (c d) -> d (c a) b", a=3, c=2))
+    assert_agrees(lambda x: einops.reduce(x, "(a b) c -> c a", "max", b=4))
+    assert_agrees(lambda x: einops.repeat(x, "a b -> a n (m b)", n=2, m=3))
+    assert_agrees(lambda x: einops.unpack(*einops.pack([x, x[:, 0]], "a *"), "a *")[1])
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("special", "logsumexp"),
+        ("special", "softmax"),
+        ("stats", "zscore"),
+        ("stats", "skew"),
+        ("stats", "gmean"),
+        ("stats", "sem"),
+        ("integrate", "trapezoid"),
+    ],
+)
+def test_scipy(module, name):
+    function = getattr(pytest.importorskip(f"scipy.{module}"), name)
+    assert_agrees(lambda x: function(x, axis=0))
+
+
+@pytest.fixture
+def sklearn():
+    module = pytest.importorskip("sklearn")
+    with module.config_context(array_api_dispatch=True):
+        yield module
+
+
+@pytest.mark.parametrize("name", ["MinMaxScaler", "MaxAbsScaler", "StandardScaler", "Normalizer"])
+def test_scikit_learns_scalers(sklearn, name):
+    scaler = getattr(pytest.importorskip("sklearn.preprocessing"), name)
+    assert_agrees(lambda x: scaler().fit_transform(x))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["rbf_kernel", "polynomial_kernel", "sigmoid_kernel", "chi2_kernel", "cosine_similarity"],
+)
+def test_scikit_learns_kernels(sklearn, name):
+    kernel = getattr(pytest.importorskip("sklearn.metrics.pairwise"), name)
+    assert_agrees(lambda x: kernel(x, x[:5]))
