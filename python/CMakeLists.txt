@@ -4,8 +4,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
-target_compile_options(nanobind-static PRIVATE -w)
+nanobind_add_module(_core NB_DOMAIN plait NB_SUPPRESS_WARNINGS ${sources})
+get_target_property(libraries _core LINK_LIBRARIES)
+list(FILTER libraries INCLUDE REGEX ^nanobind)
+target_compile_options(${libraries} PRIVATE -w)
 target_link_libraries(_core PRIVATE plait::plait)
 target_compile_definitions(_core PRIVATE PLAIT_VERSION="${PROJECT_VERSION}")
 

@@ -8,8 +8,8 @@ from types import ModuleType
 
 from nanobind.stubgen import StubGen
 
-# The operators and their in-place forms do not have the signatures that `object` leads mypy to expect.
-HEADER = """# mypy: disable-error-code="assignment, misc, no-untyped-def, override"
+# nanobind types `*args` and paths loosely, and `==` gives a tensor where mypy expects a bool.
+HEADER = """# mypy: disable-error-code="assignment, misc, no-untyped-def, override, type-arg"
 import builtins
 """
 

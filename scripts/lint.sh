@@ -1,11 +1,16 @@
 #!/usr/bin/env bash
-# Checks the layers, the formatting and clang-tidy's advice, for the given files or for all.
-# build/release must have been configured.
+# Runs every linter, after `./run test` has built everything. Arguments narrow the C++ files.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 files=("$@")
 if ((${#files[@]} == 0)); then mapfile -t files < <(git ls-files '*.h' '*.cpp'); fi
+
+build/venv/bin/ruff check --quiet
+build/venv/bin/ruff format --quiet --check
+# The built package has the sources beside the compiled module's stubs.
+MYPYPATH=build/release/python build/venv/bin/mypy --no-error-summary -p plait
+MYPYPATH=build/release/python build/venv/bin/mypy --no-error-summary benchmarks/*.py python/*.py
 
 scripts/check_layers.sh
 clang-format-19 --dry-run --Werror "${files[@]}"

@@ -24,7 +24,14 @@ __array_api_version__: str = vars(_core)["__array_api_version__"]
 newaxis = None
 
 # Pickles and messages name these by their public home.
-for _type in (Tensor, _core.dtype, _core.Device, _core.Generator):
+for _type in (
+    Tensor,
+    _core.dtype,
+    _core.Device,
+    _core.Generator,
+    _core.AxisError,
+    _core.DeviceError,
+):
     _type.__module__ = __name__
 
 

@@ -35,7 +35,7 @@ def uniform(*args: Any, **kwargs: Any) -> Tensor:
 
 
 def standard_normal(*args: Any, **kwargs: Any) -> Tensor:
-    """Normally distributed floats, with a mean of 0 and a deviation of 1: `standard_normal(size)`."""
+    """`normal` with a mean of 0 and a deviation of 1: `standard_normal(size)`."""
     return _shared.standard_normal(*args, **kwargs)
 
 

@@ -94,6 +94,13 @@ Scalar convert(nb::handle object) {
 }
 
 template <>
+std::int64_t convert(nb::handle object) {
+  const Py_ssize_t value = PyNumber_AsSsize_t(object.ptr(), nullptr);
+  if (value == -1 && PyErr_Occurred() != nullptr) nb::raise_python_error();
+  return value;
+}
+
+template <>
 Shape convert(nb::handle object) {
   const auto integer = [](nb::handle item) {
     const Py_ssize_t value = PyNumber_AsSsize_t(item.ptr(), PyExc_ValueError);

@@ -79,6 +79,7 @@ struct Like {
 using TensorLike = Like<Tensor, "plait._types.TensorLike">;
 using TensorsLike = Like<std::vector<Tensor>, "collections.abc.Iterable[plait._types.TensorLike]">;
 using ScalarLike = Like<Scalar, "complex | plait._types.TensorLike">;
+using Offset = Like<std::int64_t, "int">;
 using ShapeLike = Like<Shape, "plait._types.ShapeLike">;
 using AxesLike = Like<Axes, "plait._types.ShapeLike">;
 using DTypeLike = Like<DType, "plait._types.DTypeLike">;
@@ -90,6 +91,9 @@ template <>
 std::vector<Tensor> convert(nb::handle object);
 template <>
 Scalar convert(nb::handle object);
+/// Past 64 bits it is clamped: as far out of range for an index, and as good for a bound or offset.
+template <>
+std::int64_t convert(nb::handle object);
 template <>
 Shape convert(nb::handle object);
 template <>

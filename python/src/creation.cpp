@@ -110,16 +110,16 @@ void bind_patterns(nb::module_& m) {
       "start"_a, "stop"_a, "num"_a = 50, "endpoint"_a = true);
   def_maker(
       m, "eye", "Ones on the diagonal that lies `k` above the main one, and zeros elsewhere.",
-      [](std::int64_t rows, std::optional<std::int64_t> columns, std::int64_t k, DTypeLike dtype,
+      [](std::int64_t rows, std::optional<std::int64_t> columns, Offset k, DTypeLike dtype,
          DeviceLike device) {
-        return eye(rows, columns.value_or(rows), k, options_of(dtype, device));
+        return eye(rows, columns.value_or(rows), *k, options_of(dtype, device));
       },
       "n_rows"_a, "n_cols"_a = nb::none(), "k"_a = 0);
   m.def(
-      "tril", [](TensorLike x, std::int64_t k) { return tril(*x, k); }, "x"_a, "k"_a = 0,
+      "tril", [](TensorLike x, Offset k) { return tril(*x, *k); }, "x"_a, "k"_a = 0,
       "Each matrix with zeros above diagonal `k`.");
   m.def(
-      "triu", [](TensorLike x, std::int64_t k) { return triu(*x, k); }, "x"_a, "k"_a = 0,
+      "triu", [](TensorLike x, Offset k) { return triu(*x, *k); }, "x"_a, "k"_a = 0,
       "Each matrix with zeros below diagonal `k`.");
   m.def(
       "meshgrid",

@@ -5,27 +5,20 @@ namespace {
 
 using Key = Like<std::vector<Index>, "typing.Any">;
 
-/// Past 64 bits it is clamped, which is out of range for an index and right for a slice's bound.
-std::int64_t clamped_integer(nb::handle object) {
-  const Py_ssize_t value = PyNumber_AsSsize_t(object.ptr(), nullptr);
-  if (value == -1 && PyErr_Occurred() != nullptr) nb::raise_python_error();
-  return value;
-}
-
 Index index_of(nb::handle entry, Device device) {
   PyObject* const own = entry.ptr();
-  if (PyLong_CheckExact(own)) return clamped_integer(entry);
+  if (PyLong_CheckExact(own)) return convert<std::int64_t>(entry);
   if (entry.is_none()) return newaxis;
   if (own == Py_Ellipsis) return ellipsis;
   if (PySlice_Check(own)) {
     const auto bound = [](nb::handle given) {
-      return given.is_none() ? std::nullopt : std::optional(clamped_integer(given));
+      return given.is_none() ? std::nullopt : std::optional(convert<std::int64_t>(given));
     };
     const auto* slice = reinterpret_cast<PySliceObject*>(own);
     return Slice(bound(slice->start), bound(slice->stop), bound(slice->step).value_or(1));
   }
   if (PyIndex_Check(own) != 0 && PySequence_Check(own) == 0 && !PyBool_Check(own))
-    return clamped_integer(entry);
+    return convert<std::int64_t>(entry);
   if (!is_tensor_like(entry)) {
     throw IndexError(
         std::string("index: a subscript holds integers, slices, None, ... and tensors, not ") +

@@ -4,9 +4,14 @@
 
 namespace plait::python {
 
+template <class Kind>
+bool is(const Error& error) {
+  return dynamic_cast<const Kind*>(&error) != nullptr;
+}
+
 void bind_errors(nb::module_& m) {
   const auto define = [&](const char* name, const char* doc, nb::handle bases) {
-    PyObject* type = PyErr_NewExceptionWithDoc((std::string("plait.") + name).c_str(), doc,
+    PyObject* type = PyErr_NewExceptionWithDoc((std::string("plait._core.") + name).c_str(), doc,
                                                bases.ptr(), nullptr);
     m.attr(name) = nb::handle(type);
     return type;
@@ -22,17 +27,14 @@ void bind_errors(nb::module_& m) {
     try {
       std::rethrow_exception(thrown);
     } catch (const Error& error) {
-      const auto is = [&]<class Kind>(const Kind* /*tag*/ = nullptr) {
-        return dynamic_cast<const Kind*>(&error) != nullptr;
-      };
-      PyObject* type = is.operator()<AxisError>()          ? axis_error
-                       : is.operator()<DeviceError>()      ? device_error
-                       : is.operator()<DTypeError>()       ? PyExc_TypeError
-                       : is.operator()<IndexError>()       ? PyExc_IndexError
-                       : is.operator()<OverflowError>()    ? PyExc_OverflowError
-                       : is.operator()<OutOfMemoryError>() ? PyExc_MemoryError
-                       : typeid(error) == typeid(Error)    ? PyExc_RuntimeError
-                                                           : PyExc_ValueError;
+      PyObject* type = is<AxisError>(error)             ? axis_error
+                       : is<DeviceError>(error)         ? device_error
+                       : is<DTypeError>(error)          ? PyExc_TypeError
+                       : is<IndexError>(error)          ? PyExc_IndexError
+                       : is<OverflowError>(error)       ? PyExc_OverflowError
+                       : is<OutOfMemoryError>(error)    ? PyExc_MemoryError
+                       : typeid(error) == typeid(Error) ? PyExc_RuntimeError
+                                                        : PyExc_ValueError;
       // A path in the message need not be UTF-8.
       const auto message = nb::steal(PyUnicode_DecodeFSDefault(error.what()));
       const auto* file = dynamic_cast<const FileError*>(&error);
@@ -43,6 +45,16 @@ void bind_errors(nb::module_& m) {
       }
     }
   });
+}
+
+/// The type of this module's functions is its own, since it has its own nanobind domain.
+void make_inspectable(nb::handle function) {
+  const nb::object getter = nb::cpp_function([](nb::handle self) {
+    return nb::module_::import_("plait._signatures").attr("signature_of")(self);
+  });
+  PyTypeObject* type = Py_TYPE(function.ptr());
+  nb::handle(type->tp_dict)["__signature__"] = nb::handle(&PyProperty_Type)(getter);
+  PyType_Modified(type);
 }
 
 }  // namespace plait::python
@@ -64,4 +76,5 @@ NB_MODULE(_core, m) {
                           bind_elementwise, bind_manipulation, bind_reductions, bind_sorting}) {
     bind(m, tensor);
   }
+  make_inspectable(m.attr("asarray"));
 }

@@ -116,7 +116,7 @@ Tensor floor_divide(Operand a, Operand b) {
   if (is_integer(dtype)) return quotient - astype(overshoots, dtype);
   // x / y may round up to a whole number that the true quotient falls short of, as 1 / 0.1 does.
   const Tensor whole = round((x - rest) / y) - astype(overshoots, x.dtype());
-  const Tensor is_special = isinf(x) | (y == 0);
+  const Tensor is_special = isinf(x) | isinf(y) | (y == 0);
   return astype(where(is_special, quotient, copysign(whole, quotient)), dtype);
 }
 
@@ -185,8 +185,7 @@ Tensor sign(Tensor x) {
   if (is_complex(dtype)) {
     const auto [re, im] = complex::split(std::move(x));
     const Tensor size = hypot(re, im);
-    const Tensor divisor = where(size == 0, 1, size);
-    return complex::join({re / divisor, im / divisor});
+    return complex::join({where(size == 0, 0, re / size), where(size == 0, 0, im / size)});
   }
   const Tensor unit = astype(x > 0, dtype) - astype(x < 0, dtype);
   const Tensor missing = isnan(x);

@@ -25,18 +25,25 @@ Tensor times_unless_zero(const Tensor& factor, const Tensor& maybe_zero) {
   return where(maybe_zero == 0, maybe_zero * copysign(1, factor), factor * maybe_zero);
 }
 
+/// An infinite size stays one at an angle that is not finite, where the product is NaN.
+Tensor or_unbounded(const Tensor& product, const Tensor& size, const Tensor& angle) {
+  return where(isinf(size) & !isfinite(angle), size, product);
+}
+
 Parts times_i(const Parts& z) { return {-z.im, z.re}; }
 Parts over_i(const Parts& z) { return {z.im, -z.re}; }
 
 Parts exp(const Parts& z) {
   const Tensor size = plait::exp(z.re);
   const Tensor angle = where((z.re == -kInfinity) & !isfinite(z.im), 0, z.im);
-  return {size * cos(angle), where(angle == 0, angle, size * sin(angle))};
+  return {or_unbounded(size * cos(angle), z.re, angle),
+          where(angle == 0, angle, size * sin(angle))};
 }
 
 Parts expm1(const Parts& z) {
   const Parts whole = exp(z);
-  const Tensor near = plait::expm1(z.re) * cos(z.im) - 2 * square(sin(z.im * 0.5));
+  const Tensor near =
+      plait::expm1(z.re) * cos(z.im) - 2 * square(sin(z.im * 0.5)) + 0;  // Never -0.
   return {where(abs(z.re) < 1, near, whole.re - 1), whole.im};
 }
 
@@ -71,14 +78,14 @@ Parts sqrt(const Parts& z) {
 }
 
 Parts sinh(const Parts& z) {
-  return {times_unless_zero(cos(z.im), plait::sinh(z.re)),
-          times_unless_zero(plait::cosh(z.re), sin(z.im))};
+  return {or_unbounded(times_unless_zero(cos(z.im), plait::sinh(z.re)), z.re, z.im),
+          where(z.im == 0, z.im, plait::cosh(z.re) * sin(z.im))};
 }
 
 Parts cosh(const Parts& z) {
   const Tensor odd = plait::sinh(z.re);
   const Tensor sine = sin(z.im);
-  return {plait::cosh(z.re) * cos(z.im),
+  return {or_unbounded(plait::cosh(z.re) * cos(z.im), abs(z.re), z.im),
           where(sine == 0, times_unless_zero(odd, sine), times_unless_zero(sine, odd))};
 }
 
@@ -87,8 +94,9 @@ Parts tanh(const Parts& z) {
   const Tensor s = plait::sinh(z.re);
   const Tensor beta = 1 + t * t;
   const Tensor divisor = 1 + beta * s * s;
-  const Tensor saturated = abs(z.re) > 20;
-  const Tensor tail = times_unless_zero(4 * t / beta, plait::exp(-2 * abs(z.re)));
+  const Tensor saturated = isinf(z.re) | ((abs(z.re) > 20) & isfinite(z.im));
+  const Tensor tail =
+      where(isinf(z.re), copysign(0, z.im), 4 * t / beta * plait::exp(-2 * abs(z.re)));
   return {where(saturated, copysign(1, z.re),
                 where(z.re == 0, z.re, beta * plait::sqrt(1 + s * s) * s / divisor)),
           where(z.im == 0, z.im, where(saturated, tail, t / divisor))};

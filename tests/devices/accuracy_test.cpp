@@ -149,6 +149,17 @@ TEST_P(Accuracy, ComplexFunctionsTakeTheRightBranch) {
   }
 }
 
+TEST_P(Accuracy, ComplexSpecialValuesAreTheStandards) {
+  using Z = std::complex<double>;
+  const Tensor z = asarray({Z(kInf, kInf), Z(kNan, 0), Z(30, kInf)});
+  for (const auto function : {exp, sinh}) {
+    EXPECT_HOLDS(function(z), {Z(kInf, kNan), Z(kNan, 0), Z(kNan, kNan)});
+  }
+  EXPECT_HOLDS(real(cosh(z)), {kInf, kNan, kNan});
+  EXPECT_HOLDS(tanh(z), {Z(1, 0), Z(kNan, 0), Z(kNan, kNan)});
+  EXPECT_HOLDS(sign(asarray({Z(-0.0, -0.0)})), {Z(0, 0)});
+}
+
 TEST_P(Accuracy, ComplexArithmeticDoesNotOverflowOnTheWay) {
   const Tensor z = asarray({std::complex(0x3p100, 0x4p100)});
   EXPECT_HOLDS(abs(z), {0x5p100});

@@ -53,7 +53,7 @@ TEST_P(Elementwise, IntegersWrapAndDivideDownwards) {
 TEST_P(Elementwise, FloatsDivideDownwards) {
   const Tensor a = asarray({1.0, -1.0, 5.5, 1.0, -0.0, -1.0}, float64);
   const Tensor b = asarray({0.1, 3.0, -2.0, 0.0, 2.0, kInf}, float64);
-  EXPECT_HOLDS(floor_divide(a, b), {9, -1, -3, kInf, -0.0, -1});
+  EXPECT_HOLDS(floor_divide(a, b), {9, -1, -3, kInf, -0.0, -0.0});
   EXPECT_HOLDS(a % b, {0.09999999999999995, 2, -0.5, kNan, 0.0, kInf});
 }
 

@@ -1,3 +1,4 @@
+import inspect
 import re
 import subprocess
 import sys
@@ -19,6 +20,11 @@ def test_every_function_has_a_docstring_and_a_stub():
         # nanobind's docstrings begin with a signature.
         assert function.__doc__.count("\n") >= (0 if is_python else 2), name
         assert is_python or f"\ndef {name}(" in stubs
+
+
+def test_functions_can_be_inspected():
+    assert str(inspect.signature(plait.sum)) == "(x, axis=None, dtype=None, *, keepdims=False)"
+    assert all(inspect.signature(function) for function in FUNCTIONS.values())
 
 
 def test_cpp_has_every_function_under_the_same_name():
