@@ -40,10 +40,17 @@ class Shape {
         size_(std::exchange(other.size_, 0)),
         capacity_(std::exchange(other.capacity_, kLocal)),
         spilled_(std::move(other.spilled_)) {}
-  Shape& operator=(Shape other) noexcept {
+  Shape& operator=(const Shape& other) {
+    if (this == &other) return *this;
+    if (spilled_ != nullptr || other.spilled_ != nullptr) return *this = Shape(other);
     local_ = other.local_;
     size_ = other.size_;
-    capacity_ = other.capacity_;
+    return *this;
+  }
+  Shape& operator=(Shape&& other) noexcept {
+    local_ = other.local_;
+    size_ = std::exchange(other.size_, 0);
+    capacity_ = std::exchange(other.capacity_, kLocal);
     spilled_ = std::move(other.spilled_);
     return *this;
   }

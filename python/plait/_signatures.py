@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+from types import MethodType
 from typing import Any
 
 
@@ -15,4 +16,5 @@ def signature_of(function: Any) -> inspect.Signature:
         if isinstance(node, ast.arg):
             node.annotation = None
     twin = eval(f"lambda {ast.unparse(definition.args)}: None", {"defaults": defaults})
-    return inspect.signature(twin)
+    is_bound = hasattr(function, "__self__")
+    return inspect.signature(MethodType(twin, function) if is_bound else twin)

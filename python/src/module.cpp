@@ -47,7 +47,7 @@ void bind_errors(nb::module_& m) {
   });
 }
 
-/// The type of this module's functions is its own, since it has its own nanobind domain.
+/// The types of this module's functions and methods are its own, since it has its own nanobind domain.
 void make_inspectable(nb::handle function) {
   const nb::object getter = nb::cpp_function([](nb::handle self) {
     return nb::module_::import_("plait._signatures").attr("signature_of")(self);
@@ -77,4 +77,6 @@ NB_MODULE(_core, m) {
     bind(m, tensor);
   }
   make_inspectable(m.attr("asarray"));
+  make_inspectable(tensor.attr("item"));
+  make_inspectable(m.attr("float32").attr("__str__"));
 }

@@ -81,7 +81,12 @@ Ref Graph::hold(Node& node) {
 }
 
 void Graph::drop_handle(Node& node) noexcept {
-  if (node.handles.fetch_sub(1, std::memory_order_acq_rel) > 1) return;
+  // Nobody can copy the last handle, so dropping that one needs no costly atomic subtraction.
+  if (node.handles.load(std::memory_order_acquire) == 1) {
+    node.handles.store(0, std::memory_order_relaxed);
+  } else if (node.handles.fetch_sub(1, std::memory_order_acq_rel) > 1) {
+    return;
+  }
   if (node.storage != nullptr) {
     --node.storage->held_nodes;
     if (node.uses > 0) review(*node.storage);

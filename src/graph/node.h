@@ -47,7 +47,9 @@ using Checks = std::shared_ptr<const std::vector<std::shared_ptr<IndexCheck>>>;
 
 struct Node : Pinned {
   Node(Graph& owner, Kind what, DType type, const Shape& shape)
-      : kind(what), dtype(type), size(element_count(shape)), graph(&owner), layout{shape} {}
+      : kind(what), dtype(type), size(element_count(shape)), graph(&owner) {
+    layout.shape = shape;  // In a braced initialiser, the whole layout would be cleared first.
+  }
 
   const Shape& shape() const { return layout.shape; }
   std::int64_t bytes() const { return size * itemsize(dtype); }

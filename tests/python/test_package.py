@@ -24,6 +24,7 @@ def test_every_function_has_a_docstring_and_a_stub():
 
 def test_functions_can_be_inspected():
     assert str(inspect.signature(plait.sum)) == "(x, axis=None, dtype=None, *, keepdims=False)"
+    assert str(inspect.signature(plait.ones(1, device="cpu").to)) == "(device, *, stream=None)"
     assert all(inspect.signature(function) for function in FUNCTIONS.values())
 
 
