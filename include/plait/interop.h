@@ -7,7 +7,7 @@
 
 namespace plait {
 
-/// Memory that someone else owns.
+/// Memory that someone else owns. Each bool in it must be 0 or 1.
 struct ForeignMemory {
   const void* data = nullptr;  ///< The element whose indices are all zero.
   DType dtype = float32;

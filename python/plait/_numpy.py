@@ -3,7 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
+from . import _core
 from ._core import Tensor
+
+_STANDARD_NAMES = {
+    "absolute": "abs",
+    "conjugate": "conj",
+    "invert": "bitwise_invert",
+    "left_shift": "bitwise_left_shift",
+    "power": "pow",
+    "right_shift": "bitwise_right_shift",
+}
 
 
 def _downloaded(value: Any) -> Any:
@@ -24,3 +34,16 @@ def call_on_copies(
     # The undispatched function, since a tensor in some other container would lead back here.
     plain = getattr(function, "_implementation", function)
     return plain(*_downloaded(arguments), **{k: _downloaded(v) for k, v in keywords.items()})
+
+
+def call_ufunc(ufunc: Any, method: str, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Operators come here too: `array + tensor` gives a tensor, and `array += tensor` writes."""
+    own = getattr(
+        _core, _STANDARD_NAMES.get(ufunc.__name__, ufunc.__name__.replace("arc", "a")), None
+    )
+    if own is not None and method == "__call__" and not keywords:
+        return own(*inputs)
+    # `at` writes even to an array that is read-only.
+    if method == "at" and isinstance(inputs[0], Tensor):
+        return NotImplemented
+    return call_on_copies(getattr(ufunc, method), inputs, keywords)

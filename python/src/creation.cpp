@@ -43,9 +43,9 @@ void def_maker(Scope& scope, const char* name, const char* doc, Function functio
 
 /// Typed data keeps its type.
 Tensor filled_with(const Shape& shape, ScalarLike value, const Options& options) {
-  if (is_weak_number(value.object) && options.dtype)
-    return full(shape, scalar_of(value.object, !is_integer(*options.dtype)), options);
-  return broadcast_to(tensor_of(converted({value.object}, options, false)), shape);
+  const Tensor given = tensor_of(converted({value.object}, options, false));
+  if (!is_weak_number(value.object)) return broadcast_to(given, shape);
+  return full(shape, *value, {given.dtype(), given.device()});
 }
 
 void bind_filling(nb::module_& m) {

@@ -69,6 +69,9 @@ void bind_dtypes(nb::module_& m) {
       .def_prop_ro(
           "itemsize", [](DTypeObject self) { return itemsize(self.value); },
           "The bytes of one element.")
+      .def_prop_ro(
+          "__numpy_dtype__",
+          [=](DTypeObject self) { return nb::module_::import_("numpy").attr("dtype")(name(self)); })
       .def("__str__", name)
       .def("__repr__", [](DTypeObject self) { return "plait." + to_string(self.value); })
       .def("__reduce__", name)

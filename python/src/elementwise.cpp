@@ -215,6 +215,10 @@ void bind_elementwise(nb::module_& m, TensorClass& tensor) {
     def_function(row);
     if (row.operator_name != nullptr) def_arithmetic(tensor, row.operator_name, row.function);
   }
+  tensor.def("__divmod__", [](TensorLike self, TensorLike other) {
+    return tensor_tuple(std::array{apply(floor_divide, self.object, other.object),
+                                   apply(remainder, self.object, other.object)});
+  });
   def_function(
       {"matmul", multiply_blocking, "`x1 @ x2`: the matrix product over the last two axes."});
   def_arithmetic(tensor, "matmul", multiply_blocking);

@@ -221,11 +221,15 @@ void bind_exchange(nb::module_& m, TensorClass& tensor) {
              return nb::module_::import_("plait._numpy")
                  .attr("call_on_copies")(function, arguments, keywords);
            })
+      .def("__array_ufunc__",
+           [](TensorLike /*self*/, nb::handle ufunc, nb::handle method, const nb::args& inputs,
+              const nb::kwargs& keywords) {
+             return nb::module_::import_("plait._numpy")
+                 .attr("call_ufunc")(ufunc, method, inputs, keywords);
+           })
       .def("__reduce__", pickled, nb::sig("def __reduce__(self) -> tuple[typing.Any, ...]"))
       .def("__copy__", [](TensorLike self) { return *self; })
       .def("__deepcopy__", [](TensorLike self, nb::handle /*memo*/) { return *self; });
-  // NumPy's operators then leave a mixed expression to the tensor.
-  tensor.attr("__array_priority__") = 1000;
 
   m.def("_from_bytes",
         [](const nb::bytearray& bytes, DTypeLike dtype, ShapeLike shape, DeviceLike device) {

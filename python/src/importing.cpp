@@ -187,7 +187,7 @@ Tensor tensor_of(nb::handle object, const Options& options) {
     const nb::object array = object.attr("__array__")();
     if (const auto buffer = Buffer::of(array)) return buffer->copied(options);
     throw DTypeError("asarray: plait has no dtype like " +
-                     nb::cast<std::string>(nb::str(array.attr("dtype"))));
+                     nb::cast<std::string>(array.attr("dtype").attr("__str__")()));
   }
   fail_type("a tensor, an array, a number or lists of them", object);
 }

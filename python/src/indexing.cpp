@@ -42,9 +42,25 @@ bool has_tensors(const std::vector<Index>& indices) {
   return std::ranges::count(indices, Index::Kind::tensor, &Index::kind) > 0;
 }
 
+/// NumPy's `argmax` and the like give plain integers, so `x[argmax(y)]` must be a view here too.
+/// That takes reading them, unless the result is one element, which is a copy in any case.
+void read_single_positions(std::vector<Index>& indices, int rank) {
+  const auto is_position = [](const Index& index) {
+    if (index.kind() != Index::Kind::tensor) return index.kind() == Index::Kind::integer;
+    return index.tensor().ndim() == 0 && is_integer(index.tensor().dtype());
+  };
+  if (std::ssize(indices) == rank && std::ranges::all_of(indices, is_position)) return;
+  for (Index& index : indices) {
+    if (index.kind() == Index::Kind::tensor && is_position(index))
+      index = convert<std::int64_t>(nb::cast(index.tensor()));
+  }
+}
+
 Alias get_item(Alias& self, Key key) {
   await_writer();
-  const std::vector<Index> indices = indices_of(key.object, self.device());
+  const int rank = self.shape().size();
+  std::vector<Index> indices = indices_of(key.object, self.device());
+  read_single_positions(indices, rank);
   await_writer();
   if (!has_tensors(indices)) return self[indices];
   return Alias(blocking([&, x = self.value()] { return subscript(x, indices); }));

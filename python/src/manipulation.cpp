@@ -147,7 +147,7 @@ void bind_views(nb::module_& m, TensorClass& tensor) {
       [](TensorLike x, int axis) {
         const nb::object owner = tensor_object(x);
         std::vector<Alias> views;
-        const std::int64_t count = tensor_of(owner).shape(axis);
+        const std::int64_t count = std::ssize(unstack(tensor_of(owner), axis));
         views.reserve(count);
         for (std::int64_t i = 0; i < count; ++i)
           views.push_back(view_by({owner}, plait::select, axis, i));

@@ -47,7 +47,8 @@ void bind_errors(nb::module_& m) {
   });
 }
 
-/// The types of this module's functions and methods are its own, since it has its own nanobind domain.
+/// The types of this module's functions and methods are its own, since it has its own nanobind
+/// domain.
 void make_inspectable(nb::handle function) {
   const nb::object getter = nb::cpp_function([](nb::handle self) {
     return nb::module_::import_("plait._signatures").attr("signature_of")(self);

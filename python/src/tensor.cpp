@@ -70,6 +70,10 @@ void bind_numbers(TensorClass& tensor) {
       .def("__int__", [](TensorLike self) { return nb::int_(number(self)); })
       .def("__complex__",
            [](TensorLike self) { return nb::cast<std::complex<double>>(number(self)); })
+      .def("__round__",
+           [](TensorLike self, const nb::args& digits) {
+             return number(self).attr("__round__")(*digits);
+           })
       .def("__index__",
            [](TensorLike self) {
              if (!is_integer(alias_of(self).dtype()) || !alias_of(self).shape().empty()) {

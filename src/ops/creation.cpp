@@ -257,8 +257,10 @@ Tensor asarray(std::span<const std::byte> bytes, DType dtype, const Shape& shape
     fail<ShapeError>("asarray: {} elements do not fill shape {}",
                      static_cast<double>(bytes.size()) / itemsize(dtype), shape);
   }
-  return astype(wrap(graph::upload(graph::Graph::of(device_of(options)), dtype, shape, bytes)),
-                options.dtype.value_or(dtype));
+  // Kernels rely on a bool being 0 or 1, which other code's may not be.
+  Tensor x = wrap(graph::upload(graph::Graph::of(device_of(options)),
+                                dtype == bool_ ? uint8 : dtype, shape, bytes));
+  return astype(astype(std::move(x), dtype), options.dtype.value_or(dtype));
 }
 
 }  // namespace plait

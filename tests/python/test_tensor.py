@@ -26,6 +26,10 @@ def test_arrays_of_any_layout_come_in_and_go_out(dtype):
         assert tensor.tolist() == view.tolist()
 
 
+def test_any_byte_but_zero_is_true():
+    assert plait.asarray(np.array([2, 0, 255], "u1").view(bool)).sum() == 2
+
+
 def test_an_array_is_copied_at_the_call():
     array = np.ones((2, 8))
     results = [plait.asarray(array), plait.asarray(array[:, ::2]), plait.zeros(8) + array]
@@ -55,7 +59,13 @@ def test_numpys_functions_take_tensors_and_lose_no_write():
     x = plait.arange(4.0)
     assert np.sum(x) == 6
     assert np.concatenate([x, x]).shape == (8,)
-    assert np.sqrt(x)[1] == 1
+    assert isinstance(np.arcsinh(x), plait.Tensor)
+    assert np.cbrt(x)[1] == 1
+    array = twin = np.ones(4)
+    array += x
+    assert twin.tolist() == [1, 2, 3, 4]
+    with pytest.raises(TypeError):
+        np.add.at(x, [0], 1)
     with pytest.raises(ValueError, match="read-only"):
         np.copyto(x, 1)
 
@@ -67,6 +77,8 @@ def test_numbers_and_text(device):
     assert f"{x.mean():.3f} {x[0]}" == "2.625 [1.5 2. ]"
     where = "" if device == "cpu" else f", device='{device}'"
     assert repr(x) == f"Tensor([[1.5, 2. ],\n        [3. , 4. ]], dtype=float32{where})"
+    assert round(x.mean(), 1) == 2.6
+    assert [part.item() for part in divmod(x[1, 1], 3)] == [1, 1]
     assert len(x) == 2
     assert [row.tolist() for row in x] == x.tolist()
     assert 3 in x
@@ -112,6 +124,7 @@ def test_files(tmp_path):
         ("plait.asarray(['a'])", TypeError, "not str"),
         ("plait.asarray(np.array(['a']))", TypeError, "no dtype"),
         ("plait.asarray(np.array([None]))", TypeError, "no dtype"),
+        ("plait.asarray(np.datetime64('2020'))", TypeError, "no dtype like datetime64"),
         ("plait.asarray([[1], []])", ValueError, "ragged"),
         ("l = []; l.append(l); plait.asarray(l)", ValueError, "nested"),
         ("plait.asarray([1], copy=False)", ValueError, "without a copy"),

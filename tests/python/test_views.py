@@ -28,6 +28,7 @@ pytestmark = pytest.mark.usefixtures("device")
         "x[0], x[1] = x[1], x[0]",
         "y = x[1, 1, ...]; y += 3",
         "y = x[[0, 1]]; y[0] = 50",
+        "x[xp.argmax(x[:, 0])][1] = -3",
         "y = x[1:]; y[y > 6] = 0; y[[0, 0], [1, 2]] += 1",
         "y = x.copy(); y[0] = 1; z = x.flatten(); z[0] = 2; x.ravel()[5] = 3",
         "y = xp.flip(xp.moveaxis(xp.expand_dims(x, axis=1), 0, 2)); y[0] = -2",

@@ -31,7 +31,7 @@ std::vector<std::string> wheel_folders() {
 
 SharedLibrary open_toolkit_library(const std::string& name, int newest) {
   std::vector<std::string> folders = wheel_folders();
-  folders.insert(folders.begin(), "");
+  folders.emplace_back("");
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
     if (const auto root = environment(variable)) folders.push_back(*root + "/lib64/");
   }

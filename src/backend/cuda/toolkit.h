@@ -12,7 +12,7 @@
 
 namespace plait::cuda {
 
-/// Opens `lib<name>.so` from the loader's path, NVIDIA's wheels or a toolkit's folder, in the
+/// Opens `lib<name>.so` from NVIDIA's wheels, the loader's path or a toolkit's folder, in the
 /// newest major version up to `newest`. Throws DeviceError.
 SharedLibrary open_toolkit_library(const std::string& name, int newest);
 
