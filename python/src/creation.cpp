@@ -22,9 +22,9 @@ TensorObject as_array(TensorLike object, DTypeLike dtype, DeviceLike device,
                       std::optional<bool> must_copy) {
   const Options options = options_of(dtype, device);
   if (must_copy != false) return converted(object, options, must_copy.has_value());
-  const nb::object x = alias_in(object.object) != nullptr
-                           ? nb::borrow(object.object)
-                           : nb::cast(borrow_object(object.object).dismiss());
+  nb::object x = alias_in(object.object) != nullptr
+                     ? nb::borrow(object.object)
+                     : nb::cast(borrow_object(object.object).dismiss());
   const Alias& own = *alias_in(x);
   if (options.dtype.value_or(own.dtype()) != own.dtype() ||
       options.device.value_or(own.device()) != own.device()) {

@@ -122,7 +122,7 @@ Tensor multiply_blocking(Operand a, Operand b) {
 
 /// An operand of a type that plait does not know is left to its own methods.
 template <class Method>
-void def_operator(TensorClass& tensor, const std::string& name, Method method) {
+void def_operator(TensorClass& tensor, const std::string& name, const Method& method) {
   tensor.def(
       name.c_str(),
       [method](TensorLike self, TensorLike other) -> TensorObject {

@@ -95,7 +95,7 @@ class Buffer {
   std::ptrdiff_t word() const { return view_.itemsize / (is_complex(dtype()) ? 2 : 1); }
 
   /// Kernels take a constant as an argument, so one of NumPy's scalars costs no upload.
-  static Tensor as_constant(Tensor x, const Options& options) {
+  static Tensor as_constant(const Tensor& x, const Options& options) {
     const DType own = x.dtype();
     const Scalar value = is_complex(own)          ? Scalar(x.item<std::complex<double>>())
                          : is_real_floating(own)  ? Scalar(x.item())
@@ -173,7 +173,7 @@ Tensor tensor_of(nb::handle object, const Options& options) {
   const bool is_numpy_scalar =
       nb::hasattr(object, "__array__") && !nb::hasattr(object, "__dlpack__");
   if (const auto buffer = Buffer::of(object);
-      buffer && !(is_numpy_scalar && buffer->shape().size() == 1)) {
+      buffer && (!is_numpy_scalar || buffer->shape().size() != 1)) {
     return buffer->copied(options);
   }
   if (nb::hasattr(object, "__dlpack__")) {

@@ -4,10 +4,34 @@
 
 namespace plait::python {
 
-template <class Kind>
-bool is(const Error& error) {
-  return dynamic_cast<const Kind*>(&error) != nullptr;
+namespace {
+
+// They live as long as the process.
+PyObject* axis_error = nullptr;
+PyObject* device_error = nullptr;
+
+PyObject* python_type_of(const Error& error) {
+  if (dynamic_cast<const AxisError*>(&error) != nullptr) return axis_error;
+  if (dynamic_cast<const DeviceError*>(&error) != nullptr) return device_error;
+  if (dynamic_cast<const DTypeError*>(&error) != nullptr) return PyExc_TypeError;
+  if (dynamic_cast<const IndexError*>(&error) != nullptr) return PyExc_IndexError;
+  if (dynamic_cast<const OverflowError*>(&error) != nullptr) return PyExc_OverflowError;
+  if (dynamic_cast<const OutOfMemoryError*>(&error) != nullptr) return PyExc_MemoryError;
+  return typeid(error) == typeid(Error) ? PyExc_RuntimeError : PyExc_ValueError;
 }
+
+void raise_in_python(const Error& error) {
+  // A path in the message need not be UTF-8.
+  const auto message = nb::steal(PyUnicode_DecodeFSDefault(error.what()));
+  const auto* file = dynamic_cast<const FileError*>(&error);
+  if (file != nullptr && file->code() != 0) {
+    PyErr_SetObject(PyExc_OSError, nb::make_tuple(file->code(), message).ptr());
+  } else {
+    PyErr_SetObject(python_type_of(error), message.ptr());
+  }
+}
+
+}  // namespace
 
 void bind_errors(nb::module_& m) {
   const auto define = [&](const char* name, const char* doc, nb::handle bases) {
@@ -16,33 +40,17 @@ void bind_errors(nb::module_& m) {
     m.attr(name) = nb::handle(type);
     return type;
   };
-  static PyObject* const axis_error =
-      define("AxisError", "An axis that a tensor does not have.",
-             nb::make_tuple(nb::handle(PyExc_ValueError), nb::handle(PyExc_IndexError)));
-  static PyObject* const device_error = define(
-      "DeviceError", "A device that is absent or has failed, or operands on different devices.",
-      PyExc_RuntimeError);
+  axis_error = define("AxisError", "An axis that a tensor does not have.",
+                      nb::make_tuple(nb::handle(PyExc_ValueError), nb::handle(PyExc_IndexError)));
+  device_error = define("DeviceError",
+                        "A device that is absent or has failed, or operands on different devices.",
+                        PyExc_RuntimeError);
 
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
     try {
       std::rethrow_exception(thrown);
     } catch (const Error& error) {
-      PyObject* type = is<AxisError>(error)             ? axis_error
-                       : is<DeviceError>(error)         ? device_error
-                       : is<DTypeError>(error)          ? PyExc_TypeError
-                       : is<IndexError>(error)          ? PyExc_IndexError
-                       : is<OverflowError>(error)       ? PyExc_OverflowError
-                       : is<OutOfMemoryError>(error)    ? PyExc_MemoryError
-                       : typeid(error) == typeid(Error) ? PyExc_RuntimeError
-                                                        : PyExc_ValueError;
-      // A path in the message need not be UTF-8.
-      const auto message = nb::steal(PyUnicode_DecodeFSDefault(error.what()));
-      const auto* file = dynamic_cast<const FileError*>(&error);
-      if (file != nullptr && file->code() != 0) {
-        PyErr_SetObject(PyExc_OSError, nb::make_tuple(file->code(), message).ptr());
-      } else {
-        PyErr_SetObject(type, message.ptr());
-      }
+      raise_in_python(error);
     }
   });
 }

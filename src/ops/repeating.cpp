@@ -39,7 +39,8 @@ Tensor rolled(Tensor x, std::int64_t shift, int axis) {
 Tensor repeat(Tensor x, Operand repeats, std::optional<int> axis) {
   if (!axis) x = reshape(std::move(x), {-1});
   const int along = resolve_axis("repeat", axis.value_or(0), x.ndim());
-  const Tensor given = repeats.is_scalar() ? full({}, repeats.scalar(), "cpu") : repeats.tensor();
+  const Tensor given =
+      repeats.is_scalar() ? full({}, repeats.scalar(), "cpu") : std::move(repeats).tensor();
   if (!is_integer(given.dtype()))
     fail<DTypeError>("repeat: counts are integers, not {}", given.dtype());
   if (!broadcasts_to(given.shape(), {x.shape(along)})) {

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 
+#include "backend/cpu/simd/simd.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/arithmetic.h"
 #include "base/interrupt.h"
@@ -47,6 +48,17 @@ class Keys {
   Key flip_;
 };
 
+template <class Key>
+void sort_by_rank(Key* keys, int count) {
+  std::array<Key, kShortRow> given;
+  std::copy_n(keys, count, given.begin());
+  for (int i = 0; i < count; ++i) {
+    int rank = 0;
+    for (int j = 0; j < count; ++j) rank += j < i ? given[j] <= given[i] : given[j] < given[i];
+    keys[rank] = given[i];
+  }
+}
+
 template <class T>
 class RowSorter {
  public:
@@ -68,20 +80,18 @@ class RowSorter {
  private:
   template <class Key>
   void sort_keys(Key* keys) const {
-    if (length_ > kShortRow) {
+    // Without SIMD, Highway falls back on a slower sort than the standard one, or has none.
+    if (length_ > kShortRow && has_vectors_) {
       sorter_(keys, length_, hwy::SortAscending());
-    } else if constexpr (std::integral<Key>) {
-      std::array<Key, kShortRow> given;
-      std::copy_n(keys, length_, given.begin());
-      for (int i = 0; i < length_; ++i) {
-        int rank = 0;
-        for (int j = 0; j < length_; ++j)
-          rank += j < i ? given[j] <= given[i] : given[j] < given[i];
-        keys[rank] = given[i];
-      }
-    } else {
-      std::sort(keys, keys + length_);
+      return;
     }
+    if constexpr (std::integral<Key>) {
+      if (length_ <= kShortRow) {
+        sort_by_rank(keys, static_cast<int>(length_));
+        return;
+      }
+    }
+    std::sort(keys, keys + length_);
   }
 
   void sort_values(T* values, const T* from) const {
@@ -111,6 +121,7 @@ class RowSorter {
   Keys<T> keys_;
   hwy::uint128_t* pairs_;  // Room for a row, if a key and a position need more than 64 bits.
   hwy::Sorter sorter_;
+  bool has_vectors_ = instruction_set() != "baseline";
 };
 
 template <class T>
