@@ -23,6 +23,25 @@ constexpr int kShareOfMemory = 8;
 
 int weight_of(const Node& node) { return std::max(node.backlog.depth, node.backlog.count); }
 
+/// A backlog is noted when a node is recorded, and goes stale as what is behind it gets stored. So
+/// before it is acted on, it is counted again.
+bool still_weighs(Node& node, int limit) {
+  if (weight_of(node) < limit) return false;
+  const std::uint64_t walk = node.graph->begin_walk();
+  std::vector<const Node*> found{&node};
+  std::uint16_t count = 0;
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    if (found[next]->kind != Kind::view && ++count >= limit) return true;
+    for (const Edge& edge : found[next]->inputs()) {
+      Node& input = *edge.source;
+      if (input.arity > 0 && std::exchange(input.mark.walk, walk) != walk) found.push_back(&input);
+    }
+  }
+  node.backlog.depth = std::min(node.backlog.depth, count);
+  node.backlog.count = std::min(node.backlog.count, count);
+  return false;
+}
+
 /// The held nodes pending on `sources`. The walk goes on past one only if `passes` says so.
 template <class Passes>
 std::vector<Node*> find_readers(std::span<Node* const> sources, const Node* except, Passes passes) {
@@ -57,7 +76,7 @@ void limit_backlog(Node& node) {
   for (const Edge& edge : node.inputs()) {
     Node& input = *edge.source;
     // Should the cut come after a broadcast, it would store the larger value.
-    if (input.size < node.size && weight_of(input) >= kLongBacklog / 2) evaluate(input);
+    if (input.size < node.size && still_weighs(input, kLongBacklog / 2)) evaluate(input);
     if (input.backlog.depth > backlog.depth) {
       backlog.depth = input.backlog.depth;
       backlog.last_ops = input.backlog.last_ops;
@@ -71,11 +90,12 @@ void limit_backlog(Node& node) {
   Graph& graph = *node.graph;
   if (weight_of(node) >= kLongBacklog && !is_expanding(node)) {
     const bool seen = std::ranges::count(graph.recent_cuts, backlog.last_ops) > 0;
-    if (!seen && weight_of(node) >= kMaxBacklog) {
+    const bool is_due = still_weighs(node, seen ? kLongBacklog : kMaxBacklog);
+    if (is_due && !seen) {
       std::ranges::rotate(graph.recent_cuts, graph.recent_cuts.end() - 1);
       graph.recent_cuts.front() = backlog.last_ops;
     }
-    if (seen || weight_of(node) >= kMaxBacklog) evaluate(node);
+    if (is_due) evaluate(node);
   }
   relieve_memory(graph);
 }

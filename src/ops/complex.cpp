@@ -132,7 +132,10 @@ Parts atanh(const Parts& z) {
   const Tensor x = abs(z.re);
   const Tensor size = hypot(x, z.im);
   const Tensor is_far = size > huge(x);
-  const Tensor near = plait::log1p(4 * x / (square(1 - x) + square(z.im))) * 0.25;
+  // Beside the pole the squared distance from it may vanish.
+  const Tensor gap = hypot(1 - x, z.im);
+  const Tensor near = where(gap < 0.5, (plait::log(hypot(1 + x, z.im)) - plait::log(gap)) * 0.5,
+                            plait::log1p(4 * x / (square(1 - x) + square(z.im))) * 0.25);
   const Tensor far = where(isinf(size), 0, x / size / size);
   const Tensor angle = atan2(2 * z.im, (1 - x) * (1 + x) - square(z.im)) * 0.5;
   return {where(x == 0, z.re, copysign(where(is_far, far, near), z.re)),

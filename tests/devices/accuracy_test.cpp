@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <complex>
+#include <numbers>
 #include <random>
 
 #include "support/device_test.h"
@@ -164,6 +165,7 @@ TEST_P(Accuracy, ComplexArithmeticDoesNotOverflowOnTheWay) {
   const Tensor z = asarray({std::complex(0x3p100, 0x4p100)});
   EXPECT_HOLDS(abs(z), {0x5p100});
   EXPECT_HOLDS(z / z, {1});
+  EXPECT_TRUE(near(real(atanh(asarray({std::complex(1.0, 0x1p-99)}))), {50 * std::numbers::ln2}));
 }
 
 TEST_P(Accuracy, Activations) {

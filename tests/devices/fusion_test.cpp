@@ -188,6 +188,20 @@ TEST_P(Fusion, ATrainingLoopStopsCompiling) {
   EXPECT_LT(loss, 0.01);
 }
 
+TEST_P(Fusion, WorkThatHasRunIsNoLongerABacklog) {
+  const Tensor w = sample({8, 8});
+  Tensor x = sample({8, 8});
+  const auto turns = [&](int count) {
+    for (int i = 0; i < count; ++i) {
+      const Tensor hidden = tanh(x) + 1;
+      const Tensor total = sum(hidden, -1, keepdims);
+      x = matmul(hidden, w) / total;
+    }
+  };
+  turns(3);
+  EXPECT_EQ(cost_of([&] { turns(200); }).kernels_compiled, 0);
+}
+
 TEST_P(Fusion, ALoopThatNeverReadsStopsCompiling) {
   Tensor x = sample({100});
   const Tensor y = sample({100});

@@ -28,8 +28,9 @@ class Program:
 
     def keep(self, tensor, array):
         # plait's results are row-major, and NumPy's follow their operands.
-        is_view = isinstance(array, np.ndarray) and any(
-            np.may_share_memory(array, other) for _, other in self.pairs
+        is_view = isinstance(array, np.ndarray) and (
+            not array.flags.writeable
+            or any(np.may_share_memory(array, other) for _, other in self.pairs)
         )
         self.pairs.append((tensor, array if is_view else np.array(array, order="C")))
 
@@ -68,9 +69,7 @@ class Program:
             lambda xp, x: xp.broadcast_to(x, (2, *array.shape)),
         ]
         view = self.draw(st.sampled_from(views))
-        ours, theirs = view(plait, tensor), view(np, array)
-        if theirs.flags.writeable or theirs.size > 0:
-            self.keep(ours, theirs)
+        self.keep(view(plait, tensor), view(np, array))
 
     def combine(self):
         tensor, array = self.pick()
