@@ -105,7 +105,7 @@ void run_blocking(const std::function<void()>& work) {
     if (PyErr_CheckSignals() != 0) nb::raise_python_error();
     const SigintWatch watch;
     const detail::InterruptScope scope(watch.flag());
-    const nb::gil_scoped_release others_may_run;
+    const GilRelease others_may_run;
     try {
       work();
       return;
@@ -122,7 +122,7 @@ void writing(const std::function<void()>& work) {
 
 void await_other_writer() {
   while (is_being_written && !is_writer) {
-    const nb::gil_scoped_release others_may_run;
+    const GilRelease others_may_run;
     const std::lock_guard finished(writer_mutex);
   }
 }

@@ -1,11 +1,39 @@
 // Running work that may take long: without the GIL, and so that Ctrl-C stops it.
 #pragma once
 
+#include <Python.h>
+#include <unistd.h>
+
 #include <functional>
 #include <optional>
 #include <type_traits>
 
 namespace plait::python {
+
+/// Runs something that takes the GIL. Once Python is exiting, it ends any other thread that tries,
+/// by unwinding its stack. No destructor here could allow that, so the thread sleeps for good
+/// instead.
+template <class Action>
+void taking_gil(const Action& action) noexcept {
+  try {
+    action();
+  } catch (...) {
+    while (true) ::pause();
+  }
+}
+
+class GilRelease {
+ public:
+  GilRelease() = default;
+  GilRelease(const GilRelease&) = delete;
+  GilRelease& operator=(const GilRelease&) = delete;
+  ~GilRelease() {
+    taking_gil([&] { PyEval_RestoreThread(state_); });
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
 
 /// If a signal's handler raises nothing, `work` runs again. It must not touch Python's objects.
 void run_blocking(const std::function<void()>& work);

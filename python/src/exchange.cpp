@@ -32,7 +32,7 @@ nb::object capsule_of(T* contents) {
   }));
 }
 
-/// One of DLPack's two structures around the other, which it then owns.
+/// One of DLPack's structures around another, which it then owns.
 template <class Outer, class Inner>
 std::unique_ptr<Outer> wrapped(Inner* inner) {
   auto outer = std::make_unique<Outer>();
@@ -41,25 +41,25 @@ std::unique_ptr<Outer> wrapped(Inner* inner) {
   outer->deleter = [](Outer* self) {
     const std::unique_ptr<Outer> own(self);
     auto* held = static_cast<Inner*>(own->owner);
-    if (held->deleter != nullptr) held->deleter(held);
+    if (held->deleter != nullptr) taking_gil([&] { held->deleter(held); });
   };
   return outer;
 }
 
-Loan open_capsule(nb::handle capsule) {
-  const auto take = [&](Managed* managed, const char* used) {
-    Loan loan = from_dlpack(reinterpret_cast<DLManagedTensorVersioned*>(managed));
-    PyCapsule_SetName(capsule.ptr(), used);
-    return loan;
-  };
-  if (auto* managed = contents_of<Managed>(capsule.ptr())) return take(managed, kUsed<Managed>);
-  auto* old = contents_of<Unversioned>(capsule.ptr());
-  if (old == nullptr)
-    throw nb::buffer_error("from_dlpack: __dlpack__ gave no unused DLPack capsule");
-  std::unique_ptr<Managed> managed = wrapped<Managed>(old);
-  Loan loan = take(managed.get(), kUsed<Unversioned>);
+template <class T>
+Loan take_contents(nb::handle capsule, T* contents) {
+  std::unique_ptr<Managed> managed = wrapped<Managed>(contents);
+  if constexpr (std::same_as<T, Managed>) managed->major = contents->major;
+  Loan loan = from_dlpack(reinterpret_cast<DLManagedTensorVersioned*>(managed.get()));
   std::ignore = managed.release();
+  PyCapsule_SetName(capsule.ptr(), kUsed<T>);
   return loan;
+}
+
+Loan open_capsule(nb::handle capsule) {
+  if (auto* managed = contents_of<Managed>(capsule.ptr())) return take_contents(capsule, managed);
+  if (auto* old = contents_of<Unversioned>(capsule.ptr())) return take_contents(capsule, old);
+  throw nb::buffer_error("from_dlpack: __dlpack__ gave no unused DLPack capsule");
 }
 
 Device reachable(Pair place) {
@@ -147,7 +147,7 @@ void bind_loans(nb::module_& m) {
                    "The loan of an array's memory: a context manager that gives a tensor.")
       .def("__enter__", &Loan::tensor)
       .def("__exit__", [](Loan& self, const nb::args& /*exception*/) {
-        const nb::gil_scoped_release others_may_run;
+        const GilRelease others_may_run;
         self.end();
       });
   m.def(

@@ -29,8 +29,11 @@ class Buffer {
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer() {
     if (!nb::is_alive()) return;
-    const nb::gil_scoped_acquire gil;
-    PyBuffer_Release(&view_);
+    taking_gil([&] {
+      const PyGILState_STATE before = PyGILState_Ensure();
+      PyBuffer_Release(&view_);
+      PyGILState_Release(before);
+    });
   }
 
   DType dtype() const {

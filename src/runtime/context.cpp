@@ -32,7 +32,7 @@ Context::Context(Device device, std::unique_ptr<kernel::Backend> backend, Counte
 void Context::unlock_and_release() noexcept {
   const detail::InterruptScope uninterrupted(nullptr);
   while (!repaid_.empty()) {
-    const std::function<void()> release = std::move(repaid_.back());
+    std::function<void()> release = std::move(repaid_.back());
     repaid_.pop_back();
     --loans_;
     mutex_.unlock();
@@ -41,6 +41,7 @@ void Context::unlock_and_release() noexcept {
     } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): a lost device reads nothing.
     }
     if (release) release();
+    release = nullptr;  // What it captured may take locks too, as it is destroyed.
     mutex_.lock();
   }
   mutex_.unlock();

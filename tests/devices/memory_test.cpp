@@ -1,5 +1,7 @@
 // Transfers, the memory cache, and memory that is shared with other code.
 #include <array>
+#include <memory>
+#include <thread>
 
 #include "support/device_test.h"
 
@@ -105,6 +107,24 @@ TEST_P(Memory, ADismissedLoanLastsAsLongAsItsTensors) {
   eval(x);
   EXPECT_TRUE(released);
   EXPECT_HOLDS(owner, {0, 1});
+}
+
+TEST_P(Memory, AnOwnerIsReleasedWithNoLockHeld) {
+  const Tensor owner = counting({2}, float32);
+  int uses = 0;
+  const auto use_from_another_thread = [&](void* /*nothing*/) {
+    std::thread([&] { uses += sum(owner).item<int>(); }).join();
+  };
+  Loan loan = borrow({native_pointer(owner),
+                      float32,
+                      {2},
+                      {},
+                      GetParam(),
+                      [&, captured = std::shared_ptr<void>(nullptr, use_from_another_thread)] {
+                        use_from_another_thread(nullptr);
+                      }});
+  loan.end();
+  EXPECT_EQ(uses, 2);
 }
 
 TEST_P(Memory, AWritablePointerIsToOneTensorAlone) {

@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -27,7 +29,16 @@ def long_sum(device):
     return plait.sin(plait.arange(10**12 if device == "cpu" else 10**11 * 4) * 1e-9).sum()
 
 
-def test_other_threads_run_meanwhile_and_ctrl_c_stops_the_wait(device):
+@pytest.fixture
+def on_sigint():
+    """Sets the handler for one test. A process in the background starts with none."""
+    before = signal.getsignal(signal.SIGINT)
+    yield lambda handler: signal.signal(signal.SIGINT, handler)
+    signal.signal(signal.SIGINT, before)
+
+
+def test_other_threads_run_meanwhile_and_ctrl_c_stops_the_wait(device, on_sigint):
+    on_sigint(signal.default_int_handler)
     pending = long_sum(device)
     # The timer needs the GIL to fire.
     timer = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
@@ -38,18 +49,30 @@ def test_other_threads_run_meanwhile_and_ctrl_c_stops_the_wait(device):
     assert int(plait.arange(4).sum()) == 6
 
 
-def test_work_resumes_if_the_handler_raises_nothing():
+def test_work_resumes_if_the_handler_raises_nothing(on_sigint):
     calls = []
-    before = signal.signal(signal.SIGINT, lambda *_: calls.append(1))
+    on_sigint(lambda *_: calls.append(1))
     pending = (plait.arange(10**9, device="cpu") & 1).sum()
     timer = threading.Timer(0.02, os.kill, [os.getpid(), signal.SIGINT])
     timer.start()
-    try:
-        assert int(pending) == 10**9 // 2
-    finally:
-        timer.join()
-        signal.signal(signal.SIGINT, before)
+    assert int(pending) == 10**9 // 2
+    timer.join()
     assert calls == [1]
+
+
+def test_python_exits_cleanly_while_daemon_threads_compute():
+    script = """
+import threading, time, numpy, plait
+
+def work(borrow):
+    while True:
+        float((borrow(numpy.ones(100_000)) * 2).sum())
+
+for borrow in [plait.from_dlpack, lambda array: plait.asarray(array, copy=False)] * 2:
+    threading.Thread(target=work, args=[borrow], daemon=True).start()
+time.sleep(0.2)
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 0
 
 
 def test_a_forked_child_computes_on_the_cpu():
