@@ -236,6 +236,24 @@ std::vector<Life> find_lives(const TileCode& code, std::span<Section* const> sec
   return lives;
 }
 
+/// Gives the step's result a register, and then frees those of the values that die with it.
+void assign_registers(Step& step, std::vector<Life>& lives, std::vector<int>& spare, int& count) {
+  if (step.out != Step::kNone && lives[step.out].shares) {
+    if (spare.empty()) spare.push_back(count++);
+    lives[step.out].reg = spare.back();
+    spare.pop_back();
+  }
+  for (const int input : std::span(step.in).first(step.arity)) {
+    Life& life = lives[input];
+    if (life.shares && life.last_use == &step) {
+      spare.push_back(life.reg);
+      life.last_use = nullptr;
+    }
+  }
+  for (int& input : step.in) input = lives[input].reg;
+  if (step.out != Step::kNone) step.out = lives[step.out].reg;
+}
+
 /// Lets maps share registers, so that few are in use and they stay in L1.
 void share_registers(TileCode& code) {
   std::vector<Section*> sections{&code.uniform};
@@ -249,22 +267,7 @@ void share_registers(TileCode& code) {
   }
   std::vector<int> spare;
   for (Section* section : sections) {
-    for (Step& step : section->steps) {
-      if (step.out != Step::kNone && lives[step.out].shares) {
-        if (spare.empty()) spare.push_back(code.registers++);
-        lives[step.out].reg = spare.back();
-        spare.pop_back();
-      }
-      for (const int input : std::span(step.in).first(step.arity)) {
-        Life& life = lives[input];
-        if (life.shares && life.last_use == &step) {
-          spare.push_back(life.reg);
-          life.last_use = nullptr;
-        }
-      }
-      for (int& input : step.in) input = lives[input].reg;
-      if (step.out != Step::kNone) step.out = lives[step.out].reg;
-    }
+    for (Step& step : section->steps) assign_registers(step, lives, spare, code.registers);
   }
   for (Reduction& reduction : code.reductions) reduction.out = lives[reduction.out].reg;
 }
