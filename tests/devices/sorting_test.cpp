@@ -27,8 +27,8 @@ TEST_P(Sorting, IsStableAtEveryLength) {
             return values[row + static_cast<std::int64_t>(at)];
           };
           std::iota(own.begin(), own.end(), 0);
-          std::ranges::stable_sort(own, {}, [&](double at) {
-            return order == Order::ascending ? value_at(at) : -value_at(at);
+          std::ranges::sort(own, {}, [&](double at) {
+            return std::pair(order == Order::ascending ? value_at(at) : -value_at(at), at);
           });
           std::ranges::transform(own, std::back_inserter(sorted), value_at);
         }
