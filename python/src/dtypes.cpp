@@ -33,7 +33,9 @@ bool is_of_kind(DType dtype, nb::handle kind) {
 DType result_type_of(const nb::args& items) {
   std::optional<DType> dtype;
   for (const nb::handle item : items) {
-    if (!is_weak_number(item)) dtype = result_type(dtype.value_or(dtype_in(item)), dtype_in(item));
+    if (is_weak_number(item)) continue;
+    const DType own = dtype_in(item);
+    dtype = result_type(dtype.value_or(own), own);
   }
   if (!dtype)
     throw ValueError("result_type: there must be a tensor or a dtype among the arguments");

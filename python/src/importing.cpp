@@ -12,6 +12,17 @@ bool is_list(nb::handle object) {
   return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) || PyRange_Check(object.ptr());
 }
 
+Tensor copy_of(const Loan& loan, const Options& options) {
+  const Device device = options.device ? *options.device : default_device();
+  return blocking([&] {
+    Tensor x = loan.tensor();
+    const DType dtype = options.dtype.value_or(x.dtype());
+    x = astype(x.device() == device ? copy(std::move(x)) : x.to(device), dtype);
+    eval(x);
+    return x;
+  });
+}
+
 /// An object's memory, as the buffer protocol describes it.
 class Buffer {
  public:
@@ -79,17 +90,6 @@ class Buffer {
     for (auto at = bytes.begin(); is_swapped() && at != bytes.end(); at += word())
       std::reverse(at, at + word());
     return asarray(bytes, dtype(), shape(), options);
-  }
-
-  static Tensor copy_of(const Loan& loan, const Options& options) {
-    const Device device = options.device ? *options.device : default_device();
-    return blocking([&] {
-      Tensor x = loan.tensor();
-      const DType dtype = options.dtype.value_or(x.dtype());
-      x = astype(x.device() == device ? copy(std::move(x)) : x.to(device), dtype);
-      eval(x);
-      return x;
-    });
   }
 
  private:
@@ -172,21 +172,22 @@ bool is_tensor_like(nb::handle object) {
 Tensor tensor_of(nb::handle object, const Options& options) {
   if (const Alias* alias = alias_in(object)) return alias->value();
   if (is_weak_number(object) || is_list(object)) return from_lists(object, options, 0);
+  const bool has_array = nb::hasattr(object, "__array__");
+  const bool has_dlpack = nb::hasattr(object, "__dlpack__");
   // NumPy's dates pass for plain bytes here.
-  const bool is_numpy_scalar =
-      nb::hasattr(object, "__array__") && !nb::hasattr(object, "__dlpack__");
+  const bool is_numpy_scalar = has_array && !has_dlpack;
   if (const auto buffer = Buffer::of(object);
       buffer && (!is_numpy_scalar || buffer->shape().size() != 1)) {
     return buffer->copied(options);
   }
-  if (nb::hasattr(object, "__dlpack__")) {
+  if (has_dlpack) {
     try {
-      return Buffer::copy_of(borrow_dlpack(object), options);
+      return copy_of(borrow_dlpack(object), options);
     } catch (const nb::python_error& error) {
-      if (!error.matches(PyExc_BufferError) || !nb::hasattr(object, "__array__")) throw;
+      if (!error.matches(PyExc_BufferError) || !has_array) throw;
     }
   }
-  if (nb::hasattr(object, "__array__")) {
+  if (has_array) {
     const nb::object array = object.attr("__array__")();
     if (const auto buffer = Buffer::of(array)) return buffer->copied(options);
     throw DTypeError("asarray: plait has no dtype like " +

@@ -51,7 +51,10 @@ Alias reversed_axes(TensorLike x) {
 }
 
 Alias real_part(TensorLike x) {
-  return is_complex((*x).dtype()) ? read_only(Alias(real(*x))) : view_by(x, real);
+  const nb::object owner = tensor_object(x);
+  const Alias& source = *alias_in(owner);
+  return is_complex(source.dtype()) ? read_only(Alias(real(source.value())))
+                                    : view_by({owner}, real);
 }
 Alias imaginary_part(TensorLike x) { return read_only(Alias(imag(*x))); }
 
