@@ -3,6 +3,9 @@ project(plait VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Tensors that fuse by themselves, on any device")
 
 option(PLAIT_CUDA "Build the CUDA backend where a toolkit's headers are found" ON)
+option(PLAIT_VULKAN "Build the Vulkan backend where its headers and glslang are found" ON)
+set(PLAIT_EXTRAS_DIR ${PROJECT_SOURCE_DIR}/build/extras CACHE PATH
+    "Where the packages of environment.yml are, if they are installed")
 option(PLAIT_BUILD_CLI "Build the plait command" ${PROJECT_IS_TOP_LEVEL})
 option(PLAIT_BUILD_PYTHON "Build the Python package" OFF)
 option(PLAIT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
@@ -14,6 +17,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 include(GNUInstallDirs)
+include(cmake/bundle.cmake)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)

@@ -41,6 +41,8 @@ class CpuPeers final : public Peers {
     }
   }
 
+  Device device() const override { return "cpu"; }
+
   void copy(void* to, const void* from, std::int64_t bytes) override {
     cpu::parallel_copy(to, from, bytes);
   }

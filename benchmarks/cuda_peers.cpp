@@ -8,12 +8,14 @@ namespace {
 
 class CudaPeers final : public Peers {
  public:
-  CudaPeers() {
+  explicit CudaPeers(Device device) : device_(device) {
     cublasHandle_t handle = nullptr;
     check(api_.create(&handle));
     handle_.reset(handle);
     check(api_.set_stream(handle, queue_.stream()));
   }
+
+  Device device() const override { return device_; }
 
   void copy(void* to, const void* from, std::int64_t bytes) override {
     driver_.check(
@@ -59,8 +61,9 @@ class CudaPeers final : public Peers {
   }
   void wait() const { driver_.check(driver_.wait_for_stream(queue_.stream()), "waiting"); }
 
+  Device device_;
   const cuda::Driver& driver_ = cuda::Driver::get();
-  cuda::Queue queue_{default_device().index()};
+  cuda::Queue queue_{device_.index()};
   cuda::Queue::Scope scope_{queue_};
   Api api_{cuda::open_toolkit_library("cublas", driver_.major_version())};
   Multiply* multiply_ = api_.library.function<Multiply>("cublasGemmEx");
@@ -71,6 +74,6 @@ class CudaPeers final : public Peers {
 
 }  // namespace
 
-std::unique_ptr<Peers> cuda_peers() { return std::make_unique<CudaPeers>(); }
+std::unique_ptr<Peers> cuda_peers(Device device) { return std::make_unique<CudaPeers>(device); }
 
 }  // namespace plait::bench

@@ -1,4 +1,5 @@
-// Formulas written with plain operators, each beside a copy.
+// Formulas written with plain operators, each beside a copy, and beside either a streaming copy
+// or plait's own speed on the peers' device.
 #include <fmt/format.h>
 
 #include "suites.h"
@@ -114,6 +115,12 @@ double bytes_of(const Tensors& tensors) {
   return bytes;
 }
 
+Tensors moved(const Tensors& tensors, Device device) {
+  Tensors all;
+  for (const Tensor& x : tensors) all.push_back(x.to(device));
+  return all;
+}
+
 /// Throws unless the results agree with the same formula in float64.
 void verify(const Workload& workload, const Tensors& inputs, const Tensors& results) {
   Tensors wide;
@@ -125,12 +132,20 @@ void verify(const Workload& workload, const Tensors& inputs, const Tensors& resu
   }
 }
 
+Work running(const Workload& workload, const Tensors& inputs) {
+  return [&] {
+    const Tensors outputs = workload.formula(inputs);
+    synchronize(outputs);
+  };
+}
+
 }  // namespace
 
 void run_fusion_suite(Peers& peers, std::string_view filter) {
-  const std::vector<Workload> all = workloads(default_device() == Device("cpu") ? 1 : 2);
-  const Tensor from = sample(all[0].inputs[0]);
-  Tensor to = sample(from.shape());
+  const std::vector<Workload> all = workloads(peers.device() == Device("cpu") ? 1 : 2);
+  const bool is_home = peers.device() == default_device();
+  const Tensor from = sample(all[0].inputs[0]).to(peers.device());
+  Tensor to = sample(from.shape()).to(peers.device());
   void* out = mutable_native_pointer(to);
   const void* in = native_pointer(from);
   const std::int64_t bytes = from.size() * itemsize(float32);
@@ -138,7 +153,8 @@ void run_fusion_suite(Peers& peers, std::string_view filter) {
   const Work streaming_copy = [&] { peers.streaming_copy(out, in, bytes); };
 
   fmt::print("\n{:<16}{:>10}{:>9}{:>9}{:>11}{:>8}{:>16}{:>8}\n", "formula", "ms", "kernels", "GB/s",
-             "copy GB/s", "share", "streaming GB/s", "share");
+             "copy GB/s", "share", is_home ? "streaming GB/s" : to_string(peers.device()) + " GB/s",
+             "share");
   for (const Workload& workload : all) {
     if (!is_chosen(workload.name, filter)) continue;
     Tensors inputs;
@@ -147,19 +163,18 @@ void run_fusion_suite(Peers& peers, std::string_view filter) {
     const Tensors results = workload.formula(inputs);
     synchronize(results);
     const std::int64_t kernels = stats().kernels_launched;
-    verify(workload, inputs, results);
+    const Tensors theirs = moved(inputs, peers.device());
+    verify(workload, theirs, moved(results, peers.device()));
 
-    const auto seconds = median_seconds({[&] {
-                                           const Tensors outputs = workload.formula(inputs);
-                                           synchronize(outputs);
-                                         },
-                                         copy, streaming_copy});
+    const auto seconds = median_seconds(
+        {running(workload, inputs), copy, is_home ? streaming_copy : running(workload, theirs)});
     const double rate = (bytes_of(inputs) + bytes_of(results)) / seconds[0] / 1e9;
     const double plain = bytes_of({from, to}) / seconds[1] / 1e9;
-    const double streaming = bytes_of({from, to}) / seconds[2] / 1e9;
+    const double other =
+        is_home ? bytes_of({from, to}) / seconds[2] / 1e9 : rate * seconds[0] / seconds[2];
     fmt::print("{:<16}{:>10.3f}{:>9}{:>9.1f}{:>11.1f}{:>7.0f}%{:>16.1f}{:>7.0f}%\n", workload.name,
-               seconds[0] * 1e3, kernels, rate, plain, 100 * rate / plain, streaming,
-               100 * rate / streaming);
+               seconds[0] * 1e3, kernels, rate, plain, 100 * rate / plain, other,
+               100 * rate / other);
   }
 }
 

@@ -30,6 +30,11 @@ void run_overheads(std::string_view filter) {
     for (int i = 0; i < kChain; ++i) eval(x + y);
     synchronize();
   });
+  report("launch z + y, each after the last", 10 * kChain, [&] {
+    Tensor z = x;
+    for (int i = 0; i < 10 * kChain; ++i) eval(z += y);
+    synchronize();
+  });
   report("launch sum(x) and read it", 1, [&] { sum(x).item<float>(); });
 }
 

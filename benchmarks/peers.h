@@ -8,13 +8,16 @@
 
 namespace plait::bench {
 
-/// Each call returns once its work is done. Pointers are to the device's memory.
+/// Each call returns once its work is done. Pointers are to the memory of `device()`.
 class Peers {
  public:
   Peers() = default;
   Peers(const Peers&) = delete;
   Peers& operator=(const Peers&) = delete;
   virtual ~Peers() = default;
+
+  /// The device under test, or where that has no peers of its own, one that stands in for it.
+  virtual Device device() const = 0;
 
   /// The system's own: `memcpy` on each thread, or the driver's.
   virtual void copy(void* to, const void* from, std::int64_t bytes) = 0;
@@ -33,6 +36,6 @@ class Peers {
 };
 
 std::unique_ptr<Peers> cpu_peers();
-std::unique_ptr<Peers> cuda_peers();
+std::unique_ptr<Peers> cuda_peers(Device device);
 
 }  // namespace plait::bench

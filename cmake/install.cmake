@@ -3,6 +3,9 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/plait)
 install(TARGETS plait EXPORT plait-targets)
+# A shared glslang may be from the extras, which an installed copy must not need.
+set_target_properties(plait PROPERTIES INSTALL_RPATH $ORIGIN/plait)
+plait_bundle("glslang|SPIRV" ${CMAKE_INSTALL_LIBDIR}/plait)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/plait TYPE INCLUDE)
 install(EXPORT plait-targets NAMESPACE plait:: FILE plait-config.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(plait-config-version.cmake COMPATIBILITY AnyNewerVersion)

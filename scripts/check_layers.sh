@@ -10,7 +10,8 @@ kernel
 backend/cpu
 backend/gpu
 backend/cuda
-runtime device settings stats
+backend/vulkan detail/vulkan_handles
+runtime device settings stats vulkan
 graph detail/ref
 tensor tensor evaluation interop dlpack detail/dlpack_abi
 ops creation random indexing manipulation elementwise reduction activation products print cumulative sorting detail/alias

@@ -15,7 +15,10 @@ MYPYPATH=build/release/python build/venv/bin/mypy --no-error-summary benchmarks/
 scripts/check_layers.sh
 clang-format-19 --dry-run --Werror "${files[@]}"
 
+# The extras' is much the faster.
+tidy=$(command -v build/extras/bin/clang-tidy || echo clang-tidy-19)
+
 # Files of a backend that this machine does not build are left out.
 for file in "${files[@]}"; do
   if grep -qF "\"$PWD/$file\"" build/release/compile_commands.json; then echo "$file"; fi
-done | xargs -r -P "$(nproc)" -n 1 clang-tidy-19 -p build/release --quiet 2> >(grep -v 'warnings\? generated' >&2)
+done | xargs -r -P "$(nproc)" -n 1 "$tidy" -p build/release --quiet 2> >(grep -v 'warnings\? generated' >&2)

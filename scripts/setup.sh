@@ -2,9 +2,12 @@
 
 build=$root/build/release
 venv=$root/build/venv
+extras=$root/build/extras
 
 build_packages=(g++ cmake ninja-build ccache pkg-config libhwy-dev libsleef-dev libfmt-dev
-  libxxhash-dev libcli11-dev libgtest-dev libgmock-dev libopenblas-dev)
+  libxxhash-dev libcli11-dev libgtest-dev libgmock-dev libopenblas-dev libvulkan-dev glslang-dev
+  glslang-tools spirv-tools)
+test_packages=(mesa-vulkan-drivers vulkan-validationlayers)
 python_packages=(python3-dev python3-venv)
 lint_packages=(git clang-format-19 clang-tidy-19)
 
@@ -36,6 +39,23 @@ require_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# Installs environment.yml, if there is a conda client. A failure only leaves the extras out.
+require_extras() {
+  cmp -s "$root/environment.yml" "$extras/environment.yml" && return
+  local client
+  client=$(command -v micromamba || command -v mamba || command -v conda) || return 0
+  echo "Installing environment.yml into build/extras"
+  rm -rf "$extras"
+  if "$client" env create --yes --quiet --prefix "$extras" --file "$root/environment.yml"; then
+    cp "$root/environment.yml" "$extras"
+  else
+    echo "plait goes on without the extras"
+    rm -rf "$extras"
+  fi
+  # What CMake has found before may have changed.
+  rm -f "$build/CMakeCache.txt" "$build/build.ninja"
+} >&2
 
 configure() {
   local launcher=()

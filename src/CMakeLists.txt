@@ -21,13 +21,30 @@ else()
   message(STATUS "plait: leaving out the CUDA backend, for want of a toolkit's headers")
 endif()
 
+if(PLAIT_VULKAN)
+  include(${PROJECT_SOURCE_DIR}/cmake/vulkan.cmake)
+endif()
+if(TARGET plait_glslang)
+  set(with_vulkan 1)
+  message(STATUS "plait: building the Vulkan backend, with glslang ${glslang_VERSION}")
+else()
+  set(with_vulkan 0)
+  list(FILTER sources EXCLUDE REGEX "/backend/vulkan/")
+  message(STATUS "plait: leaving out the Vulkan backend, for want of its headers or glslang")
+endif()
+
 # What it takes to include the headers under src/. Unit tests use it too.
 add_library(plait_internals INTERFACE)
 target_include_directories(plait_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(plait_internals INTERFACE PLAIT_WITH_CUDA=${with_cuda})
+target_compile_definitions(plait_internals INTERFACE PLAIT_WITH_CUDA=${with_cuda}
+                                                     PLAIT_WITH_VULKAN=${with_vulkan})
 target_link_libraries(plait_internals INTERFACE fmt::fmt hwy::hwy)
 if(with_cuda)
   target_include_directories(plait_internals SYSTEM INTERFACE ${PLAIT_CUDA_INCLUDE_DIR})
+endif()
+
+if(with_vulkan)
+  target_include_directories(plait_internals SYSTEM INTERFACE ${PLAIT_VULKAN_INCLUDE_DIR})
 endif()
 
 add_library(plait SHARED ${sources})
@@ -40,7 +57,11 @@ target_include_directories(plait PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/
 target_link_libraries(plait PRIVATE $<BUILD_INTERFACE:plait_internals> hwy::hwy_contrib PkgConfig::sleef
                                     PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(plait PRIVATE -fno-semantic-interposition)
-target_link_options(plait PRIVATE LINKER:-Bsymbolic-functions)
+# A static glslang must not be mistaken for that of a driver or a layer.
+target_link_options(plait PRIVATE LINKER:-Bsymbolic-functions,--exclude-libs,ALL)
+if(with_vulkan)
+  target_link_libraries(plait PRIVATE $<BUILD_INTERFACE:plait_glslang>)
+endif()
 
 # The interpreter copies any dtype as unsigned words. Without errno and traps, which plait never
 # looks at, loops over sqrt and over comparisons vectorise.

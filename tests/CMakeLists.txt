@@ -5,11 +5,14 @@ file(GLOB sources CONFIGURE_DEPENDS devices/*.cpp host/*.cpp support/*.cpp)
 if(PLAIT_CUDA AND PLAIT_CUDA_INCLUDE_DIR)
   file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
 endif()
+if(TARGET plait_glslang)
+  file(GLOB vulkan_sources CONFIGURE_DEPENDS vulkan/*.cpp)
+endif()
 if(NOT TARGET plait_cli)
   list(FILTER sources EXCLUDE REGEX "/cli_test.cpp")
 endif()
 
-add_executable(plait_tests ${sources} ${cuda_sources})
+add_executable(plait_tests ${sources} ${cuda_sources} ${vulkan_sources})
 target_include_directories(plait_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(plait_tests PRIVATE plait::plait plait_internals GTest::gmock)
 # The time goes into compiling the tests, not into running them.
@@ -19,11 +22,14 @@ if(TARGET plait_cli)
 endif()
 
 set(own_cache PLAIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels)
-gtest_discover_tests(plait_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
+gtest_discover_tests(plait_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST TEST_FILTER -*/vulkan
                      PROPERTIES ENVIRONMENT ${own_cache})
+if(TARGET plait_glslang)
+  include(vulkan.cmake)
+endif()
 
 # The device suite again: with each operation a kernel of its own, and without SIMD.
-add_test(NAME unfused COMMAND plait_tests --gtest_filter=On/* --gtest_brief=1)
+add_test(NAME unfused COMMAND plait_tests --gtest_filter=On/*-*/vulkan --gtest_brief=1)
 set_tests_properties(unfused PROPERTIES ENVIRONMENT "${own_cache};PLAIT_FUSION=0")
 add_test(NAME baseline_instructions
          COMMAND plait_tests --baseline --gtest_filter=On/*/cpu --gtest_brief=1)
@@ -37,7 +43,7 @@ endif()
 if(TARGET _core)
   find_package(Python REQUIRED COMPONENTS Interpreter)
   add_test(NAME python COMMAND Python::Interpreter -m pytest -q WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(python PROPERTIES ENVIRONMENT "${own_cache};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+  set_tests_properties(python PROPERTIES ENVIRONMENT "${own_cache};GALLIVM_PERF=nopt;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
 endif()
 
 add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/test.sh ${PROJECT_BINARY_DIR})

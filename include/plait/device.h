@@ -12,7 +12,7 @@
 
 namespace plait {
 
-/// Names a device: "cpu", "cuda" or "cuda:1". Whether it exists is found out when it is used.
+/// Names a device: "cpu", "cuda", "vulkan:1". Whether it exists is found out when it is used.
 class Device {
  public:
   /// Throws DeviceError if the name is malformed or its backend unknown.
@@ -56,7 +56,7 @@ struct UnavailableBackend {
 std::vector<UnavailableBackend> unavailable_backends();
 
 /// Where new tensors go: the innermost DeviceScope's device, else that of `set_default_device`,
-/// else PLAIT_DEVICE, else the best GPU, else the CPU.
+/// else PLAIT_DEVICE, else the best hardware GPU, else the CPU.
 Device default_device();
 void set_default_device(Device device);
 
@@ -84,7 +84,8 @@ std::int64_t cached_memory(Device device);
 /// Gives the memory that is kept for reuse back to the system.
 void release_cached_memory(Device device);
 
-/// The queue that plait's kernels go to: a CUstream on CUDA, and null on the CPU.
+/// The queue that plait's kernels go to: a CUstream on CUDA, and otherwise null. Vulkan's is in
+/// plait/vulkan.h.
 void* native_stream(Device device);
 
 }  // namespace plait

@@ -26,3 +26,4 @@
 #include "plait/sorting.h"
 #include "plait/stats.h"
 #include "plait/tensor.h"
+#include "plait/vulkan.h"

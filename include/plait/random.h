@@ -7,6 +7,8 @@
 
 namespace plait::random {
 
+struct Words;
+
 /// A seeded stream of Philox4x32-10 numbers, the same on every device. Any thread may draw from it,
 /// and draws fuse with what follows them.
 class Generator {
@@ -37,7 +39,7 @@ class Generator {
   Tensor permutation(std::int64_t count, const Options& options = {});
 
  private:
-  Tensor bits(const char* name, const Shape& shape, const Options& options);
+  Words draw(const char* name, const Shape& shape, DType dtype, const Options& options);
 
   std::uint64_t seed_;
   std::atomic<std::uint64_t> position_;

@@ -19,13 +19,14 @@ class __array_namespace_info__:
         return tuple(_core.devices())
 
     def default_dtypes(self, *, device: Device | str | None = None) -> dict[str, dtype]:
-        """They are the same on every device."""
-        _core.device_info(device or "cpu")
+        """Integers have 32 bits on a device that lacks int64."""
+        offered = _core.device_info(device or _core.default_device()).dtypes
+        integer = _core.int64 if _core.int64 in offered else _core.int32
         return {
             "real floating": _core.default_float(),
             "complex floating": _core.result_type(_core.default_float(), 1j),
-            "integral": _core.int64,
-            "indexing": _core.int64,
+            "integral": integer,
+            "indexing": integer,
         }
 
     def dtypes(

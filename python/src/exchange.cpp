@@ -77,7 +77,7 @@ Pair place_of(Device device) {
 
 /// As the standard numbers them: None is CUDA's legacy default stream, and -1 asks for no order.
 void* consumer_stream(Device device, std::optional<std::intptr_t> stream) {
-  if (stream && *stream != -1 && (device == Device("cpu") || *stream <= 0)) {
+  if (stream && *stream != -1 && (device.backend() != "cuda" || *stream <= 0)) {
     throw ValueError("__dlpack__: " + to_string(device) + " has no stream " +
                      std::to_string(stream.value_or(0)));
   }
@@ -194,7 +194,7 @@ Loan borrow_dlpack(nb::handle object, std::optional<Device> device, std::optiona
   options["max_version"] = Pair(1, 0);
   const Device source = reachable(place);
   nb::object stream = nb::none();
-  if (source != Device("cpu"))
+  if (source.backend() == "cuda")
     stream = nb::int_(reinterpret_cast<std::uintptr_t>(native_stream(source)));
 
   const nb::object share = object.attr("__dlpack__");

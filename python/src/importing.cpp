@@ -104,7 +104,10 @@ class Buffer {
                          : is_real_floating(own)  ? Scalar(x.item())
                          : is_signed_integer(own) ? Scalar(x.item<std::int64_t>())
                                                   : Scalar(x.item<std::uint64_t>());
-    return astype(full({}, value, {own, options.device}), options.dtype.value_or(own));
+    const DType dtype = options.dtype.value_or(own);
+    const Device device = options.device ? *options.device : default_device();
+    if (!x.can_transfer_to(device)) return astype(x, dtype).to(device);
+    return astype(full({}, value, {own, device}), dtype);
   }
 
   Py_buffer view_{};

@@ -26,7 +26,7 @@ Index index_of(nb::handle entry, Device device) {
   }
   Tensor indices = tensor_of(entry, device);
   const bool is_empty_list = indices.size() == 0 && (PyList_Check(own) || PyTuple_Check(own));
-  return is_empty_list ? astype(std::move(indices), int64) : std::move(indices);
+  return is_empty_list ? astype(std::move(indices), int32) : std::move(indices);
 }
 
 std::vector<Index> indices_of(nb::handle key, Device device) {

@@ -38,7 +38,7 @@ void bind_devices(nb::module_& m) {
   const auto name = [](Device self) { return to_string(self); };
   nb::class_<Device>(
       m, "Device", nb::is_final(),
-      "Names a device: 'cpu', 'cuda' or 'cuda:1'. A string serves wherever one does.")
+      "Names a device: 'cpu', 'cuda' or 'vulkan:1'. A string serves wherever one does.")
       .def(
           "__init__", [](Device* self, DeviceLike other) { std::construct_at(self, *other); },
           "name"_a)

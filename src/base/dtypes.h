@@ -21,6 +21,12 @@ constexpr DType real_type(DType t) {
   return t == complex128 ? float64 : t;
 }
 
+/// Of int64, uint64, float64 or complex128.
+constexpr DType half_as_wide(DType t) { return static_cast<DType>(static_cast<int>(t) - 1); }
+
+/// How many real numbers make an element.
+constexpr int part_count(DType t) { return is_complex(t) ? 2 : 1; }
+
 /// The narrowest complex dtype that holds a floating dtype.
 constexpr DType complex_type(DType t) { return real_type(t) == float64 ? complex128 : complex64; }
 

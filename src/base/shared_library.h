@@ -3,6 +3,12 @@
 #include <span>
 #include <string>
 
+// Declares a member that holds a library's function, for a struct with a member `library`. The name
+// is expanded first, since NVIDIA's headers rename functions to their current versions.
+#define PLAIT_QUOTED(name) #name
+#define PLAIT_FUNCTION(member, name) \
+  decltype(name)* member = library.function<decltype(name)>(PLAIT_QUOTED(name))
+
 namespace plait {
 
 /// A library opened at run time. It stays loaded: drivers do not survive being unloaded.

@@ -96,7 +96,7 @@ std::optional<int> Fuser::enter(Node& node, Loop::MapId map) {
   if (node.kind == Kind::constant) return record(node, map, builder_.constant(node), false);
   if (node.kind == Kind::iota) {
     ++tally_.operands;
-    return record(node, map, builder_.index(map), false);
+    return record(node, map, builder_.index(node.dtype, map), false);
   }
   if (node.kind == Kind::stored) {
     const auto address = compose(map, node.layout);

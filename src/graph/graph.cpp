@@ -57,6 +57,7 @@ Graph& Graph::of(Device device) {
 }
 
 Ref Graph::make(Kind kind, DType dtype, const Shape& shape) {
+  context_.require("tensor", dtype);
   if (spare_.empty()) spare_.push_back(std::allocator<Node>().allocate(1));
   Node* node = std::construct_at(spare_.back(), *this, kind, dtype, shape);
   spare_.pop_back();

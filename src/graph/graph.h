@@ -24,6 +24,8 @@ class Graph : Pinned {
   static Graph& of(Device device);
 
   runtime::Context& context() const { return context_; }
+  /// That of positions and counts: int64, or int32 on a device that lacks it.
+  DType index_dtype() const { return context_.nearest(int64); }
   Fuser& fuser() const { return *fuser_; }
 
   /// A node with no inputs yet.

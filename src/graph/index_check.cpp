@@ -20,9 +20,10 @@ using CheckList = std::vector<std::shared_ptr<IndexCheck>>;
 bool IndexCheck::passes() {
   if (!known) {
     std::uint64_t value = 0;
-    furthest->graph->context().backend().download(std::as_writable_bytes(std::span(&value, 1)),
-                                                  furthest->storage->memory(),
-                                                  furthest->layout.offset * itemsize(uint64));
+    const int size = itemsize(furthest->dtype);
+    furthest->graph->context().backend().download(
+        std::as_writable_bytes(std::span(&value, 1)).first(size), furthest->storage->memory(),
+        furthest->layout.offset * size);
     result = value;
     known = true;
   }

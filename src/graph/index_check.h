@@ -21,8 +21,8 @@ struct IndexCheck : Pinned {
   [[noreturn]] void fail() const;
 
   std::string name;
-  Ref furthest;  // A stored uint64: the largest of 2 * i over indices i >= 0, and -2 * i - 1 over
-                 // the rest.
+  /// Stored and unsigned: the largest of 2 * i over indices i >= 0, and -2 * i - 1 over the rest.
+  Ref furthest;
   int axis;
   std::int64_t extent;
 

@@ -2,6 +2,7 @@
 
 #include "base/dtypes.h"
 #include "base/fail.h"
+#include "graph/graph.h"
 
 namespace plait::graph {
 namespace {
@@ -54,8 +55,8 @@ Parts ProgramBuilder::constant(const Node& node) {
   });
 }
 
-Parts ProgramBuilder::index(Loop::MapId map) {
-  return {program_.emit(Op::index, int64, {add_operand(nullptr, int64, map, 0)})};
+Parts ProgramBuilder::index(DType dtype, Loop::MapId map) {
+  return {program_.emit(Op::index, dtype, {add_operand(nullptr, dtype, map, 0)})};
 }
 
 Parts ProgramBuilder::load(const Node& stored, Loop::MapId map) {
@@ -74,16 +75,19 @@ Parts ProgramBuilder::gather(const Node& stored, Loop::MapId map, Parts index) {
   });
 }
 
-Value ProgramBuilder::cast(Value value, DType from, DType to) {
+Value ProgramBuilder::cast(const Node& node, Value value) {
+  const DType from = node.input(0).dtype;
+  const DType to = node.dtype;
   if (to == compute_type(from)) return value;
   if (is_half(to) && !is_floating(from)) {
-    value = program_.emit(Op::cast, itemsize(from) <= 2 ? float32 : float64, {value});
+    const DType exact = itemsize(from) <= 2 ? float32 : node.graph->context().nearest(float64);
+    value = program_.emit(Op::cast, exact, {value});
   }
   return program_.emit(Op::cast, to, {value});
 }
 
 Value ProgramBuilder::map(const Node& node, std::span<const Parts> inputs) {
-  if (node.op == Op::cast) return cast(inputs[0].real, node.input(0).dtype, node.dtype);
+  if (node.op == Op::cast) return cast(node, inputs[0].real);
   std::array<Value, 3> args{};
   for (std::size_t i = 0; i < inputs.size(); ++i) args[i] = inputs[i].real;
   const Value result = program_.emit(node.op, compute_type(node.dtype), args);

@@ -22,7 +22,7 @@ class ProgramBuilder {
   void reset();
 
   Parts constant(const Node& node);
-  Parts index(Loop::MapId map);
+  Parts index(DType dtype, Loop::MapId map);
   Parts load(const Node& stored, Loop::MapId map);
   Parts gather(const Node& stored, Loop::MapId map, Parts index);
 
@@ -40,7 +40,7 @@ class ProgramBuilder {
   };
 
   std::uint16_t add_operand(kernel::Memory memory, DType dtype, Loop::MapId map, int part);
-  kernel::Value cast(kernel::Value value, DType from, DType to);
+  kernel::Value cast(const Node& node, kernel::Value value);
   kernel::Value map(const Node& node, std::span<const Parts> inputs);
 
   kernel::Program program_;

@@ -96,9 +96,9 @@ Ref constant(Graph& graph, DType dtype, const Shape& shape, const Scalar& value)
 }
 
 Ref iota(Graph& graph, const Shape& shape) {
-  if (element_count(shape) == 0) return unwritten(graph, int64, shape);
+  if (element_count(shape) == 0) return unwritten(graph, graph.index_dtype(), shape);
   const Lock lock(graph);
-  return graph.make(Kind::iota, int64, shape);
+  return graph.make(Kind::iota, graph.index_dtype(), shape);
 }
 
 Ref record(const Operation& operation, const Shape& shape, std::span<Ref> inputs) {
@@ -200,12 +200,13 @@ Ref scan(Op op, Ref source, int axis) {
   const Shape shape = source->shape();
   const DType dtype = source->dtype;
   if (source->size == 0 || shape[axis] == 1) return source;
-  kernel::Scan scan{.op = op == Op::prod && is_complex(dtype) ? Op::complex_prod : op,
-                    .dtype = is_integer(dtype) ? uint64 : real_type(dtype),
-                    .outer = element_count(sub_shape(shape, 0, axis)),
-                    .length = shape[axis],
-                    .inner = element_count(sub_shape(shape, axis + 1, shape.size())),
-                    .from = stored_in_order(source)};
+  kernel::Scan scan{
+      .op = op == Op::prod && is_complex(dtype) ? Op::complex_prod : op,
+      .dtype = is_integer(dtype) ? source->graph->context().nearest(uint64) : real_type(dtype),
+      .outer = element_count(sub_shape(shape, 0, axis)),
+      .length = shape[axis],
+      .inner = element_count(sub_shape(shape, axis + 1, shape.size())),
+      .from = stored_in_order(source)};
   if (op == Op::sum && is_complex(dtype)) {
     scan.inner *= 2;
     scan.from.offset *= 2;
@@ -218,10 +219,10 @@ Ref scan(Op op, Ref source, int axis) {
 
 Ref set_positions(Ref mask, std::int64_t count) {
   const Lock lock(mask);
-  Ref result = empty_like(*mask, int64, {count});
+  Ref result = empty_like(*mask, mask->graph->index_dtype(), {count});
   if (count == 0) return result;
   const kernel::Origin from = stored_in_order(mask);
-  mask->graph->context().run(kernel::Scan{.dtype = uint64,
+  mask->graph->context().run(kernel::Scan{.dtype = mask->graph->context().nearest(uint64),
                                           .length = mask->size,
                                           .from = from,
                                           .to = result->storage->memory(),
@@ -233,8 +234,9 @@ std::array<Ref, 2> sort(Ref source, bool descending, bool with_indices) {
   const Lock lock(source);
   const kernel::Origin from = stored_in_order(source);
   const Shape& shape = source->shape();
-  std::array results{empty_like(*source, source->dtype, shape),
-                     with_indices ? empty_like(*source, int64, shape) : Ref()};
+  std::array results{
+      empty_like(*source, source->dtype, shape),
+      with_indices ? empty_like(*source, source->graph->index_dtype(), shape) : Ref()};
   if (source->size == 0) return results;
   source->graph->context().run(kernel::Sort{
       source->dtype, descending, source->size / shape.back(), shape.back(), from,

@@ -32,7 +32,9 @@ Lease::Lease(const Ref& node) {
     // A constant stays one, so that kernels go on taking it as a scalar.
     Ref value = node->kind == Kind::constant ? copy(node) : node;
     evaluate(*value);
-    if (!is_row_major(value->layout)) {
+    // A GPU's driver may be unable to copy from memory that is known only by its address.
+    const bool is_foreign = value->storage->buffer.is_borrowed() && !is_host(*value->graph);
+    if (!is_row_major(value->layout) || is_foreign) {
       value = copy(std::move(value));
       evaluate(*value);
     }

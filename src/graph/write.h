@@ -12,8 +12,8 @@ void write(Ref& target, const Window& window, Ref value);
 /// The same for the elements whose row-major positions `place` gives, each once.
 void write_at(Ref& target, const Layout& place, Ref value);
 
-/// Within the window, `indices` (one axis of int64) picks among the `indexed` axes in row-major
-/// order. `values` has a first axis to match, and then the window's other axes.
+/// Within the window, `indices` (one axis of the index dtype) picks among the `indexed` axes in
+/// row-major order. `values` has a first axis to match, and then the window's other axes.
 void scatter(Ref& target, const Window& window, AxisSet indexed, Ref indices, Ref values,
              bool is_distinct);
 

@@ -9,6 +9,7 @@
 #include "io/csv.h"
 #include "io/npy.h"
 #include "tensor/access.h"
+#include "tensor/promotion.h"
 
 namespace plait {
 namespace {
@@ -33,9 +34,10 @@ Tensor read_on_host(const std::string& path, std::optional<DType> dtype) {
 
 Tensor load(const std::string& path, const Options& options) {
   const Device device = options.device ? *options.device : default_device();
-  Tensor x = read_on_host(path, options.dtype).to(device);
+  Tensor x = read_on_host(path, options.dtype);
   const DType dtype = options.dtype.value_or(x.dtype());
-  return astype(std::move(x), dtype);
+  graph::Graph::of(device).context().require("load", dtype);
+  return converted(std::move(x), dtype, device);
 }
 
 void save(const std::string& path, const Tensor& x) {

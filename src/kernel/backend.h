@@ -1,8 +1,10 @@
 // What a device can be asked to do.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string>
 #include <variant>
@@ -25,7 +27,11 @@ struct Properties {
   std::int64_t memory = 0;
   std::vector<DType> dtypes;
   bool is_host = false;  // Whether its Memory is an ordinary pointer, and its kernels end at once.
-  int max_operands = 0;  // The most tensors that one Program may load and store.
+  bool is_software = false;  // A GPU that the CPU imitates.
+  int max_operands = 0;      // The most tensors that one Program may load and store.
+  std::int64_t max_allocation = std::numeric_limits<std::int64_t>::max();
+
+  bool has(DType dtype) const { return std::ranges::count(dtypes, dtype) > 0; }
 };
 
 /// Gives memory that stays valid for the work queued by the current call.

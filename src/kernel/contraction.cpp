@@ -32,7 +32,7 @@ Contraction transposed(Contraction contraction) {
   return contraction;
 }
 
-Program as_program(const Contraction& contraction) {
+Program as_program(const Contraction& contraction, DType widest_integer) {
   const DType dtype = contraction.dtype;
   const auto along_all = [&](Shape AxisGroup::* member) {
     return joined(joined(contraction.batch.*member, contraction.m.*member),
@@ -48,7 +48,7 @@ Program as_program(const Contraction& contraction) {
                                                          : program.emit(Op::cast, to, {value});
   };
 
-  const DType wide = is_integer(dtype) ? int64 : compute_type(dtype);
+  const DType wide = is_integer(dtype) ? widest_integer : compute_type(dtype);
   const Value a = program.emit(Op::load, dtype, {operand(contraction.a, &AxisGroup::a)});
   const Value b = program.emit(Op::load, dtype, {operand(contraction.b, &AxisGroup::b)});
   Value result = program.emit(Op::multiply, compute_type(dtype), {a, b});

@@ -44,7 +44,8 @@ struct Contraction {
 Contraction transposed(Contraction contraction);
 
 /// The same product as a multiplication and a sum. That is the faster way when elements are hardly
-/// reused: matrix times vector, or tiny matrices. Complex dtypes are not allowed.
-Program as_program(const Contraction& contraction);
+/// reused: matrix times vector, or tiny matrices. Complex dtypes are not allowed. Integers are
+/// summed as `widest_integer`.
+Program as_program(const Contraction& contraction, DType widest_integer = int64);
 
 }  // namespace plait::kernel

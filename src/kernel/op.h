@@ -64,7 +64,8 @@ enum class Op : std::uint8_t {
   not_equal,
   less,
   less_equal,
-  philox,  // The first two words of Philox4x32-10, from a 64-bit counter and key.
+  multiply_high,  // The upper half of the full product of two uint32 or uint64.
+  philox,         // The first two words of Philox4x32-10, from a 64-bit counter and key.
   // Three arguments.
   where,
   // Reductions.
@@ -138,6 +139,7 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
     {Op::not_equal, "not_equal", 2, 1},
     {Op::less, "less", 2, 1},
     {Op::less_equal, "less_equal", 2, 1},
+    {Op::multiply_high, "multiply_high", 2, 2},
     {Op::philox, "philox", 2, 60},
     {Op::where, "where", 3, 1},
     {Op::sum, "sum", 1, 1},

@@ -8,7 +8,7 @@ namespace plait::kernel {
 /// Nothing is empty.
 struct Scan {
   Op op = Op::sum;        // Or `prod`, or `complex_prod`, whose elements are pairs.
-  DType dtype = float32;  // Or float64, or uint64, which serves for int64 too.
+  DType dtype = float32;  // Or float64, or the device's widest unsigned one, for any integers.
   std::int64_t outer = 1;
   std::int64_t length = 1;
   std::int64_t inner = 1;

@@ -13,8 +13,9 @@ struct Scatter {
   std::int64_t count = 0;
   bool is_distinct = false;  // Whether it is known that no index comes twice.
 
-  Origin
-      indices;  // `count` int64 values in a row, each an element of `indexed` in row-major order.
+  /// `count` of the device's widest signed integers, each an element of `indexed` in row-major
+  /// order.
+  Origin indices;
 
   Memory target = nullptr;
   Layout indexed;  // The target's axes that an index picks from, with the target's offset.

@@ -8,9 +8,11 @@
 #include "base/dtypes.h"
 #include "base/fail.h"
 #include "graph/transfer.h"
+#include "ops/options.h"
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
 #include "plait/settings.h"
+#include "runtime/registry.h"
 #include "tensor/access.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
@@ -18,19 +20,12 @@
 namespace plait {
 namespace {
 
-Device device_of(const Options& options) {
-  return options.device ? *options.device : default_device();
-}
-
-DType dtype_for(const Options& options, Scalar::Kind kind) {
-  return options.dtype ? *options.dtype : default_dtype(kind);
-}
-
 Tensor filled(std::string_view name, const Shape& shape, const Scalar& value,
               const Options& options) {
   check_shape(name, shape);
   const DType dtype = dtype_for(options, value.kind());
   check_fits(name, value, dtype);
+  runtime::context_of(device_of(options)).require(name, dtype);
   return primitive::constant(device_of(options), dtype, shape, value);
 }
 
@@ -40,6 +35,7 @@ Options like(const Tensor& x, const Options& options) {
 
 Tensor counting(std::string_view name, const Shape& shape, const Options& options) {
   check_shape(name, shape);
+  if (options.dtype) runtime::context_of(device_of(options)).require(name, *options.dtype);
   return primitive::iota(device_of(options), shape);
 }
 
@@ -80,13 +76,14 @@ class Flattened {
   const Shape& shape() const { return shape_; }
   const std::vector<Scalar>& values() const { return values_; }
 
-  DType dtype() const {
+  DType dtype(const Options& options) const {
+    if (options.dtype) return *options.dtype;
     if (typed_ || values_.empty()) return typed_.value_or(default_float());
     const auto needs_uint64 = [](const Scalar& value) { return !fits(value, int64); };
     const Scalar::Kind kind = std::ranges::max(values_, {}, &Scalar::kind).kind();
     const bool is_large =
         kind == Scalar::Kind::integer && std::ranges::any_of(values_, needs_uint64);
-    return is_large ? uint64 : default_dtype(kind);
+    return is_large ? uint64 : dtype_for(options, kind);
   }
 
  private:
@@ -171,10 +168,12 @@ Tensor arange(const Scalar& start, const Scalar& stop, const Scalar& step, const
   const DType dtype = dtype_for(options, kind);
   const auto count = saturate<std::int64_t>(std::max(steps, 0.0));
   Tensor positions = counting("arange", {count}, options);
-  if (kind == Scalar::Kind::real) {
-    return astype(astype(std::move(positions), float64) * step.real() + start.real(), dtype);
-  }
-  // Wrapping arithmetic gives the right bits even where the numbers need a uint64.
+  const DType natural = nearest(uint64, positions);
+  const auto in_floats = [&, wide = nearest(float64, positions)] {
+    return astype(astype(std::move(positions), wide) * step.real() + start.real(), dtype);
+  };
+  if (kind == Scalar::Kind::real) return in_floats();
+
   const Wide last = exact(start) + exact(step) * (count - 1);
   const Scalar end =
       last < 0 ? Scalar(static_cast<std::int64_t>(last)) : static_cast<std::uint64_t>(last);
@@ -182,16 +181,23 @@ Tensor arange(const Scalar& start, const Scalar& stop, const Scalar& step, const
     check_fits("arange", start, dtype);
     check_fits("arange", end, dtype);
   }
-  if (step.real() != 1) positions *= static_cast<std::int64_t>(step.bits());
-  if (start.real() != 0) positions += static_cast<std::int64_t>(start.bits());
-  const bool is_unsigned = !fits(start, int64) || !fits(end, int64);
-  return astype(astype(std::move(positions), is_unsigned ? uint64 : int64), dtype);
+  // Wrapping arithmetic gives the right bits, if either kind of integer holds both ends.
+  const auto holds_ends = [&](DType whole) { return fits(start, whole) && fits(end, whole); };
+  const DType whole = holds_ends(positions.dtype()) ? positions.dtype() : natural;
+  if (!holds_ends(whole)) return in_floats();
+  const auto wrapped = [&](const Scalar& value) {
+    return primitive::constant(positions.device(), positions.dtype(), {}, value);
+  };
+  if (step.real() != 1) positions *= wrapped(step);
+  if (start.real() != 0) positions += wrapped(start);
+  return astype(astype(std::move(positions), whole), dtype);
 }
 
 Tensor linspace(const Scalar& start, const Scalar& stop, std::int64_t num, const Options& options,
                 bool endpoint) {
   const Scalar::Kind kind = std::max({Scalar::Kind::real, start.kind(), stop.kind()});
-  const Tensor positions = astype(counting("linspace", {num}, options), float64);
+  Tensor positions = counting("linspace", {num}, options);
+  positions = astype(positions, nearest(float64, positions));
   const auto gaps = static_cast<double>(std::max<std::int64_t>(endpoint ? num - 1 : num, 1));
   const auto line = [&](double from, double to) {
     const double step = std::isinf(to - from) ? to / gaps - from / gaps : (to - from) / gaps;
@@ -237,7 +243,7 @@ std::vector<Tensor> meshgrid(std::vector<Tensor> vectors, Indexing indexing) {
 
 Tensor asarray(const NestedList& list, const Options& options) {
   const Flattened flat(list);
-  const DType dtype = options.dtype ? *options.dtype : flat.dtype();
+  const DType dtype = flat.dtype(options);
   std::vector<std::byte> bytes(flat.values().size() * itemsize(dtype));
   with_type(dtype, [&]<class T>() {
     std::byte* out = bytes.data();
@@ -257,10 +263,8 @@ Tensor asarray(std::span<const std::byte> bytes, DType dtype, const Shape& shape
     fail<ShapeError>("asarray: {} elements do not fill shape {}",
                      static_cast<double>(bytes.size()) / itemsize(dtype), shape);
   }
-  // Kernels rely on a bool being 0 or 1, which other code's may not be.
-  Tensor x = wrap(graph::upload(graph::Graph::of(device_of(options)),
-                                dtype == bool_ ? uint8 : dtype, shape, bytes));
-  return astype(astype(std::move(x), dtype), options.dtype.value_or(dtype));
+  return uploaded("asarray", bytes, dtype, shape, options.dtype.value_or(dtype),
+                  device_of(options));
 }
 
 }  // namespace plait

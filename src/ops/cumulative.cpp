@@ -16,8 +16,9 @@ Tensor running(std::string_view name, Op op, Tensor x, std::optional<int> axis,
   if (!axis && x.ndim() > 1) fail<ShapeError>("{}: shape {} needs an axis", name, x.shape());
   if (x.ndim() == 0) x = reshape(std::move(x), {1});
   const int along = resolve_axis(name, axis.value_or(0), x.ndim());
-  const DType dtype = asked.value_or(total_type(x.dtype()));
-  Tensor wide = astype(astype(std::move(x), dtype), accumulator_type(dtype));
+  const DType dtype = asked.value_or(total_type(x));
+  const DType accumulator = accumulator_type(dtype, x);
+  Tensor wide = astype(astype(std::move(x), dtype), accumulator);
   std::vector<Padding> widths(wide.ndim());
   widths[along].before = include_initial ? 1 : 0;
   return pad(astype(primitive::scan(op, std::move(wide), along), dtype), widths, PadMode::constant,

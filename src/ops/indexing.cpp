@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "graph/index_check.h"
 #include "ops/subscript.h"
+#include "plait/dtype_info.h"
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
 #include "plait/reduction.h"
@@ -32,18 +33,21 @@ Tensor clamped(const Tensor& i, std::int64_t extent) {
 }
 
 /// In the form that graph::IndexCheck takes.
-Tensor furthest_of(const Tensor& i) { return max(astype((i << 1) ^ (i >> 63), uint64)); }
+Tensor furthest_of(const Tensor& i) {
+  return max(astype((i << 1) ^ (i >> (8 * itemsize(i.dtype()) - 1)), nearest(uint64, i)));
+}
 
 /// Indices into an axis of `x`, counted from its front. They are clamped, so that no kernel strays
 /// out of its memory, and carry the check of whether that was needed, if they are `used` at all.
 Tensor checked(std::string_view name, const Tensor& x, int axis, const Tensor& given, bool used) {
   const std::int64_t extent = x.shape()[axis];
   if (extent == 0 && used) fail<IndexError>("{}: axis {} has no elements to pick", name, axis);
-  constexpr std::int64_t kLargest = std::numeric_limits<std::int64_t>::max();
-  const Tensor bounded = given.dtype() == uint64 ? minimum(given, kLargest) : given;
-  Tensor i = clamped(astype(bounded, int64), extent);
+  const DType dtype = index_dtype(x);
+  const Tensor bounded =
+      given.dtype() == nearest(uint64, x) ? minimum(given, iinfo(dtype).max) : given;
+  Tensor i = clamped(astype(bounded, dtype), extent);
   if (used) {
-    Tensor furthest = furthest_of(astype(bounded, int64));
+    Tensor furthest = furthest_of(astype(bounded, dtype));
     graph::add_check(*node_of(i), name, take_node(furthest), axis, extent);
   }
   return i;

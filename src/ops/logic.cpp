@@ -21,11 +21,13 @@ bool outcome(Op op, bool left_is_less) {
   return op == Op::not_equal || (op != Op::equal && left_is_less);
 }
 
-/// No dtype holds both int64 and uint64, but a negative number settles the matter by itself.
+/// No dtype holds a device's widest integers of both kinds, but a negative number settles the
+/// matter.
 Tensor compare_mixed_signs(std::string_view name, Op op, Pair operands) {
   const bool left_is_signed = is_signed_integer(operands.a.dtype());
   const Tensor settled = (left_is_signed ? operands.a : operands.b) < 0;
-  auto [a, b] = as_tensors(name, std::move(operands.a), std::move(operands.b), uint64);
+  const DType natural = nearest(uint64, operands.a);
+  auto [a, b] = as_tensors(name, std::move(operands.a), std::move(operands.b), natural);
   return where(settled, outcome(op, left_is_signed),
                primitive::map(name, op, std::move(a), std::move(b)));
 }
@@ -39,8 +41,9 @@ Tensor compare(std::string_view name, Op op, Operand left, Operand right) {
       const bool known = outcome(op, left.is_scalar() == (scalar.real() < 0));
       return where(astype(x, bool_), known, known);
     }
-  } else if (!left.is_scalar() && !is_integer(dtype) && is_integer(left.tensor().dtype()) &&
-             is_integer(right.tensor().dtype())) {
+  } else if (!left.is_scalar() && is_integer(left.tensor().dtype()) &&
+             is_integer(right.tensor().dtype()) &&
+             (!is_integer(dtype) || nearest(dtype, left.tensor()) != dtype)) {
     return compare_mixed_signs(name, op, {std::move(left).tensor(), std::move(right).tensor()});
   }
   auto [a, b] = as_tensors(name, std::move(left), std::move(right), dtype);
@@ -132,7 +135,7 @@ Tensor logical_xor(Operand a, Operand b) {
 Tensor logical_not(Tensor x) { return logical_xor(std::move(x), true); }
 
 Tensor where(Tensor condition, Operand yes, Operand no) {
-  const DType dtype = promote(yes, no);
+  const DType dtype = promote(yes, no, &condition);
   graph::Graph& graph = *node_of(condition)->graph;
   Tensor a = as_tensor("where", std::move(yes), dtype, graph);
   Tensor b = as_tensor("where", std::move(no), dtype, graph);

@@ -6,16 +6,20 @@
 
 #include "base/dtypes.h"
 #include "base/fail.h"
+#include "ops/options.h"
+#include "ops/philox.h"
 #include "plait/elementwise.h"
+#include "plait/indexing.h"
 #include "plait/settings.h"
 #include "plait/sorting.h"
+#include "runtime/registry.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
 
 namespace plait::random {
 namespace {
 
-constexpr std::uint64_t kLowWord = 0xffffffffU;
+constexpr std::uint64_t kWordRange = std::uint64_t{1} << 32;
 
 DType float_dtype(std::string_view name, const Options& options) {
   const DType dtype = options.dtype ? *options.dtype : default_float();
@@ -25,19 +29,24 @@ DType float_dtype(std::string_view name, const Options& options) {
 
 /// Evenly spaced values in [0, 1) that `dtype` holds exactly, from the top bits. In the compute
 /// type.
-Tensor unit_interval(Tensor bits, DType dtype) {
+Tensor unit_interval(const Tensor& bits, DType dtype) {
   const int digits = dtype == float64 ? 53 : dtype == float32 ? 24 : dtype == float16 ? 11 : 8;
-  Tensor top = astype(std::move(bits) >> (64 - digits), digits > 31 ? int64 : int32);
+  Tensor top = astype(bits >> (8 * itemsize(bits.dtype()) - digits), digits > 31 ? int64 : int32);
   return astype(std::move(top), compute_type(dtype)) * std::ldexp(1.0, -digits);
 }
 
-/// The upper half of a 128-bit product.
-Tensor multiply_high(const Tensor& a, std::uint64_t b) {
-  const Tensor low = a & kLowWord;
-  const Tensor high = a >> 32;
-  const Tensor middle = high * (b & kLowWord) + ((low * (b & kLowWord)) >> 32);
-  if (b <= kLowWord) return middle >> 32;
-  return high * (b >> 32) + (middle >> 32) + ((low * (b >> 32) + (middle & kLowWord)) >> 32);
+Tensor unit_interval(const Words& bits, DType dtype) {
+  return unit_interval(dtype == float64 ? bits.joined() : bits.high, dtype);
+}
+
+/// The whole part of `range` times the fraction whose bits are `high` and then `low`. With twice
+/// the bits of the range, it is as good as uniform.
+Tensor scaled(const Tensor& high, const Tensor& low, std::uint64_t range) {
+  const auto upper_half = [&](const Tensor& x) {
+    return primitive::map("integers", kernel::Op::multiply_high, x, full_like(x, range));
+  };
+  const Tensor middle = high * range;
+  return upper_half(high) + (middle + upper_half(low) < middle);
 }
 
 }  // namespace
@@ -49,19 +58,16 @@ Generator& Generator::operator=(const Generator& other) {
   return *this;
 }
 
-/// Element `i` of the stream is Philox of the counter `i`, with the seed as key.
-Tensor Generator::bits(const char* name, const Shape& shape, const Options& options) {
+Words Generator::draw(const char* name, const Shape& shape, DType dtype, const Options& options) {
   check_shape(name, shape);
-  const Device device = options.device ? *options.device : default_device();
-  Tensor counters = astype(primitive::iota(device, shape), uint64);
-  counters += position_.fetch_add(element_count(shape));
-  return primitive::map(name, kernel::Op::philox, std::move(counters),
-                        primitive::constant(device, uint64, {}, seed_));
+  const Device device = device_of(options);
+  runtime::context_of(device).require(name, dtype);
+  return philox(seed_, position_.fetch_add(element_count(shape)), shape, device);
 }
 
 Tensor Generator::uniform(const Shape& shape, const Options& options) {
   const DType dtype = float_dtype("uniform", options);
-  return astype(unit_interval(bits("uniform", shape, options), dtype), dtype);
+  return astype(unit_interval(draw("uniform", shape, dtype, options), dtype), dtype);
 }
 
 Tensor Generator::uniform(const Shape& shape, double low, double high, const Options& options) {
@@ -69,7 +75,7 @@ Tensor Generator::uniform(const Shape& shape, double low, double high, const Opt
   if (!std::isfinite(high - low) || low > high) {
     fail<ValueError>("uniform: there is no range from {} to {}", low, high);
   }
-  const Tensor unit = unit_interval(bits("uniform", shape, options), compute_type(dtype));
+  const Tensor unit = unit_interval(draw("uniform", shape, dtype, options), compute_type(dtype));
   const Tensor value = astype(unit * (high - low) + low, dtype);
   // Rounding may reach the open end.
   return where(value < high, value, low);
@@ -79,8 +85,8 @@ Tensor Generator::uniform(const Shape& shape, double low, double high, const Opt
 Tensor Generator::normal(const Shape& shape, const Options& options) {
   const DType dtype = float_dtype("normal", options);
   const DType wide = compute_type(dtype);
-  const Tensor first = bits("normal", shape, options);
-  const Tensor second = wide == float64 ? bits("normal", shape, options) : first << 32;
+  const Words first = draw("normal", shape, dtype, options);
+  const Words second = wide == float64 ? draw("normal", shape, dtype, options) : Words{first.low};
   const Tensor radius = sqrt(-2 * log(1 - unit_interval(first, wide)));
   return astype(radius * cos(2 * std::numbers::pi * unit_interval(second, wide)), dtype);
 }
@@ -96,28 +102,28 @@ Tensor Generator::normal(const Shape& shape, double mean, double deviation,
 
 Tensor Generator::integers(const Shape& shape, std::int64_t low, std::int64_t high,
                            const Options& options) {
-  const DType dtype = options.dtype.value_or(int64);
+  const DType dtype = dtype_for(options, Scalar::Kind::integer);
   if (!is_integer(dtype)) fail_dtype("integers", dtype);
   if (low >= high) fail<ValueError>("integers: there are none from {} up to {}", low, high);
   check_fits("integers", low, dtype);
   check_fits("integers", high - 1, dtype);
 
-  // A fraction of 64 random bits times the range is off from uniform by range / 2^64 at most. A
-  // larger range gets 64 more bits, which can only carry.
   const std::uint64_t range = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
-  const Tensor fraction = bits("integers", shape, options);
-  Tensor offset = multiply_high(fraction, range);
-  if (range > kLowWord) {
-    const Tensor lower = fraction * range;
-    offset += lower + multiply_high(bits("integers", shape, options), range) < lower;
-  }
-  return astype(astype(std::move(offset), int64) + low, dtype);
+  const auto next = [&] { return draw("integers", shape, dtype, options); };
+  const Words first = next();
+  const Tensor offset = range < kWordRange    ? scaled(first.high, first.low, range)
+                        : range == kWordRange ? first.high
+                                              : scaled(first.joined(), next().joined(), range);
+  return astype(offset, dtype) + low;
 }
 
 Tensor Generator::permutation(std::int64_t count, const Options& options) {
-  const DType dtype = options.dtype.value_or(int64);
+  const DType dtype = dtype_for(options, Scalar::Kind::integer);
   if (count > 0) check_fits("permutation", count - 1, dtype);
-  return astype(argsort(bits("permutation", {count}, options)), dtype);
+  const Words keys = draw("permutation", {count}, dtype, options);
+  if (index_dtype(keys.low) == int64) return astype(argsort(keys.joined()), dtype);
+  const Tensor by_low = argsort(keys.low);
+  return astype(by_low[argsort(keys.high[by_low])], dtype);
 }
 
 }  // namespace plait::random

@@ -61,8 +61,9 @@ class Reduction {
 
 Tensor accumulate(Op op, Tensor x, const Axes& axes, KeepDims keep, std::optional<DType> asked) {
   const Reduction reduction(info(op).name, x, axes, keep);
-  const DType dtype = asked.value_or(total_type(x.dtype()));
-  Tensor wide = astype(astype(std::move(x), dtype), accumulator_type(dtype));
+  const DType dtype = asked.value_or(total_type(x));
+  const DType accumulator = accumulator_type(dtype, x);
+  Tensor wide = astype(astype(std::move(x), dtype), accumulator);
   const Op kernel_op = op == Op::prod && is_complex(dtype) ? Op::complex_prod : op;
   return astype(reduction.apply(kernel_op, std::move(wide), op == Op::sum ? 0 : 1), dtype);
 }
@@ -135,7 +136,8 @@ Tensor argmax(Tensor x, const Axes& axes, KeepDims keep) {
 
 Tensor count_nonzero(Tensor x, const Axes& axes, KeepDims keep) {
   const Reduction reduction("count_nonzero", x, axes, keep);
-  return reduction.apply(Op::sum, astype(astype(std::move(x), bool_), int64), 0);
+  const DType dtype = index_dtype(x);
+  return reduction.apply(Op::sum, astype(astype(std::move(x), bool_), dtype), 0);
 }
 
 Tensor any(Tensor x, const Axes& axes, KeepDims keep) {

@@ -7,6 +7,7 @@
 #include "plait/manipulation.h"
 #include "plait/reduction.h"
 #include "plait/sorting.h"
+#include "tensor/promotion.h"
 
 namespace plait {
 namespace {
@@ -51,7 +52,7 @@ Tensor repeat(Tensor x, Operand repeats, std::optional<int> axis) {
     return repeated("repeat", std::move(x), along, given.item<std::int64_t>(), false);
   if (given.size() == 0) return x;
 
-  const Tensor counts = astype(given, int64);
+  const Tensor counts = astype(given, index_dtype(given));
   const Tensor ends = cumulative_sum(counts);
   const auto facts = stack({min(counts), min(ends), ends[-1]}).to_vector<std::int64_t>();
   if (facts[0] < 0) fail<ValueError>("repeat: a count of {} is negative", facts[0]);

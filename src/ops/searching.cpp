@@ -32,7 +32,7 @@ Tensor bisect(const Tensor& sorted, const Tensor& values, Side side) {
     const Tensor probe = primitive::gather(sorted, at);
     return side == Side::left ? precedes(probe, values) : !precedes(values, probe);
   };
-  Tensor low = zeros_like(values, int64);
+  Tensor low = zeros_like(values, index_dtype(values));
   for (std::int64_t count = sorted.size(); count > 1; count -= count / 2) {
     const Tensor middle = low + count / 2;
     low = where(is_passed(middle), middle, low);
@@ -59,7 +59,7 @@ struct Wanted {
 Unique find_unique(Tensor x, Wanted wanted) {
   const Shape shape = x.shape();
   const std::int64_t size = x.size();
-  const Options on_device(int64, x.device());
+  const Options on_device(index_dtype(x), x.device());
   const bool needs_order = wanted.indices || wanted.inverse_indices;
   const auto [sorted, order] = needs_order ? top_k(flat(std::move(x)), size, 0, Order::ascending)
                                            : TopK{sort(flat(std::move(x))), {}};
@@ -108,7 +108,8 @@ Tensor searchsorted(Tensor sorted, Operand values, Side side, std::optional<Tens
   const DType dtype = promote(sorted, values);
   const auto [haystack, needles] =
       as_tensors("searchsorted", std::move(sorted), std::move(values), dtype);
-  return haystack.size() == 0 ? zeros_like(needles, int64) : bisect(haystack, needles, side);
+  return haystack.size() == 0 ? zeros_like(needles, index_dtype(needles))
+                              : bisect(haystack, needles, side);
 }
 
 Tensor isin(Operand elements, Operand candidates) {

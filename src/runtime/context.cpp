@@ -27,7 +27,13 @@ Context::Context(Device device, std::unique_ptr<kernel::Backend> backend, Counte
       backend_(std::move(backend)),
       properties_(backend_->properties()),
       counters_(counters),
-      cache_(*backend_) {}
+      cache_(*backend_) {
+  for (const DType dtype : properties_.dtypes) dtypes_ |= 1U << static_cast<unsigned>(dtype);
+}
+
+void Context::refuse(std::string_view name, DType dtype) const {
+  fail<DTypeError>("{}: {} has no {}", name, device_, dtype);
+}
 
 void Context::unlock_and_release() noexcept {
   const detail::InterruptScope uninterrupted(nullptr);
@@ -50,6 +56,10 @@ void Context::unlock_and_release() noexcept {
 Buffer Context::allocate(std::int64_t bytes) {
   Buffer buffer;
   if (bytes == 0) return buffer;
+  if (bytes > properties_.max_allocation) {
+    fail<OutOfMemoryError>("allocate: no room for {} bytes on {}, whose limit for one tensor is {}",
+                           bytes, device_, properties_.max_allocation);
+  }
   const Lock guard(*this);
   buffer.memory_ = cache_.take(bytes);
   if (buffer.memory_ == nullptr) {

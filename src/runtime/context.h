@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/dtypes.h"
 #include "kernel/backend.h"
 #include "plait/device.h"
 #include "runtime/counters.h"
@@ -52,6 +53,14 @@ class Context : Pinned {
   const kernel::Properties& properties() const { return properties_; }
   kernel::Backend& backend() { return *backend_; }
 
+  bool has(DType dtype) const { return (dtypes_ >> static_cast<unsigned>(dtype) & 1U) != 0; }
+  /// Throws DTypeError, blamed on the operation `name`, if the device lacks the dtype.
+  void require(std::string_view name, DType dtype) const {
+    if (!has(dtype)) refuse(name, dtype);
+  }
+  /// A 64-bit dtype that the device lacks gives way to its 32-bit kin. Any other stays.
+  DType nearest(DType dtype) const { return has(dtype) ? dtype : half_as_wide(dtype); }
+
   /// The lock may be taken again by the thread that has it.
   void lock() {
     const std::thread::id self = std::this_thread::get_id();
@@ -90,6 +99,7 @@ class Context : Pinned {
 
  private:
   friend class Buffer;
+  [[noreturn]] void refuse(std::string_view name, DType dtype) const;
   void take_back(Buffer& buffer) noexcept;
   void unlock_and_release() noexcept;
   template <class Kernel>
@@ -100,6 +110,7 @@ class Context : Pinned {
   const kernel::Properties& properties_;
   Counters& counters_;
   MemoryCache cache_;
+  unsigned dtypes_ = 0;  // A bit for each, since every operation asks.
 
   std::mutex mutex_;
   std::atomic<std::thread::id> owner_;

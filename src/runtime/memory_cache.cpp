@@ -15,12 +15,13 @@ constexpr std::int64_t kSmallestBlock = 256;
 /// Sizes between one power of two and the next. More waste less memory, and match less often.
 constexpr std::int64_t kSizesPerDoubling = 8;
 
-std::int64_t block_size(std::int64_t bytes) {
-  const auto floor = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes)));
-  return round_up(bytes, std::max(kSmallestBlock, floor / kSizesPerDoubling));
-}
-
 }  // namespace
+
+std::int64_t MemoryCache::block_size(std::int64_t bytes) const {
+  const auto floor = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes)));
+  return std::min(round_up(bytes, std::max(kSmallestBlock, floor / kSizesPerDoubling)),
+                  backend_.properties().max_allocation);
+}
 
 kernel::Memory MemoryCache::take(std::int64_t bytes) {
   if (bytes > backend_.properties().memory) return nullptr;

@@ -32,6 +32,8 @@ class MemoryCache : Pinned {
     std::int64_t freed_at;
   };
 
+  std::int64_t block_size(std::int64_t bytes) const;
+
   kernel::Backend& backend_;
   std::unordered_map<std::int64_t, std::vector<Block>> blocks_;  // By size; oldest first.
   std::int64_t size_ = 0;

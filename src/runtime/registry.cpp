@@ -12,6 +12,9 @@
 #if PLAIT_WITH_CUDA
 #include "backend/cuda/cuda_backend.h"
 #endif
+#if PLAIT_WITH_VULKAN
+#include "backend/vulkan/vulkan_backend.h"
+#endif
 
 namespace plait {
 namespace {
@@ -32,7 +35,26 @@ constexpr std::array<BackendEntry, DeviceSlot::kBackends> kBackends{{
     {"cuda", []() -> int { throw DeviceError("plait was built without a CUDA toolkit's headers"); },
      nullptr},
 #endif
+#if PLAIT_WITH_VULKAN
+    {"vulkan", vulkan::count_devices, vulkan::make_backend},
+#else
+    {"vulkan",
+     []() -> int { throw DeviceError("plait was built without Vulkan's headers or glslang"); },
+     nullptr},
+#endif
 }};
+
+std::vector<Device> devices_of(const BackendEntry& backend) {
+  std::vector<Device> found;
+  try {
+    const int count = std::min(backend.count_devices(), DeviceSlot::kDevicesPerBackend);
+    for (int index = 0; index < count; ++index)
+      found.emplace_back(text("{}:{}", backend.name, index));
+  } catch (const DeviceError&) {
+    return {};
+  }
+  return found;
+}
 
 class Registry : Pinned {
  public:
@@ -127,16 +149,18 @@ std::ostream& operator<<(std::ostream& out, Device device) { return out << to_st
 std::vector<Device> devices() {
   std::vector<Device> found;
   for (const BackendEntry& backend : kBackends) {
-    int count = 0;
-    try {
-      count = std::min(backend.count_devices(), DeviceSlot::kDevicesPerBackend);
-    } catch (const DeviceError&) {
-      continue;
-    }
-    for (int index = 0; index < count; ++index)
-      found.emplace_back(text("{}:{}", backend.name, index));
+    std::ranges::copy(devices_of(backend), std::back_inserter(found));
   }
   return found;
+}
+
+Device runtime::best_device() {
+  for (const BackendEntry& backend : std::span(kBackends).subspan(1)) {
+    for (const Device device : devices_of(backend)) {
+      if (!context_of(device).properties().is_software) return device;
+    }
+  }
+  return "cpu";
 }
 
 std::vector<UnavailableBackend> unavailable_backends() {

@@ -43,11 +43,7 @@ Device initial_device() {
       fail<DeviceError>("PLAIT_DEVICE: {}", error.what());
     }
   }
-  // A GPU before the CPU, and of GPUs the one with the most memory.
-  return std::ranges::max(devices(), {}, [](Device device) {
-    const kernel::Properties& properties = runtime::context_of(device).properties();
-    return std::pair(!properties.is_host, properties.memory);
-  });
+  return runtime::best_device();
 }
 
 DType checked_float(std::string_view name, DType dtype) {

@@ -20,6 +20,7 @@ namespace {
 constexpr std::int32_t kCpu = 1;
 constexpr std::int32_t kCuda = 2;
 constexpr std::int32_t kCudaHost = 3;
+constexpr std::int32_t kVulkan = 7;
 constexpr std::int32_t kCudaManaged = 13;
 
 ElementType element_of(DType dtype) {
@@ -45,13 +46,22 @@ struct Export {
   graph::Ref lease;
 };
 
+void end_export(Managed* managed) {
+  const std::unique_ptr<Export> own(static_cast<Export*>(managed->owner));
+  own->lease->graph->context().backend().follow_other_streams();
+}
+
 }  // namespace
 
-Place place_of(Device device) { return {device.backend() == "cpu" ? kCpu : kCuda, device.index()}; }
+Place place_of(Device device) {
+  const std::string_view backend = device.backend();
+  return {backend == "cpu" ? kCpu : backend == "cuda" ? kCuda : kVulkan, device.index()};
+}
 
 Device device_at(Place place) {
   if (place.type == kCpu || place.type == kCudaHost) return "cpu";
   if (place.type == kCuda || place.type == kCudaManaged) return text("cuda:{}", place.index);
+  if (place.type == kVulkan) return text("vulkan:{}", place.index);
   fail<DeviceError>("dlpack: plait has no backend for device type {}", place.type);
 }
 
@@ -81,10 +91,7 @@ Managed* share(Tensor& x, const Layout& part, std::optional<void*> stream) {
                   shared->layout.shape.begin(),
                   shared->layout.strides.begin(),
                   0};
-  managed.deleter = [](Managed* self) {
-    const std::unique_ptr<Export> own(static_cast<Export*>(self->owner));
-    own->lease->graph->context().backend().follow_other_streams();
-  };
+  managed.deleter = end_export;
   managed.owner = shared.release();
   return &managed;
 }
@@ -99,6 +106,10 @@ Loan from_dlpack(DLManagedTensorVersioned* managed) {
   const dlpack::View& view = own->view;
   if (view.rank < 0 || view.rank > max_rank)
     fail<ShapeError>("from_dlpack: a rank of {} is not from 0 to {}", view.rank, max_rank);
+  // DLPack leaves open what a Vulkan tensor's pointer is, and each library has its own VkDevice.
+  if (view.place.type == dlpack::kVulkan && own->deleter != dlpack::end_export) {
+    fail<DeviceError>("from_dlpack: another library's Vulkan memory cannot be shared; copy it");
+  }
   const auto axes = [&](const std::int64_t* values) {
     return values == nullptr ? Shape() : Shape(std::span(values, view.rank));
   };

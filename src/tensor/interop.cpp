@@ -49,6 +49,7 @@ Loan borrow(ForeignMemory memory) {
     fail<ValueError>("borrow: {} needs a pointer aligned to {} bytes", memory.dtype, alignment);
   }
   graph::Graph& graph = graph::Graph::of(memory.device);
+  graph.context().require("borrow", memory.dtype);
 
   // A buffer begins at its lowest address, which with negative strides is not the first element's.
   const Span span = is_empty ? Span{0, -1} : span_of(layout);

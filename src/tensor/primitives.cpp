@@ -74,7 +74,8 @@ Tensor view(Tensor x, graph::Relayout relayout) {
 }
 
 Tensor reduce(Op op, Tensor x, AxisSet axes, const Shape& shape) {
-  const graph::Operation operation{Kind::reduce, finds_position(op) ? int64 : x.dtype(), op, axes};
+  const graph::Operation operation{Kind::reduce, finds_position(op) ? index_dtype(x) : x.dtype(),
+                                   op, axes};
   graph::Ref input = take_node(x);
   return wrap(graph::record(operation, shape, {&input, 1}));
 }

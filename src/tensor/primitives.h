@@ -14,7 +14,7 @@ using kernel::Op;
 
 Tensor constant(Device device, DType dtype, const Shape& shape, const Scalar& value);
 
-/// Each element's position in row-major order, as int64.
+/// Each element's position in row-major order, in the device's index dtype.
 Tensor iota(Device device, const Shape& shape);
 
 /// Memory that the caller must write all of before anything else sees it.

@@ -5,6 +5,7 @@
 #include "base/dtypes.h"
 #include "base/fail.h"
 #include "graph/record.h"
+#include "graph/transfer.h"
 #include "plait/settings.h"
 #include "tensor/access.h"
 
@@ -25,21 +26,45 @@ DType result_type(DType dtype, const Scalar& weak) {
   return is_real_floating(dtype) ? complex_type(dtype) : default_dtype(weak.kind());
 }
 
-DType promote(const Operand& a, const Operand& b) {
+DType nearest(DType dtype, const Tensor& x) { return node_of(x)->graph->context().nearest(dtype); }
+
+DType promote(const Operand& a, const Operand& b, const Tensor* beside) {
   if (!a.is_scalar() && !b.is_scalar()) return result_type(a.tensor().dtype(), b.tensor().dtype());
-  if (!a.is_scalar()) return result_type(a.tensor().dtype(), b.scalar());
-  return result_type(b.is_scalar() ? default_dtype(b.scalar().kind()) : b.tensor().dtype(),
-                     a.scalar());
+  const Operand& other = a.is_scalar() ? b : a;
+  const DType own =
+      other.is_scalar() ? default_dtype(other.scalar().kind()) : other.tensor().dtype();
+  const DType dtype = result_type(own, (a.is_scalar() ? a : b).scalar());
+  if (dtype != int64) return dtype;
+  if (!other.is_scalar()) beside = &other.tensor();
+  return beside != nullptr ? index_dtype(*beside)
+                           : graph::Graph::of(default_device()).index_dtype();
 }
 
 DType floating(DType dtype) { return is_floating(dtype) ? dtype : default_float(); }
 
-DType accumulator_type(DType dtype) {
+DType accumulator_type(DType dtype, const Tensor& beside) {
   if (is_floating(dtype)) return compute_type(dtype);
-  return is_unsigned_integer(dtype) ? uint64 : int64;
+  return nearest(is_unsigned_integer(dtype) ? uint64 : int64, beside);
 }
 
-DType total_type(DType dtype) { return is_floating(dtype) ? dtype : accumulator_type(dtype); }
+DType total_type(const Tensor& x) {
+  return is_floating(x.dtype()) ? x.dtype() : accumulator_type(x.dtype(), x);
+}
+
+Tensor converted(Tensor x, DType dtype, Device device) {
+  if (!graph::Graph::of(device).context().has(x.dtype())) x = astype(std::move(x), dtype);
+  return astype(std::exchange(x, {}).to(device), dtype);
+}
+
+Tensor uploaded(std::string_view name, std::span<const std::byte> bytes, DType from,
+                const Shape& shape, DType dtype, Device device) {
+  const runtime::Context& context = graph::Graph::of(device).context();
+  context.require(name, dtype);
+  graph::Graph& first = graph::Graph::of(context.has(from) ? device : "cpu");
+  // Kernels rely on a bool being 0 or 1, which other code's may not be.
+  Tensor x = wrap(graph::upload(first, from == bool_ ? uint8 : from, shape, bytes));
+  return converted(astype(std::move(x), from), dtype, device);
+}
 
 void fail_dtype(std::string_view name, DType dtype) {
   fail<DTypeError>("{}: cannot take {}", name, dtype);
@@ -69,6 +94,7 @@ void check_fits(std::string_view name, const Scalar& value, DType dtype) {
 }
 
 Tensor as_tensor(std::string_view name, Operand operand, DType dtype, graph::Graph& graph) {
+  graph.context().require(name, dtype);
   if (!operand.is_scalar()) return astype(std::move(operand).tensor(), dtype);
   check_fits(name, operand.scalar(), dtype);
   return wrap(graph::constant(graph, dtype, {}, operand.scalar()));

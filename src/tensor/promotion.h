@@ -11,15 +11,27 @@ namespace plait {
 /// The dtype of a scalar that has no tensor beside it.
 DType default_dtype(Scalar::Kind kind);
 
-DType promote(const Operand& a, const Operand& b);
+/// `dtype`, or its 32-bit kin if the device of `x` lacks it.
+DType nearest(DType dtype, const Tensor& x);
+inline DType index_dtype(const Tensor& x) { return nearest(int64, x); }
+
+/// Two scalars go to the device of `beside` or, without that, to the default one.
+DType promote(const Operand& a, const Operand& b, const Tensor* beside = nullptr);
 
 /// The default float in place of a bool or an integer.
 DType floating(DType dtype);
 
 /// Kernels add up and multiply many values in these dtypes alone.
-DType accumulator_type(DType dtype);
+DType accumulator_type(DType dtype, const Tensor& beside);
 /// That of a sum or product, unless another is asked for.
-DType total_type(DType dtype);
+DType total_type(const Tensor& x);
+
+/// Moves and casts, in the order that needs nothing but `dtype` of the device.
+Tensor converted(Tensor x, DType dtype, Device device);
+
+/// The same for row-major elements of dtype `from` in the host's memory.
+Tensor uploaded(std::string_view name, std::span<const std::byte> bytes, DType from,
+                const Shape& shape, DType dtype, Device device);
 
 [[noreturn]] void fail_dtype(std::string_view name, DType dtype);
 

@@ -26,6 +26,7 @@ Device Tensor::device() const { return node_of(*this)->graph->context().device()
 Tensor astype(Tensor x, DType dtype) {
   const DType from = x.dtype();
   if (from == dtype) return x;
+  node_of(x)->graph->context().require("astype", dtype);
   if (!is_complex(from) && !is_complex(dtype)) return primitive::cast(std::move(x), dtype);
   if (!is_complex(dtype) && dtype != bool_) {
     fail<DTypeError>("astype: {} to {} would drop the imaginary part; take real() or abs() first",
@@ -44,12 +45,14 @@ Tensor astype(Tensor x, DType dtype) {
 
 Tensor Tensor::to(Device device) const {
   if (device == this->device()) return *this;
-  return wrap(graph::transfer(node_, graph::Graph::of(device)));
+  graph::Graph& graph = graph::Graph::of(device);
+  graph.context().require("to", dtype());
+  return wrap(graph::transfer(node_, graph));
 }
 
 bool Tensor::can_transfer_to(Device device) const {
   try {
-    return std::ranges::count(runtime::context_of(device).properties().dtypes, dtype()) > 0;
+    return runtime::context_of(device).has(dtype());
   } catch (const DeviceError&) {
     return false;
   }
@@ -78,7 +81,8 @@ void Tensor::read(const char* name, DType as, void* out, std::size_t count) cons
     });
     return;
   }
-  graph::download(node_of(astype(*this, as)), bytes);
+  const bool casts_there = node_->graph->context().has(as);
+  graph::download(node_of(astype(casts_there ? *this : to("cpu"), as)), bytes);
 }
 
 void Tensor::copy_bytes_to(std::span<std::byte> out) const {
@@ -94,14 +98,14 @@ void Tensor::overwrite(DType from, const void* values, std::size_t count) {
                      count);
   }
   const std::span bytes(static_cast<const std::byte*>(values), count * itemsize(from));
-  *this = astype(wrap(graph::upload(*node_->graph, from, shape(), bytes)), dtype());
+  *this = uploaded("copy_from", bytes, from, shape(), dtype(), device());
 }
 
 void Tensor::copy_from(const Tensor& source) & {
   if (source.shape() != shape()) {
     fail<ShapeError>("copy_from: cannot copy shape {} into shape {}", source.shape(), shape());
   }
-  *this = astype(source.to(device()), dtype());
+  *this = converted(source, dtype(), device());
 }
 
 void Tensor::fill(const Scalar& value) & {

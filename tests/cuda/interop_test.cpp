@@ -3,14 +3,11 @@
 #include "backend/cuda/driver.h"
 #include "backend/cuda/nvrtc.h"
 #include "support/device_test.h"
-#include "support/scratch_folder.h"
 
 namespace plait::test {
 namespace {
 
-class CudaInterop : public DeviceTest {};
-INSTANTIATE_TEST_SUITE_P(On, CudaInterop, testing::Values("cuda"),
-                         [](const auto& each) { return std::string(each.param); });
+PLAIT_SUITE_ON(CudaInterop, DeviceTest, "cuda");
 
 TEST_P(CudaInterop, AUsersKernelRunsBetweenTwoOperations) {
   const cuda::Driver& driver = cuda::Driver::get();
@@ -43,27 +40,6 @@ TEST_P(CudaInterop, AUsersKernelRunsBetweenTwoOperations) {
             CUDA_SUCCESS);
   EXPECT_HOLDS(y * 2, {62, 42, 22, 2});
   EXPECT_HOLDS(earlier, {1, 1, 1, 1});
-}
-
-TEST_P(CudaInterop, MixingDevicesNamesBoth) {
-  const Tensor here = ones({1, 1});
-  const Tensor there = ones({1, 1}, "cpu");
-  EXPECT_FAILS(DeviceError, "add: operands are on cpu and cuda:0; move one with .to(\"cuda:0\")",
-               there + here);
-  EXPECT_FAILS(DeviceError, "matmul: operands are on", matmul(here, there));
-  EXPECT_FAILS(DeviceError, "concat: operands are on", concat({here, there}));
-  EXPECT_FAILS(DeviceError, "operands are on", here[arange(1, "cpu")]);
-}
-
-TEST_P(CudaInterop, CompiledKernelsGoToTheCacheFolder) {
-  const ScratchFolder folder;
-  const std::string before = cache_dir();
-  const Tensor x = sample({3, 5, 7}, bfloat16);
-  set_cache_dir(folder.path());
-  const Stats cost = cost_of([&] { synchronize(atanh(flip(x, 1))); });
-  set_cache_dir(before);
-  EXPECT_EQ(cost.kernels_compiled, 1);
-  EXPECT_EQ(folder.count(), 1);
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ using kernel::Memory;
 /// An H100 that compiles what it is given, and launches nothing.
 class CompilingBackend final : public gpu::GpuBackend {
  public:
-  CompilingBackend() : GpuBackend(cuda::dialect(), {32, 1024, 48 * 1024, 132 * 2048}) {}
+  CompilingBackend() : GpuBackend({32, 1024, 48 * 1024, 132 * 2048}) {}
 
   const kernel::Properties& properties() const override { return properties_; }
   Memory allocate(std::int64_t /*bytes*/) override { return nullptr; }
@@ -31,18 +31,21 @@ class CompilingBackend final : public gpu::GpuBackend {
   int modules() const { return modules_; }
 
  private:
+  const gpu::Dialect& dialect() override { return cuda::dialect(); }
   std::string compiler_identity() override { return nvrtc_.identity(90); }
-  std::string compile(const std::string& source) override { return nvrtc_.compile(source, 90); }
+  gpu::Compiled compile(const std::string& source) override {
+    const std::string binary = nvrtc_.compile(source, 90);
+    return {binary, load(binary)};
+  }
   std::unique_ptr<gpu::Module> load(const std::string& binary) override {
     EXPECT_TRUE(binary.starts_with("\177ELF"));
     ++modules_;
     return std::make_unique<gpu::Module>();
   }
-  void launch(const gpu::Module& /*module*/, std::int64_t blocks, int threads,
-              std::span<const std::byte> arguments) override {
-    EXPECT_GT(blocks, 0);
-    EXPECT_LE(threads, 1024);
-    EXPECT_LE(arguments.size(), 4096);
+  void launch(const gpu::Module& /*module*/, const gpu::Launch& launch) override {
+    EXPECT_GT(launch.blocks, 0);
+    EXPECT_LE(launch.threads, 1024);
+    EXPECT_LE(launch.arguments.size(), 4096);
   }
 
   cuda::Nvrtc nvrtc_{13};

@@ -55,13 +55,31 @@ double ulp_error(T found, long double exact) {
   return static_cast<double>(std::ldexp(std::abs(found - exact), Limits::digits - 1 - exponent));
 }
 
+/// Where subnormals may be flushed, each argument and the result is taken either way.
+template <class T, class Exact>
+double least_error(T found, T a, T b, const Exact& exact, bool may_flush) {
+  const auto flushed = [&](auto x) {
+    return may_flush && std::abs(x) < std::numeric_limits<T>::min() ? x * 0 : x;
+  };
+  double least = kInf;
+  for (const T x : {a, flushed(a)}) {
+    for (const T y : {b, flushed(b)}) {
+      const long double wanted = exact(x, y);
+      least = std::min({least, ulp_error(found, wanted), ulp_error(found, flushed(wanted))});
+      if (least <= kMaxUlp) return least;
+    }
+  }
+  return least;
+}
+
 template <class T, class Exact>
 void expect_accurate(const char* name, const Tensor& result, const Exact& exact) {
   static const std::vector<T> first = arguments<T>(0);
   static const std::vector<T> second = arguments<T>(1);
   const std::vector<T> found = result.to_vector<T>();
+  const bool may_flush = result.device().backend() == "vulkan";
   for (std::size_t i = 0; i < found.size(); ++i) {
-    ASSERT_LE(ulp_error(found[i], exact(first[i], second[i])), kMaxUlp)
+    ASSERT_LE(least_error(found[i], first[i], second[i], exact, may_flush), kMaxUlp)
         << name << " of " << std::hexfloat << first[i] << " (and " << second[i] << ") is "
         << found[i];
   }

@@ -67,6 +67,30 @@ TEST_P(Matmul, EveryRealDType) {
   EXPECT_HOLDS(matmul(full({9, 9}, 200, uint8), ones({9, 9}, uint8))[{0, 0}], 1800 % 256);
 }
 
+TEST_P(Matmul, EitherOperandMayLieEitherWayRound) {
+  const auto turned = [](const Tensor& x) { return contiguous(x.T()).T(); };
+  for (const DType dtype : {float32, float16, bfloat16}) {
+    // Whole packs in every row, and then none.
+    for (const Shape& s : {Shape{264, 40, 272}, Shape{67, 35, 45}}) {
+      const Tensor a = digits({s[0], s[1]}, dtype);
+      const Tensor b = digits({s[1], s[2]}, dtype);
+      EXPECT_TRUE(multiplies(a, b)) << dtype;
+      EXPECT_TRUE(multiplies(turned(a), turned(b))) << dtype;
+    }
+  }
+}
+
+TEST_P(Matmul, ALongSumIsSharedOutAndKeepsItsDigits) {
+  for (const DType dtype : {int8, int64, float16, float64}) {
+    EXPECT_TRUE(multiplies(eye(9, 1100, 70, dtype) + eye(9, 1100, 1090, dtype),
+                           digits({2, 1100, 12}, dtype)))
+        << dtype;
+  }
+  EXPECT_HOLDS(matmul(full({8, 3000}, 1i), full({3000, 8}, 2.0 + 1i))[{7, 7}], -3000.0 + 6000i);
+  const Tensor tenths = full({8, 1'000'000}, 0.1);
+  EXPECT_TRUE(near(matmul(tenths, ones({1'000'000, 8}))[{3, 3}], {1e5}, 1e-4));
+}
+
 TEST_P(Matmul, ComplexNumbers) {
   for (const DType part : {float32, float64}) {
     const Tensor a = digits({19, 40}, part);

@@ -93,8 +93,11 @@ TEST_P(Reduction, HalvesAreSummedInFloat32) {
 TEST_P(Reduction, PositionsAre64Bit) {
   constexpr std::int64_t kSize = (std::int64_t{1} << 31) + 9;
   Tensor x = zeros({kSize}, uint8);
-  x.at(-1) = 1;
-  EXPECT_EQ(argmax(x).item<std::int64_t>(), kSize - 1);
+  // A Vulkan device may have a lower limit for one tensor.
+  if (!throws<OutOfMemoryError>([&] { x.at(-1) = 1; }, "limit for one tensor")) {
+    EXPECT_EQ(argmax(x).item<std::int64_t>(), kSize - 1);
+  }
+  EXPECT_EQ(sum(arange(1L << 40)[Slice(1, {}, 1L << 38)]).item<std::int64_t>(), 4 + (6L << 38));
   x = {};
   release_cached_memory(GetParam());
 }

@@ -68,7 +68,32 @@ TEST_F(Cli, PrintsAndExplains) {
 TEST_F(Cli, ListsEveryBackend) {
   EXPECT_EQ(run("devices", "PLAIT_NUM_THREADS=3"), 0);
   EXPECT_THAT(out_, HasSubstr("GiB, 3 threads"));
-  EXPECT_THAT(out_, HasSubstr("complex128\ncuda"));
+  EXPECT_THAT(out_, HasSubstr("\ncuda"));
+  EXPECT_THAT(out_, HasSubstr("\nvulkan"));
+}
+
+#if PLAIT_WITH_VULKAN
+TEST_F(Cli, WithoutAVulkanLoaderOrDriverItSaysSoAndTheCpuWorks) {
+  const std::string no_driver = "VK_DRIVER_FILES=absent.json VK_ICD_FILENAMES=absent.json";
+  if (refuses("eval 'arange(3)' --device vulkan", "cannot load the Vulkan loader"))
+    GTEST_SKIP() << err_;
+  EXPECT_TRUE(
+      refuses("eval 'arange(3)' --device vulkan", "the Vulkan loader finds no driver", no_driver));
+  folder_.write("libvulkan.so.1", "");
+  const std::string no_loader = "LD_LIBRARY_PATH=.:$LD_LIBRARY_PATH";
+  EXPECT_TRUE(
+      refuses("eval 'arange(3)' --device vulkan", "cannot load the Vulkan loader", no_loader));
+  for (const std::string& lack : {no_driver, no_loader}) {
+    EXPECT_EQ(run("eval 'sum(arange(4))'", lack), 0);
+    EXPECT_EQ(out_, "6\n");
+  }
+}
+#endif
+
+TEST_F(Cli, ASoftwareGpuIsNeverTheDefault) {
+  EXPECT_EQ(run("devices", "PLAIT_DEVICE="), 0);
+  EXPECT_THAT(out_, HasSubstr("(default)"));
+  EXPECT_THAT(out_, testing::Not(testing::ContainsRegex("llvmpipe[^\n]*default")));
 }
 
 TEST_F(Cli, FailsInOneLine) {

@@ -20,6 +20,6 @@ import plait
 
 assert plait.sort(plait.sin(plait.arange(5)))[0] < 0
 for line in open("/proc/self/maps"):
-    if any(f"/lib{name}" in line for name in ["plait", "hwy", "sleef", "fmt", "xxhash"]):
+    if any(f"/lib{name}" in line for name in ["plait", "hwy", "sleef", "fmt", "xxhash", "glslang"]):
         assert sys.prefix in line, f"not from the wheel: {line}"
 END

@@ -1,10 +1,15 @@
 #include "support/device_test.h"
 
+#include "base/environment.h"
+
 namespace plait::test {
 
 void DeviceTest::SetUp() {
   for (const auto& [backend, reason] : unavailable_backends()) {
-    if (backend == GetParam()) GTEST_SKIP() << reason;
+    if (backend != GetParam()) continue;
+    ASSERT_EQ(environment("PLAIT_TEST_REQUIRES").value_or("").find(backend), std::string::npos)
+        << reason;
+    GTEST_SKIP() << reason;
   }
   scope_.emplace(GetParam());
 }

@@ -11,7 +11,8 @@
 
 namespace plait::test {
 
-/// Makes its parameter the default device, or skips the test if there is no such device.
+/// Makes its parameter the default device, or skips the test if there is no such device. A
+/// backend that PLAIT_TEST_REQUIRES names fails instead.
 class DeviceTest : public testing::TestWithParam<const char*> {
  protected:
   void SetUp() override;
@@ -60,9 +61,10 @@ Stats cost_of(const Work& work) {
 }  // namespace plait::test
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are class names.
-/// Declares a suite with the given fixture, and runs it on every backend.
-#define PLAIT_DEVICE_SUITE(Suite, Fixture)                            \
-  class Suite : public Fixture {};                                    \
-  INSTANTIATE_TEST_SUITE_P(On, Suite, testing::Values("cpu", "cuda"), \
+/// Declares a suite with the given fixture, and runs it on the backends that are named.
+#define PLAIT_SUITE_ON(Suite, Fixture, ...)                         \
+  class Suite : public Fixture {};                                  \
+  INSTANTIATE_TEST_SUITE_P(On, Suite, testing::Values(__VA_ARGS__), \
                            [](const auto& each) { return std::string(each.param); })
+#define PLAIT_DEVICE_SUITE(Suite, Fixture) PLAIT_SUITE_ON(Suite, Fixture, "cpu", "cuda", "vulkan")
 // NOLINTEND(bugprone-macro-parentheses)

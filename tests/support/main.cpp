@@ -1,12 +1,24 @@
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
+#include <plait/error.h>
 
 #include <string_view>
 
+#if PLAIT_WITH_VULKAN
+#include "support/vulkan_devices.h"
+#endif
+
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
-  if (argc > 1 && std::string_view(argv[1]) == "--baseline") {
-    hwy::DisableTargets(~HWY_STATIC_TARGET);
+  const std::string_view mode = argc > 1 ? argv[1] : "";
+  if (mode == "--baseline") hwy::DisableTargets(~HWY_STATIC_TARGET);
+#if PLAIT_WITH_VULKAN
+  if (mode == "--least-vulkan") {
+    try {
+      plait::test::lower_to_minimums(plait::vulkan::usable_devices().front());
+    } catch (const plait::DeviceError&) {  // NOLINT(bugprone-empty-catch): each test says why.
+    }
   }
+#endif
   return RUN_ALL_TESTS();
 }

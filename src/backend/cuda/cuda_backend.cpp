@@ -66,7 +66,7 @@ struct CudaModule final : gpu::Module {
 class CudaBackend final : public gpu::GpuBackend {
  public:
   explicit CudaBackend(CUdevice device)
-      : GpuBackend(dialect(), limits_of(device)),
+      : GpuBackend(limits_of(device)),
         device_(device),
         architecture_(10 * attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                       attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
@@ -149,9 +149,11 @@ class CudaBackend final : public gpu::GpuBackend {
     return *started_;
   }
 
+  const gpu::Dialect& dialect() override { return cuda::dialect(); }
   std::string compiler_identity() override { return compiler().identity(architecture_); }
-  std::string compile(const std::string& source) override {
-    return compiler().compile(source, architecture_);
+  gpu::Compiled compile(const std::string& source) override {
+    const std::string binary = compiler().compile(source, architecture_);
+    return {binary, load(binary)};
   }
 
   std::unique_ptr<gpu::Module> load(const std::string& binary) override {
@@ -163,20 +165,17 @@ class CudaBackend final : public gpu::GpuBackend {
     return loaded;
   }
 
-  void launch(const gpu::Module& module, std::int64_t blocks, int threads,
-              std::span<const std::byte> arguments) override {
-    if (blocks > std::numeric_limits<int>::max()) {
-      fail<DeviceError>("cuda: a kernel of {} blocks is past the limit of 2^31 - 1", blocks);
-    }
+  void launch(const gpu::Module& module, const gpu::Launch& launch) override {
     const Queue::Scope scope(started().queue);
     let_others_finish();
-    std::size_t size = arguments.size();
+    std::size_t size = launch.arguments.size();
     std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER,
-                               const_cast<std::byte*>(arguments.data()),
+                               const_cast<std::byte*>(launch.arguments.data()),
                                CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
-    driver_.check(driver_.launch(static_cast<const CudaModule&>(module).function, blocks, 1, 1,
-                                 threads, 1, 1, 0, started().queue.stream(), nullptr, extra.data()),
-                  "launching a kernel");
+    driver_.check(
+        driver_.launch(static_cast<const CudaModule&>(module).function, launch.blocks, 1, 1,
+                       launch.threads, 1, 1, 0, started().queue.stream(), nullptr, extra.data()),
+        "launching a kernel");
   }
 
   bool multiply_natively(const kernel::Contraction& product) override {

@@ -11,7 +11,8 @@ namespace {
 
 /// Without --fmad=false a product and a sum would round differently once fused.
 std::vector<std::string> options_for(int architecture) {
-  return {text("--gpu-architecture=sm_{}", architecture), "--fmad=false", "--std=c++17", "-w"};
+  return {text("--gpu-architecture=sm_{}", architecture), "--fmad=false", "--std=c++17",
+          "-default-device", "-w"};
 }
 
 }  // namespace

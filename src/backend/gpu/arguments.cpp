@@ -3,8 +3,8 @@
 #include <bit>
 #include <cstring>
 
-#include "backend/gpu/source.h"
-#include "base/arithmetic.h"
+#include "backend/gpu/spelling.h"
+#include "base/fail.h"
 
 namespace plait::gpu {
 
@@ -17,12 +17,12 @@ bool needs_wide_index(const Layout& layout) {
 void Arguments::reset(bool wide, bool named) {
   bytes_.clear();
   parameters_.clear();
+  touches_.clear();
   wide_ = wide;
   named_ = named;
 }
 
-void Arguments::add(const Name& name, DType dtype, bool is_pointer, std::uint64_t bits) {
-  const int size = is_pointer ? sizeof(void*) : itemsize(dtype);
+void Arguments::add(const Name& name, std::string_view type, int size, std::uint64_t bits) {
   const std::int64_t at = (std::ssize(bytes_) + size - 1) & -size;
   bytes_.resize(at + size);
   std::memcpy(&bytes_[at], &bits, size);
@@ -30,15 +30,28 @@ void Arguments::add(const Name& name, DType dtype, bool is_pointer, std::uint64_
   std::string full = text("{}{}", name.prefix, name.stem);
   if (name.first >= 0) full += std::to_string(name.first);
   if (name.second >= 0) full += text("_{}", name.second);
-  parameters_.push_back({std::move(full), type_name(dtype), is_pointer});
+  parameters_.push_back({std::move(full), type});
 }
 
-void Arguments::pointer(const Name& name, kernel::Memory memory, DType dtype, std::int64_t offset) {
-  add(name, dtype, true, reinterpret_cast<std::uintptr_t>(memory) + offset * itemsize(dtype));
+void Arguments::point(const Name& name, Touch touch, std::int64_t bytes) {
+  add(name, "address", sizeof(void*), reinterpret_cast<std::uintptr_t>(touch.memory) + bytes);
+  if (touch.memory != nullptr) touches_.push_back(touch);
+}
+
+void Arguments::input(const Name& name, kernel::Memory memory, DType dtype, std::int64_t offset) {
+  point(name, {memory, false}, offset * itemsize(dtype));
+}
+
+void Arguments::output(const Name& name, kernel::Memory memory, DType dtype, std::int64_t offset) {
+  point(name, {memory, true}, offset * itemsize(dtype));
 }
 
 void Arguments::scalar(const Name& name, DType dtype, std::uint64_t bits) {
-  add(name, dtype, false, bits);
+  if (is_signed_integer(dtype)) {
+    const int unused = 64 - 8 * itemsize(dtype);
+    bits = static_cast<std::int64_t>(bits << unused) >> unused;
+  }
+  add(name, type_name(dtype), register_bytes(dtype), bits);
 }
 
 void Arguments::index(const Name& name, std::int64_t value) {

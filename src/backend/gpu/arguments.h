@@ -17,6 +17,15 @@ inline constexpr std::int64_t kNarrowIndexLimit = std::int64_t{1} << 30;
 /// Whether a layout's elements are too many, or too far apart, for 32-bit positions.
 bool needs_wide_index(const Layout& layout);
 
+/// What an access to memory counts for in an estimate of a kernel's operations.
+inline constexpr int kOperationsPerAccess = 32;
+
+/// A block of memory that a launch uses.
+struct Touch {
+  kernel::Memory memory;
+  bool writes;
+};
+
 /// A name in generated code: a stem, and up to two numbers.
 struct Name {
   Name(const char* own) : stem(own) {}
@@ -39,8 +48,12 @@ class Arguments {
   std::span<const std::byte> bytes() const { return bytes_; }
   std::span<const Parameter> parameters() const { return parameters_; }
 
-  /// Points `offset` elements into `memory`.
-  void pointer(const Name& name, kernel::Memory memory, DType dtype, std::int64_t offset);
+  std::span<const Touch> touches() const { return touches_; }
+
+  /// These point `offset` elements into `memory`, which may be null if the kernel does not use it.
+  /// An output may be read too.
+  void input(const Name& name, kernel::Memory memory, DType dtype, std::int64_t offset);
+  void output(const Name& name, kernel::Memory memory, DType dtype, std::int64_t offset);
   void scalar(const Name& name, DType dtype, std::uint64_t bits);
   void index(const Name& name, std::int64_t value);
 
@@ -51,10 +64,12 @@ class Arguments {
   void extents(std::string_view name, const Shape& values);
 
  private:
-  void add(const Name& name, DType dtype, bool is_pointer, std::uint64_t bits);
+  void add(const Name& name, std::string_view type, int size, std::uint64_t bits);
+  void point(const Name& name, Touch touch, std::int64_t bytes);
 
   std::vector<std::byte> bytes_;
   std::vector<Parameter> parameters_;
+  std::vector<Touch> touches_;
   bool wide_ = false;
   bool named_ = false;
 };

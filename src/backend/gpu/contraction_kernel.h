@@ -1,32 +1,42 @@
 // A tiled product that reads and writes through any strides, for what no vendor's library takes.
 #pragma once
 
-#include <string>
+#include <optional>
 
-#include "backend/gpu/arguments.h"
-#include "kernel/contraction.h"
-#include "kernel/kernel_cache.h"
+#include "backend/gpu/contraction_schedule.h"
+#include "backend/gpu/source.h"
+#include "kernel/backend.h"
 
 namespace plait::gpu {
 
 class ContractionKernel {
  public:
-  static constexpr int kThreads = 256;
+  ContractionKernel(const kernel::Contraction& product, const Limits& limits,
+                    kernel::Workspace workspace);
 
-  explicit ContractionKernel(const kernel::Contraction& product);
+  /// If k is split between blocks, what must run next to add up their results.
+  std::optional<kernel::Program> sum_of_parts() const;
 
   bool is_wide() const { return wide_; }
-  std::int64_t blocks() const;
+  int threads() const { return schedule_.threads; }
+  std::int64_t blocks() const { return schedule_.tiles * schedule_.parts; }
+  double operations() const;
+
   void add_to(kernel::Key& key) const;
   void collect(Arguments& arguments) const;
-  std::string emit(const Dialect& dialect, const Arguments& arguments) const;
+  void write(Source& out) const;
 
  private:
-  const kernel::Contraction& product_;
+  std::int64_t result_size() const {
+    return whole_.batch.size() * whole_.m.size() * whole_.n.size();
+  }
+  /// That of what this kernel stores, or of each part.
+  DType result_type() const;
+
+  kernel::Contraction whole_;
+  ContractionSchedule schedule_;
+  kernel::Contraction product_;  // The same, but that a split one's results go to a workspace.
   bool wide_;
-  // Whether each operand is better read along k, or along its other group.
-  bool a_along_k_;
-  bool b_along_k_;
 };
 
 }  // namespace plait::gpu

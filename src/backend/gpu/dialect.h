@@ -1,47 +1,48 @@
-// How one GPU language spells what the emitters write.
+// What one GPU language adds to the code that the emitters write.
 //
-// Generated code is in the C that these languages share. It relies on the dialect's prelude for the
-// types `i8` to `u64`, `f32`, `f64` and `idx`; for `thread_index()`, `block_index()`, `barrier()`
-// and `shuffle_xor(value, distance)`; for `read_pack` and `write_pack`; for `widen_<half>` and
-// `narrow_<half>`; for `quotient` and `atomic_max`; and for whatever its own spellings call.
+// That code is in the C that these languages share, with every narrowing spelt out. It relies on:
+//
+// - the types `i32`, `u32`, `i64`, `u64`, `f32`, `f64` and `address`, and vectors such as `u32x2`
+//   and `f32x4`, whose parts are `.x` to `.w` or `[0]` to `[3]`;
+// - the words `UNROLL`, before a loop, and `SHARED`, before an array;
+// - `barrier()`, `fma`, `min`, `max` and `sqrt`; `abs` and `inversesqrt` if the portable maths is
+// used;
+// - `advance(address, count, bytes)`; `load_<word>` and `store_<word>` for `u8`, `u16`, `u32`,
+//   `u64`, `u32x2` and `u32x4`; and `atomic_max(address, u32)`;
+// - `bits_F`, `from_bits_F` and `multiply_high_u32`;
+// - `shuffle_xor_T(value, distance)` and the names in matrix_writer.h, if `Limits` offers them.
+//
+// An op is a call of `<op>_<type>`. The portable prelude defines them all, and a dialect replaces
+// those that its language does better.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "kernel/op.h"
-#include "plait/dtype.h"
+#include "backend/gpu/prelude.h"
 
 namespace plait::gpu {
 
 struct Parameter {
   std::string name;
   std::string_view type;
-  bool is_pointer = false;
+};
+
+/// What a kernel's declaration depends on.
+struct Signature {
+  std::span<const Parameter> parameters;  // Laid out as in a C struct,
+  std::size_t bytes;                      // of this size.
+  int threads;
 };
 
 struct Dialect {
-  std::string_view prelude;
-  std::string_view unroll;  // Goes before a loop that must be unrolled.
-  std::string_view shared;  // Goes before an array that a block shares.
-
-  /// The kernel's declaration, up to its body. Parameters are laid out as in a C struct.
-  std::string (*signature)(std::span<const Parameter> parameters, int max_threads);
-
-  /// An op on arguments of a compute type, with {0}, {1} and {2} in their places.
-  std::string (*spell)(kernel::Op op, DType dtype);
-
-  /// The same for a cast between compute types.
-  std::string (*spell_cast)(DType from, DType to);
-};
-
-/// What schedules need to know of a device.
-struct Limits {
-  int warp = 32;
-  int max_threads = 1024;    // In a block.
-  int shared_bytes = 0;      // For a block.
-  int resident_threads = 0;  // That the whole device runs at once.
+  std::string header;
+  Prelude prelude;
+  /// The kernel up to its opening brace, and then declarations of `thread`, `block_index` and any
+  /// parameter that does not yet go by its name.
+  std::function<std::string(const Signature&)> begin_kernel;
 };
 
 }  // namespace plait::gpu

@@ -5,6 +5,7 @@
 
 #include "backend/gpu/arguments.h"
 #include "backend/gpu/dialect.h"
+#include "backend/gpu/limits.h"
 #include "kernel/backend.h"
 #include "kernel/kernel_cache.h"
 
@@ -17,8 +18,21 @@ class Module : Pinned {
   virtual ~Module() = default;
 };
 
+struct Compiled {
+  std::string binary;  // What `load` takes, in a later run.
+  std::unique_ptr<Module> module;
+};
+
+struct Launch {
+  std::int64_t blocks;  // Below 2^31.
+  int threads;
+  double operations;  // Roughly, for a driver that must bound the work that it hands over at once.
+  std::span<const std::byte> arguments;
+  std::span<const Touch> touches;
+};
+
 /// All that GPUs share: it schedules kernels, writes their source and keeps them compiled. A driver
-/// derives from it, and adds memory, copies and the four calls below.
+/// derives from it, and adds memory, copies and the calls below.
 class GpuBackend : public kernel::Backend {
  public:
   void run(const kernel::Program& program, kernel::Workspace workspace) final;
@@ -28,33 +42,29 @@ class GpuBackend : public kernel::Backend {
   void run(const kernel::Sort& sort, kernel::Workspace workspace) final;
 
  protected:
-  GpuBackend(const Dialect& dialect, const Limits& limits) : dialect_(dialect), limits_(limits) {}
+  explicit GpuBackend(const Limits& limits) : limits_(limits) {}
 
+  virtual const Dialect& dialect() = 0;
   /// Names all that a binary depends on besides its source: the compiler, its options, the device.
   virtual std::string compiler_identity() = 0;
-  virtual std::string compile(const std::string& source) = 0;
+  virtual Compiled compile(const std::string& source) = 0;
   virtual std::unique_ptr<Module> load(const std::string& binary) = 0;
-  virtual void launch(const Module& module, std::int64_t blocks, int threads,
-                      std::span<const std::byte> arguments) = 0;
-
+  virtual void launch(const Module& module, const Launch& launch) = 0;
   /// Runs the product in a vendor's library and returns true, if there is one that takes it.
   virtual bool multiply_natively(const kernel::Contraction& /*product*/) { return false; }
+
+  /// Lets the portable maths count on `fma` to round once, for each float type whose `fma` does.
+  void use_fma_where_fused(Dialect& dialect);
 
  private:
   enum class Family : std::uint8_t { program, contraction, scatter, scan, sort };
 
-  void begin_key(Family family);
-
-  /// The kernel of `key_`. On a miss `collect` declares its arguments, and `emit` writes it.
-  const Module& find(bool wide, FunctionRef<void()> collect, FunctionRef<std::string()> emit);
-
-  /// Finds the module of one of the fixed kernels, and launches it with `collect(arguments_,
-  /// how...)`.
+  /// Finds or builds the kernel's module, and launches it. `how` tells one launch of a kernel that
+  /// takes several from another.
   template <class Kernel, class... How>
-  void launch_fixed(Family family, const Kernel& kernel, std::int64_t blocks, int threads,
-                    const How&... how);
+  void launch_kernel(Family family, const Kernel& kernel, const How&... how);
+  std::unique_ptr<Module> build(const std::string& source);
 
-  const Dialect& dialect_;
   Limits limits_;
   kernel::Key key_;
   Arguments arguments_;

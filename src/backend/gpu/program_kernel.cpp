@@ -21,10 +21,10 @@ constexpr std::int64_t kPartialBytes = 8;
 void write_flat(Source& out, ValueWriter& values, const Program& program, const Schedule& schedule,
                 const kernel::Stages& stages) {
   const auto locate = [&] {
-    out.line("const idx flat = idx(block_index()) * {} + (g * {} + thread) * {};",
+    out.line("const idx point = idx(block_index) * {} + (g * {} + thread) * {};",
              schedule.threads * schedule.items, schedule.threads, schedule.pack);
-    out.line("const bool inside = flat < rows;");
-    out.coordinates("", 0, program.rank(), "inside ? flat : 0");
+    out.line("const bool inside = point < rows;");
+    out.coordinates("", 0, program.rank(), "inside ? point : 0");
   };
   values.declare(stages.row_values[0]);
   values.write_loads(stages.row_values[0], locate);
@@ -35,11 +35,11 @@ void write_flat(Source& out, ValueWriter& values, const Program& program, const 
 /// Declares where this block's tile begins, and its coordinates along the other axes.
 void locate_tile(Source& out, const Program& program, const Schedule& schedule) {
   const int last = program.rank() - 1;
-  out.line("const idx tiles_along = (n{} + {}) / {};", last, kTileSide - 1, kTileSide);
-  out.line("const idx tiles = tiles_along * ((n{} + {}) / {});", schedule.across, kTileSide - 1,
-           kTileSide);
-  out.line("const idx tile = block_index() % tiles;");
-  out.line("idx rest = block_index() / tiles;");
+  const int side = schedule.side;
+  out.line("const idx tiles_along = (n{} + {}) / {};", last, side - 1, side);
+  out.line("const idx tiles = tiles_along * ((n{} + {}) / {});", schedule.across, side - 1, side);
+  out.line("const idx tile = block_index % tiles;");
+  out.line("idx rest = block_index / tiles;");
   for (int axis = last - 1; axis >= 0; --axis) {
     if (axis == schedule.across) continue;
     out.line("const idx c{0} = rest % n{0};", axis);
@@ -50,16 +50,17 @@ void locate_tile(Source& out, const Program& program, const Schedule& schedule) 
     out.line("idx shell = idx(sqrt(f32(tile)));");
     out.line("shell += (shell + 1) * (shell + 1) <= tile ? 1 : shell * shell > tile ? -1 : 0;");
     out.line("const idx turn = tile - shell * shell;");
-    out.line("const idx top = (turn % 2 == 0 ? shell : turn / 2) * {};", kTileSide);
-    out.line("const idx left = (turn % 2 == 0 ? turn / 2 : shell) * {};", kTileSide);
+    out.line("const idx top = (turn % 2 == 0 ? shell : turn / 2) * {};", side);
+    out.line("const idx left = (turn % 2 == 0 ? turn / 2 : shell) * {};", side);
   } else {
-    out.line("const idx top = tile / tiles_along * {};", kTileSide);
-    out.line("const idx left = tile % tiles_along * {};", kTileSide);
+    out.line("const idx top = tile / tiles_along * {};", side);
+    out.line("const idx left = tile % tiles_along * {};", side);
   }
 }
 
 void write_transposed(Source& out, ValueWriter& values, const Program& program,
                       const Schedule& schedule, const kernel::Stages& stages) {
+  const int side = schedule.side;
   const std::vector<Value>& items = stages.row_values[0];
   std::vector<Value> staged;
   std::ranges::copy_if(items, std::back_inserter(staged), [&](Value value) {
@@ -68,8 +69,8 @@ void write_transposed(Source& out, ValueWriter& values, const Program& program,
            schedule.accesses[instruction.slot()] == Schedule::Access::staged;
   });
   const auto locate_by = [&](std::string_view fast, std::string_view slow) {
-    out.line("const i32 {} = thread % {};", fast, kTileSide);
-    out.line("const i32 {} = g * {} + thread / {};", slow, schedule.threads / kTileSide, kTileSide);
+    out.line("const i32 {} = thread % {};", fast, side);
+    out.line("const i32 {} = g * {} + thread / {};", slow, schedule.threads / side, side);
     out.line("const bool inside = top + y < n{} && left + x < n{};", schedule.across,
              program.rank() - 1);
     out.line("const idx c{0} = min(top + y, n{0} - 1);", schedule.across);
@@ -79,26 +80,22 @@ void write_transposed(Source& out, ValueWriter& values, const Program& program,
 
   locate_tile(out, program, schedule);
   // The extra column puts the elements of a column in different banks.
+  const auto slot = [&](Value value) { return text("tile{}[y * {} + x]", value, side + 1); };
   for (const Value value : staged) {
-    out.line("{} {} tile{}[{}][{}];", out.dialect().shared, type_name(program.code[value].dtype),
-             value, kTileSide, kTileSide + 1);
+    out.share(values.type_of(value), text("tile{}", value), side * (side + 1));
   }
   values.declare(items);
   values.write_loads(items, locate);
   out.open_unrolled("g", schedule.items);
   locate_by("y", "x");
   for (const Value value : staged) {
-    const int operand = program.code[value].slot();
-    out.line("tile{}[y][x] = p{}[{}];", value, operand, values.position(operand));
+    out.line("{} = {};", slot(value), values.sourced(program.code[value], 0));
   }
   out.close();
   out.line("barrier();");
   out.open_unrolled("g", schedule.items);
   locate();
-  for (const Value value : staged) {
-    out.line("v{}[g] = {};", value,
-             widened(program.code[value].dtype, text("tile{}[y][x]", value)));
-  }
+  for (const Value value : staged) out.line("v{}[g] = {};", value, slot(value));
   out.close();
   values.write_items(items);
   values.write_stores(stages.row_stores, locate);
@@ -107,8 +104,10 @@ void write_transposed(Source& out, ValueWriter& values, const Program& program,
 void collect_operands(Arguments& arguments, const Program& program) {
   for (int i = 0; i < std::ssize(program.operands); ++i) {
     const kernel::Operand& operand = program.operands[i];
-    if (operand.memory != nullptr) {
-      arguments.pointer({"p", i}, operand.memory, operand.dtype, operand.offset);
+    if (std::ranges::count(program.stores, i, &kernel::Store::operand) > 0) {
+      arguments.output({"p", i}, operand.memory, operand.dtype, operand.offset);
+    } else if (operand.memory != nullptr) {
+      arguments.input({"p", i}, operand.memory, operand.dtype, operand.offset);
     }
     for (int axis = 0; axis < program.rank(); ++axis) {
       if (operand.strides[axis] != 0) arguments.index({"s", i, axis}, operand.strides[axis]);
@@ -120,7 +119,7 @@ void collect_operands(Arguments& arguments, const Program& program) {
       arguments.scalar({"k", i}, compute_type(instruction.dtype),
                        program.scalars[instruction.slot()]);
     } else if (instruction.op == Op::index) {
-      arguments.scalar({"o", instruction.slot()}, int64,
+      arguments.scalar({"o", instruction.slot()}, instruction.dtype,
                        program.operands[instruction.slot()].offset);
     } else if (instruction.op == Op::gather) {
       arguments.index({"g", instruction.slot()},
@@ -131,52 +130,72 @@ void collect_operands(Arguments& arguments, const Program& program) {
 
 }  // namespace
 
-std::int64_t partials_bytes(const Program& program, const Schedule& schedule) {
+ProgramKernel::ProgramKernel(const Program& program, const Limits& limits,
+                             kernel::Workspace workspace)
+    : program_(program), limits_(limits), schedule_(choose_schedule(program, limits)) {
+  if (!schedule_.split) return;
   const auto reductions =
       std::ranges::count_if(program.code, kernel::is_reduction, &kernel::Instruction::op);
-  return reductions * 2 * schedule.parts * program.rows() * kPartialBytes;
+  partials_ = workspace(reductions * 2 * schedule_.parts * program.rows() * kPartialBytes);
 }
 
-void collect_arguments(Arguments& arguments, const Program& program, const Schedule& schedule,
-                       int pass, kernel::Memory partials) {
-  collect_operands(arguments, program);
-  arguments.extents("", program.extents);
-  arguments.index("rows", program.rows());
-  if (!schedule.reduces()) return;
-  arguments.index("length", program.row_length());
-  arguments.scalar("lanes", int32, schedule.lanes);
-  arguments.scalar("lane_bits", int32, std::countr_zero(static_cast<unsigned>(schedule.lanes)));
+int ProgramKernel::launches() const {
+  if (!schedule_.split) return 1;
+  return schedule_.passes + (kernel::ends_with_reductions(program_) ? 1 : 0);
+}
+
+std::int64_t ProgramKernel::blocks(int pass) const {
+  return schedule_.blocks * (pass < schedule_.passes ? schedule_.parts : 1);
+}
+
+double ProgramKernel::operations() const {
+  const std::size_t each = program_.code.size() + program_.operands.size() * kOperationsPerAccess;
+  return static_cast<double>(element_count(program_.extents)) * static_cast<double>(each);
+}
+
+void ProgramKernel::add_to(kernel::Key& key) const {
+  key.add_structure(program_);
+  schedule_.add_to(key, program_);
+}
+
+void ProgramKernel::collect(Arguments& arguments, int pass) const {
+  collect_operands(arguments, program_);
+  arguments.extents("", program_.extents);
+  arguments.index("rows", program_.rows());
+  if (!schedule_.reduces()) return;
+
+  arguments.index("length", program_.row_length());
+  arguments.scalar("lanes", int32, schedule_.lanes);
+  arguments.scalar("lane_bits", int32, std::countr_zero(static_cast<unsigned>(schedule_.lanes)));
   arguments.scalar("row_bits", int32,
-                   std::countr_zero(static_cast<unsigned>(schedule.threads / schedule.lanes)));
-  if (!schedule.split) return;
+                   std::countr_zero(static_cast<unsigned>(schedule_.threads / schedule_.lanes)));
+  if (!schedule_.split) return;
+
   arguments.scalar("pass", int32, pass);
-  arguments.index("parts", schedule.parts);
-  arguments.index("blocks", schedule.blocks);
+  arguments.index("parts", schedule_.parts);
+  arguments.index("blocks", schedule_.blocks);
   std::int64_t used = 0;
-  for (int i = 0; i < std::ssize(program.code); ++i) {
-    if (!is_reduction(program.code[i].op)) continue;
+  for (int i = 0; i < std::ssize(program_.code); ++i) {
+    if (!is_reduction(program_.code[i].op)) continue;
     int component = 0;
-    for (const DType dtype : state_types(program, static_cast<Value>(i), schedule.wide)) {
-      arguments.pointer({"partial", i, component++}, partials, dtype, used / itemsize(dtype));
-      used += schedule.parts * program.rows() * kPartialBytes;
+    for (const DType dtype : state_types(program_, static_cast<Value>(i), schedule_.wide)) {
+      arguments.output({"partial", i, component++}, partials_, dtype, used / itemsize(dtype));
+      used += schedule_.parts * program_.rows() * kPartialBytes;
     }
   }
 }
 
-std::string emit_program(const Dialect& dialect, const Limits& limits, const Arguments& arguments,
-                         const Program& program, const Schedule& schedule) {
-  Source out(dialect, arguments, schedule.max_threads);
-  const kernel::Stages stages = kernel::find_stages(program, schedule.resident);
-  ValueWriter values(out, program, schedule, stages);
+void ProgramKernel::write(Source& out) const {
+  const kernel::Stages stages = kernel::find_stages(program_, schedule_.resident);
+  ValueWriter values(out, program_, schedule_, stages);
   values.write_singles(stages.uniform);
-  if (schedule.reduces()) {
-    write_reductions(out, values, limits, program, schedule, stages);
-  } else if (schedule.kind == Schedule::Kind::transposed) {
-    write_transposed(out, values, program, schedule, stages);
+  if (schedule_.reduces()) {
+    write_reductions(out, values, limits_, program_, schedule_, stages);
+  } else if (schedule_.kind == Schedule::Kind::transposed) {
+    write_transposed(out, values, program_, schedule_, stages);
   } else {
-    write_flat(out, values, program, schedule, stages);
+    write_flat(out, values, program_, schedule_, stages);
   }
-  return std::move(out).finish();
 }
 
 }  // namespace plait::gpu

@@ -1,7 +1,6 @@
 #include "backend/gpu/reduction_writer.h"
 
 #include <bit>
-#include <limits>
 
 #include "base/dtypes.h"
 
@@ -14,14 +13,6 @@ using kernel::Value;
 /// An expression for each component of a reduction's state.
 using State = std::vector<std::string>;
 
-std::string extreme(DType dtype, bool highest) {
-  if (is_floating(dtype)) return highest ? "infinity()" : "-infinity()";
-  return with_type(dtype, [&]<class T>() {
-    const Scalar limit = highest ? std::numeric_limits<T>::max() : std::numeric_limits<T>::lowest();
-    return text("{:#x}ul", limit.bits());
-  });
-}
-
 /// One reduction's state in generated code. Its running result is `sum<value>_<component>`.
 class Reducer {
  public:
@@ -33,26 +24,8 @@ class Reducer {
 
   Value value() const { return value_; }
 
-  /// `pattern` with {0} as the component's variable under `stem`.
-  State state(std::string_view stem, std::string_view pattern = "{0}") const {
-    State components;
-    for (std::size_t i = 0; i < types_.size(); ++i) {
-      components.push_back(fmt::format(fmt::runtime(pattern), text("{}{}_{}", stem, value_, i)));
-    }
-    return components;
-  }
-
-  void declare_shared(int size) const {
-    for (std::size_t i = 0; i < types_.size(); ++i) {
-      out_->line("{} {} shared{}_{}[{}];", out_->dialect().shared, type_name(types_[i]), value_, i,
-                 size);
-    }
-  }
-
-  void declare(std::string_view stem, const State& from) const {
-    for (std::size_t i = 0; i < types_.size(); ++i) {
-      out_->line("{0} {1} = {0}({2});", type_name(types_[i]), state(stem)[i], from[i]);
-    }
+  State state(std::string_view stem) const {
+    return each([&](DType /*dtype*/, int i) { return text("{}{}_{}", stem, value_, i); });
   }
 
   State identity() const {
@@ -61,6 +34,45 @@ class Reducer {
     State both{extreme(types_[0], op_ == Op::min || op_ == Op::argmin)};
     if (finds_position(op_)) both.push_back(extreme(types_[1], true));
     return both;
+  }
+
+  /// The running result of another thread of the warp.
+  State shuffled(std::string_view distance) const {
+    return each([&](DType dtype, int i) {
+      return text("shuffle_xor_{}({}, {})", type_name(dtype), state("sum")[i], distance);
+    });
+  }
+
+  /// Reductions take turns at these arrays, so that any number of them fit. True if this one is
+  /// the first.
+  bool declare_shared(int size) const {
+    bool is_first = true;
+    for (std::size_t i = 0; i < types_.size(); ++i) {
+      const std::string_view type = type_name(types_[i]);
+      is_first &= out_->share(type, text("{}_exchange{}", type, i), size);
+    }
+    return is_first;
+  }
+
+  State shared(std::string_view at) const {
+    return each(
+        [&](DType dtype, int i) { return text("{}_exchange{}[{}]", type_name(dtype), i, at); });
+  }
+
+  State partial(std::string_view at) const {
+    return each([&](DType dtype, int i) { return load(dtype, state("partial")[i], at); });
+  }
+
+  void store_partial(std::string_view at) const {
+    for (std::size_t i = 0; i < types_.size(); ++i) {
+      out_->line("{}", store(types_[i], state("partial")[i], at, state("sum")[i]));
+    }
+  }
+
+  void declare(std::string_view stem, const State& from) const {
+    for (std::size_t i = 0; i < types_.size(); ++i) {
+      out_->line("{0} {1} = {0}({2});", type_name(types_[i]), state(stem)[i], from[i]);
+    }
   }
 
   void assign(const State& to, const State& from) const {
@@ -88,9 +100,7 @@ class Reducer {
                       : op_ == Op::prod ? Op::multiply
                       : op_ == Op::min  ? Op::minimum
                                         : Op::maximum;
-      const std::string pattern = out_->dialect().spell(step, types_[0]);
-      out_->line("{} = {}({});", a[0], type_name(types_[0]),
-                 fmt::format(fmt::runtime(pattern), a[0], b[0]));
+      out_->line("{} = {};", a[0], spell(step, types_[0], std::array{a[0], b[0]}));
     }
     out_->close();
   }
@@ -103,6 +113,12 @@ class Reducer {
   }
 
  private:
+  State each(FunctionRef<std::string(DType, int)> component) const {
+    State all;
+    for (int i = 0; i < std::ssize(types_); ++i) all.push_back(component(types_[i], i));
+    return all;
+  }
+
   Source* out_;
   Op op_;
   Value value_;
@@ -116,7 +132,7 @@ class ReductionWriter {
                   const kernel::Stages& stages)
       : out_(out),
         values_(values),
-        warp_(limits.warp),
+        limits_(limits),
         program_(program),
         schedule_(schedule),
         stages_(stages) {}
@@ -138,10 +154,9 @@ class ReductionWriter {
 
   void locate_row() {
     if (schedule_.split) {
-      out_.line("const idx part = block_index() / blocks;");
-      out_.line("const idx block = block_index() % blocks;");
+      out_.line("const idx part = block_index / blocks, block = block_index % blocks;");
     } else {
-      out_.line("const idx part = 0, parts = 1, block = block_index();");
+      out_.line("const idx part = 0, parts = 1, block = block_index;");
     }
     out_.line("const i32 lane = {};", by_rows() ? "thread & (lanes - 1)" : "thread >> row_bits");
     out_.line("const idx row = (block << row_bits) + ({});",
@@ -152,9 +167,9 @@ class ReductionWriter {
   }
 
   void locate_pack() {
-    out_.line("const idx flat = first + (g * lanes + lane) * {};", schedule_.pack);
-    out_.line("const bool inside = has_row && flat < length;");
-    out_.coordinates("", program_.outer_rank, program_.rank(), "flat < length ? flat : 0");
+    out_.line("const idx point = first + (g * lanes + lane) * {};", schedule_.pack);
+    out_.line("const bool inside = has_row && point < length;");
+    out_.coordinates("", program_.outer_rank, program_.rank(), "point < length ? point : 0");
   }
 
   void write_pass(std::size_t stage) {
@@ -162,7 +177,6 @@ class ReductionWriter {
     reducers_.clear();
     for (const Value value : pass.reductions) {
       const Reducer& reducer = reducers_.emplace_back(out_, program_, value, schedule_.wide);
-      reducer.declare_shared(by_rows() ? schedule_.max_threads / warp_ : schedule_.max_threads);
       reducer.declare("sum", reducer.identity());
     }
     if (schedule_.split) out_.open("if (pass == {})", stage);
@@ -171,10 +185,12 @@ class ReductionWriter {
     if (reducers_.empty()) return;
 
     if (schedule_.split) read_partials(stage);
-    if (by_rows()) {
-      combine_along_warps();
-    } else {
-      combine_through_shared_memory();
+    for (const Reducer& reducer : reducers_) {
+      if (by_rows() && limits_.has_shuffles) {
+        combine_along_warps(reducer);
+      } else {
+        combine_through_shared_memory(reducer);
+      }
     }
     if (schedule_.split) write_partials(stage);
     for (const Reducer& reducer : reducers_) reducer.publish(values_.type_of(reducer.value()));
@@ -204,51 +220,52 @@ class ReductionWriter {
     const kernel::Instruction& instruction = program_.code[reducer.value()];
     reducer.declare("handful", reducer.identity());
     out_.open_unrolled("j", schedule_.items);
-    out_.line("const idx flat = first + (j / {0} * lanes + lane) * {0} + j % {0};", schedule_.pack);
-    out_.open("if (flat - j % {} < length)", schedule_.pack);
-    reducer.merge("handful",
-                  {values_(instruction.args[0]),
-                   finds_position(instruction.op) ? "flat" : values_(instruction.inputs().back())});
-    out_.close();
-    out_.close();
+    out_.line("const idx point = first + (j / {0} * lanes + lane) * {0} + j % {0};",
+              schedule_.pack);
+    out_.open("if (point - j % {} < length)", schedule_.pack);
+    reducer.merge(
+        "handful",
+        {values_(instruction.args[0]),
+         finds_position(instruction.op) ? "point" : values_(instruction.inputs().back())});
+    out_.close(2);
     reducer.merge("sum", reducer.state("handful"));
   }
 
-  void shuffle(std::string_view width) {
-    out_.open_unrolled("step", std::countr_zero(static_cast<unsigned>(warp_)));
+  void shuffle(const Reducer& reducer, std::string_view width) {
+    out_.open_unrolled("step", std::countr_zero(static_cast<unsigned>(limits_.warp)));
     out_.open("if ((1 << step) < {})", width);
-    for (const Reducer& reducer : reducers_)
-      reducer.merge("sum", reducer.state("sum", "shuffle_xor({0}, 1 << step)"));
-    out_.close();
-    out_.close();
+    reducer.merge("sum", reducer.shuffled("1 << step"));
+    out_.close(2);
   }
 
-  void combine_along_warps() {
-    shuffle("lanes");
-    out_.open("if (lanes > {})", warp_);
-    out_.line("const i32 warps = lanes / {};", warp_);
-    out_.open("if (thread % {} == 0)", warp_);
-    for (const Reducer& reducer : reducers_) {
-      reducer.assign(reducer.state("shared", text("{{0}}[thread / {}]", warp_)),
-                     reducer.state("sum"));
-    }
+  void combine_along_warps(const Reducer& reducer) {
+    const int warp = limits_.warp;
+    shuffle(reducer, "lanes");
+    out_.open("if (lanes > {})", warp);
+    if (!reducer.declare_shared(schedule_.threads / warp)) out_.line("barrier();");
+    out_.open("if (thread % {} == 0)", warp);
+    reducer.assign(reducer.shared(text("thread / {}", warp)), reducer.state("sum"));
     out_.close();
     out_.line("barrier();");
-    out_.line("const i32 other = (thread - lane) / {} + (lane & (warps - 1));", warp_);
-    for (const Reducer& reducer : reducers_)
-      reducer.assign(reducer.state("sum"), reducer.state("shared", "{0}[other]"));
-    shuffle("warps");
+    out_.line("const i32 warps = lanes / {0}, row_start = (thread - lane) / {0};", warp);
+    out_.line("const i32 own = lane & (min(warps, {}) - 1);", warp);
+    reducer.assign(reducer.state("sum"), reducer.shared("row_start + own"));
+    if (schedule_.threads > warp * warp) {
+      out_.open("for (i32 next = own + {0}; next < warps; next += {0})", warp);
+      reducer.merge("sum", reducer.shared("row_start + next"));
+      out_.close();
+    }
+    shuffle(reducer, "warps");
     out_.close();
   }
 
-  void combine_through_shared_memory() {
+  void combine_through_shared_memory(const Reducer& reducer) {
+    reducer.declare_shared(schedule_.threads);
     out_.open("for (i32 step = 1; step < lanes; step *= 2)");
-    for (const Reducer& reducer : reducers_)
-      reducer.assign(reducer.state("shared", "{0}[thread]"), reducer.state("sum"));
+    reducer.assign(reducer.shared("thread"), reducer.state("sum"));
     out_.line("barrier();");
-    for (const Reducer& reducer : reducers_) {
-      reducer.merge("sum", reducer.state("shared", "{0}[thread ^ (step << row_bits)]"));
-    }
+    reducer.merge("sum",
+                  reducer.shared(by_rows() ? "thread ^ step" : "thread ^ (step << row_bits)"));
     out_.line("barrier();");
     out_.close();
   }
@@ -260,15 +277,14 @@ class ReductionWriter {
     out_.line("const idx other = first + j * lanes + lane;");
     out_.open("if (other < parts)");
     for (const Reducer& reducer : reducers_)
-      reducer.merge("sum", reducer.state("partial", partial_at("other")));
-    for (int level = 0; level < 4; ++level) out_.close();
+      reducer.merge("sum", reducer.partial(partial_at("other")));
+    out_.close(4);
   }
 
   void write_partials(std::size_t stage) {
     out_.open("if (pass == {})", stage);
     out_.open("if (has_row && lane == 0)");
-    for (const Reducer& reducer : reducers_)
-      reducer.assign(reducer.state("partial", partial_at("part")), reducer.state("sum"));
+    for (const Reducer& reducer : reducers_) reducer.store_partial(partial_at("part"));
     out_.close();
     out_.line("return;");
     out_.close();
@@ -276,13 +292,12 @@ class ReductionWriter {
 
   /// Laid out so that neighbouring threads read neighbouring results.
   std::string partial_at(std::string_view part) const {
-    return by_rows() ? text("{{0}}[i64(row) * parts + {}]", part)
-                     : text("{{0}}[i64({}) * rows + row]", part);
+    return by_rows() ? text("row * parts + {}", part) : text("{} * rows + row", part);
   }
 
   Source& out_;
   ValueWriter& values_;
-  int warp_;
+  const Limits& limits_;
   const kernel::Program& program_;
   const Schedule& schedule_;
   const kernel::Stages& stages_;

@@ -2,32 +2,40 @@
 // are scanned in turn, and a second launch scans each chunk onward from the total before it.
 #pragma once
 
-#include "backend/gpu/arguments.h"
+#include <optional>
+
+#include "backend/gpu/limits.h"
+#include "backend/gpu/source.h"
+#include "kernel/backend.h"
 #include "kernel/kernel_cache.h"
-#include "kernel/scan.h"
 
 namespace plait::gpu {
 
 class ScanKernel {
  public:
-  ScanKernel(const kernel::Scan& scan, const Limits& limits);
+  enum class Phase : std::uint8_t { totals, results };
+
+  ScanKernel(const kernel::Scan& scan, const Limits& limits, kernel::Workspace workspace);
+
+  /// What runs between the two phases. If there is one chunk, only the second is needed.
+  std::optional<kernel::Scan> scan_of_totals() const;
 
   bool is_wide() const { return scan_.size() * scan_.parts() >= kNarrowIndexLimit; }
-  std::int64_t blocks() const;
   int threads() const { return threads_; }
-  std::int64_t chunks() const { return chunks_; }
+  std::int64_t blocks(Phase phase) const;
+  double operations() const { return static_cast<double>(scan_.size()) * 2 * kOperationsPerAccess; }
 
   void add_to(kernel::Key& key) const;
-  /// `totals` is an (outer, chunks, inner) array, and unused if there is one chunk.
-  void collect(Arguments& arguments, kernel::Memory totals, bool only_totals) const;
-  std::string emit(const Dialect& dialect, const Arguments& arguments) const;
+  void collect(Arguments& arguments, Phase phase) const;
+  void write(Source& out) const;
 
  private:
-  kernel::Scan scan_;
+  const kernel::Scan& scan_;
   bool by_blocks_;  // Whether a chunk is a block's, or one thread's.
   int threads_;
   std::int64_t chunk_;
   std::int64_t chunks_;
+  kernel::Memory totals_ = nullptr;  // An (outer, chunks, inner) array.
 };
 
 }  // namespace plait::gpu

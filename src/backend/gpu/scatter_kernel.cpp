@@ -1,41 +1,47 @@
 #include "backend/gpu/scatter_kernel.h"
 
-#include "backend/gpu/source.h"
 #include "base/arithmetic.h"
 #include "base/dtypes.h"
 
 namespace plait::gpu {
 
-ScatterKernel::ScatterKernel(const kernel::Scatter& scatter)
+ScatterKernel::ScatterKernel(const kernel::Scatter& scatter, std::int64_t first,
+                             const Limits& limits, kernel::Workspace workspace)
     : scatter_(scatter),
+      limits_(limits),
+      first_(first),
+      count_(std::min(scatter.count - first, kMaxCount)),
       piece_(element_count(scatter.rest.shape)),
       wide_(needs_wide_index({joined(scatter.indexed.shape, scatter.rest.shape),
                               joined(scatter.indexed.strides, scatter.rest.strides)}) ||
-            needs_wide_index({joined({scatter.count}, scatter.rest.shape),
-                              joined({scatter.value_stride}, scatter.value_rest)})) {}
-
-std::int64_t ScatterKernel::claims_bytes() const {
-  return element_count(scatter_.indexed.shape) * itemsize(wide_ ? int64 : int32);
+            needs_wide_index({joined({count_}, scatter.rest.shape),
+                              joined({scatter.value_stride}, scatter.value_rest)})) {
+  if (!scatter.is_distinct) {
+    claims_ = workspace(element_count(scatter.indexed.shape) * itemsize(uint32));
+  }
 }
 
-std::int64_t ScatterKernel::blocks(int phase) const {
-  return ceil_div(scatter_.count * (phase == kPhases - 1 ? piece_ : 1), kThreads);
+std::int64_t ScatterKernel::blocks(Phase phase) const {
+  return ceil_div(count_ * (phase == Phase::copy ? piece_ : 1), threads());
+}
+
+double ScatterKernel::operations() const {
+  return static_cast<double>(count_ * piece_) * 4 * kOperationsPerAccess;
 }
 
 void ScatterKernel::add_to(kernel::Key& key) const {
-  key.add(scatter_.dtype, wide_, scatter_.is_distinct, scatter_.indexed.rank(),
-          scatter_.rest.rank());
+  key.add(scatter_.dtype, scatter_.is_distinct, scatter_.indexed.rank(), scatter_.rest.rank());
 }
 
-void ScatterKernel::collect(Arguments& arguments, int phase, kernel::Memory claims) const {
-  const DType dtype = real_type(scatter_.dtype);
-  const int parts = is_complex(scatter_.dtype) ? 2 : 1;
-  arguments.pointer("target", scatter_.target, dtype, scatter_.indexed.offset * parts);
-  arguments.pointer("values", scatter_.values.memory, dtype, scatter_.values.offset * parts);
-  arguments.pointer("indices", scatter_.indices.memory, int64, scatter_.indices.offset);
-  arguments.pointer("claims", claims, wide_ ? int64 : int32, 0);
-  arguments.scalar("phase", int32, phase);
-  arguments.index("count", scatter_.count);
+void ScatterKernel::collect(Arguments& arguments, Phase phase) const {
+  const auto& [values, offset] = scatter_.values;
+  arguments.output("target", scatter_.target, scatter_.dtype, scatter_.indexed.offset);
+  arguments.input("values", values, scatter_.dtype, offset + first_ * scatter_.value_stride);
+  arguments.input("indices", scatter_.indices.memory, limits_.index_dtype,
+                  scatter_.indices.offset + first_);
+  arguments.output("claims", claims_, uint32, 0);
+  arguments.scalar("phase", int32, static_cast<int>(phase));
+  arguments.index("count", count_);
   arguments.index("piece", piece_);
   arguments.index("value_stride", scatter_.value_stride);
   arguments.extents("place_", scatter_.indexed.shape);
@@ -45,29 +51,32 @@ void ScatterKernel::collect(Arguments& arguments, int phase, kernel::Memory clai
   arguments.strides("value_rest", scatter_.value_rest);
 }
 
-std::string ScatterKernel::emit(const Dialect& dialect, const Arguments& arguments) const {
+void ScatterKernel::write(Source& out) const {
   const int places = scatter_.indexed.rank();
   const int rest = scatter_.rest.rank();
-  Source out(dialect, arguments, kThreads);
-  out.line("const idx flat = idx(block_index()) * {} + thread;", kThreads);
-  out.line("const idx i = phase == 2 ? flat / piece : flat;");
+  out.line("const idx own = idx(block_index) * {} + thread;", threads());
+  out.line("const idx i = phase == 2 ? own / piece : own;");
   out.line("if (i >= count) return;");
-  out.line("const idx place = idx(indices[i]);");
+  out.line("const idx place = idx({});", load(limits_.index_dtype, "indices", "i"));
   if (!scatter_.is_distinct) {
-    out.line("if (phase == 0) claims[place] = 0;");
-    out.line("if (phase == 1) atomic_max(claims, place, i);");
-    out.line("if (phase != 2 || claims[place] != i) return;");
+    out.line("if (phase == 0) {}", store(uint32, "claims", "place", "0"));
+    out.line("if (phase == 1) atomic_max({}, u32(i));", address_of(uint32, "claims", "place"));
+    out.line("if (phase != 2 || {} != u32(i)) return;", load(uint32, "claims", "place"));
   }
   out.coordinates("place_", 0, places, "place");
-  out.coordinates("rest_", 0, rest, "flat - i * piece");
-  out.line("const i64 to = {} + {};", Source::dot("place_", places, "place_stride"),
-           Source::dot("rest_", rest, "rest_stride"));
-  out.line("const i64 from = i * value_stride + {};", Source::dot("rest_", rest, "value_rest"));
-  const int parts = is_complex(scatter_.dtype) ? 2 : 1;
-  for (int part = 0; part < parts; ++part) {
-    out.line("target[to * {0} + {1}] = values[from * {0} + {1}];", parts, part);
+  out.coordinates("rest_", 0, rest, "own - i * piece");
+  out.line("const address to = {};",
+           address_of(scatter_.dtype, "target",
+                      text("{} + {}", Source::dot("place_", places, "place_stride"),
+                           Source::dot("rest_", rest, "rest_stride"))));
+  out.line("const address from = {};",
+           address_of(scatter_.dtype, "values",
+                      text("i * value_stride + {}", Source::dot("rest_", rest, "value_rest"))));
+  const DType dtype = real_type(scatter_.dtype);
+  for (int part = 0; part < part_count(scatter_.dtype); ++part) {
+    const std::string at = std::to_string(part);
+    out.line("{}", store(dtype, "to", at, load(dtype, "from", at)));
   }
-  return std::move(out).finish();
 }
 
 }  // namespace plait::gpu

@@ -2,34 +2,39 @@
 // clear the claims of the places named, claim each place for the highest `i`, and copy the winners.
 #pragma once
 
-#include <string>
-
-#include "backend/gpu/arguments.h"
+#include "backend/gpu/limits.h"
+#include "backend/gpu/source.h"
+#include "kernel/backend.h"
 #include "kernel/kernel_cache.h"
-#include "kernel/scatter.h"
 
 namespace plait::gpu {
 
 class ScatterKernel {
  public:
-  static constexpr int kThreads = 256;
-  static constexpr int kPhases = 3;
+  enum class Phase : std::uint8_t { clear, claim, copy };
 
-  explicit ScatterKernel(const kernel::Scatter& scatter);
+  /// Claims have 32 bits, so one kernel takes this many indices, from `first` on.
+  static constexpr std::int64_t kMaxCount = std::int64_t{1} << 31;
+  ScatterKernel(const kernel::Scatter& scatter, std::int64_t first, const Limits& limits,
+                kernel::Workspace workspace);
 
   bool is_wide() const { return wide_; }
+  int threads() const { return limits_.usual_threads(); }
+  std::int64_t blocks(Phase phase) const;
+  double operations() const;
 
-  /// Only the claims of places that are named get touched.
-  std::int64_t claims_bytes() const;
-  std::int64_t blocks(int phase) const;
   void add_to(kernel::Key& key) const;
-  void collect(Arguments& arguments, int phase, kernel::Memory claims) const;
-  std::string emit(const Dialect& dialect, const Arguments& arguments) const;
+  void collect(Arguments& arguments, Phase phase) const;
+  void write(Source& out) const;
 
  private:
   const kernel::Scatter& scatter_;
+  const Limits& limits_;
+  std::int64_t first_;
+  std::int64_t count_;
   std::int64_t piece_;
   bool wide_;
+  kernel::Memory claims_ = nullptr;  // Only those of places that are named get touched.
 };
 
 }  // namespace plait::gpu

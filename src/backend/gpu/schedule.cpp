@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "backend/gpu/arguments.h"
+#include "backend/gpu/spelling.h"
 #include "base/arithmetic.h"
 #include "kernel/stages.h"
 
@@ -15,7 +16,8 @@ using kernel::Program;
 using Access = Schedule::Access;
 using Kind = Schedule::Kind;
 
-constexpr int kThreads = 256;
+/// The side of a transposing tile, where shared memory allows.
+constexpr int kTileSide = 64;
 
 /// The widest load that one thread can make.
 constexpr int kPackBytes = 16;
@@ -23,6 +25,9 @@ constexpr int kPackBytes = 16;
 /// More items keep more loads in flight, and cost registers and compile time.
 constexpr int kFlatItems = 4;
 constexpr int kRowItems = 8;
+
+/// Code of this cost, in additions, is not waiting for memory. It gets one item, to compile sooner.
+constexpr int kHeavyCost = 200;
 
 /// With fewer threads to a row, a warp's loads touch a different cache line in every thread.
 constexpr int kLeastLanes = 4;
@@ -79,11 +84,15 @@ bool choose_tiles(const Program& program, const Limits& limits, Schedule& schedu
   if (across < 0 || std::min(program.extents[across], program.extents.back()) < kLeastTileSide) {
     return false;
   }
+  const auto bytes_of = [](int side, DType dtype) {
+    return side * (side + 1) * register_bytes(dtype);
+  };
+  const int side = bytes_of(kTileSide, float64) <= limits.shared_bytes ? kTileSide : kTileSide / 2;
   int room = limits.shared_bytes;
   for (const kernel::Instruction& instruction : program.code) {
     if (instruction.op != kernel::Op::load) continue;
     const Operand& operand = program.operands[instruction.slot()];
-    const int bytes = kTileSide * (kTileSide + 1) * itemsize(operand.dtype);
+    const int bytes = bytes_of(side, operand.dtype);
     if (kernel::fastest_axis(operand) != across || operand.strides.back() == 0 || bytes > room)
       continue;
     room -= bytes;
@@ -96,12 +105,13 @@ bool choose_tiles(const Program& program, const Limits& limits, Schedule& schedu
   }
   if (room == limits.shared_bytes) return false;
 
-  const std::int64_t down = ceil_div(program.extents[across], kTileSide);
-  const std::int64_t along = ceil_div(program.extents.back(), kTileSide);
+  const std::int64_t down = ceil_div(program.extents[across], side);
+  const std::int64_t along = ceil_div(program.extents.back(), side);
+  schedule.side = side;
   schedule.kind = Kind::transposed;
   schedule.across = across;
   schedule.mirrored &= down == along;
-  schedule.items = kTileSide * kTileSide / kThreads;
+  schedule.items = side * side / schedule.threads;
   schedule.blocks =
       program.rows() / program.extents[across] / program.extents.back() * down * along;
   return true;
@@ -110,25 +120,27 @@ bool choose_tiles(const Program& program, const Limits& limits, Schedule& schedu
 void choose_reduction(const Program& program, const Limits& limits, Schedule& schedule) {
   const std::int64_t rows = program.rows();
   const std::int64_t handfuls = ceil_div(program.row_length(), kRowItems);
+  const int usual = limits.usual_threads();
+  // Without shuffles, each thread takes room in shared memory.
+  const int most = limits.has_shuffles ? limits.max_threads : usual;
   schedule.items = kRowItems;
   schedule.passes = kernel::count_passes(program);
   if (rows == 1 || kernel::runs_along_rows(program)) {
     schedule.kind = Kind::rows;
     choose_packing(program, schedule);
-    const bool may_reside = schedule.passes > 1 && handfuls <= limits.max_threads;
+    const bool may_reside = schedule.passes > 1 && handfuls <= most;
     // With rows to spare, fewer threads a row spend less of their time combining results.
     const bool is_crowded = rows * handfuls >= kLeastSteps * limits.resident_threads;
     schedule.lanes =
-        may_reside ? power_of_two_from(handfuls, limits.max_threads)
-                   : power_of_two_from(ceil_div(handfuls, is_crowded ? kLeastSteps : 1), kThreads);
+        may_reside ? power_of_two_from(handfuls, most)
+                   : power_of_two_from(ceil_div(handfuls, is_crowded ? kLeastSteps : 1), usual);
     schedule.lanes = std::max(schedule.lanes, power_of_two_from(handfuls, kLeastLanes));
   } else {
     schedule.kind = Kind::columns;
     const int neighbours = power_of_two_from(rows, limits.warp);
-    schedule.lanes = power_of_two_from(handfuls, kThreads / neighbours);
+    schedule.lanes = power_of_two_from(handfuls, usual / neighbours);
   }
-  schedule.threads = std::max(schedule.lanes, kThreads);
-  schedule.max_threads = schedule.threads > kThreads ? limits.max_threads : kThreads;
+  schedule.threads = std::max(schedule.lanes, usual);
   schedule.resident = schedule.passes > 1 && handfuls <= schedule.lanes;
   schedule.blocks = ceil_div(rows, schedule.threads / schedule.lanes);
 
@@ -136,12 +148,13 @@ void choose_reduction(const Program& program, const Limits& limits, Schedule& sc
   const std::int64_t to_fill = 2L * limits.resident_threads / (schedule.blocks * schedule.threads);
   schedule.parts = std::max(std::min(to_fill, steps / kLeastSteps), ceil_div(steps, kMaxSteps));
   schedule.split = schedule.parts > 1;
+  schedule.wide |= rows * schedule.parts >= kNarrowIndexLimit;
 }
 
 }  // namespace
 
 void Schedule::add_to(kernel::Key& key, const Program& program) const {
-  key.add(kind, wide, items, pack, max_threads, across, mirrored, resident, split, program.rank(),
+  key.add(kind, items, pack, side, across, mirrored, resident, split, program.rank(),
           program.outer_rank);
   for (std::size_t i = 0; i < accesses.size(); ++i) {
     std::uint64_t varying = 0;
@@ -153,7 +166,7 @@ void Schedule::add_to(kernel::Key& key, const Program& program) const {
 }
 
 Schedule choose_schedule(const Program& program, const Limits& limits) {
-  Schedule schedule{.max_threads = kThreads, .threads = kThreads};
+  Schedule schedule{.threads = limits.usual_threads()};
   schedule.accesses.reserve(program.operands.size());
   for (const Operand& operand : program.operands) {
     Layout reach = program.layout_of(operand);
@@ -167,9 +180,13 @@ Schedule choose_schedule(const Program& program, const Limits& limits) {
   if (program.outer_rank < program.rank()) {
     choose_reduction(program, limits, schedule);
   } else if (!choose_tiles(program, limits, schedule)) {
-    schedule.items = kFlatItems;
-    choose_packing(program, schedule);
-    schedule.blocks = ceil_div(program.rows(), std::int64_t{kThreads} * schedule.items);
+    int cost = 0;
+    for (const kernel::Instruction& instruction : program.code) cost += info(instruction.op).cost;
+    if (cost < kHeavyCost) {
+      schedule.items = kFlatItems;
+      choose_packing(program, schedule);
+    }
+    schedule.blocks = ceil_div(program.rows(), std::int64_t{schedule.threads} * schedule.items);
   }
   return schedule;
 }

@@ -4,14 +4,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "backend/gpu/dialect.h"
+#include "backend/gpu/limits.h"
 #include "kernel/kernel_cache.h"
 #include "kernel/program.h"
 
 namespace plait::gpu {
-
-/// The side of a transposing tile.
-inline constexpr int kTileSide = 64;
 
 struct Schedule {
   enum class Kind : std::uint8_t {
@@ -34,15 +31,15 @@ struct Schedule {
   bool wide = false;  // Whether positions need 64 bits.
   int items = 1;      // The elements that a thread has in hand at once,
   int pack = 1;       // and how many of them in a run are neighbours along the last axis.
-  int max_threads = 0;
-  int across = 0;         // The tile's other axis.
+  int threads = 0;
+  int side = 0;           // That of a tile,
+  int across = 0;         // and its other axis.
   bool mirrored = false;  // Whether tiles (i, j) and (j, i) run side by side, to meet in the cache.
   bool resident = false;  // Whether a row's threads hold all of it at once.
   bool split = false;     // Whether blocks share rows, so that each pass is a launch.
   std::vector<Access> accesses;
 
   // What only the launch depends on.
-  int threads = 0;
   int lanes = 1;            // The threads of a block that share a row.
   std::int64_t parts = 1;   // The blocks that share a row.
   std::int64_t blocks = 0;  // For one part.

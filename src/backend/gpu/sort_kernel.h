@@ -2,36 +2,41 @@
 // later one merges pairs of runs into the other of two buffers.
 #pragma once
 
-#include "backend/gpu/arguments.h"
+#include "backend/gpu/limits.h"
+#include "backend/gpu/source.h"
+#include "kernel/backend.h"
 #include "kernel/kernel_cache.h"
-#include "kernel/sort.h"
 
 namespace plait::gpu {
 
 class SortKernel {
  public:
-  static constexpr int kThreads = 256;
+  SortKernel(const kernel::Sort& sort, const Limits& limits, kernel::Workspace workspace);
 
+  int passes() const { return passes_; }
+
+  bool is_wide() const { return size() >= kNarrowIndexLimit / 2; }
+  int threads() const { return limits_.usual_threads(); }
+  std::int64_t blocks(int pass) const;
+  double operations() const { return static_cast<double>(size()) * 8 * kOperationsPerAccess; }
+
+  void add_to(kernel::Key& key) const;
+  void collect(Arguments& arguments, int pass) const;
+  void write(Source& out) const;
+
+ private:
   struct Buffers {
     kernel::Memory values = nullptr;
     kernel::Memory indices = nullptr;
   };
 
-  explicit SortKernel(const kernel::Sort& sort);
+  std::int64_t size() const { return sort_.rows * sort_.length; }
 
-  bool is_wide() const { return sort_.rows * sort_.length >= kNarrowIndexLimit / 2; }
-  int passes() const { return passes_; }
-  std::int64_t blocks(int pass) const;
-
-  void add_to(kernel::Key& key) const;
-  /// `spare` is as large as the results, and unused if there is one pass.
-  void collect(Arguments& arguments, int pass, Buffers spare) const;
-  std::string emit(const Dialect& dialect, const Arguments& arguments) const;
-
- private:
   const kernel::Sort& sort_;
+  const Limits& limits_;
   std::int64_t first_width_;  // Of the runs that the first pass makes.
   int passes_;
+  Buffers spare_;
 };
 
 }  // namespace plait::gpu

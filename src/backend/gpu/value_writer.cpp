@@ -18,15 +18,15 @@ ValueWriter::ValueWriter(Source& source, const kernel::Program& program, const S
       stages_(stages),
       item_level_(schedule.reduces() ? Level::element : Level::row) {}
 
-std::string ValueWriter::operator()(Value value) const {
-  return has_items(value) ? text("v{}[j]", value) : text("v{}", value);
+std::string ValueWriter::operator()(Value value, std::string_view item) const {
+  return has_items(value) ? text("v{}[{}]", value, item) : text("v{}", value);
 }
 
 std::string_view ValueWriter::type_of(Value value) const {
-  return type_name(compute_type(program_.code[value].dtype));
+  return type_name(program_.code[value].dtype);
 }
 
-std::string ValueWriter::position(int operand, std::string_view along) const {
+std::string ValueWriter::position(int operand, int along) const {
   const Strides& strides = program_.operands[operand].strides;
   const int last = program_.rank() - 1;
   std::string sum = "0";
@@ -40,39 +40,35 @@ std::string ValueWriter::position(int operand, std::string_view along) const {
               is_unit ? "" : text(" * s{}_{}", operand, last));
 }
 
-/// What an instruction takes from its operand. A gather's variable first holds its position.
-std::string ValueWriter::sourced(const Instruction& instruction, std::string_view along) const {
+std::string ValueWriter::address(int operand, int along) const {
+  return address_of(program_.operands[operand].dtype, text("p{}", operand),
+                    position(operand, along));
+}
+
+/// A gather's variable first holds its position.
+std::string ValueWriter::sourced(const Instruction& instruction, int along) const {
   const int operand = instruction.slot();
   const std::string at = position(operand, along);
   if (instruction.op == Op::index) return text("o{} + ({})", operand, at);
-  return instruction.op == Op::load ? widened(instruction.dtype, text("p{}[{}]", operand, at)) : at;
+  return instruction.op == Op::load ? load(instruction.dtype, text("p{}", operand), at) : at;
 }
 
 std::string ValueWriter::computed(Value value) const {
   const Instruction& instruction = program_.code[value];
-  const auto argument = [&](int i) {
-    return i < info(instruction.op).arity ? (*this)(instruction.args[i]) : std::string();
-  };
+  std::vector<std::string> arguments;
+  for (const Value input : instruction.inputs()) arguments.push_back((*this)(input));
   if (instruction.op == Op::scalar) return text("k{}", value);
   if (instruction.op == Op::second) return text("w{}", instruction.args[0]);
   if (instruction.op == Op::gather) {
     const int operand = instruction.slot();
     const std::string start = has_items(value) ? text("at{}[j]", value) : position(operand);
-    return widened(instruction.dtype,
-                   text("p{0}[{1} + idx({2}) * g{0}]", operand, start, argument(0)));
+    return load(instruction.dtype, text("p{}", operand),
+                text("{} + idx({}) * g{}", start, arguments[0], operand));
   }
-  if (has_operand(instruction.op)) return sourced(instruction, "0");
-
+  if (has_operand(instruction.op)) return sourced(instruction, 0);
   const DType from = compute_type(program_.code[instruction.inputs().back()].dtype);
-  if (instruction.op == Op::cast && is_half(instruction.dtype)) {
-    return widened(instruction.dtype, narrowed(instruction.dtype, argument(0)));
-  }
-  const Dialect& dialect = out_.dialect();
-  const std::string pattern = instruction.op == Op::cast
-                                  ? dialect.spell_cast(from, instruction.dtype)
-                                  : dialect.spell(instruction.op, from);
-  return text("{}({})", type_of(value),
-              fmt::format(fmt::runtime(pattern), argument(0), argument(1), argument(2)));
+  return instruction.op == Op::cast ? spell_cast(from, instruction.dtype, arguments[0])
+                                    : spell(instruction.op, from, arguments);
 }
 
 void ValueWriter::write_singles(std::span<const Value> values) {
@@ -81,8 +77,8 @@ void ValueWriter::write_singles(std::span<const Value> values) {
 }
 
 void ValueWriter::write_single_store(kernel::Store store) {
-  out_.line("p{}[{}] = {};", store.operand, position(store.operand),
-            narrowed(program_.operands[store.operand].dtype, (*this)(store.value)));
+  const Pack one{program_.operands[store.operand].dtype};
+  out_.line("{}", one.store(address(store.operand), std::array{(*this)(store.value)}));
 }
 
 void ValueWriter::declare(std::span<const Value> values) {
@@ -93,10 +89,8 @@ void ValueWriter::declare(std::span<const Value> values) {
 }
 
 void ValueWriter::write_loads(std::span<const Value> values, Locate locate) {
-  const int pack = schedule_.pack;
-  out_.open_unrolled("g", schedule_.items / pack);
+  out_.open_unrolled("g", schedule_.items / schedule_.pack);
   locate();
-  std::vector<std::string> assignments;
   for (const Value value : values) {
     const Instruction& instruction = program_.code[value];
     if (!has_operand(instruction.op)) continue;
@@ -104,19 +98,17 @@ void ValueWriter::write_loads(std::span<const Value> values, Locate locate) {
     const Access access =
         instruction.op == Op::load ? schedule_.accesses[operand] : Access::strided;
     if (access == Access::staged) continue;
-    std::string from = sourced(instruction, "e");
+    const Pack pack{instruction.dtype, schedule_.pack};
+    const std::string bits = text("in{}", value);
     if (access == Access::packed) {
-      out_.line("{} in{}[{}];", type_name(instruction.dtype), value, pack);
-      out_.line("read_pack(in{}, p{}, {});", value, operand, position(operand));
-      from = widened(instruction.dtype, text("in{}[e]", value));
+      out_.line("const {} {} = {};", pack.type(), bits, pack.load(address(operand)));
     }
-    assignments.push_back(
-        text("{}{}[j] = {};", instruction.op == Op::gather ? "at" : "v", value, from));
+    for (int e = 0; e < pack.count; ++e) {
+      out_.line("{}{}[g * {} + {}] = {};", instruction.op == Op::gather ? "at" : "v", value,
+                pack.count, e,
+                access == Access::packed ? pack.element(bits, e) : sourced(instruction, e));
+    }
   }
-  out_.open_unrolled("e", pack);
-  out_.line("const i32 j = g * {} + e;", pack);
-  for (const std::string& assignment : assignments) out_.line("{}", assignment);
-  out_.close();
   out_.close();
 }
 
@@ -131,25 +123,21 @@ void ValueWriter::write_items(std::span<const Value> values) {
 
 void ValueWriter::write_stores(std::span<const kernel::Store> stores, Locate locate) {
   if (stores.empty()) return;
-  const int pack = schedule_.pack;
-  out_.open_unrolled("g", schedule_.items / pack);
+  out_.open_unrolled("g", schedule_.items / schedule_.pack);
   locate();
   out_.open("if (inside)");
   for (const auto [value, operand] : stores) {
-    const DType dtype = program_.operands[operand].dtype;
+    std::vector<std::string> elements(schedule_.pack);
+    for (int e = 0; e < schedule_.pack; ++e) {
+      elements[e] = (*this)(value, text("g * {} + {}", schedule_.pack, e));
+    }
     const bool is_packed = schedule_.accesses[operand] == Access::packed;
-    if (is_packed) out_.line("{} out{}[{}];", type_name(dtype), operand, pack);
-    out_.open_unrolled("e", pack);
-    out_.line("const i32 j = g * {} + e;", pack);
-    out_.line(
-        "{} = {};",
-        is_packed ? text("out{}[e]", operand) : text("p{}[{}]", operand, position(operand, "e")),
-        narrowed(dtype, (*this)(value)));
-    out_.close();
-    if (is_packed) out_.line("write_pack(p{0}, {1}, out{0});", operand, position(operand));
+    const Pack pack{program_.operands[operand].dtype, is_packed ? schedule_.pack : 1};
+    for (int e = 0; e < schedule_.pack; e += pack.count) {
+      out_.line("{}", pack.store(address(operand, e), std::span(elements).subspan(e)));
+    }
   }
-  out_.close();
-  out_.close();
+  out_.close(2);
 }
 
 }  // namespace plait::gpu

@@ -24,14 +24,14 @@ class ValueWriter {
   ValueWriter(Source& source, const kernel::Program& program, const Schedule& schedule,
               const kernel::Stages& stages);
 
-  /// The value, of item `j` if it has items.
-  std::string operator()(kernel::Value value) const;
+  /// The value, of the given item if it has items.
+  std::string operator()(kernel::Value value, std::string_view item = "j") const;
 
   /// The value's compute type.
   std::string_view type_of(kernel::Value value) const;
 
-  /// The operand's position at the current coordinates, `along` further on the last axis.
-  std::string position(int operand, std::string_view along = "0") const;
+  /// What a load or an `index` gives at the current coordinates, `along` further on the last axis.
+  std::string sourced(const kernel::Instruction& instruction, int along) const;
 
   /// For uniform values and those of a reduction's row.
   void write_singles(std::span<const kernel::Value> values);
@@ -45,7 +45,8 @@ class ValueWriter {
 
  private:
   bool has_items(kernel::Value value) const { return stages_.levels[value] == item_level_; }
-  std::string sourced(const kernel::Instruction& instruction, std::string_view along) const;
+  std::string position(int operand, int along = 0) const;
+  std::string address(int operand, int along = 0) const;
   std::string computed(kernel::Value value) const;
 
   Source& out_;

@@ -43,6 +43,13 @@ T integer_power(T base, T exponent) {
   return static_cast<T>(result);
 }
 
+template <std::unsigned_integral T>
+T upper_product(T a, T b) {
+  __extension__ using Wide = std::conditional_t < sizeof(T) == 8, unsigned __int128,
+                      std::uint64_t > ;
+  return static_cast<T>(Wide{a} * b >> (8 * sizeof(T)));
+}
+
 inline std::uint64_t philox(std::uint64_t counter, std::uint64_t key) {
   const auto low = [](std::uint64_t x) { return static_cast<std::uint32_t>(x); };
   const auto high = [](std::uint64_t x) { return static_cast<std::uint32_t>(x >> 32); };
@@ -90,6 +97,7 @@ template <kernel::Op op, std::integral T>
   if constexpr (op == shift_left) return shifts_out ? 0 : static_cast<Wrapping<T>>(a) << b;
   if constexpr (op == shift_right && std::is_signed_v<T>) return a >> (shifts_out ? kBits - 1 : b);
   if constexpr (op == shift_right && std::is_unsigned_v<T>) return shifts_out ? 0 : a >> b;
+  if constexpr (op == multiply_high) return upper_product(a, b);
   if constexpr (op == philox) return cpu::philox(a, b);
 }
 

@@ -1,0 +1,49 @@
+// Shading languages let `fma` round twice, and no device says whether its own does. So it is tried.
+#include <algorithm>
+#include <cmath>
+
+#include "backend/gpu/gpu_backend.h"
+#include "backend/gpu/source.h"
+#include "base/arithmetic.h"
+#include "plait/detail/interrupt.h"
+
+namespace plait::gpu {
+
+void GpuBackend::use_fma_where_fused(Dialect& dialect) {
+  std::vector<DType> dtypes{float32};
+  if (properties().has(float64)) dtypes.push_back(float64);
+  const auto release = [&](kernel::Memory memory) { free(memory, kKiB); };
+  const std::unique_ptr<void, decltype(release)> answers(allocate(kKiB), release);
+  if (answers == nullptr)
+    fail<OutOfMemoryError>("{}: there is no room to start", properties().name);
+
+  // The square of 1 + e is 1 + 2e + e^2, of which rounding would drop the last term.
+  Arguments arguments;
+  arguments.reset(false, true);
+  arguments.output("answers", answers.get(), uint32, 0);
+  Source body(false);
+  for (int i = 0; i < std::ssize(dtypes); ++i) {
+    const auto bits = [&](int exponent) {
+      return dtypes[i] == float32 ? kernel::scalar_bits(1 + std::ldexp(1.0F, exponent - 13))
+                                  : kernel::scalar_bits(1 + std::ldexp(1.0, exponent - 27));
+    };
+    arguments.scalar({"root", i}, dtypes[i], bits(0));
+    arguments.scalar({"rounded", i}, dtypes[i], bits(1));
+    body.line("if (thread == 0) {}", store(uint32, "answers", std::to_string(i),
+                                           text("fma(-root{0}, root{0}, rounded{0}) < 0", i)));
+  }
+  const std::unique_ptr<Module> module = build(body.finish(dialect, arguments, limits_.warp));
+  std::array<std::uint32_t, 2> is_fused{};
+  {
+    const detail::InterruptScope uninterrupted(nullptr);
+    launch(*module, {1, limits_.warp, 1, arguments.bytes(), arguments.touches()});
+    download(std::as_writable_bytes(std::span(is_fused).first(dtypes.size())), answers.get(), 0);
+  }
+  for (int i = 0; i < std::ssize(dtypes); ++i) {
+    if (is_fused[i] == 0) continue;
+    dialect.prelude.add(text("{0} residual_{0}({0} a, {0} b, {0} c) {{ return fma(-b, c, a); }}",
+                             type_name(dtypes[i])));
+  }
+}
+
+}  // namespace plait::gpu

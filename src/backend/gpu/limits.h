@@ -1,0 +1,34 @@
+// What schedules need to know of a device.
+#pragma once
+
+#include <algorithm>
+
+#include "plait/dtype.h"
+
+namespace plait::gpu {
+
+/// The product that a warp's matrix unit does in one step, summing in float32.
+struct MatrixShape {
+  int m = 0;  // Zero if there is no such unit.
+  int n = 0;
+  int k = 0;
+};
+
+/// Counts of threads are powers of two.
+struct Limits {
+  int warp = 32;
+  int max_threads = 1024;    // In a block.
+  int shared_bytes = 0;      // For a block.
+  int resident_threads = 0;  // That the whole device runs at once.
+  bool has_shuffles = true;
+  DType index_dtype = int64;    // That of index tensors.
+  bool is_always_wide = false;  // Gives small tensors the 64-bit positions of huge ones, for tests.
+  bool is_software = false;     // If so, long code costs more to compile than it saves.
+  MatrixShape float16_unit;
+  MatrixShape bfloat16_unit;
+
+  /// Of a block that has no reason to be larger or smaller.
+  int usual_threads() const { return std::min(max_threads, 256); }
+};
+
+}  // namespace plait::gpu

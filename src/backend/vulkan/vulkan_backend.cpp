@@ -1,0 +1,172 @@
+#include "backend/vulkan/vulkan_backend.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <mutex>
+
+#include "backend/vulkan/dialect.h"
+#include "backend/vulkan/glsl.h"
+#include "backend/vulkan/native.h"
+#include "backend/vulkan/transfers.h"
+#include "base/dtypes.h"
+#include "base/fail.h"
+#include "plait/detail/interrupt.h"
+
+namespace plait::vulkan {
+namespace {
+
+using kernel::Memory;
+
+/// Each takes registers while its loads are in flight.
+constexpr int kMaxOperands = 32;
+
+kernel::Properties properties_of(const Capabilities& capabilities) {
+  kernel::Properties properties{.name = capabilities.name,
+                                .memory = capabilities.memory,
+                                .is_software = capabilities.limits.is_software,
+                                .max_operands = kMaxOperands,
+                                .max_allocation = capabilities.max_allocation};
+  for (const DType dtype : all_dtypes) {
+    const bool has_width = is_floating(dtype) ? capabilities.has_float64 : capabilities.has_int64();
+    if (itemsize(real_type(dtype)) < 8 || has_width) properties.dtypes.push_back(dtype);
+  }
+  return properties;
+}
+
+struct Started {
+  explicit Started(const Capabilities& capabilities) : device(capabilities) {}
+
+  LogicalDevice device;
+  Pipelines pipelines{device};
+  Heap heap{device};
+  Queue queue{device, pipelines, heap};
+  Transfers transfers{device, queue};
+};
+
+/// Waits for the work so far. If that fails, there is none left to wait for.
+void drain(Queue& queue) noexcept {
+  const detail::InterruptScope uninterrupted(nullptr);
+  try {
+    queue.wait(queue.flush());
+  } catch (const Error&) {
+    return;
+  }
+}
+
+/// Drivers take themselves apart as the process exits, and crash if work is still running then.
+void drain_at_exit(Queue& queue) {
+  static const Immortal<std::mutex> mutex;
+  static const Immortal<std::vector<Queue*>> queues;
+  const std::lock_guard guard(*mutex);
+  if (std::ranges::count(*queues, &queue) == 0) queues->push_back(&queue);
+  std::atexit([] {
+    if (Api::is_forked()) return;
+    const std::lock_guard at_exit(*mutex);
+    for (Queue* each : *queues) drain(*each);
+  });
+}
+
+class VulkanBackend final : public gpu::GpuBackend, public Native {
+ public:
+  explicit VulkanBackend(const Capabilities& capabilities)
+      : GpuBackend(capabilities.limits),
+        capabilities_(capabilities),
+        properties_(properties_of(capabilities)) {}
+
+  const kernel::Properties& properties() const override { return properties_; }
+
+  Memory allocate(std::int64_t bytes) override { return started().heap.allocate(bytes); }
+
+  void free(Memory memory, std::int64_t /*bytes*/) noexcept override {
+    if (Api::is_forked()) return;
+    started_->queue.separate();
+    started_->heap.free(memory, [&] { drain(started_->queue); });
+  }
+
+  void upload(Memory to, std::int64_t offset, std::span<const std::byte> from) override {
+    started().transfers.upload(started().heap.find(to) + offset, from);
+  }
+
+  void download(std::span<std::byte> to, Memory from, std::int64_t offset) override {
+    started().transfers.download(to, started().heap.find(from) + offset);
+  }
+
+  void synchronize() override {
+    if (is_started_ && !Api::is_forked()) started_->queue.wait(started_->queue.flush());
+  }
+
+  Handles handles() override {
+    const LogicalDevice& device = started().device;
+    return {device.api.instance, capabilities_.physical, device.handle, device.queue,
+            capabilities_.queue_family};
+  }
+
+  BufferPlace place_of(const void* address) override {
+    const Place place = started().heap.find(address);
+    if (place.buffer == nullptr) return {};
+    return {place.buffer->handle.get(), static_cast<std::uint64_t>(place.offset)};
+  }
+
+  void lend_queue(FunctionRef<void()> submit) override { started().queue.lend(submit); }
+
+ protected:
+  const gpu::Dialect& dialect() override {
+    if (!dialect_) {
+      gpu::Dialect dialect = make_dialect(capabilities_);
+      use_fma_where_fused(dialect);
+      dialect_ = std::move(dialect);
+      // A software driver's compiler starts with the first kernel, and must outlive this wait.
+      drain_at_exit(started().queue);
+    }
+    return *dialect_;
+  }
+
+  std::string compiler_identity() override {
+    return text("{}, {}, subgroups of {}", glslang_version(), capabilities_.driver,
+                capabilities_.limits.warp);
+  }
+
+  gpu::Compiled compile(const std::string& source) override {
+    return started().pipelines.compile(source);
+  }
+
+  std::unique_ptr<gpu::Module> load(const std::string& binary) override {
+    return started().pipelines.load(binary);
+  }
+
+  void launch(const gpu::Module& module, const gpu::Launch& launch) override {
+    started().queue.dispatch(static_cast<const Pipeline&>(module), launch);
+  }
+
+ private:
+  Started& started() {
+    Api::get();
+    if (!is_started_) {
+      const std::lock_guard guard(start_mutex_);
+      if (started_ == nullptr) {
+        started_ = std::make_unique<Started>(capabilities_);
+        drain_at_exit(started_->queue);
+      }
+      is_started_ = true;
+    }
+    return *started_;
+  }
+
+  const Capabilities& capabilities_;
+  kernel::Properties properties_;
+  std::optional<gpu::Dialect> dialect_;
+  std::mutex start_mutex_;
+  std::atomic<bool> is_started_ = false;
+  std::unique_ptr<Started> started_;
+};
+
+}  // namespace
+
+int count_devices() { return static_cast<int>(usable_devices().size()); }
+
+std::unique_ptr<kernel::Backend> make_backend(int index) {
+  return std::make_unique<VulkanBackend>(usable_devices()[index]);
+}
+
+}  // namespace plait::vulkan

@@ -1,0 +1,120 @@
+// A device with nothing of 64 bits and no shuffles, as on some phones. The CPU gives the answers.
+#include <complex>
+
+#include "support/device_test.h"
+#include "support/vulkan_devices.h"
+
+namespace plait::test {
+namespace {
+
+class NarrowTest : public DeviceTest {
+ protected:
+  void SetUp() override {
+    DeviceTest::SetUp();
+    if (IsSkipped() || HasFailure()) return;
+    static const Device narrow = twin_device([](vulkan::Capabilities& offered) {
+      lower_to_minimums(offered);
+      offered.has_float64 = false;
+      offered.limits.index_dtype = int32;
+      offered.limits.has_shuffles = false;
+    });
+    scope_.emplace(narrow);
+  }
+
+  void TearDown() override { scope_.reset(); }
+
+  /// Whether the formula gives the CPU's values, in `dtype`.
+  static testing::AssertionResult agrees(DType dtype, const std::function<Tensor()>& formula) {
+    const Tensor own = formula();
+    const DeviceScope host("cpu");
+    return same(own, astype(formula(), dtype));
+  }
+
+ private:
+  std::optional<DeviceScope> scope_;
+};
+
+PLAIT_SUITE_ON(NarrowDevice, NarrowTest, "vulkan");
+
+Tensor shuffled(const Shape& shape) { return random::Generator(3).integers(shape, -50, 50); }
+
+TEST_P(NarrowDevice, MissingDTypesAreRefusedByName) {
+  const std::string lacks = to_string(default_device()) + " has no ";
+  EXPECT_EQ(device_info(default_device()).dtypes.size(), all_dtypes.size() - 4);
+  EXPECT_FAILS(DTypeError, "zeros: " + lacks + "float64", zeros({1}, float64));
+  EXPECT_FAILS(DTypeError, "arange: " + lacks + "int64", arange(3, int64));
+  EXPECT_FAILS(DTypeError, "asarray: " + lacks + "float64", asarray(std::vector{1.5}));
+  EXPECT_FAILS(DTypeError, "astype: " + lacks + "complex128", astype(ones({1}), complex128));
+  EXPECT_FAILS(DTypeError, "add: " + lacks + "int64", arange(1) + arange(1, uint32));
+  EXPECT_FAILS(DTypeError, "to: " + lacks + "int64", arange(1, "cpu").to(default_device()));
+  EXPECT_FAILS(DTypeError, "normal: " + lacks + "float64",
+               random::Generator(1).normal({1}, float64));
+  EXPECT_FALSE(arange(1, "cpu").can_transfer_to(default_device()));
+  EXPECT_FAILS(OverflowError, "does not fit int32", asarray({1L << 40}));
+  EXPECT_FAILS(DeviceError, "limit is 1073741823 elements", sum(arange(1L << 30)).item());
+}
+
+TEST_P(NarrowDevice, WideDataIsCastOnTheHost) {
+  Tensor x = asarray(std::vector{1.5, 2.5}, float32);
+  EXPECT_EQ(x.to_vector<double>(), (std::vector{1.5, 2.5}));
+  x.copy_from(asarray({3, 4}, "cpu"));
+  EXPECT_EQ(to_string(astype(x, int32)), "[3 4]");
+}
+
+TEST_P(NarrowDevice, DefaultIntegersHave32Bits) {
+  EXPECT_TRUE(agrees(int32, [] { return asarray({1, -2}) + full({2}, 3) + arange(7, 0, -4); }));
+  EXPECT_TRUE(agrees(int32, [] { return (shuffled({9}) > 0) + 1; }));
+  EXPECT_TRUE(agrees(int32, [] { return where(shuffled({9}) > 0, 1, 2); }));
+  EXPECT_TRUE(agrees(int32, [] { return sum(astype(shuffled({3, 70'000}), int8), 1); }));
+  EXPECT_TRUE(agrees(uint32, [] { return cumulative_sum(astype(shuffled({5000}), uint8)); }));
+  EXPECT_TRUE(agrees(int32, [] { return matmul(shuffled({3, 40}), shuffled({40, 20})); }));
+  EXPECT_TRUE(agrees(int32, [] { return matmul(shuffled({20, 900}), shuffled({900, 20})); }));
+  EXPECT_TRUE(agrees(bool_, [] { return shuffled({50}) < arange(50, uint32); }));
+  EXPECT_TRUE(agrees(uint32, [] { return arange(4'000'000'000, 0, -1'500'000'000, uint32); }));
+  EXPECT_TRUE(
+      agrees(float32, [] { return arange(0, 1L << 40, 1L << 38, float32) + linspace(0, 3, 4); }));
+}
+
+TEST_P(NarrowDevice, IndicesHave32Bits) {
+  EXPECT_TRUE(agrees(
+      int32, [] { return argmax(shuffled({40, 300}), 1) + argmin(shuffled({300, 40}), 0); }));
+  EXPECT_TRUE(agrees(int32, [] { return argsort(shuffled({3000})); }));
+  EXPECT_TRUE(agrees(int32, [] { return stack(nonzero(shuffled({30, 100}) > 40)); }));
+  EXPECT_TRUE(agrees(int32, [] {
+    return searchsorted(arange(9), shuffled({20})) + count_nonzero(shuffled({99}));
+  }));
+  EXPECT_TRUE(agrees(int32, [] {
+    const Unique all = unique_all(shuffled({200}));
+    return concat({all.values, all.indices, all.inverse_indices, all.counts});
+  }));
+  EXPECT_TRUE(
+      agrees(int32, [] { return repeat(pad(arange(3), {{2, 2}}, PadMode::reflect), arange(7)); }));
+  EXPECT_TRUE(agrees(float16, [] {
+    Tensor x = flip(tril(ones({100, 3}, float16)));
+    x.at(shuffled({60})) = astype(shuffled({60, 1}), float16);
+    return x[astype(abs(shuffled({30})), uint32)];
+  }));
+  EXPECT_FAILS(IndexError, "index -4 is out of range", arange(3)[asarray({-4})].item());
+}
+
+TEST_P(NarrowDevice, RandomNumbersAreTheSameStream) {
+  // The counter's low word wraps around within the draw.
+  const auto stream = [] { return random::Generator(0x123456789abcdef, 0x5ffffffd0); };
+  EXPECT_TRUE(agrees(float32, [&] { return stream().uniform({100}); }));
+  EXPECT_TRUE(agrees(uint32, [&] { return stream().integers({100}, 0, 1L << 32, uint32); }));
+  EXPECT_TRUE(agrees(int32, [&] { return stream().permutation(100); }));
+  EXPECT_TRUE(near(stream().normal({100}), stream().normal({100}, "cpu").to_vector<double>()));
+}
+
+TEST_P(NarrowDevice, MathsNeedsNothingWider) {
+  const Tensor x = asarray({-3e38, -1e9, -7.5, 0.25, 1000});
+  for (const auto function : {sin, cos, tanh, asinh, erf}) {
+    EXPECT_TRUE(near(function(x), function(x.to("cpu")).to_vector<double>()));
+  }
+  EXPECT_TRUE(same(x % 7, x.to("cpu") % 7));
+  EXPECT_TRUE(near(sum(softmax(astype(shuffled({2, 1000}), float32)), 1), {1, 1}));
+  EXPECT_HOLDS(prod(full({4}, std::complex(0.0, 2.0))), 16);
+}
+
+}  // namespace
+}  // namespace plait::test
