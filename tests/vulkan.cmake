@@ -9,26 +9,20 @@ find_library(PLAIT_VALIDATION_LAYER VkLayer_khronos_validation HINTS ${PLAIT_EXT
 if(PLAIT_VALIDATION_LAYER)
   list(APPEND vulkan_environment VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
        VK_LAYER_SETTINGS_PATH=${CMAKE_CURRENT_SOURCE_DIR}/vulkan/vk_layer_settings.txt)
-  # The extras' manifest names the layer's library without its folder.
-  set(manifest ${PLAIT_EXTRAS_DIR}/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json)
-  if(EXISTS ${manifest})
-    file(READ ${manifest} text)
-    string(REPLACE libVkLayer_khronos_validation.so ${PLAIT_VALIDATION_LAYER} text "${text}")
-    file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/layers/validation.json "${text}")
-    list(APPEND vulkan_environment VK_LAYER_PATH=${CMAKE_CURRENT_BINARY_DIR}/layers)
-  endif()
 endif()
 
-# The extras' lavapipe has cooperative matrices. A hardware GPU still comes first.
-file(GLOB new_lavapipe ${PLAIT_EXTRAS_DIR}/share/vulkan/icd.d/lvp_icd*.json)
-file(GLOB system_lavapipe /usr/share/vulkan/icd.d/lvp_icd*.json)
 set(least_environment ${vulkan_environment} LP_NATIVE_VECTOR_WIDTH=128)
-if(new_lavapipe)
-  list(APPEND vulkan_environment VK_ADD_DRIVER_FILES=${new_lavapipe})
-endif()
+file(GLOB system_lavapipe /usr/share/vulkan/icd.d/lvp_icd*.json)
 if(system_lavapipe)
   list(JOIN system_lavapipe : drivers)
   list(APPEND least_environment VK_ICD_FILENAMES=${drivers})
+endif()
+
+# The extras' lavapipe and layer know cooperative matrices. A hardware GPU still comes first.
+file(GLOB new_lavapipe ${PLAIT_EXTRAS_DIR}/share/vulkan/icd.d/lvp_icd*.json)
+if(new_lavapipe)
+  list(APPEND vulkan_environment VK_ADD_DRIVER_FILES=${new_lavapipe} LD_LIBRARY_PATH=${PLAIT_EXTRAS_DIR}/lib
+       VK_LAYER_PATH=${PLAIT_EXTRAS_DIR}/share/vulkan/explicit_layer.d)
 endif()
 
 function(add_vulkan_test name environment)

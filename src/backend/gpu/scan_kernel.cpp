@@ -122,10 +122,12 @@ class Writer {
     out_.close();
   }
 
+  /// The address is good whatever the condition: lavapipe loads from one that a whole block shares
+  /// even where no thread asks it to.
   void declare_carry(std::string_view previous) {
     declare("carry");
     out_.open("if (first > 0 && only_totals == 0)");
-    read("carry{0}", scan_.dtype, "totals", previous);
+    read("carry{0}", scan_.dtype, "totals", text("first > 0 ? {} : 0", previous));
     out_.close();
   }
 
@@ -204,7 +206,7 @@ void ScanKernel::collect(Arguments& arguments, Phase phase) const {
   arguments.input("from", scan_.from.memory, scan_.set_count > 0 ? bool_ : scan_.dtype,
                   scan_.from.offset * scan_.parts());
   arguments.output("to", scan_.to, scan_.dtype, 0);
-  arguments.output("totals", totals_, scan_.dtype, 0);
+  arguments.output("totals", chunks_ > 1 ? totals_ : scan_.to, scan_.dtype, 0);
   arguments.scalar("only_totals", int32, phase == Phase::totals ? 1 : 0);
   arguments.index("outer", scan_.outer);
   arguments.index("length", scan_.length);
