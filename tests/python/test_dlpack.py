@@ -96,8 +96,19 @@ def test_the_unversioned_protocol(device):
         def __dlpack_device__(self):
             return self.x.__dlpack_device__()
 
-    assert_same(plait.from_dlpack(Old(grid(plait).T)), grid(np).T)
     assert_same(plait.from_dlpack(Old(grid(np))), grid(np))
+    if device == "vulkan":
+        # The old structure does not show that the memory is plait's own.
+        with pytest.raises(plait.DeviceError, match="Vulkan memory cannot be shared"):
+            plait.from_dlpack(Old(grid(plait)))
+    else:
+        assert_same(plait.from_dlpack(Old(grid(plait).T)), grid(np).T)
+
+
+def peer(name, device):
+    if device == "vulkan":
+        pytest.skip(f"{name} has no Vulkan backend")
+    return pytest.importorskip(name)
 
 
 def test_an_unused_capsule_frees_its_memory(device):
@@ -110,7 +121,7 @@ def test_an_unused_capsule_frees_its_memory(device):
 @pytest.mark.parametrize("view", VIEWS)
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "bool", "complex64"])
 def test_pytorch_both_ways(device, view, dtype):
-    torch = pytest.importorskip("torch")
+    torch = peer("torch", device)
     theirs = view(grid(torch, device=str(device)).to(getattr(torch, dtype)))
     ours = plait.from_dlpack(theirs)
     assert (ours.device, ours.dtype.name, ours.tolist()) == (device, dtype, theirs.tolist())
@@ -119,7 +130,7 @@ def test_pytorch_both_ways(device, view, dtype):
 
 
 def test_jax_both_ways(device):
-    jax = pytest.importorskip("jax")
+    jax = peer("jax", device)
     theirs = jax.numpy.from_dlpack(grid(plait) * 2)
     assert theirs.device.platform == ("cpu" if device == "cpu" else "gpu")
     ours = plait.from_dlpack(theirs + 1)
@@ -131,7 +142,7 @@ def test_jax_both_ways(device):
 def test_work_on_other_streams_is_ordered(device, library):
     if device == "cpu":
         pytest.skip("the CPU has no streams")
-    xp = pytest.importorskip(library)
+    xp = peer(library, device)
     stream = (
         xp.cuda.stream(xp.cuda.Stream())
         if library == "torch"

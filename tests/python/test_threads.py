@@ -26,7 +26,9 @@ def test_threads_share_pending_values_and_write_to_one_tensor(device):
 
 def long_sum(device):
     """Minutes of work on a CPU. A GPU finishes what it has started, so it gets seconds."""
-    return plait.sin(plait.arange(10**12 if device == "cpu" else 10**11 * 4) * 1e-9).sum()
+    is_software = "llvmpipe" in plait.device_info(device).name
+    count = 10**12 if device == "cpu" else 10**8 if is_software else 10**11 * 4
+    return plait.sin(plait.arange(count) * 1e-9).sum()
 
 
 @pytest.fixture

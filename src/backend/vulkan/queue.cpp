@@ -21,8 +21,9 @@ constexpr double kPromptOperations = 0x1p28;
 constexpr double kMaxDiscreteOperations = 0x1p38;
 constexpr double kMaxOtherOperations = 0x1p34;
 
-/// With this many in flight, recording waits for the oldest.
-constexpr std::uint32_t kMaxBatches = 64;
+/// With this many in flight, recording waits for the oldest. That wait cannot be interrupted, so the
+/// batches of one long kernel count as one.
+constexpr std::size_t kMaxBatches = 64;
 
 /// Of each batch, for arguments that are not pushed. No device asks more than this alignment.
 constexpr std::int64_t kArgumentRoom = 4 * kMaxArgumentBytes;
@@ -56,14 +57,7 @@ Queue::Queue(const LogicalDevice& device, const Pipelines& pipelines, Heap& heap
                                        .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
   timeline_ = device.make(api_.create_semaphore, api_.destroy_semaphore,
                           {VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type}, "making a queue");
-  const VkDescriptorPoolSize size{VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, kMaxBatches};
-  sets_ = device.make(api_.create_set_pool, api_.destroy_set_pool,
-                      {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-                       .maxSets = kMaxBatches,
-                       .poolSizeCount = 1,
-                       .pPoolSizes = &size},
-                      "making a queue");
-}
+  }
 
 /// For calls whose failure loses work that has been promised. The queue then refuses all else, so
 /// that nothing reads memory which was never written.
@@ -90,8 +84,6 @@ Queue::Batch Queue::make_batch() const {
 VkCommandBuffer Queue::open() {
   check_health();
   if (is_open_) return batches_.back().commands;
-  while (batches_.size() == kMaxBatches && !await(batches_.front().number, kWaitNanoseconds)) {
-  }
   if (batches_.empty() || !is_done(batches_.front().number)) {
     batches_.push_back(make_batch());
   } else {
@@ -143,9 +135,12 @@ void Queue::pass_arguments(std::span<const std::byte> arguments, std::int64_t fi
   if (batch.set == VK_NULL_HANDLE) {
     batch.arguments = device_.make_buffer(kArgumentRoom + kMaxArgumentBytes, kHostMemory,
                                           VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+    const VkDescriptorPoolSize size{VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, 1};
+    batch.set_pool = device_.make(api_.create_set_pool, api_.destroy_set_pool,
+                                  {VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, nullptr, 0, 1, 1, &size}, kRecording);
     VkDescriptorSetLayout layout = pipelines_.set_layout();
     const VkDescriptorSetAllocateInfo info{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr,
-                                           sets_.get(), 1, &layout};
+                                           batch.set_pool.get(), 1, &layout};
     check(api_.allocate_sets(device_.handle, &info, &batch.set), kRecording);
     const VkDescriptorBufferInfo range{batch.arguments.handle.get(), 0, kMaxArgumentBytes};
     const VkWriteDescriptorSet write{.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
@@ -179,6 +174,9 @@ void Queue::dispatch(const Pipeline& pipeline, const gpu::Launch& launch) {
   const std::int64_t slice = std::min(ceil_div(launch.blocks, slices), capabilities.max_blocks);
 
   const std::lock_guard guard(mutex_);
+  while (kernel_ends_.size() >= kMaxBatches) {
+    if (await(kernel_ends_.front(), kWaitNanoseconds)) kernel_ends_.pop_front();
+  }
   accesses_.clear();
   for (const auto [memory, writes] : launch.touches)
     accesses_.push_back({heap_.find(memory).usage, writes});
@@ -193,6 +191,7 @@ void Queue::dispatch(const Pipeline& pipeline, const gpu::Launch& launch) {
     count_command(launch.operations * static_cast<double>(blocks) /
                   static_cast<double>(launch.blocks));
   }
+  if (!is_open_) kernel_ends_.push_back(submitted_);
 }
 
 std::uint64_t Queue::copy(const Place& to, const Place& from, std::int64_t bytes) {

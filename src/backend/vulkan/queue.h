@@ -47,6 +47,7 @@ class Queue : Pinned {
     Owned<VkCommandPool> pool;
     VkCommandBuffer commands = VK_NULL_HANDLE;
     Buffer arguments;  // Made, with its descriptor, when first needed.
+    Owned<VkDescriptorPool> set_pool;
     VkDescriptorSet set = VK_NULL_HANDLE;
     std::uint64_t number = 0;
   };
@@ -72,12 +73,12 @@ class Queue : Pinned {
   const Pipelines& pipelines_;
   Heap& heap_;
   Owned<VkSemaphore> timeline_;
-  Owned<VkDescriptorPool> sets_;
   std::atomic<std::uint64_t> done_ = 0;
   std::atomic<VkResult> failure_ = VK_SUCCESS;
 
   std::mutex mutex_;
   std::deque<Batch> batches_;  // Oldest first. The last may be open.
+  std::deque<std::uint64_t> kernel_ends_;  // The latest batches that were submitted by a kernel's end.
   std::vector<Access> accesses_;
   std::uint64_t submitted_ = 0;
   std::uint64_t untracked_batch_ = 0;  // The last that may use memory which does not remember it.
