@@ -35,6 +35,11 @@ void run_overheads(std::string_view filter) {
     for (int i = 0; i < 10 * kChain; ++i) eval(z += y);
     synchronize();
   });
+  const Tensor square = sample({4, 4});
+  report("launch a 4 x 4 einsum", kChain, [&] {
+    for (int i = 0; i < kChain; ++i) eval(einsum("ij,jk->ik", square, square));
+    synchronize();
+  });
   report("launch sum(x) and read it", 1, [&] { sum(x).item<float>(); });
 }
 

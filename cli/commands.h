@@ -1,6 +1,8 @@
 // What the plait command does. Failures are exceptions.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,5 +20,15 @@ struct EvalRequest {
 };
 
 void evaluate(const EvalRequest& request);
+
+struct PlanRequest {
+  std::string path;
+  std::optional<double> seconds;
+  std::optional<std::int64_t> memory_limit;
+  std::uint64_t seed = 0;
+  bool as_json = false;
+};
+
+void plan(const PlanRequest& request);
 
 }  // namespace plait::cli

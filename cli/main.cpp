@@ -49,16 +49,28 @@ int run(std::vector<std::string> arguments) {
       ->required();
   eval->add_option("TENSORS", request.bindings, "name=FILE for each name that it uses");
   eval->add_option("-o,--output", request.output, "Save the result as .npy rather than print it");
-  eval->add_option("--device", request.device, "cpu, cuda, cuda:1 and so on; by default, the best");
+  eval->add_option("--device", request.device,
+                   "cpu, cuda, vulkan:1 and so on; by default, the best");
   eval->add_flag("--explain", request.explain, "Describe the kernels that run");
   eval->callback([&] { plait::cli::evaluate(request); });
+
+  plait::cli::PlanRequest wanted;
+  CLI::App* plan =
+      app.add_subcommand("plan", "Find an order in which to contract a network of tensors");
+  plan->add_option("NETWORK", wanted.path, "A JSON file with inputs, output and sizes")->required();
+  plan->add_option("--seconds", wanted.seconds, "How long to search; by default, as long as pays");
+  plan->add_option("--memory-limit", wanted.memory_limit,
+                   "The most elements that intermediates may hold");
+  plan->add_option("--seed", wanted.seed, "For the search's random choices");
+  plan->add_flag("--json", wanted.as_json, "Print the plan as JSON, which einsum takes back");
+  plan->callback([&] { plait::cli::plan(wanted); });
 
   protect_leading_minus(arguments);
   std::ranges::reverse(arguments);
   try {
     app.parse(arguments);
     if (app.get_subcommands().empty())
-      throw CLI::RequiredError("a command (devices, show or eval)");
+      throw CLI::RequiredError("a command (devices, show, eval or plan)");
   } catch (const CLI::Success& request_for_help) {
     return app.exit(request_for_help);
   } catch (const CLI::ParseError& error) {

@@ -15,6 +15,7 @@ runtime device settings stats vulkan
 graph detail/ref
 tensor tensor evaluation interop dlpack detail/dlpack_abi
 ops creation random indexing manipulation elementwise reduction activation products print cumulative sorting detail/alias
+einsum einsum plan
 io io
 expression expression
 everything plait'

@@ -1,6 +1,7 @@
 find_package(Threads REQUIRED)
 find_package(hwy 1.0 REQUIRED)
 find_package(fmt 9 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
@@ -54,7 +55,7 @@ set_target_properties(plait PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PR
 target_compile_features(plait PUBLIC cxx_std_20)
 target_include_directories(plait PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(plait PRIVATE $<BUILD_INTERFACE:plait_internals> hwy::hwy_contrib PkgConfig::sleef
+target_link_libraries(plait PRIVATE $<BUILD_INTERFACE:plait_internals> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> hwy::hwy_contrib PkgConfig::sleef
                                     PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(plait PRIVATE -fno-semantic-interposition)
 # A static glslang must not be mistaken for that of a driver or a layer.

@@ -13,6 +13,8 @@ from . import _core
 from . import random as random
 from ._core import *  # noqa: F403
 from ._core import Tensor
+from ._einsum import einsum as einsum
+from ._einsum import einsum_path as einsum_path
 from ._inspection import __array_namespace_info__ as __array_namespace_info__
 from ._results import top_k as top_k
 from ._results import unique_all as unique_all
@@ -29,6 +31,7 @@ for _type in (
     _core.dtype,
     _core.Device,
     _core.Generator,
+    _core.Plan,
     _core.AxisError,
     _core.DeviceError,
 ):

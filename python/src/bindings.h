@@ -17,6 +17,7 @@ void bind_creation(nb::module_& m, TensorClass& tensor);
 void bind_elementwise(nb::module_& m, TensorClass& tensor);
 void bind_manipulation(nb::module_& m, TensorClass& tensor);
 void bind_reductions(nb::module_& m, TensorClass& tensor);
+void bind_einsum(nb::module_& m, TensorClass& tensor);
 void bind_sorting(nb::module_& m, TensorClass& tensor);
 
 /// Defines a function whose first argument is a tensor, and a method of the same name.

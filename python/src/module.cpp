@@ -81,8 +81,9 @@ NB_MODULE(_core, m) {
       "Operations are recorded, and run fused once a value is needed. Views alias as NumPy's do.");
   tensor_type = reinterpret_cast<PyTypeObject*>(tensor.ptr());
   bind_runtime(m);
-  for (const auto bind : {bind_tensor, bind_indexing, bind_exchange, bind_creation,
-                          bind_elementwise, bind_manipulation, bind_reductions, bind_sorting}) {
+  for (const auto bind :
+       {bind_tensor, bind_indexing, bind_exchange, bind_creation, bind_elementwise,
+        bind_manipulation, bind_reductions, bind_einsum, bind_sorting}) {
     bind(m, tensor);
   }
   make_inspectable(m.attr("asarray"));

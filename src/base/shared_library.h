@@ -6,8 +6,10 @@
 // Declares a member that holds a library's function, for a struct with a member `library`. The name
 // is expanded first, since NVIDIA's headers rename functions to their current versions.
 #define PLAIT_QUOTED(name) #name
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
 #define PLAIT_FUNCTION(member, name) \
   decltype(name)* member = library.function<decltype(name)>(PLAIT_QUOTED(name))
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace plait {
 

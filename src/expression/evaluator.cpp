@@ -127,7 +127,7 @@ Tensor evaluate_expression(std::string_view expression, const Variables& variabl
   } catch (const Error& error) {
     rethrow_as<ParseError, AxisError, ShapeError, DTypeError, DeviceError, IndexError,
                OverflowError, ValueError, OutOfMemoryError>(
-        error, expression::point_at(expression, place, error.what()));
+        error, point_at(expression, place, error.what()));
   }
 }
 

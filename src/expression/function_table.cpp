@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "plait/activation.h"
 #include "plait/cumulative.h"
+#include "plait/einsum.h"
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
 #include "plait/products.h"
@@ -152,6 +153,29 @@ Tensor call_asarray(Args& a) {
   return dtype ? astype(a[0].tensor(), *dtype) : a[0].tensor();
 }
 
+/// With an equation, or with a list of labels after each operand.
+Tensor call_einsum(Args& a) {
+  if (a[0].is<std::string>()) return einsum(a[0].string(), tensors(a[1]));
+  Value::List& rest = a[1].list();
+  rest.insert(rest.begin(), std::move(a[0]));
+  const auto labels = [](Value& list) {
+    Labels all;
+    for (const Value& item : list.list())
+      all.push_back(item.is<Ellipsis>() ? ellipsis_label : item.integer());
+    return all;
+  };
+  std::vector<Labelled> operands;
+  for (std::size_t i = 0; i + 1 < rest.size(); i += 2)
+    operands.push_back({rest[i].tensor(), labels(rest[i + 1])});
+  return einsum(std::move(operands),
+                rest.size() % 2 == 0 ? std::nullopt : std::optional(labels(rest.back())));
+}
+
+Tensor call_trace(Args& a) {
+  return trace(a[0].tensor(), integer_or(a[1], 0), axis_or(a[2], 0), axis_or(a[3], 1),
+               a[4].dtype());
+}
+
 Tensor call_arange(Args& a) {
   const Scalar step = a[2].is_none() ? 1 : a[2].scalar();
   if (a[1].is_none()) return arange(0, a[0].scalar(), step, options(a[3]));
@@ -200,6 +224,11 @@ constexpr auto kFunctions = std::to_array<Function>({
      [](Args& a) { return where(a[0].tensor(), a[1].operand(), a[2].operand()); }},
     {"clip", "x min? max?", [](Args& a) { return clip(a[0].tensor(), bound(a[1]), bound(a[2])); }},
     {"matmul", "x1 x2", [](Args& a) { return matmul(a[0].tensor(), a[1].tensor()); }},
+    {"dot", "x1 x2", [](Args& a) { return dot(a[0].tensor(), a[1].tensor()); }},
+    {"outer", "x1 x2", [](Args& a) { return outer(a[0].tensor(), a[1].tensor()); }},
+    {"kron", "x1 x2", [](Args& a) { return kron(a[0].tensor(), a[1].tensor()); }},
+    {"trace", "x offset? axis1? axis2? dtype?", call_trace},
+    {"einsum", "equation *operands", call_einsum},
 
     accumulation<sum>("sum"), accumulation<prod>("prod"), reduction<mean>("mean"),
     spread<var>("var"), spread<plait::std>("std"), reduction<min>("min"), reduction<max>("max"),

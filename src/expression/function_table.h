@@ -10,7 +10,8 @@ namespace plait::expression {
 struct Function {
   std::string_view name;
 
-  /// Names between spaces. One that ends in `?` may be left out, and is then `None`.
+  /// Names between spaces. One that ends in `?` may be left out, and is then `None`. A last one
+  /// that begins with `*` gets a list of all further arguments.
   std::string_view parameters;
 
   /// Gets a value for each parameter.

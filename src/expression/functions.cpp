@@ -39,6 +39,14 @@ Value::List bind(const Function& function, Value::List arguments,
       list += text("{}{}", list.empty() ? "" : ", ", each.name);
     fail<ParseError>("eval: {}({}) {}", function.name, list, fault);
   };
+  if (!parameters.empty() && parameters.back().name.starts_with('*')) {
+    if (!keywords.empty()) refuse("takes no keywords");
+    const auto rest = arguments.begin() + std::min(parameters.size() - 1, arguments.size());
+    Value gathered(
+        Value::List(std::make_move_iterator(rest), std::make_move_iterator(arguments.end())));
+    arguments.erase(rest, arguments.end());
+    arguments.push_back(std::move(gathered));
+  }
   const std::size_t positional = arguments.size() - keywords.size();
   if (positional > parameters.size()) refuse(text("was given {} arguments", positional));
 

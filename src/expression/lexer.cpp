@@ -14,7 +14,6 @@ constexpr auto kSymbols = std::to_array<std::string_view>(
      "&",   "|",  "^",  "~",  "<",  ">",  "(",  ")",  "[",  "]", ",", ":", ".", "="});
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_continuation(char c) { return (c & 0xc0) == 0x80; }
 
 /// Any character past ASCII counts as a letter.
 bool is_word(char c) {
@@ -52,22 +51,7 @@ Token next_token(std::string_view source, std::string_view rest) {
   throw ParseError(point_at(source, rest.substr(0, 1), "eval: this character has no meaning here"));
 }
 
-std::size_t width_of(std::string_view utf8) {
-  return utf8.size() - std::ranges::count_if(utf8, is_continuation);
-}
-
 }  // namespace
-
-std::string point_at(std::string_view source, std::string_view place, std::string_view message) {
-  const auto at = static_cast<std::size_t>(place.data() - source.data());
-  const std::size_t start = source.substr(0, at).rfind('\n') + 1;
-  std::string line(source.substr(start, source.find('\n', at) - start));
-  std::ranges::replace(line, '\t', ' ');
-  const std::size_t carets = std::max<std::size_t>(width_of(place.substr(0, place.find('\n'))), 1);
-  return text("{}\n  {}\n  {}{}", message, line,
-              std::string(width_of(source.substr(start, at - start)), ' '),
-              std::string(carets, '^'));
-}
 
 std::vector<Token> tokenise(std::string_view source) {
   std::vector<Token> tokens;

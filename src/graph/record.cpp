@@ -31,32 +31,24 @@ kernel::Origin stored_in_order(Ref& node) {
   return {node->storage->memory(), node->layout.offset};
 }
 
-/// Batch axes along which `b` stays the same join m where they can, making one larger product.
+/// An axis along which one operand stays the same joins the other's group, making one larger
+/// product.
 kernel::Contraction group_axes(const Layout& a, const Layout& b, const Layout& c,
-                               ContractionRanks ranks) {
-  const auto batch_stride = [](const Layout& of, int axis) {
-    return of.shape[axis] == 1 ? 0 : of.strides[axis];
+                               const ContractionForm& form) {
+  const auto stride = [](const Layout& of, int axis) {
+    return axis < 0 || of.shape[axis] == 1 ? 0 : of.strides[axis];
   };
-  const auto rows_from = [&](int first) {
-    kernel::AxisGroup rows;
-    for (int axis = first; axis < ranks.batch + ranks.m; ++axis) {
-      rows.append(c.shape[axis], batch_stride(a, axis), 0, c.strides[axis]);
-    }
-    return rows;
-  };
-  int batch = ranks.batch;
-  while (batch > 0 && batch_stride(b, batch - 1) == 0 && rows_from(batch - 1).rank() <= 1) --batch;
-
-  kernel::Contraction product{.m = rows_from(batch)};
-  for (int axis = 0; axis < batch; ++axis) {
-    product.batch.append(c.shape[axis], batch_stride(a, axis), batch_stride(b, axis),
-                         c.strides[axis]);
-  }
-  for (int axis = ranks.batch; axis < ranks.batch + ranks.k; ++axis) {
-    product.k.append(b.shape[axis], a.strides[axis + ranks.m], b.strides[axis], 0);
-  }
-  for (int axis = ranks.batch + ranks.k; axis < b.rank(); ++axis) {
-    product.n.append(b.shape[axis], 0, b.strides[axis], c.strides[axis - ranks.k + ranks.m]);
+  kernel::Contraction product{.may_copy = form.may_copy};
+  for (int i = 0; i < std::ssize(form.axes); ++i) {
+    const ContractionAxis axis = form.axes[i];
+    const std::int64_t in_a = stride(a, axis.a);
+    const std::int64_t in_b = stride(b, axis.b);
+    const bool is_n = in_a == 0 && (in_b != 0 || axis.a < 0);
+    kernel::AxisGroup& group = i >= form.rank ? product.k
+                               : is_n         ? product.n
+                               : in_b == 0    ? product.m
+                                              : product.batch;
+    group.append(axis.extent(a.shape, b.shape), in_a, in_b, i < form.rank ? c.strides[i] : 0);
   }
   return product;
 }
@@ -172,7 +164,7 @@ Ref distinct_view(Ref source) {
   return view(std::move(source), [](const Layout& layout) { return without_broadcast(layout); });
 }
 
-Ref contract(Ref a, Ref b, ContractionRanks ranks, const Shape& shape) {
+Ref contract(Ref a, Ref b, const ContractionForm& form, const Shape& shape) {
   Graph& graph = *a->graph;
   const Lock lock(graph);
   const std::array operands{std::move(a), std::move(b)};
@@ -186,7 +178,7 @@ Ref contract(Ref a, Ref b, ContractionRanks ranks, const Shape& shape) {
   for (const Ref& operand : operands) inherit_checks(*result, *operand);
   if (!has_work) return result;
 
-  kernel::Contraction product = group_axes(left.layout, right.layout, result->layout, ranks);
+  kernel::Contraction product = group_axes(left.layout, right.layout, result->layout, form);
   product.dtype = left.dtype;
   product.a = {left.storage->memory(), left.layout.offset};
   product.b = {right.storage->memory(), right.layout.offset};

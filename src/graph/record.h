@@ -39,14 +39,25 @@ Ref view(Ref source, Relayout relayout);
 /// The view with each broadcast axis cut to one element.
 Ref distinct_view(Ref source);
 
-/// Multiplies `a`, of axes [batch, m, k], by `b`, of axes [batch, k, n], into [batch, m, n]. Batch
-/// axes broadcast. The kernel starts at once, so that the device works while the host records.
-struct ContractionRanks {
-  int batch;
-  int m;
-  int k;
+/// An axis of a product: which it is in each operand, or negative if it is not there. An extent of
+/// one broadcasts.
+struct ContractionAxis {
+  int a;
+  int b;
+
+  std::int64_t extent(const Shape& in_a, const Shape& in_b) const {
+    return a >= 0 && (b < 0 || in_a[a] != 1) ? in_a[a] : in_b[b];
+  }
 };
-Ref contract(Ref a, Ref b, ContractionRanks ranks, const Shape& shape);
+
+struct ContractionForm {
+  std::span<const ContractionAxis> axes;  // The result's, and then those that are summed.
+  int rank;                               // The result's.
+  bool may_copy = true;                   // See kernel::Contraction.
+};
+
+/// The kernel starts at once, so that the device works while the host records.
+Ref contract(Ref a, Ref b, const ContractionForm& form, const Shape& shape);
 
 // These start at once too. The dtypes are those that their kernels take.
 

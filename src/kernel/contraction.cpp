@@ -1,5 +1,8 @@
 #include "kernel/contraction.h"
 
+#include <algorithm>
+#include <tuple>
+
 #include <utility>
 
 #include "base/dtypes.h"
@@ -21,6 +24,18 @@ void AxisGroup::append(std::int64_t extent, std::int64_t in_a, std::int64_t in_b
   a.push_back(in_a);
   b.push_back(in_b);
   c.push_back(in_c);
+}
+
+AxisGroup AxisGroup::sorted_by(Strides AxisGroup::* strides) const {
+  Shape order;
+  for (int axis = 0; axis < rank(); ++axis) order.push_back(axis);
+  std::ranges::sort(order, {}, [&](std::int64_t axis) {
+    const std::int64_t step = std::abs((this->*strides)[static_cast<int>(axis)]);
+    return std::tuple(step != 0, -step, axis);
+  });
+  AxisGroup sorted;
+  for (const int axis : order) sorted.append(*this, axis);
+  return sorted;
 }
 
 Contraction transposed(Contraction contraction) {

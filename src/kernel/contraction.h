@@ -17,6 +17,12 @@ struct AxisGroup {
   /// Adds an axis after the others, merging the two where the strides allow.
   void append(std::int64_t extent, std::int64_t in_a, std::int64_t in_b, std::int64_t in_c);
 
+  void append(const AxisGroup& other, int axis) {
+    append(other.extents[axis], other.a[axis], other.b[axis], other.c[axis]);
+  }
+  /// The same axes, those with the longest steps in one operand first.
+  AxisGroup sorted_by(Strides AxisGroup::* strides) const;
+
   int rank() const { return extents.size(); }
   std::int64_t size() const { return element_count(extents); }
 };
@@ -38,6 +44,7 @@ struct Contraction {
   AxisGroup m;
   AxisGroup n;
   AxisGroup k;
+  bool may_copy = true;  // Whether there is room to copy whole operands, should that be faster.
 };
 
 /// The same product with the roles of `a` and `b`, and so of `m` and `n`, exchanged.

@@ -1,5 +1,7 @@
 #include "plait/products.h"
 
+#include "ops/products.h"
+
 #include <utility>
 
 #include "base/dtypes.h"
@@ -7,6 +9,7 @@
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
 #include "plait/reduction.h"
+#include "tensor/access.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
 
@@ -19,13 +22,7 @@ Tensor with_rank(Tensor x, int rank) {
   return reshape(std::move(x), shape);
 }
 
-Tensor contracted(std::string_view name, Tensor a, Tensor b, graph::ContractionRanks ranks,
-                  const Shape& shape) {
-  check_shape(name, shape);
-  const DType dtype = result_type(a.dtype(), b.dtype());
-  auto [x, y] = as_tensors(name, std::move(a), std::move(b), dtype == bool_ ? int32 : dtype);
-  return astype(primitive::contract(std::move(x), std::move(y), ranks, shape), dtype);
-}
+using graph::ContractionAxis;
 
 /// `count` axes from `first` on.
 Axes run_of(int first, int count) {
@@ -34,7 +31,19 @@ Axes run_of(int first, int count) {
   return Axes(axes);
 }
 
+/// The product in the dtype of both, with a mismatch of devices blamed on `name`.
+Tensor multiplied(std::string_view name, Tensor a, Tensor b) {
+  check_same_device(name, *node_of(a), *node_of(b));
+  return std::move(a) * std::move(b);
+}
+
 }  // namespace
+
+Tensor contracted(std::string_view name, Tensor a, Tensor b, const graph::ContractionForm& form) {
+  const DType dtype = result_type(a.dtype(), b.dtype());
+  auto [x, y] = as_tensors(name, std::move(a), std::move(b), dtype == bool_ ? int32 : dtype);
+  return astype(primitive::contract(name, std::move(x), std::move(y), form), dtype);
+}
 
 Tensor matmul(Tensor a, Tensor b) {
   const Shape left = a.shape();
@@ -55,13 +64,15 @@ Tensor matmul(Tensor a, Tensor b) {
     fail<ShapeError>("matmul: cannot multiply {} by {}: {} and {} do not broadcast", left, right,
                      left_batch, right_batch);
   }
-  Shape shape = broadcast("matmul", left_batch, right_batch);
-  const int batch_rank = shape.size();
-  if (m_rank == 1) shape.push_back(left[left.size() - 2]);
-  if (n_rank == 1) shape.push_back(right.back());
-  return contracted("matmul", with_rank(std::move(a), batch_rank + m_rank + 1),
-                    with_rank(std::move(b), batch_rank + 1 + n_rank), {batch_rank, m_rank, 1},
-                    shape);
+  std::array<ContractionAxis, max_rank + 1> axes;
+  int rank = 0;
+  for (int back = std::max(left_batch.size(), right_batch.size()); back > 0; --back) {
+    axes[rank++] = {left_batch.size() - back, right_batch.size() - back};
+  }
+  if (m_rank == 1) axes[rank++] = {left.size() - 2, -1};
+  if (n_rank == 1) axes[rank++] = {-1, right.size() - 1};
+  axes[rank] = {left.size() - 1, right_batch.size()};
+  return contracted("matmul", std::move(a), std::move(b), {std::span(axes).first(rank + 1), rank});
 }
 
 Tensor tensordot(Tensor a, Tensor b, int count) {
@@ -71,8 +82,13 @@ Tensor tensordot(Tensor a, Tensor b, int count) {
     fail<ShapeError>("tensordot: the last {} axes of {} are not the first of {}", count, a.shape(),
                      b.shape());
   }
-  const Shape shape = joined(sub_shape(a.shape(), 0, kept), sub_shape(b.shape(), count, b.ndim()));
-  return contracted("tensordot", std::move(a), std::move(b), {0, kept, count}, shape);
+  std::vector<ContractionAxis> axes;
+  axes.reserve(kept + b.ndim());
+  for (int axis = 0; axis < kept; ++axis) axes.push_back({axis, -1});
+  for (int axis = count; axis < b.ndim(); ++axis) axes.push_back({-1, axis});
+  for (int axis = 0; axis < count; ++axis) axes.push_back({kept + axis, axis});
+  const int rank = kept + b.ndim() - count;
+  return contracted("tensordot", std::move(a), std::move(b), {axes, rank});
 }
 
 Tensor tensordot(Tensor a, Tensor b, const Axes& a_axes, const Axes& b_axes) {
@@ -84,6 +100,52 @@ Tensor tensordot(Tensor a, Tensor b, const Axes& a_axes, const Axes& b_axes) {
   }
   return tensordot(moveaxis(std::move(a), a_axes, run_of(-count, count)),
                    moveaxis(std::move(b), b_axes, run_of(0, count)), count);
+}
+
+Tensor dot(Tensor a, Tensor b) {
+  if (a.ndim() == 0 || b.ndim() == 0) return multiplied("dot", std::move(a), std::move(b));
+  const int axis = std::max(b.ndim() - 2, 0);
+  if (a.shape(-1) != b.shape(axis)) {
+    fail<ShapeError>("dot: cannot multiply {} by {}: {} and {} differ", a.shape(), b.shape(),
+                     a.shape(-1), b.shape(axis));
+  }
+  check_same_device("dot", *node_of(a), *node_of(b));
+  return tensordot(std::move(a), moveaxis(std::move(b), axis, 0), 1);
+}
+
+Tensor outer(Tensor a, Tensor b) {
+  const Shape column{a.size(), 1};
+  const Shape row{b.size()};
+  return multiplied("outer", reshape(std::move(a), column), reshape(std::move(b), row));
+}
+
+Tensor kron(Tensor a, Tensor b) {
+  const int rank = std::max(a.ndim(), b.ndim());
+  a = with_rank(std::move(a), rank);
+  b = with_rank(std::move(b), rank);
+  Shape left;
+  Shape right;
+  Shape shape;
+  for (int axis = 0; axis < rank; ++axis) {
+    check_shape("kron", {a.shape(axis), b.shape(axis)});
+    shape.push_back(a.shape(axis) * b.shape(axis));
+    if (a.shape(axis) != 1) {
+      left.push_back(a.shape(axis));
+      right.push_back(1);
+    }
+    if (b.shape(axis) != 1) {
+      left.push_back(1);
+      right.push_back(b.shape(axis));
+    }
+  }
+  check_shape("kron", shape);
+  return reshape(multiplied("kron", reshape(std::move(a), left), reshape(std::move(b), right)),
+                 shape);
+}
+
+Tensor trace(Tensor x, std::int64_t offset, int axis1, int axis2, std::optional<DType> dtype) {
+  resolve_axes("trace", {axis1, axis2}, x.ndim());
+  return sum(diagonal(std::move(x), offset, axis1, axis2), -1, {}, dtype);
 }
 
 Tensor vecdot(Tensor a, Tensor b, int axis) {

@@ -10,6 +10,7 @@
 #include "graph/transfer.h"
 #include "graph/write.h"
 #include "plait/dlpack.h"
+#include "plait/vulkan.h"
 #include "tensor/access.h"
 
 namespace plait {
@@ -49,6 +50,16 @@ struct Export {
 void end_export(Managed* managed) {
   const std::unique_ptr<Export> own(static_cast<Export*>(managed->owner));
   own->lease->graph->context().backend().follow_other_streams();
+}
+
+/// DLPack leaves open what a Vulkan tensor's pointer is, and each library has its own VkDevice.
+void refuse_foreign_vulkan(const View& view) {
+  if (view.place.type != kVulkan || view.data == nullptr) return;
+  try {
+    vulkan::buffer_at(device_at(view.place), view.data);
+  } catch (const ValueError&) {
+    fail<DeviceError>("from_dlpack: another library's Vulkan memory cannot be shared; copy it");
+  }
 }
 
 }  // namespace
@@ -106,10 +117,7 @@ Loan from_dlpack(DLManagedTensorVersioned* managed) {
   const dlpack::View& view = own->view;
   if (view.rank < 0 || view.rank > max_rank)
     fail<ShapeError>("from_dlpack: a rank of {} is not from 0 to {}", view.rank, max_rank);
-  // DLPack leaves open what a Vulkan tensor's pointer is, and each library has its own VkDevice.
-  if (view.place.type == dlpack::kVulkan && own->deleter != dlpack::end_export) {
-    fail<DeviceError>("from_dlpack: another library's Vulkan memory cannot be shared; copy it");
-  }
+  dlpack::refuse_foreign_vulkan(view);
   const auto axes = [&](const std::int64_t* values) {
     return values == nullptr ? Shape() : Shape(std::span(values, view.rank));
   };

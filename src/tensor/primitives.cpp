@@ -88,8 +88,12 @@ Tensor gather(Tensor source, Tensor indices) {
   return wrap(graph::record(operation, shape, inputs));
 }
 
-Tensor contract(Tensor a, Tensor b, graph::ContractionRanks ranks, const Shape& shape) {
-  return wrap(graph::contract(take_node(a), take_node(b), ranks, shape));
+Tensor contract(std::string_view name, Tensor a, Tensor b, const graph::ContractionForm& form) {
+  Shape shape;
+  for (const graph::ContractionAxis& axis : form.axes.first(form.rank))
+    shape.push_back(axis.extent(a.shape(), b.shape()));
+  check_shape(name, shape);
+  return wrap(graph::contract(take_node(a), take_node(b), form, shape));
 }
 
 Tensor scan(Op op, Tensor x, int axis) { return wrap(graph::scan(op, take_node(x), axis)); }

@@ -41,7 +41,7 @@ Tensor reduce(Op op, Tensor x, AxisSet axes, const Shape& shape);
 /// range.
 Tensor gather(Tensor source, Tensor indices);
 
-Tensor contract(Tensor a, Tensor b, graph::ContractionRanks ranks, const Shape& shape);
+Tensor contract(std::string_view name, Tensor a, Tensor b, const graph::ContractionForm& form);
 
 /// See graph/record.h.
 Tensor scan(Op op, Tensor x, int axis);

@@ -43,6 +43,25 @@ TEST_P(Manipulation, ACopyLetsGoOfItsSource) {
   EXPECT_HOLDS(corner, {0, 1});
 }
 
+TEST_P(Manipulation, PermutesALargeTensorOfShortAxes) {
+  const Shape shape{7, 33, 15, 10, 6, 21};
+  const Tensor x = counting(shape, int32);
+  for (const Shape& order :
+       {Shape{5, 4, 3, 2, 1, 0}, Shape{3, 0, 2, 1, 4, 5}, Shape{1, 5, 0, 4, 3, 2}}) {
+    const Tensor y = permute_dims(x, order);
+    const auto found = y.to_vector<std::int32_t>();
+    const Shape steps{623'700, 18'900, 1260, 126, 21, 1};
+    for (std::int64_t i = 0; i < y.size(); i += 7) {
+      std::int64_t expected = 0;
+      std::int64_t rest = i;
+      for (int axis = 5; axis >= 0; rest /= y.shape(axis--)) {
+        expected += rest % y.shape(axis) * steps[static_cast<int>(order[axis])];
+      }
+      ASSERT_EQ(found[i], expected) << order << " at " << i;
+    }
+  }
+}
+
 TEST_P(Manipulation, TransposesEveryItemSize) {
   for (const DType dtype : {uint8, int16, float32, float64, complex128}) {
     const Tensor x = astype(counting({3, 67, 131}) % 251, dtype);

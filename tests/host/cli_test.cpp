@@ -21,7 +21,8 @@ class Cli : public testing::Test {
         std::filesystem::canonical("/proc/self/exe").replace_filename("plait");
     const std::string line = "cd '" + folder_.path() + "' && " + before + " '" + command + "' " +
                              arguments + " >out 2>err";
-    const int status = std::system(line.c_str());
+    const int status =
+        std::system(line.c_str());  // NOLINT(bugprone-command-processor): as a user's shell would.
     out_ = folder_.read("out");
     err_ = folder_.read("err");
     return WEXITSTATUS(status);
@@ -65,6 +66,22 @@ TEST_F(Cli, PrintsAndExplains) {
   EXPECT_THAT(out_, HasSubstr("[[-1 -2]]\n"));
 }
 
+TEST_F(Cli, ContractsAndPlans) {
+  folder_.write("x.csv", "1,2\n3,4\n");
+  EXPECT_EQ(run("eval 'einsum(\"ij,jk->i\", x, x) + einsum(x, [0, 0]) - trace(x)' x=x.csv"), 0);
+  EXPECT_EQ(out_, "[17 37]\n");
+  folder_.write(
+      "net.json",
+      R"({"inputs": [[0, 1], [1, 2], [2]], "output": [0], "sizes": {"0": 10, "1": 20, "2": 30}})");
+  EXPECT_EQ(run("plan net.json"), 0);
+  EXPECT_THAT(out_, HasSubstr("10^2.90\n"));
+  EXPECT_EQ(run("plan net.json --json --memory-limit 15"), 0);
+  EXPECT_LE(Plan::from_json(out_).peak_elements, 15);
+  EXPECT_TRUE(refuses("plan x.csv", "plan: x.csv: parse error at line 1"));
+  folder_.write("net.json", R"({"inputs": ["ab"], "output": "a", "sizes": {"a": 2, "b": 0.5}})");
+  EXPECT_TRUE(refuses("plan net.json", "the extent of label b is not a whole number"));
+}
+
 TEST_F(Cli, ListsEveryBackend) {
   EXPECT_EQ(run("devices", "PLAIT_NUM_THREADS=3"), 0);
   EXPECT_THAT(out_, HasSubstr("GiB, 3 threads"));
@@ -97,7 +114,7 @@ TEST_F(Cli, ASoftwareGpuIsNeverTheDefault) {
 }
 
 TEST_F(Cli, FailsInOneLine) {
-  EXPECT_TRUE(refuses("", "devices, show or eval"));
+  EXPECT_TRUE(refuses("", "devices, show, eval or plan"));
   EXPECT_TRUE(refuses("show absent.npy", "cannot read absent.npy"));
   EXPECT_TRUE(refuses("eval x x.npy", "not of the form name=FILE"));
   EXPECT_TRUE(refuses("eval 1 --device tpu", "no backend named 'tpu'"));

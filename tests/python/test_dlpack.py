@@ -97,12 +97,7 @@ def test_the_unversioned_protocol(device):
             return self.x.__dlpack_device__()
 
     assert_same(plait.from_dlpack(Old(grid(np))), grid(np))
-    if device == "vulkan":
-        # The old structure does not show that the memory is plait's own.
-        with pytest.raises(plait.DeviceError, match="Vulkan memory cannot be shared"):
-            plait.from_dlpack(Old(grid(plait)))
-    else:
-        assert_same(plait.from_dlpack(Old(grid(plait).T)), grid(np).T)
+    assert_same(plait.from_dlpack(Old(grid(plait).T)), grid(np).T)
 
 
 def peer(name, device):

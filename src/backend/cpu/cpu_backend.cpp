@@ -9,6 +9,7 @@
 #include "backend/cpu/sort.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/fail.h"
+#include "kernel/arranging.h"
 
 namespace plait::cpu {
 namespace {
@@ -22,6 +23,9 @@ constexpr std::int64_t kTinyProduct = 256;
 
 /// Each operand is a stream to follow and a tile to keep in the cache.
 constexpr int kMaxOperands = 32;
+
+/// A tensor of this size is read from the cache, in whatever order.
+constexpr std::int64_t kCachedBytes = 512 * kKiB;
 
 bool is_worth_packing(const Contraction& product) {
   const std::int64_t m = product.m.size();
@@ -55,11 +59,24 @@ class CpuBackend final : public kernel::Backend {
   void run(const Contraction& product, kernel::Workspace workspace) override {
     if (!is_complex(product.dtype) && !is_worth_packing(product)) {
       interpreter_.run(kernel::as_program(product));
-    } else if (gemm_result_type(product.dtype) == product.dtype) {
-      gemm(product);
-    } else {
-      multiply_and_narrow(product, workspace);
+      return;
     }
+    // Packing takes one batch entry at a time, and would use one element of each line of these.
+    kernel::RoleSet copied{};
+    for (std::size_t i = 0; i < copied.size() && product.may_copy && product.batch.rank() > 0;
+         ++i) {
+      const kernel::Role& role = kernel::kRoles[i];
+      copied[i] = role.fastest_group(product) == &Contraction::batch &&
+                  role.size(product) * itemsize(product.dtype) > kCachedBytes;
+    }
+    if (copied == kernel::RoleSet{}) {
+      multiply(product, workspace);
+      return;
+    }
+    const kernel::Staged staged(product, copied, workspace);
+    for (const kernel::Program& copy : staged.before) interpreter_.run(copy);
+    multiply(staged.product, workspace);
+    if (staged.after) interpreter_.run(*staged.after);
   }
 
   void run(const kernel::Scatter& scatter, kernel::Workspace /*workspace*/) override {
@@ -98,6 +115,14 @@ class CpuBackend final : public kernel::Backend {
   }
 
  private:
+  void multiply(const Contraction& product, kernel::Workspace workspace) {
+    if (gemm_result_type(product.dtype) == product.dtype) {
+      gemm(product);
+    } else {
+      multiply_and_narrow(product, workspace);
+    }
+  }
+
   /// Sums in a wider dtype, and rounds once at the end.
   void multiply_and_narrow(const Contraction& product, kernel::Workspace workspace) {
     const DType wide = gemm_result_type(product.dtype);

@@ -8,6 +8,7 @@
 #include "backend/cpu/thread_pool.h"
 #include "base/dtypes.h"
 #include "base/interrupt.h"
+#include "kernel/arranging.h"
 
 namespace plait::cpu {
 namespace {
@@ -19,6 +20,14 @@ using kernel::Contraction;
 constexpr std::int64_t kBlockABytes = 192 * kKiB;
 constexpr std::int64_t kBlockBBytes = 4 * kMiB;
 
+/// With up to this many rows of A, a block of B is used too briefly to be worth sharing. Each
+/// thread then packs blocks of its own, which stay in L2.
+constexpr std::int64_t kFewRows = 192;
+constexpr std::int64_t kOwnBlockBytes = 192 * kKiB;
+
+/// Up to this depth the time goes into writing C, which is then done a few rows at a time.
+constexpr std::int64_t kShallow = 64;
+
 /// Rows of B that are packed together: enough to fill lines of the panels, few enough for the
 /// processor to follow each as a stream.
 constexpr std::int64_t kPackRows = 16;
@@ -29,6 +38,13 @@ constexpr double kWorkPerThread = 200'000;
 /// The largest tile of any microkernel.
 constexpr std::size_t kMaxRows = 8;
 constexpr std::size_t kMaxColumns = 64;
+
+template <std::int64_t step>
+constexpr auto kMultiples = [] {
+  std::array<std::int64_t, kMaxColumns> multiples{};
+  for (std::size_t i = 0; i < kMaxColumns; ++i) multiples[i] = i * step;
+  return multiples;
+}();
 
 /// The size of the fewest equal parts of `total` that are at most `limit`, as a multiple of `unit`.
 std::int64_t even_part(std::int64_t total, std::int64_t limit, std::int64_t unit) {
@@ -58,13 +74,27 @@ class Gemm {
       return static_cast<int>(std::clamp<double>(total / kWorkPerThread, 1, thread_count()));
     };
     const std::int64_t threads = threads_for(work * static_cast<double>(batch_));
-    if (batch_ % threads != 0 && batch_ < 4 * threads) {
-      for (std::int64_t entry = 0; entry < batch_; ++entry) multiply(entry, threads_for(work));
+    const std::int64_t depth = even_part(k_, Microkernel<T>::kDepth, kParts);
+    const auto width_for = [&](std::int64_t bytes) {
+      return even_part(n_, bytes / (depth * sizeof(T)), kernel_.columns);
+    };
+    const bool is_small = m_ <= kFewRows || k_ <= kShallow;
+    const std::int64_t width = width_for(is_small ? kOwnBlockBytes : kBlockBBytes);
+    const std::int64_t blocks = ceil_div(n_, width);
+    const std::int64_t tasks = batch_ * blocks;
+    const auto run_tasks = [&](std::int64_t first, std::int64_t last, int helpers) {
+      for (std::int64_t task = first; task < last; ++task) {
+        const std::int64_t n = task % blocks * width;
+        multiply(task / blocks, n, std::min(width, n_ - n), depth, helpers);
+      }
+    };
+    if (threads == 1 || (!is_small && blocks > 1) ||
+        (tasks % threads != 0 && tasks < 4 * threads)) {
+      run_tasks(0, tasks, threads_for(work / static_cast<double>(blocks)));
       return;
     }
     parallel_for(threads, [&](std::int64_t part) {
-      const std::int64_t last = batch_ * (part + 1) / threads;
-      for (std::int64_t entry = batch_ * part / threads; entry < last; ++entry) multiply(entry, 1);
+      run_tasks(tasks * part / threads, tasks * (part + 1) / threads, 1);
     });
   }
 
@@ -115,29 +145,24 @@ class Gemm {
     }
   }
 
-  void multiply(std::int64_t entry, int threads) const {
-    const std::int64_t depth = even_part(k_, Microkernel<T>::kDepth, kParts);
-    const std::int64_t width = even_part(n_, kBlockBBytes / (depth * sizeof(T)), kernel_.columns);
+  /// One batch entry's columns from `n` on.
+  void multiply(std::int64_t entry, std::int64_t n, std::int64_t width, std::int64_t depth,
+                int threads) const {
     thread_local Scratch packed;
     thread_local Scratch tables;
-    T* packed_b = packed.reserve<T>(depth * width);
+    T* packed_b = packed.reserve<T>(depth * round_up(width, kernel_.columns));
     auto* table = tables.reserve<std::int64_t>(2 * (depth + width));
     const From* b = b_.data + position_of(b_.batch, entry);
-
-    for (std::int64_t n = 0; n < n_; n += width) {
-      const auto columns = static_cast<std::size_t>(std::min(width, n_ - n));
-      const Offsets b_columns = fill_offsets({table, columns}, b_.columns, n);
-      const Offsets c_columns = fill_offsets({table + width, columns}, c_.columns, n);
-      for (std::int64_t k = 0; k < k_; k += depth) {
-        const auto steps = static_cast<std::size_t>(std::min(depth, k_ - k));
-        pack_b(packed_b, b, fill_offsets({table + 2 * width, steps}, b_.rows, k), b_columns,
-               threads);
-        multiply_block(
-            {a_.data + position_of(a_.batch, entry), c_.data + position_of(c_.batch, entry),
-             packed_b, fill_offsets({table + 2 * width + depth, steps}, a_.columns, k), c_columns,
-             k > 0},
-            threads);
-      }
+    const auto columns = static_cast<std::size_t>(width);
+    const Offsets b_columns = fill_offsets({table, columns}, b_.columns, n);
+    const Offsets c_columns = fill_offsets({table + width, columns}, c_.columns, n);
+    for (std::int64_t k = 0; k < k_; k += depth) {
+      const auto steps = static_cast<std::size_t>(std::min(depth, k_ - k));
+      pack_b(packed_b, b, fill_offsets({table + 2 * width, steps}, b_.rows, k), b_columns, threads);
+      multiply_block(
+          {a_.data + position_of(a_.batch, entry), c_.data + position_of(c_.batch, entry), packed_b,
+           fill_offsets({table + 2 * width + depth, steps}, a_.columns, k), c_columns, k > 0},
+          threads);
     }
   }
 
@@ -161,15 +186,17 @@ class Gemm {
           panel += whole;
         }
       }
-      for (; panel < last; ++panel) {
-        const Offsets own = panel_of(columns, panel);
-        T* start = to + panel * panel_stride;
-        if (std::ssize(own) < kernel_.columns) std::fill_n(start, panel_stride, T{});
-        if constexpr (complex) {
-          pack_complex(start, kernel_.columns, b, rows, own);
-        } else {
-          pack(start, kernel_.columns, b, rows, own);
-        }
+      if (panel == last) return;
+      if (last * kernel_.columns > std::ssize(columns))
+        std::fill_n(to + (last - 1) * panel_stride, panel_stride, T{});
+      const Offsets own =
+          columns.first(std::min<std::size_t>(last * kernel_.columns, columns.size()))
+              .subspan(panel * kernel_.columns);
+      const Packed packed{kernel_.columns, kernel_.columns, panel_stride};
+      if constexpr (complex) {
+        pack_complex(to + panel * panel_stride, packed, b, rows, own);
+      } else {
+        pack(to + panel * panel_stride, packed, b, rows, own);
       }
     });
   }
@@ -206,39 +233,59 @@ class Gemm {
     thread_local Scratch tables;
     T* a = packed.reserve<T>(padded * kPitch);
     const std::span table(tables.reserve<std::int64_t>(count), count);
-    pack(a, kPitch, block.a, fill_offsets(table, a_.rows, first), block.a_columns);
+    pack(a, {kPitch}, block.a, fill_offsets(table, a_.rows, first), block.a_columns);
     for (std::int64_t row = count; row < padded; ++row) std::fill_n(a + row * kPitch, depth, T{});
     const Offsets c_rows = fill_offsets(table, c_.rows, first);
 
+    thread_local std::vector<char> is_direct;
+    is_direct.resize(last_panel);
     for (std::int64_t panel = first_panel; panel < last_panel; ++panel) {
+      is_direct[panel] = is_in_vectors(panel_of(block.c_columns, panel));
+    }
+    const auto multiply_tile = [&](std::int64_t row, std::int64_t panel) {
       const T* b = block.packed_b + panel * depth * kernel_.columns;
+      const Offsets rows = c_rows.subspan(row, std::min<std::int64_t>(kernel_.rows, count - row));
       const Offsets columns = panel_of(block.c_columns, panel);
-      const bool direct = std::ssize(columns) == kernel_.columns && even_stride(columns) == 1;
-      for (std::int64_t row = 0; row < count; row += kernel_.rows) {
-        const Offsets rows = c_rows.subspan(row, std::min<std::int64_t>(kernel_.rows, count - row));
-        if (direct && std::ssize(rows) == kernel_.rows) {
-          kernel_.run(depth, a + row * kPitch, b, block.c + columns[0], rows.data(),
-                      block.accumulate);
-        } else {
-          multiply_scattered(block, a + row * kPitch, b, rows, columns);
-        }
+      if (is_direct[panel] != 0 && std::ssize(rows) == kernel_.rows) {
+        kernel_.run(depth, a + row * kPitch, b, block.c, rows.data(), columns.data(),
+                    block.accumulate);
+      } else {
+        multiply_scattered(block, a + row * kPitch, b, rows, columns);
+      }
+    };
+    const std::int64_t rows_at_once = k_ <= kShallow ? kernel_.rows : count;
+    for (std::int64_t top = 0; top < count; top += rows_at_once) {
+      for (std::int64_t panel = first_panel; panel < last_panel; ++panel) {
+        for (std::int64_t row = top; row < top + rows_at_once; row += kernel_.rows)
+          multiply_tile(row, panel);
       }
     }
   }
 
-  /// For a tile of C that is cut short by an edge, or whose rows are not contiguous.
+  bool is_in_vectors(Offsets columns) const {
+    if (std::ssize(columns) < kernel_.columns) return false;
+    for (std::size_t first = 0; first < columns.size(); first += kernel_.lanes) {
+      if (even_stride(columns.subspan(first, kernel_.lanes)) != 1) return false;
+    }
+    return true;
+  }
+
+  /// For a tile of C that is cut short by an edge, or whose rows are not in whole vectors.
   void multiply_scattered(const Block& block, const T* a, const T* b, Offsets rows,
                           Offsets columns) const {
     std::array<T, kMaxRows * kMaxColumns> tile;
-    std::array<std::int64_t, kMaxRows> tile_rows;
-    for (std::size_t i = 0; i < kMaxRows; ++i) tile_rows[i] = i * kMaxColumns;
-    kernel_.run(std::ssize(block.a_columns), a, b, tile.data(), tile_rows.data(), false);
+    kernel_.run(std::ssize(block.a_columns), a, b, tile.data(), kMultiples<kMaxColumns>.data(),
+                kMultiples<1>.data(), false);
+    const bool is_run = even_stride(columns) == 1;
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      for (std::size_t j = 0; j < columns.size(); ++j) {
-        T& out = block.c[rows[i] + columns[j]];
-        const T value = tile[i * kMaxColumns + j];
-        out = block.accumulate ? out + value : value;
+      T* const out = block.c + rows[i];
+      const T* const in = &tile[i * kMaxColumns];
+      if (is_run && !block.accumulate) {
+        std::copy_n(in, columns.size(), out + columns[0]);
+        continue;
       }
+      for (std::size_t j = 0; j < columns.size(); ++j)
+        out[columns[j]] = block.accumulate ? out[columns[j]] + in[j] : in[j];
     }
   }
 
@@ -278,11 +325,6 @@ DType gemm_result_type(DType dtype) {
   return is_integer(dtype) && itemsize(dtype) < 4 ? uint32 : compute_type(dtype);
 }
 
-void gemm(const Contraction& contraction) {
-  // The microkernel's vectors run along n, so that should be where C is contiguous.
-  const AxisGroup& m = contraction.m;
-  const bool along_m = m.rank() > 0 && std::abs(m.c.back()) == 1;
-  dispatch(along_m ? kernel::transposed(contraction) : contraction);
-}
+void gemm(const Contraction& contraction) { dispatch(kernel::arranged_for_tiles(contraction)); }
 
 }  // namespace plait::cpu

@@ -13,6 +13,9 @@ namespace {
 /// A result this large would be out of the cache before it is next read.
 constexpr std::int64_t kStreamingBytes = 16 * kMiB;
 
+/// In shorter runs, too many of the lines are shared with other tiles.
+constexpr std::int64_t kLeastStreamedRun = 4 * kLine;
+
 /// An input this large is unlikely to be in L2 already.
 constexpr std::int64_t kPrefetchBytes = 1 * kMiB;
 
@@ -32,6 +35,32 @@ Access::Pattern pattern_of(const Launch& launch, const Strides& strides, const S
   }
   if (splat) return Access::Pattern::splat;
   return contiguous ? Access::Pattern::contiguous : Access::Pattern::strided;
+}
+
+/// The elements at the end of a tile's order that are neighbours in memory.
+std::int64_t run_length(const Launch& launch, const Strides& strides, const Shape& axes) {
+  std::int64_t run = 1;
+  for (int i = axes.size() - 1; i >= 0 && strides[static_cast<int>(axes[i])] == run; --i) {
+    run *= launch.tiling.tile[static_cast<int>(axes[i])];
+  }
+  return run;
+}
+
+/// In the order of memory. There are none if they would be shorter than half a line.
+void list_runs(const Tiling& tiling, const kernel::Operand& operand, Access& access) {
+  Shape order;
+  for (int axis = 0; axis < tiling.tile.size(); ++axis) {
+    if (tiling.tile[axis] > 1 && operand.strides[axis] != 0) order.push_back(axis);
+  }
+  std::ranges::sort(order, std::greater(),
+                    [&](int axis) { return std::abs(operand.strides[axis]); });
+  Layout runs = collapsed(permuted({tiling.tile, operand.strides}, order));
+  const int size = itemsize(operand.dtype);
+  if (runs.rank() == 0 || runs.strides.back() != 1 || 2 * runs.shape.back() * size < kLine) return;
+  access.run_bytes = runs.shape.back() * size;
+  runs.erase(runs.rank() - 1);
+  for (std::int64_t i = 0; i < element_count(runs.shape); ++i)
+    access.run_starts.push_back(position_of(runs, i) * size);
 }
 
 void plan_prefetching(Launch& launch) {
@@ -65,6 +94,11 @@ void plan_prefetching(Launch& launch) {
     };
     launch.accesses[i].prefetched = distinct_bytes(*launch.program, operand) >= kPrefetchBytes &&
                                     std::ranges::none_of(operands, leads);
+    Access& access = launch.accesses[i];
+    if (access.prefetched && access.pattern == Access::Pattern::strided &&
+        launch.code->passes.empty()) {
+      list_runs(launch.tiling, operand, access);
+    }
   }
 }
 
@@ -109,7 +143,10 @@ void Launch::prepare(const kernel::Program& to_run, const TileCode& compiled, Ti
     }
     Access& access = accesses[store.operand];
     const bool contiguous = access.pattern == Access::Pattern::contiguous;
-    access.streams = contiguous && !shared && distinct_bytes(to_run, stored) >= kStreamingBytes;
+    const std::int64_t run =
+        run_length(*this, stored.strides, access.by_element ? element_axes : row_axes);
+    const bool has_runs = contiguous || run * itemsize(stored.dtype) >= kLeastStreamedRun;
+    access.streams = has_runs && !shared && distinct_bytes(to_run, stored) >= kStreamingBytes;
     access.direct = contiguous && !shared && !access.streams;
     streams = streams || access.streams;
   }

@@ -23,6 +23,9 @@ struct Access {
   bool streams = false;      // Whether stores go past the cache.
   bool direct = false;       // Whether a result may be computed straight into it.
   bool prefetched = false;
+  // If it is prefetched and strided: the runs of a whole tile, in bytes from its first element.
+  std::vector<std::int64_t> run_starts;
+  std::int64_t run_bytes = 0;
 };
 
 struct Launch {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <type_traits>
+#include <vector>
 
 #include "backend/cpu/simd/simd.h"
 #include "base/half.h"
@@ -18,26 +19,31 @@ namespace plait::cpu {
 using Offsets = std::span<const std::int64_t>;
 
 /// Fills `table` with the positions of the elements of `layout` from `first` on.
-inline Offsets fill_offsets(std::span<std::int64_t> table, const Layout& layout,
-                            std::int64_t first) {
-  const std::int64_t run = layout.rank() == 0 ? 1 : layout.shape.back();
-  const std::int64_t stride = layout.rank() == 0 ? 0 : layout.strides.back();
-  for (auto out = table.begin(); out != table.end();) {
-    const std::int64_t count = std::min(run - first % run, table.end() - out);
-    const std::int64_t start = position_of(layout, first);
-    for (std::int64_t i = 0; i < count; ++i) *out++ = start + i * stride;
-    first += count;
-  }
-  return table;
-}
+Offsets fill_offsets(std::span<std::int64_t> table, const Layout& layout, std::int64_t first);
 
 /// The distance between neighbours, if it is the same for all.
-inline std::optional<std::int64_t> even_stride(Offsets offsets) {
-  const std::int64_t stride = offsets.size() > 1 ? offsets[1] - offsets[0] : 1;
-  bool even = true;
-  for (std::size_t i = 2; i < offsets.size(); ++i) even &= offsets[i] - offsets[i - 1] == stride;
-  return even ? std::optional(stride) : std::nullopt;
-}
+std::optional<std::int64_t> even_stride(Offsets offsets);
+
+/// How a packed block lies. Its columns are in panels, and each panel is stored row by row.
+struct Packed {
+  std::int64_t pitch;
+  std::int64_t panel_width = std::int64_t{1} << 62;
+  std::int64_t panel_stride = 0;
+
+  /// Calls `each(j, where column j begins)`.
+  template <class Each>
+  void for_columns(std::int64_t count, const Each& each) const {
+    for (std::int64_t first = 0, start = 0; first < count;
+         first += panel_width, start += panel_stride) {
+      for (std::int64_t j = first; j < std::min(count, first + panel_width); ++j)
+        each(j, start + j - first);
+    }
+  }
+};
+
+/// Packs elements of 4 or 8 bytes as they are, in whatever runs the offsets have.
+void pack_words(std::byte* to, Packed packed, const std::byte* from, Offsets rows, Offsets columns,
+                int itemsize);
 
 template <class To, class From>
 To widen(From value) {
@@ -50,41 +56,38 @@ To widen(From value) {
   }
 }
 
-/// to[i * pitch + j] = from[rows[i] + columns[j]]
+/// Element (i, j) is from[rows[i] + columns[j]].
 template <class To, class From>
-void pack(To* to, std::int64_t pitch, const From* from, Offsets rows, Offsets columns) {
-  const auto along_row = even_stride(columns);
+void pack(To* to, Packed packed, const From* from, Offsets rows, Offsets columns) {
   if constexpr (std::same_as<To, From>) {
-    if (const auto down = even_stride(rows); down && along_row) {
-      find_copy_box(sizeof(To))(reinterpret_cast<std::byte*>(to),
-                                reinterpret_cast<const std::byte*>(from + rows[0] + columns[0]),
-                                std::array{CopyAxis{std::ssize(rows), pitch, *down},
-                                           CopyAxis{std::ssize(columns), 1, *along_row}});
-      return;
+    pack_words(reinterpret_cast<std::byte*>(to), packed, reinterpret_cast<const std::byte*>(from),
+               rows, columns, sizeof(To));
+  } else {
+    const bool is_run = even_stride(columns) == 1;
+    for (const std::int64_t row : rows) {
+      const From* start = from + row + columns[0];
+      if (is_run) {
+        packed.for_columns(std::ssize(columns),
+                           [&](auto j, auto at) { to[at] = widen<To>(start[j]); });
+      } else {
+        packed.for_columns(std::ssize(columns),
+                           [&](auto j, auto at) { to[at] = widen<To>(from[row + columns[j]]); });
+      }
+      to += packed.pitch;
     }
-  }
-  for (const std::int64_t row : rows) {
-    if (along_row == 1) {
-      std::transform(from + row + columns[0], from + row + columns.back() + 1, to, widen<To, From>);
-    } else {
-      std::ranges::transform(columns, to,
-                             [&](auto column) { return widen<To>(from[row + column]); });
-    }
-    to += pitch;
   }
 }
 
 /// Packs each complex x + iy as the real block [[x, y], [-y, x]], so that a real product with
 /// interleaved A gives interleaved C. The offsets alternate between real and imaginary parts.
 template <class T>
-void pack_complex(T* to, std::int64_t pitch, const T* from, Offsets rows, Offsets columns) {
-  for (std::size_t i = 0; i < rows.size(); i += 2, to += 2 * pitch) {
-    for (std::size_t j = 0; j < columns.size(); j += 2) {
-      const T* value = from + rows[i] + columns[j];
-      to[j] = to[pitch + j + 1] = value[0];
-      to[j + 1] = value[1];
-      to[pitch + j] = -value[1];
-    }
+void pack_complex(T* to, Packed packed, const T* from, Offsets rows, Offsets columns) {
+  for (std::size_t i = 0; i < rows.size(); i += 2, to += 2 * packed.pitch) {
+    packed.for_columns(std::ssize(columns), [&](std::int64_t j, std::int64_t at) {
+      const T* value = from + rows[i] + columns[j & ~1];
+      to[at] = value[j & 1];
+      to[packed.pitch + at] = (j & 1) == 0 ? -value[1] : value[0];
+    });
   }
 }
 

@@ -49,7 +49,7 @@ class Prefetcher {
     std::int64_t lines;
   };
 
-  std::array<Run, 32> runs_{};  // A ring.
+  std::array<Run, 1024> runs_{};  // A ring.
   std::size_t first_ = 0;
   std::size_t last_ = 0;
   std::int64_t pending_ = 0;

@@ -23,6 +23,30 @@ void with_word(int size, const F& f) {
   }
 }
 
+/// Calls `each(start, length)` for the runs of a box that are neighbours on both sides.
+template <class Each>
+void for_runs(std::span<const CopyAxis> axes, const Each& each, Move start = {}) {
+  std::int64_t length = 1;
+  std::size_t outer = axes.size();
+  for (; outer > 0 && (axes[outer - 1].extent == 1 || axes[outer - 1].to == axes[outer - 1].from);
+       --outer) {
+    if (axes[outer - 1].extent > 1 && axes[outer - 1].to != length) break;
+    length *= axes[outer - 1].extent;
+  }
+  if (outer == 0) {
+    each(start, length);
+    return;
+  }
+  for (std::int64_t i = 0; i < axes[0].extent;
+       ++i, start = {start.to + axes[0].to, start.from + axes[0].from}) {
+    if (outer == 1) {
+      each(start, length);
+    } else {
+      for_runs(axes.subspan(1), each, start);
+    }
+  }
+}
+
 /// Keeps registers out of each other's cache sets.
 std::int64_t pitch_for(std::int64_t elements, int size) {
   return round_up((round_up(elements, kBlock) + kBlock) * size, 2 * kLine) + kLine;
@@ -232,6 +256,21 @@ void TileMachine::index(const Step& step, bool by_element, std::int64_t count, s
   }
 }
 
+void TileMachine::expect_next_tile(const Step& step, const std::byte* current) {
+  const kernel::Program& program = *launch_->program;
+  const Strides& strides = program.operands[step.slot].strides;
+  std::int64_t distance = 0;
+  for (int axis = program.rank() - 1; axis >= 0; --axis) {
+    const bool wraps = position_[axis] + extents_[axis] == program.extents[axis];
+    distance += (wraps ? -position_[axis] : extents_[axis]) * strides[axis];
+    if (!wraps) break;
+  }
+  const Access& access = launch_->accesses[step.slot];
+  for (const std::int64_t start : access.run_starts) {
+    prefetcher_.expect(current + distance * step.itemsize + start, access.run_bytes);
+  }
+}
+
 void TileMachine::load(const Step& step, bool by_element, std::int64_t count) {
   const Access& access = launch_->accesses[step.slot];
   const std::byte* from = access.origin + offset_of(step.slot) * step.itemsize;
@@ -256,6 +295,7 @@ void TileMachine::load(const Step& step, bool by_element, std::int64_t count) {
   }
   if (std::exchange(out.copied_shape, shape_stamp_) != shape_stamp_ || moved) {
     step.copy(out.home, from, box(step.slot, by_element, false));
+    if (access.run_bytes > 0) expect_next_tile(step, from);
   }
   out.value = {out.home, kBlock};
 }
@@ -341,7 +381,12 @@ void TileMachine::store(const Step& step, bool by_element, std::int64_t count) {
   std::byte* to = access.origin + offset_of(step.slot) * step.itemsize;
   const std::byte* from = whole_tile(step, 0, count);
   if (from == to) return;
-  if (access.streams) {
+  if (access.streams && access.pattern != Pattern::contiguous) {
+    for_runs(box(step.slot, by_element, true), [&](Move start, std::int64_t length) {
+      writers_[step.slot].write(to + start.to * step.itemsize, from + start.from * step.itemsize,
+                                length * step.itemsize, prefetcher_);
+    });
+  } else if (access.streams) {
     writers_[step.slot].write(to, from, count * step.itemsize, prefetcher_);
   } else if (access.pattern == Pattern::contiguous) {
     std::memcpy(to, from, count * step.itemsize);

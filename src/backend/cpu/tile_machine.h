@@ -50,6 +50,7 @@ class TileMachine {
 
   void run(const Section& section, bool by_element);
   std::int64_t offset_of(int operand) const;
+  void expect_next_tile(const Step& step, const std::byte* current);
   std::span<const CopyAxis> box(int operand, bool by_element, bool to_memory);
   const std::byte* whole_tile(const Step& step, int argument, std::int64_t count);
 

@@ -16,7 +16,7 @@ constexpr std::int64_t kReductionBytes = 4 * kKiB;
 
 /// A transposing tile is larger, so that both of its sides span several cache lines.
 constexpr std::int64_t kTransposeBytes = 64 * kKiB;
-constexpr std::int64_t kTransposeSide = 128;
+constexpr std::int64_t kTransposedRunBytes = 512;
 
 /// A program of several passes keeps rows up to this size in L2 rather than compute them again.
 constexpr std::int64_t kResidentBytes = 64 * kKiB;
@@ -40,18 +40,51 @@ std::int64_t fill(const Shape& extents, int first, int last, std::int64_t budget
   return size;
 }
 
-void tile_elementwise(const kernel::Program& program, int width, Tiling& tiling) {
-  const Shape& extents = program.extents;
-  const int last = program.rank() - 1;
-  const int across = kernel::transposed_axis(program);
-  if (across < 0 || extents[last] < kTransposeSide / 8) {
-    tiling.rows = fill(extents, 0, last + 1, kElementwiseBytes / width, tiling.tile);
-    return;
+/// Grows a tile until about `goal` of an operand's elements lie in one run, and returns how many
+/// do.
+std::int64_t grow_run(const kernel::Program& program, const kernel::Operand& operand, Shape& tile,
+                      std::int64_t goal) {
+  const int fastest = kernel::fastest_axis(operand);
+  if (fastest < 0) return 1;
+  std::int64_t run = 1;
+  for (int axis = fastest; axis < program.rank();) {
+    const std::int64_t extent = program.extents[axis];
+    const std::int64_t room = std::max<std::int64_t>(goal / run, 1);
+    // In even parts, which are whole cache lines if they are long enough.
+    const std::int64_t part =
+        ceil_div(extent, std::max<std::int64_t>((extent + room / 2) / room, 1));
+    tile[axis] = std::max(tile[axis], std::min(extent, part < 16 ? part : round_up(part, 16)));
+    run *= tile[axis];
+    if (tile[axis] < extent || extent == 1) break;
+    const std::int64_t next = run * operand.strides[fastest];
+    axis = static_cast<int>(std::ranges::find(operand.strides, next) - operand.strides.begin());
   }
+  return run;
+}
+
+/// A tile is one run of the result, unless another shape gives some operand much longer runs.
+void tile_elementwise(const kernel::Program& program, int width, Tiling& tiling) {
+  tiling.rows = fill(program.extents, 0, program.rank(), kElementwiseBytes / width, tiling.tile);
+  if (program.rank() == 1 || program.rows() == tiling.rows) return;
+  const std::int64_t side = kTransposedRunBytes / width;
+  const auto is_crossed = [&](const kernel::Operand& operand) {
+    if (operand.memory == nullptr || operand.strides.back() == 0) return false;
+    Shape tile = tiling.tile;
+    const std::int64_t run = grow_run(program, operand, tile, 1);
+    return run <= side && grow_run(program, operand, tile, 8 * side) >= 2 * run;
+  };
+  const auto crossed = std::ranges::find_if(program.operands, is_crossed);
+  if (crossed == program.operands.end()) return;
+
+  tiling.tile = Shape::filled(program.rank(), 1);
+  tiling.rows = 1;
+  // Where the two share their fastest axes, longer runs fit.
   const std::int64_t budget = kTransposeBytes / width;
-  tiling.tile[across] = std::min(extents[across], budget / std::min(extents[last], kTransposeSide));
-  tiling.rows = tiling.tile[across] *
-                fill(extents, last, last + 1, budget / tiling.tile[across], tiling.tile);
+  for (std::int64_t goal = side; 4 * tiling.rows <= budget && goal <= budget; goal *= 2) {
+    grow_run(program, program.operands[program.stores[0].operand], tiling.tile, goal);
+    grow_run(program, *crossed, tiling.tile, goal);
+    tiling.rows = element_count(tiling.tile);
+  }
 }
 
 void tile_reduction(const kernel::Program& program, int width, Tiling& tiling) {

@@ -26,6 +26,8 @@ constexpr std::size_t kWorkspaceBytes = 32 * kMiB;
 
 /// One batch axis is the library's. Each step along the others is a call, up to this many.
 constexpr std::int64_t kMaxCalls = 256;
+/// The multiplications that it takes for a call to fill the device.
+constexpr double kLeastWorkPerCall = 1e8;
 
 constexpr std::int64_t kBestAlignment = 256;
 constexpr std::size_t kMaxPlans = 1024;
@@ -223,7 +225,7 @@ Blas::Blas(const Queue& queue) : stream_(queue.stream()) {}
 Blas::~Blas() = default;
 
 bool Blas::multiply(const Contraction& product) {
-  if (is_missing_ || !is_floating(product.dtype) ||
+  if (!may_take(product.dtype) ||
       std::max({product.m.rank(), product.n.rank(), product.k.rank()}) > 1) {
     return false;
   }
@@ -238,6 +240,10 @@ bool Blas::multiply(const Contraction& product) {
       batch > std::numeric_limits<int>::max()) {
     return false;
   }
+
+  const double work =
+      static_cast<double>(batch * own.m.size() * own.n.size()) * static_cast<double>(own.k.size());
+  if (own.batch.rank() > 1 && work < kLeastWorkPerCall) return false;
 
   Problem problem{own.dtype, batch, {*a, *b, *c}};
   const std::array calls{call_layout(own, own.a, &AxisGroup::a),

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "backend/cuda/driver.h"
+#include "base/dtypes.h"
 #include "kernel/contraction.h"
 
 namespace plait::cuda {
@@ -12,6 +13,9 @@ class Blas : Pinned {
  public:
   explicit Blas(const Queue& queue);
   ~Blas();
+
+  /// False also once the library has been found missing.
+  bool may_take(DType dtype) const { return !is_missing_ && is_floating(dtype); }
 
   /// False, with nothing done, if the product is no plain GEMM or the library is not installed.
   bool multiply(const kernel::Contraction& product);

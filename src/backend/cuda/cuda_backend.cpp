@@ -178,6 +178,8 @@ class CudaBackend final : public gpu::GpuBackend {
         "launching a kernel");
   }
 
+  bool has_library(DType dtype) override { return started().blas.may_take(dtype); }
+
   bool multiply_natively(const kernel::Contraction& product) override {
     const Queue::Scope scope(started().queue);
     let_others_finish();

@@ -1,10 +1,9 @@
 #include "backend/gpu/contraction_kernel.h"
 
-#include <cstdlib>
-
 #include "backend/gpu/matrix_writer.h"
 #include "backend/gpu/register_writer.h"
 #include "base/dtypes.h"
+#include "kernel/arranging.h"
 
 namespace plait::gpu {
 namespace {
@@ -12,14 +11,6 @@ namespace {
 using kernel::AxisGroup;
 using kernel::Contraction;
 using kernel::Op;
-
-/// With the result's closest elements along n.
-Contraction oriented(const Contraction& product) {
-  const auto step = [](const AxisGroup& group) {
-    return group.rank() == 0 ? kMaxElements : std::abs(group.c.back());
-  };
-  return step(product.m) < step(product.n) ? kernel::transposed(product) : product;
-}
 
 bool spans_far(const Contraction& product, Strides AxisGroup::* strides) {
   Layout layout;
@@ -41,7 +32,7 @@ Shape over_result(const Contraction& product, Shape AxisGroup::* member) {
 
 ContractionKernel::ContractionKernel(const Contraction& product, const Limits& limits,
                                      kernel::Workspace workspace)
-    : whole_(oriented(product)),
+    : whole_(kernel::arranged_for_tiles(product)),
       schedule_(choose_schedule(whole_, limits)),
       product_(whole_),
       wide_(spans_far(product, &AxisGroup::a) || spans_far(product, &AxisGroup::b) ||

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "backend/gpu/contraction_kernel.h"
+#include "backend/gpu/contraction_route.h"
 #include "backend/gpu/disk_cache.h"
 #include "backend/gpu/program_kernel.h"
 #include "backend/gpu/scan_kernel.h"
@@ -16,7 +17,16 @@ namespace plait::gpu {
 namespace {
 
 /// With m or n below this, most of a tile's work would be on padding.
-constexpr std::int64_t kLeastTiledSide = 8;
+constexpr std::int64_t kLeastTiledSide = 4;
+
+/// A product is handed to a library as a batch of smaller ones only if those are this large.
+constexpr std::int64_t kLeastBatchedSide = 64;
+
+bool is_matrix_times_vector(const kernel::Contraction& product) {
+  const std::int64_t m = product.m.size();
+  const std::int64_t n = product.n.size();
+  return !is_complex(product.dtype) && (std::min(m, n) < kLeastTiledSide || m * n < 64);
+}
 
 }  // namespace
 
@@ -63,10 +73,33 @@ void GpuBackend::run(const kernel::Program& program, kernel::Workspace workspace
   for (int pass = 0; pass < kernel.launches(); ++pass) launch_kernel(Family::program, kernel, pass);
 }
 
+bool GpuBackend::try_library(const kernel::Contraction& product) {
+  if (!has_library(product.dtype)) return false;
+  if (product.m.rank() <= 1 && product.n.rank() <= 1) return multiply_natively(product);
+  const kernel::Contraction batched = kernel::with_outer_axes_batched(product);
+  const auto stays_large = [](const kernel::AxisGroup& part, const kernel::AxisGroup& whole) {
+    return part.size() >= std::min(whole.size(), kLeastBatchedSide);
+  };
+  return batched.batch.rank() == 1 && stays_large(batched.m, product.m) &&
+         stays_large(batched.n, product.n) && multiply_natively(batched);
+}
+
 void GpuBackend::run(const kernel::Contraction& product, kernel::Workspace workspace) {
-  if (multiply_natively(product)) return;
-  if (!is_complex(product.dtype) &&
-      std::min(product.m.size(), product.n.size()) < kLeastTiledSide) {
+  if (try_library(product)) return;
+  if (product.may_copy && !is_matrix_times_vector(product)) {
+    const kernel::Contraction arranged = kernel::arranged_for_blas(product);
+    const kernel::Staged staged(arranged, worth_copying(arranged, has_library(product.dtype)),
+                                workspace);
+    for (const kernel::Program& copy : staged.before) run(copy, workspace);
+    if (!try_library(staged.product)) multiply(staged.product, workspace);
+    if (staged.after) run(*staged.after, workspace);
+  } else {
+    multiply(product, workspace);
+  }
+}
+
+void GpuBackend::multiply(const kernel::Contraction& product, kernel::Workspace workspace) {
+  if (is_matrix_times_vector(product)) {
     run(kernel::as_program(product, limits_.index_dtype), workspace);
     return;
   }

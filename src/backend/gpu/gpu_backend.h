@@ -50,7 +50,9 @@ class GpuBackend : public kernel::Backend {
   virtual Compiled compile(const std::string& source) = 0;
   virtual std::unique_ptr<Module> load(const std::string& binary) = 0;
   virtual void launch(const Module& module, const Launch& launch) = 0;
-  /// Runs the product in a vendor's library and returns true, if there is one that takes it.
+  /// Whether there is a vendor's library for plain products of this dtype.
+  virtual bool has_library(DType /*dtype*/) { return false; }
+  /// Runs the product in that library and returns true, if it takes it.
   virtual bool multiply_natively(const kernel::Contraction& /*product*/) { return false; }
 
   /// Lets the portable maths count on `fma` to round once, for each float type whose `fma` does.
@@ -63,6 +65,8 @@ class GpuBackend : public kernel::Backend {
   /// takes several from another.
   template <class Kernel, class... How>
   void launch_kernel(Family family, const Kernel& kernel, const How&... how);
+  bool try_library(const kernel::Contraction& product);
+  void multiply(const kernel::Contraction& product, kernel::Workspace workspace);
   std::unique_ptr<Module> build(const std::string& source);
 
   Limits limits_;

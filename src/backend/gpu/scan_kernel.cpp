@@ -177,7 +177,7 @@ ScanKernel::ScanKernel(const kernel::Scan& scan, const Limits& limits, kernel::W
       threads_(limits.usual_threads()) {
   const int bytes = scan.parts() * itemsize(scan.dtype);
   if (by_blocks_) {
-    while (threads_ > limits.warp && (threads_ / 2 * kItems >= scan.length ||
+    while (threads_ > limits.warp && (threads_ / 2 >= ceil_div(scan.length, kItems) ||
                                       threads_ * (kItems + 2) * bytes > limits.shared_bytes)) {
       threads_ /= 2;
     }

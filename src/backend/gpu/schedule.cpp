@@ -16,7 +16,7 @@ using kernel::Program;
 using Access = Schedule::Access;
 using Kind = Schedule::Kind;
 
-/// The side of a transposing tile, where shared memory allows.
+/// The side of a transposing tile, where shared memory allows and little of it is padding.
 constexpr int kTileSide = 64;
 
 /// The widest load that one thread can make.
@@ -33,7 +33,7 @@ constexpr int kHeavyCost = 200;
 constexpr int kLeastLanes = 4;
 
 /// Below this on either side, most of a tile's threads would idle.
-constexpr std::int64_t kLeastTileSide = 16;
+constexpr std::int64_t kLeastTileSide = 8;
 
 /// A thread adds up at most this many handfuls of items in a row, which bounds the rounding error.
 constexpr std::int64_t kMaxSteps = 256;
@@ -87,7 +87,12 @@ bool choose_tiles(const Program& program, const Limits& limits, Schedule& schedu
   const auto bytes_of = [](int side, DType dtype) {
     return side * (side + 1) * register_bytes(dtype);
   };
-  const int side = bytes_of(kTileSide, float64) <= limits.shared_bytes ? kTileSide : kTileSide / 2;
+  const auto covered = [&](int side) {
+    return round_up(program.extents[across], side) * round_up(program.extents.back(), side);
+  };
+  const bool is_large = bytes_of(kTileSide, float64) <= limits.shared_bytes &&
+                        2 * covered(kTileSide) <= 3 * covered(kTileSide / 2);
+  const int side = is_large ? kTileSide : kTileSide / 2;
   int room = limits.shared_bytes;
   for (const kernel::Instruction& instruction : program.code) {
     if (instruction.op != kernel::Op::load) continue;

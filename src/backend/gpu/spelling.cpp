@@ -62,7 +62,7 @@ std::string_view symbol_of(Op op) {
 std::string limit_of(DType integer, bool highest) {
   const int digits = width_of(integer) - (is_signed_integer(integer) ? 1 : 0);
   const std::uint64_t most = ~std::uint64_t{0} >> (64 - digits);
-  const std::string literal =
+  std::string literal =
       text("{}({:#x}{})", type_name(integer), most, itemsize(integer) == 8 ? "ul" : "u");
   if (highest) return literal;
   return is_signed_integer(integer) ? '~' + literal : text("{}(0)", type_name(integer));

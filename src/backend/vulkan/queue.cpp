@@ -21,8 +21,8 @@ constexpr double kPromptOperations = 0x1p28;
 constexpr double kMaxDiscreteOperations = 0x1p38;
 constexpr double kMaxOtherOperations = 0x1p34;
 
-/// With this many in flight, recording waits for the oldest. That wait cannot be interrupted, so the
-/// batches of one long kernel count as one.
+/// With this many in flight, recording waits for the oldest. That wait cannot be interrupted, so
+/// the batches of one long kernel count as one.
 constexpr std::size_t kMaxBatches = 64;
 
 /// Of each batch, for arguments that are not pushed. No device asks more than this alignment.
@@ -57,7 +57,7 @@ Queue::Queue(const LogicalDevice& device, const Pipelines& pipelines, Heap& heap
                                        .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
   timeline_ = device.make(api_.create_semaphore, api_.destroy_semaphore,
                           {VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type}, "making a queue");
-  }
+}
 
 /// For calls whose failure loses work that has been promised. The queue then refuses all else, so
 /// that nothing reads memory which was never written.
@@ -136,8 +136,9 @@ void Queue::pass_arguments(std::span<const std::byte> arguments, std::int64_t fi
     batch.arguments = device_.make_buffer(kArgumentRoom + kMaxArgumentBytes, kHostMemory,
                                           VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
     const VkDescriptorPoolSize size{VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, 1};
-    batch.set_pool = device_.make(api_.create_set_pool, api_.destroy_set_pool,
-                                  {VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, nullptr, 0, 1, 1, &size}, kRecording);
+    batch.set_pool = device_.make(
+        api_.create_set_pool, api_.destroy_set_pool,
+        {VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, nullptr, 0, 1, 1, &size}, kRecording);
     VkDescriptorSetLayout layout = pipelines_.set_layout();
     const VkDescriptorSetAllocateInfo info{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr,
                                            batch.set_pool.get(), 1, &layout};

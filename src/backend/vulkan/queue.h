@@ -78,7 +78,8 @@ class Queue : Pinned {
 
   std::mutex mutex_;
   std::deque<Batch> batches_;  // Oldest first. The last may be open.
-  std::deque<std::uint64_t> kernel_ends_;  // The latest batches that were submitted by a kernel's end.
+  std::deque<std::uint64_t>
+      kernel_ends_;  // The latest batches that were submitted by a kernel's end.
   std::vector<Access> accesses_;
   std::uint64_t submitted_ = 0;
   std::uint64_t untracked_batch_ = 0;  // The last that may use memory which does not remember it.

@@ -113,8 +113,8 @@ class VulkanBackend final : public gpu::GpuBackend, public Native {
  protected:
   const gpu::Dialect& dialect() override {
     if (!dialect_) {
-      gpu::Dialect dialect = make_dialect(capabilities_);
-      use_fma_where_fused(dialect);
+      auto dialect = std::make_unique<gpu::Dialect>(make_dialect(capabilities_));
+      use_fma_where_fused(*dialect);
       dialect_ = std::move(dialect);
       // A software driver's compiler starts with the first kernel, and must outlive this wait.
       drain_at_exit(started().queue);
@@ -155,7 +155,7 @@ class VulkanBackend final : public gpu::GpuBackend, public Native {
 
   const Capabilities& capabilities_;
   kernel::Properties properties_;
-  std::optional<gpu::Dialect> dialect_;
+  std::unique_ptr<gpu::Dialect> dialect_;
   std::mutex start_mutex_;
   std::atomic<bool> is_started_ = false;
   std::unique_ptr<Started> started_;

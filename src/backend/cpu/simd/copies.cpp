@@ -44,13 +44,12 @@ template <class T>
 constexpr std::int64_t kSquare = 16 / sizeof(T);
 
 /// Interleaving the first half of the rows with the second, log2(n) times, transposes a square.
-template <class T>
-HWY_INLINE void transpose_square(T* to, std::int64_t to_pitch, const T* from,
-                                 std::int64_t from_pitch) {
+template <class T, class Vectors>
+HWY_INLINE void transpose_square(T* to, const T* from, const Vectors& vectors) {
   constexpr std::int64_t n = kSquare<T>;
   const hn::Full128<T> tag;
   std::array<hn::Vec<decltype(tag)>, n> rows;
-  for (int i = 0; i < n; ++i) rows[i] = LoadU(tag, from + i * from_pitch);
+  for (int i = 0; i < n; ++i) rows[i] = LoadU(tag, from + vectors(i).from);
   for (int round = 1; round < n; round *= 2) {
     const auto old = rows;
     for (std::size_t i = 0; i < n / 2; ++i) {
@@ -58,23 +57,24 @@ HWY_INLINE void transpose_square(T* to, std::int64_t to_pitch, const T* from,
       rows[2 * i + 1] = InterleaveUpper(tag, old[i], old[i + n / 2]);
     }
   }
-  for (int i = 0; i < n; ++i) StoreU(rows[i], tag, to + i * to_pitch);
+  for (int i = 0; i < n; ++i) StoreU(rows[i], tag, to + vectors(i).to);
 }
 
-/// `read` is contiguous in the source and `written` in the destination; both hold a square. The
-/// side with the longer pitch is gone through line by line, as its lines may share a cache set.
+/// `read` is contiguous in the source and `written` in the destination; both hold a square. It goes
+/// by blocks of whole lines on both sides, since the lines of either may share a cache set.
 template <class T>
 void transpose(T* to, const T* from, CopyAxis read, CopyAxis written) {
   constexpr std::int64_t n = kSquare<T>;
-  const bool by_source = std::abs(written.from) >= std::abs(read.to);
-  const CopyAxis outer = by_source ? written : read;
-  const CopyAxis inner = by_source ? read : written;
-  for (std::int64_t next_i = 0; next_i < outer.extent; next_i += n) {
-    const std::int64_t i = std::min(next_i, outer.extent - n);
-    for (std::int64_t next_j = 0; next_j < inner.extent; next_j += n) {
-      const std::int64_t j = std::min(next_j, inner.extent - n);
-      transpose_square(to + i * outer.to + j * inner.to, read.to,
-                       from + i * outer.from + j * inner.from, written.from);
+  constexpr std::int64_t kBand = kLine / sizeof(T);
+  const auto vectors = [&](int row) { return Move{row * read.to, row * written.from}; };
+  for (std::int64_t band = 0; band < written.extent; band += kBand) {
+    const std::int64_t end = std::min(band + kBand, written.extent);
+    for (std::int64_t next_j = 0; next_j < read.extent; next_j += n) {
+      const std::int64_t j = std::min(next_j, read.extent - n);
+      for (std::int64_t next_i = band; next_i < end; next_i += n) {
+        const std::int64_t i = std::min(next_i, written.extent - n);
+        transpose_square(to + i + j * read.to, from + i * written.from + j, vectors);
+      }
     }
   }
 }
@@ -135,6 +135,68 @@ void copy_box(std::byte* to, const std::byte* from, std::span<const CopyAxis> ax
             std::span(merged).first(rank));
 }
 
+template <class T>
+HWY_INLINE void move_square(T* to, const T* from, const Square& square) {
+#if HWY_TARGET != HWY_SCALAR
+  transpose_square(to, from, [&](int i) { return square[i]; });
+#else
+  for (std::size_t i = 0; i < kSquareBytes / sizeof(T); ++i) {
+    for (std::size_t j = 0; j < kSquareBytes / sizeof(T); ++j)
+      to[square[i].to + j] = from[square[j].from + i];
+  }
+#endif
+}
+
+/// In vectors, of which the last overlaps the one before it.
+template <class T, std::int64_t lanes>
+HWY_INLINE void move_run(T* HWY_RESTRICT to, const T* HWY_RESTRICT from, std::int64_t length) {
+  for (std::int64_t i = 0; i < length - lanes; i += lanes)
+    hwy::CopyBytes<lanes * sizeof(T)>(from + i, to + i);
+  hwy::CopyBytes<lanes * sizeof(T)>(from + length - lanes, to + length - lanes);
+}
+
+/// The next shifts' lines are asked for this far ahead, since the processor cannot guess them.
+constexpr std::size_t kShiftsAhead = 4;
+
+template <class T>
+void move_all(std::byte* to_bytes, const std::byte* from_bytes, const Moves& moves) {
+  auto* to = reinterpret_cast<T*>(to_bytes);
+  const auto* from = reinterpret_cast<const T*>(from_bytes);
+  const std::span<const Move> shifts = moves.shifts;
+  constexpr std::int64_t kInLine = kLine / sizeof(T);
+  for (std::size_t i = 0; i < moves.squares.size() && moves.shifts_are_close; ++i) {
+    const Square square = moves.squares[i];
+    const Square& later = moves.squares[std::min(i + 2, moves.squares.size() - 1)];
+    for (std::size_t j = 0; j < shifts.size(); ++j) {
+      __builtin_prefetch(from + shifts[j].from + later[j % (kSquareBytes / sizeof(T))].from);
+      move_square(to + shifts[j].to, from + shifts[j].from, square);
+    }
+  }
+  for (std::size_t j = 0; j < shifts.size(); ++j) {
+    T* const out = to + shifts[j].to;
+    const T* const in = from + shifts[j].from;
+    const T* const ahead = from + shifts[std::min(j + kShiftsAhead, shifts.size() - 1)].from;
+    for (const auto& [start, length] : moves.runs) {
+      for (std::int64_t i = 0; i < length; i += kInLine)
+        __builtin_prefetch(ahead + start.from + i, 0, 2);
+      if (length >= kInLine / 2) {
+        move_run<T, kInLine / 2>(out + start.to, in + start.from, length);
+      } else {
+        move_run<T, kInLine / 4>(out + start.to, in + start.from, length);
+      }
+    }
+    for (std::size_t i = 0; i < moves.squares.size() && !moves.shifts_are_close; ++i) {
+      __builtin_prefetch(ahead + moves.squares[i][i % (kSquareBytes / sizeof(T))].from, 0, 2);
+      move_square(out, in, moves.squares[i]);
+    }
+    for (const Move single : moves.singles) out[single.to] = in[single.from];
+  }
+}
+
+Mover mover(int itemsize) {
+  return itemsize == 4 ? move_all<std::uint32_t> : move_all<std::uint64_t>;
+}
+
 CopyBox box_copier(int itemsize) {
   switch (itemsize) {
     case 1: return copy_box<std::uint8_t>;
@@ -165,7 +227,10 @@ HWY_AFTER_NAMESPACE();
 namespace plait::cpu {
 
 HWY_EXPORT(box_copier);
+HWY_EXPORT(mover);
 HWY_EXPORT(streamer);
+
+Mover find_mover(int itemsize) { return HWY_DYNAMIC_DISPATCH(mover)(itemsize); }
 
 CopyBox find_copy_box(int itemsize) { return HWY_DYNAMIC_DISPATCH(box_copier)(itemsize); }
 

@@ -25,7 +25,7 @@ constexpr std::int64_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
 
 template <class T>
 void multiply(std::int64_t k, const T* a, const T* b, T* c, const std::int64_t* row_offsets,
-              bool accumulate) {
+              const std::int64_t* column_offsets, bool accumulate) {
   const hn::ScalableTag<T> tag;
   using Row = std::array<hn::Vec<decltype(tag)>, kVectors>;
   std::array<Row, kRows> sums;
@@ -34,7 +34,7 @@ void multiply(std::int64_t k, const T* a, const T* b, T* c, const std::int64_t* 
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) {
       sums[row][v] = Zero(tag);
-      __builtin_prefetch(c + row_offsets[row] + v * kLanes<T>, 1);
+      __builtin_prefetch(c + row_offsets[row] + column_offsets[v * kLanes<T>], 1);
     }
   }
 
@@ -59,9 +59,9 @@ void multiply(std::int64_t k, const T* a, const T* b, T* c, const std::int64_t* 
 
 #pragma GCC unroll 8
   for (int row = 0; row < kRows; ++row) {
-    T* to = c + row_offsets[row];
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v, to += kLanes<T>) {
+    for (int v = 0; v < kVectors; ++v) {
+      T* to = c + row_offsets[row] + column_offsets[v * kLanes<T>];
       StoreU(accumulate ? Add(LoadU(tag, to), sums[row][v]) : sums[row][v], tag, to);
     }
   }
@@ -84,7 +84,8 @@ void pack_panels(T* to, std::int64_t panel_stride, const T* from, std::int64_t s
 
 template <class... T>
 void fill_in(std::tuple<Microkernel<T>...>* kernels) {
-  *kernels = {Microkernel<T>{kRows, kVectors * kLanes<T>, multiply<T>, pack_panels<T>}...};
+  *kernels = {
+      Microkernel<T>{kRows, kVectors * kLanes<T>, kLanes<T>, multiply<T>, pack_panels<T>}...};
 }
 
 using Microkernels = std::tuple<Microkernel<float>, Microkernel<double>, Microkernel<std::uint32_t>,

@@ -2,6 +2,7 @@
 // sets, and these functions give the best that the processor has.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -81,6 +82,35 @@ struct CopyAxis {
 using CopyBox = void (*)(std::byte* to, const std::byte* from, std::span<const CopyAxis> axes);
 CopyBox find_copy_box(int itemsize);
 
+/// Two positions, in elements.
+struct Move {
+  std::int64_t to;
+  std::int64_t from;
+};
+
+/// At least `kSquareBytes` of neighbours.
+struct Run {
+  Move start;
+  std::int64_t length;
+};
+
+/// The vectors of a square that is transposed: where each is read, and where each is written.
+inline constexpr int kSquareBytes = 16;
+using Square = std::array<Move, 4>;
+
+/// Runs, squares and single elements, which are copied once for each of the `shifts`.
+struct Moves {
+  std::span<const Run> runs;
+  std::span<const Square> squares;
+  std::span<const Move> singles;
+  std::span<const Move> shifts;
+  bool shifts_are_close;  // Whether they run along the source, and so are the inner loop.
+};
+
+/// For elements of 4 or 8 bytes.
+using Mover = void (*)(std::byte* to, const std::byte* from, const Moves& moves);
+Mover find_mover(int itemsize);
+
 /// Copies whole lines to an aligned address, past the cache. Other threads see them only after
 /// `end_streaming`.
 using StreamLines = void (*)(std::byte* to, const std::byte* from, std::int64_t lines);
@@ -97,8 +127,9 @@ struct Microkernel {
 
   int rows = 0;
   int columns = 0;
+  int lanes = 0;  // A row of C is stored in runs of this many, each at its first column's offset.
   void (*run)(std::int64_t k, const T* a, const T* b, T* c, const std::int64_t* row_offsets,
-              bool accumulate) = nullptr;
+              const std::int64_t* column_offsets, bool accumulate) = nullptr;
 
   /// Copies `k` rows of `panels` panels each, from rows that are `stride` apart.
   void (*pack_panels)(T* to, std::int64_t panel_stride, const T* from, std::int64_t stride,

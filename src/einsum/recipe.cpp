@@ -1,0 +1,206 @@
+#include "einsum/recipe.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/dtypes.h"
+#include "base/fail.h"
+#include "base/interrupt.h"
+#include "ops/products.h"
+#include "plait/creation.h"
+#include "plait/elementwise.h"
+#include "plait/evaluation.h"
+#include "plait/manipulation.h"
+#include "plait/reduction.h"
+#include "tensor/primitives.h"
+#include "tensor/promotion.h"
+
+namespace plait::ein {
+namespace {
+
+using graph::ContractionAxis;
+
+int position_in(const Legs& legs, int label) {
+  const auto found = std::ranges::find(legs, label);
+  return found == legs.end() ? -1 : static_cast<int>(found - legs.begin());
+}
+
+Tensor summed_from(Tensor x, int first_axis, DType dtype) {
+  Shape axes;
+  for (int axis = first_axis; axis < x.ndim(); ++axis) axes.push_back(axis);
+  return axes.empty() ? astype(std::move(x), dtype) : sum(std::move(x), Axes(axes), {}, dtype);
+}
+
+/// A view with an axis for each of a step's.
+Tensor spread(Tensor x, std::span<const ContractionAxis> axes, int ContractionAxis::* own) {
+  return primitive::view(std::move(x), [&](const Layout& from) {
+    Layout layout{.offset = from.offset};
+    for (const ContractionAxis& axis : axes) {
+      layout.append(axis.*own < 0 ? 1 : from.shape[axis.*own],
+                    axis.*own < 0 ? 0 : from.strides[axis.*own]);
+    }
+    return layout;
+  });
+}
+
+}  // namespace
+
+Recipe::Recipe(Binding binding, const Schedule& schedule, bool is_tight)
+    : binding_(std::move(binding)),
+      pieces_(schedule.pieces),
+      costs_(costs_of(binding_.network, schedule)),
+      is_tight_(is_tight) {
+  const Extents extents(pieces_);
+  const Tree tree(binding_.network, extents, schedule.steps);
+  std::vector<int> consumers(tree.root() + 1, -1);
+  for (int node = tree.leaves(); node <= tree.root(); ++node) {
+    for (const int child : tree.children(node)) consumers[child] = node;
+  }
+  std::vector<Legs> layouts = binding_.network.inputs;
+  for (const auto& nodes : schedule.steps)
+    steps_.push_back(lay_out(nodes, layouts, tree, consumers[layouts.size()]));
+}
+
+/// An intermediate is [batch, smaller group, larger group], which a product writes fastest. The
+/// larger keeps its operand's order, so that it is copied in long runs. Within the others, what the
+/// consumer sums comes last, next to the rest of it.
+Recipe::Step Recipe::lay_out(std::array<int, 2> nodes, std::vector<Legs>& layouts, const Tree& tree,
+                             int consumer) const {
+  const Network& network = binding_.network;
+  const Word* kept = tree.legs(static_cast<int>(layouts.size()));
+  const Legs& a = layouts[nodes[0]];
+  const Legs& b = layouts[nodes[1]];
+  Legs batch;
+  Legs summed;
+  Legs smaller;
+  Legs larger;
+  for (const int label : a) {
+    (position_in(b, label) < 0 ? smaller
+     : has_label(kept, label)  ? batch
+                               : summed)
+        .push_back(label);
+  }
+  std::ranges::copy_if(b, std::back_inserter(larger),
+                       [&](int label) { return position_in(a, label) < 0; });
+  if (network.size_of(smaller) > network.size_of(larger)) std::swap(smaller, larger);
+
+  Legs result = network.output;
+  if (consumer >= 0) {
+    result = batch;
+    for (const bool lasts : {true, false}) {
+      std::ranges::copy_if(smaller, std::back_inserter(result), [&](int label) {
+        return has_label(tree.legs(consumer), label) == lasts;
+      });
+    }
+    result.insert(result.end(), larger.begin(), larger.end());
+  }
+  Step step{nodes, {}, static_cast<int>(result.size()), summed.empty() || larger.empty()};
+  for (const Legs* group : {&result, &summed}) {
+    for (const int label : *group)
+      step.axes.push_back({position_in(a, label), position_in(b, label)});
+  }
+  layouts.push_back(std::move(result));
+  return step;
+}
+
+Tensor Recipe::prepared(Tensor x, int input, DType dtype, const Window* slice) const {
+  const Binding::View& view = binding_.views[input];
+  const Legs& legs = binding_.network.inputs[input];
+  const auto rank = static_cast<int>(legs.size());
+  if (view.is_plain && slice == nullptr) return summed_from(std::move(x), rank, dtype);
+  x = primitive::view(std::move(x), [&](const Layout& from) {
+    const Shape zeros = Shape::filled(rank + view.summed, 0);
+    Layout layout{zeros, zeros, from.offset};
+    for (int axis = 0; axis < from.rank(); ++axis) {
+      const auto target = static_cast<int>(view.targets[axis]);
+      if (target < 0) continue;
+      layout.shape[target] = from.shape[axis];
+      layout.strides[target] += from.strides[axis];
+    }
+    for (int axis = 0; slice != nullptr && axis < rank; ++axis) {
+      layout.offset += (*slice)[legs[axis]].start * layout.strides[axis];
+      layout.shape[axis] = (*slice)[legs[axis]].count;
+    }
+    return layout;
+  });
+  return summed_from(std::move(x), rank, dtype);
+}
+
+Tensor Recipe::multiplied(const Step& step, Tensor a, Tensor b) const {
+  if (!step.is_elementwise)
+    return contracted("einsum", std::move(a), std::move(b), {step.axes, step.rank, !is_tight_});
+  const DType dtype = a.dtype();
+  const DType wide = compute_type(dtype);
+  Tensor product = astype(spread(std::move(a), step.axes, &ContractionAxis::a), wide) *
+                   astype(spread(std::move(b), step.axes, &ContractionAxis::b), wide);
+  product = astype(summed_from(std::move(product), step.rank, wide), dtype);
+  // Left pending, it would keep its operands alive.
+  if (is_tight_) eval(product);
+  return product;
+}
+
+Tensor Recipe::run_once(std::vector<Tensor> operands, DType dtype, const Window* slice) const {
+  const Network& network = binding_.network;
+  const auto take = [&](int node) {
+    return node < network.leaves() ? prepared(std::move(operands[node]), node, dtype, slice)
+                                   : std::move(operands[node]);
+  };
+  if (steps_.empty()) {
+    Shape order;
+    for (const int label : network.output) order.push_back(position_in(network.inputs[0], label));
+    return permute_dims(take(0), order);
+  }
+  const Interrupt interrupt = Interrupt::current();
+  for (const Step& step : steps_) {
+    interrupt.check();
+    Tensor product = multiplied(step, take(step.nodes[0]), take(step.nodes[1]));
+    if (&step == &steps_.back()) return product;
+    operands.push_back(std::move(product));
+  }
+  internal_error("a recipe has no last step");
+}
+
+Tensor Recipe::run_slices(const std::vector<Tensor>& operands, DType dtype,
+                          const SearchOptions& options) const {
+  const Network& network = binding_.network;
+  Window slice;
+  Shape shape;
+  for (const std::int64_t piece : pieces_) slice.push_back({0, piece});
+  for (const int label : network.output) shape.push_back(network.sizes[label]);
+  const auto advance = [&] {
+    for (std::size_t label = 0; label < slice.size(); ++label) {
+      const std::int64_t next = slice[label].start + pieces_[label];
+      const std::int64_t start = next < network.sizes[label] ? next : 0;
+      slice[label] = {start, std::min(pieces_[label], network.sizes[label] - start)};
+      if (start > 0) return true;
+    }
+    return false;
+  };
+
+  Tensor total = zeros(shape, {compute_type(dtype), operands[0].device()});
+  double done = 0;
+  do {
+    Window place;
+    for (const int label : network.output) place.push_back(slice[label]);
+    Tensor part = run_once(operands, dtype, &slice);
+    part = primitive::view(total, [&](const Layout& whole) { return windowed(whole, place); }) +
+           std::move(part);
+    primitive::write(total, place, std::move(part));
+    eval(total);
+    if (options.progress) {
+      synchronize(total);
+      options.progress(
+          {Progress::Stage::contracting, ++done / costs_.slices, std::log10(costs_.flops)});
+    }
+  } while (advance());
+  return astype(std::move(total), dtype);
+}
+
+Tensor Recipe::run(std::vector<Tensor> operands, DType dtype, const SearchOptions& options) const {
+  if (binding_.is_empty) return zeros(binding_.shape, {dtype, operands[0].device()});
+  return reshape(costs_.slices > 1 ? run_slices(operands, dtype, options)
+                                   : run_once(std::move(operands), dtype, nullptr),
+                 binding_.shape);
+}
+
+}  // namespace plait::ein

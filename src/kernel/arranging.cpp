@@ -1,0 +1,187 @@
+#include "kernel/arranging.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/arithmetic.h"
+#include "base/dtypes.h"
+
+namespace plait::kernel {
+namespace {
+
+/// Elements of one operand that stay together where another's are brought in between: a cache line
+/// of floats, and a whole vector on any processor.
+constexpr std::int64_t kRun = 16;
+
+/// An operand this many times smaller than another is read from the cache, in whatever order.
+constexpr std::int64_t kNegligible = 4;
+
+std::int64_t step_of(const AxisGroup& group, int axis, Strides AxisGroup::* strides) {
+  const std::int64_t step = std::abs((group.*strides)[axis]);
+  return step == 0 ? kMaxElements : step;
+}
+
+int fastest_of(const AxisGroup& group, Strides AxisGroup::* strides) {
+  int fastest = -1;
+  for (int axis = 0; axis < group.rank(); ++axis) {
+    if (fastest < 0 || step_of(group, axis, strides) < step_of(group, fastest, strides))
+      fastest = axis;
+  }
+  return fastest;
+}
+
+/// In the order of the `first` tensor, but with the closest elements of the `second` just outside a
+/// run of the first's.
+AxisGroup interleaved(const AxisGroup& given, Strides AxisGroup::* first,
+                      Strides AxisGroup::* second) {
+  AxisGroup group = given.sorted_by(first);
+  const int moved = fastest_of(group, second);
+  int split = group.rank() - 1;
+  std::int64_t run = 1;
+  for (; split > moved && run * group.extents[split] < kRun; --split) run *= group.extents[split];
+  if (split <= moved) return group;
+
+  std::int64_t inner = ceil_div(kRun, run);
+  while (group.extents[split] % inner != 0)
+    inner =
+        std::min(inner + (run == 1 && group.extents[split] % 8 == 0 ? 8 : 1), group.extents[split]);
+  // What is outside follows the second, whose runs so grow on.
+  AxisGroup outer;
+  for (int axis = 0; axis < split; ++axis) outer.append(group, axis);
+  outer.append(group.extents[split] / inner, group.a[split] * inner, group.b[split] * inner,
+               group.c[split] * inner);
+  AxisGroup result = outer.sorted_by(second);
+  result.append(inner, group.a[split], group.b[split], group.c[split]);
+  for (int axis = split + 1; axis < group.rank(); ++axis) result.append(group, axis);
+  return result;
+}
+
+/// Orders a group that two tensors have, for `first` above all.
+void arrange(Contraction& product, AxisGroup Contraction::* member, const Role& first,
+             const Role& second) {
+  AxisGroup& group = product.*member;
+  if (group.rank() < 2) return;
+  const bool first_cares = first.fastest_group(product) == member;
+  const bool second_cares = second.fastest_group(product) == member;
+  const bool second_is_small = second.size(product) * kNegligible < first.size(product);
+  if (first_cares && second_cares && !second_is_small) {
+    group = interleaved(group, first.strides, second.strides);
+  } else if (first_cares) {
+    group = group.sorted_by(first.strides);
+  } else {
+    const bool second_leads =
+        (second_cares && !second_is_small) || second.size(product) > first.size(product);
+    group = group.sorted_by(second_leads ? second.strides : first.strides);
+  }
+}
+
+/// The copy between a tensor as two products have it.
+Program copy_between(const Role& role, const Contraction& from, const Contraction& to) {
+  const int parts = part_count(from.dtype);
+  const auto along_all = [&](const Contraction& product, Shape AxisGroup::* member) {
+    return joined(joined(product.batch.*member, (product.*role.rows).*member),
+                  (product.*role.columns).*member);
+  };
+  const auto operand = [&](const Contraction& product) {
+    Strides strides = along_all(product, role.strides);
+    for (std::int64_t& stride : strides) stride *= parts;
+    const Origin& origin = product.*role.origin;
+    return Operand{origin.memory, real_type(from.dtype), origin.offset * parts,
+                   joined(strides, {1})};
+  };
+  return copy_program(joined(along_all(from, &AxisGroup::extents), {parts}), operand(from),
+                      operand(to));
+}
+
+}  // namespace
+
+AxisGroup Contraction::* Role::fastest_group(const Contraction& product) const {
+  return std::ranges::min(
+      {columns, rows, &Contraction::batch}, {}, [&](AxisGroup Contraction::* member) {
+        const int axis = fastest_of(product.*member, strides);
+        return axis < 0 ? kMaxElements + 1 : step_of(product.*member, axis, strides);
+      });
+}
+
+bool Role::is_plain(const Contraction& product) const {
+  const auto axis_of = [&](const AxisGroup& group) {
+    return collapsed({group.extents, group.*strides});
+  };
+  const Layout down = axis_of(product.*rows);
+  const Layout across = axis_of(product.*columns);
+  const auto is_inner = [](const Layout& fast, const Layout& slow) {
+    return (fast.rank() == 0 || fast.strides[0] == 1) &&
+           (slow.rank() == 0 || slow.strides[0] >= element_count(fast.shape));
+  };
+  return down.rank() <= 1 && across.rank() <= 1 &&
+         (is_inner(down, across) || is_inner(across, down));
+}
+
+Contraction arranged_for_tiles(Contraction product) {
+  const auto& [a, b, c] = kRoles;
+  if (c.fastest_group(product) == &Contraction::m) product = transposed(std::move(product));
+  arrange(product, &Contraction::n, c, b);
+  arrange(product, &Contraction::m, c, a);
+  const bool a_is_larger = a.size(product) >= b.size(product);
+  arrange(product, &Contraction::k, a_is_larger ? a : b, a_is_larger ? b : a);
+  return product;
+}
+
+Contraction arranged_for_blas(const Contraction& product) {
+  Contraction best = product;
+  std::int64_t least = std::numeric_limits<std::int64_t>::max();
+  for (unsigned choice = 0; choice < 8; ++choice) {
+    Contraction trial = product;
+    trial.m = product.m.sorted_by((choice & 1U) != 0 ? &AxisGroup::a : &AxisGroup::c);
+    trial.n = product.n.sorted_by((choice & 2U) != 0 ? &AxisGroup::b : &AxisGroup::c);
+    trial.k = product.k.sorted_by((choice & 4U) != 0 ? &AxisGroup::b : &AxisGroup::a);
+    std::int64_t copied = 0;
+    for (const Role& role : kRoles) copied += role.is_plain(trial) ? 0 : role.size(trial);
+    if (copied >= least) continue;
+    least = copied;
+    best = std::move(trial);
+  }
+  return best;
+}
+
+Contraction with_outer_axes_batched(Contraction product) {
+  for (AxisGroup* group : {&product.m, &product.n}) {
+    if (group->rank() < 2) continue;
+    AxisGroup last;
+    for (int axis = 0; axis < group->rank(); ++axis)
+      (axis + 1 < group->rank() ? product.batch : last).append(*group, axis);
+    *group = std::move(last);
+  }
+  return product;
+}
+
+Staged::Staged(const Contraction& original, RoleSet copied, Workspace workspace)
+    : product(original) {
+  for (std::size_t i = 0; i < kRoles.size(); ++i) {
+    const Role& role = kRoles[i];
+    if (!copied[i]) continue;
+    product.*role.origin = {workspace(role.size(original) * itemsize(original.dtype))};
+    // An operand keeps its fastest group, so that the copy is in runs where it can be.
+    const bool by_rows = i < 2 && role.fastest_group(original) == role.rows;
+    std::int64_t stride = 1;
+    for (const auto member : {by_rows ? role.rows : role.columns,
+                              by_rows ? role.columns : role.rows, &Contraction::batch}) {
+      AxisGroup& group = product.*member;
+      for (int axis = group.rank() - 1; axis >= 0; --axis) {
+        (group.*role.strides)[axis] = std::exchange(stride, stride * group.extents[axis]);
+      }
+    }
+    if (i < 2) {
+      before.push_back(copy_between(role, original, product));
+    } else {
+      after = copy_between(role, product, original);
+    }
+  }
+  for (AxisGroup* group : {&product.batch, &product.m, &product.n, &product.k}) {
+    AxisGroup merged;
+    for (int axis = 0; axis < group->rank(); ++axis) merged.append(*group, axis);
+    *group = std::move(merged);
+  }
+}
+
+}  // namespace plait::kernel

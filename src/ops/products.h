@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "graph/record.h"
+#include "plait/tensor.h"
+
+namespace plait {
+
+/// The Contraction of two tensors of any dtypes. `name` is the operation that an error is blamed
+/// on.
+Tensor contracted(std::string_view name, Tensor a, Tensor b, const graph::ContractionForm& form);
+
+}  // namespace plait
