@@ -237,8 +237,8 @@ class Gemm {
     for (std::int64_t row = count; row < padded; ++row) std::fill_n(a + row * kPitch, depth, T{});
     const Offsets c_rows = fill_offsets(table, c_.rows, first);
 
-    thread_local std::vector<char> is_direct;
-    is_direct.resize(last_panel);
+    thread_local Scratch flags;
+    bool* const is_direct = flags.reserve<bool>(last_panel);
     for (std::int64_t panel = first_panel; panel < last_panel; ++panel) {
       is_direct[panel] = is_in_vectors(panel_of(block.c_columns, panel));
     }
@@ -246,7 +246,7 @@ class Gemm {
       const T* b = block.packed_b + panel * depth * kernel_.columns;
       const Offsets rows = c_rows.subspan(row, std::min<std::int64_t>(kernel_.rows, count - row));
       const Offsets columns = panel_of(block.c_columns, panel);
-      if (is_direct[panel] != 0 && std::ssize(rows) == kernel_.rows) {
+      if (is_direct[panel] && std::ssize(rows) == kernel_.rows) {
         kernel_.run(depth, a + row * kPitch, b, block.c, rows.data(), columns.data(),
                     block.accumulate);
       } else {

@@ -1,10 +1,14 @@
 #include "backend/cpu/packing.h"
 
+#include <memory>
+
 namespace plait::cpu {
 namespace {
 
 /// How far apart in the table neighbours in memory may be, and still be transposed together.
 constexpr std::int64_t kMaxPeriod = 96;
+
+constexpr std::size_t kSmallBlock = 8192;
 
 /// Whether `count` entries, `period` apart from `first` on, are neighbours in memory.
 bool is_run(Offsets offsets, std::int64_t first, std::int64_t count, std::int64_t period = 1) {
@@ -171,8 +175,19 @@ std::optional<std::int64_t> even_stride(Offsets offsets) {
 
 void pack_words(std::byte* to, Packed packed, const std::byte* from, Offsets rows, Offsets columns,
                 int itemsize) {
-  thread_local Packer packer;
-  packer.pack(to, packed, from, rows, columns, itemsize);
+  // A small block with even strides is not worth planning.
+  if (std::ssize(columns) <= packed.panel_width && rows.size() * columns.size() <= kSmallBlock) {
+    const auto across = even_stride(columns);
+    if (const auto down = even_stride(rows); down && across) {
+      find_copy_box(itemsize)(to, from + (rows[0] + columns[0]) * itemsize,
+                              std::array{CopyAxis{std::ssize(rows), packed.pitch, *down},
+                                         CopyAxis{std::ssize(columns), 1, *across}});
+      return;
+    }
+  }
+  // Behind a pointer, it is looked up once rather than at each use of a member.
+  thread_local const auto packer = std::make_unique<Packer>();
+  packer->pack(to, packed, from, rows, columns, itemsize);
 }
 
 }  // namespace plait::cpu
