@@ -158,7 +158,12 @@ class Bench:
             row["over best known"] = row["plait"] - case["best_known_log10_flops"]
         if "cotengra" in self.options.peers and (cotengra := optional("cotengra")):
             search = cotengra.HyperOptimizer(max_time=seconds, max_repeats=10**9, reconf_opts={})
-            tree = search.search(inputs, output, sizes)
+            letter = cotengra.get_symbol
+            tree = search.search(
+                [[letter(label) for label in term] for term in inputs],
+                [letter(label) for label in output],
+                {letter(label): size for label, size in sizes.items()},
+            )
             row["cotengra"] = cost_of(tree.get_path(), inputs, output, sizes)
         return row
 
