@@ -19,10 +19,7 @@ constexpr double kSubtrees = 200;
 class Account {
  public:
   Account(const Network& network, const Schedule& schedule)
-      : network_(network),
-        pieces_(schedule.pieces),
-        extents_(pieces_),
-        tree_(network, extents_, schedule.steps) {
+      : pieces_(schedule.pieces), extents_(pieces_), tree_(network, extents_, schedule.steps) {
     for (std::size_t label = 0; label < pieces_.size(); ++label) {
       slices_ *= static_cast<double>(ceil_div(network.sizes[label], pieces_[label]));
     }
@@ -86,7 +83,6 @@ class Account {
     }
   }
 
-  const Network& network_;
   std::vector<std::int64_t> pieces_;
   Extents extents_;
   Tree tree_;
