@@ -10,9 +10,10 @@ install(TARGETS plait_cli DESTINATION plait/bin COMPONENT wheel)
 target_link_options(_core PRIVATE LINKER:--disable-new-dtags)
 target_link_options(plait_cli PRIVATE LINKER:--disable-new-dtags)
 
-plait_bundle("hwy|sleef|tlfloat|fmt|xxhash|glslang|SPIRV" plait/lib COMPONENT wheel)
+# libzip loads zlib, bzip2 and OpenSSL, as Python does. Copies of those would displace Python's own.
+plait_bundle("hwy|sleef|tlfloat|fmt|xxhash|zip|glslang|SPIRV" plait/lib COMPONENT wheel)
 
-foreach(name libhwy-dev libsleef-dev libfmt-dev libxxhash-dev glslang-dev spirv-tools)
+foreach(name libhwy-dev libsleef-dev libfmt-dev libxxhash-dev libzip-dev glslang-dev spirv-tools)
   install(FILES /usr/share/doc/${name}/copyright DESTINATION plait/lib RENAME ${name}.copyright
           COMPONENT wheel OPTIONAL)
 endforeach()

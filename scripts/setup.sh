@@ -5,7 +5,7 @@ venv=$root/build/venv
 extras=$root/build/extras
 
 build_packages=(g++ cmake ninja-build ccache pkg-config libhwy-dev libsleef-dev libfmt-dev
-  libxxhash-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libopenblas-dev libvulkan-dev glslang-dev
+  libxxhash-dev libzip-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libopenblas-dev libvulkan-dev glslang-dev
   glslang-tools spirv-tools)
 test_packages=(mesa-vulkan-drivers vulkan-validationlayers)
 python_packages=(python3-dev python3-venv)

@@ -5,6 +5,7 @@ find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip>=1.7)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 
@@ -56,7 +57,7 @@ target_compile_features(plait PUBLIC cxx_std_20)
 target_include_directories(plait PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(plait PRIVATE $<BUILD_INTERFACE:plait_internals> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> hwy::hwy_contrib PkgConfig::sleef
-                                    PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
+                                    PkgConfig::xxhash PkgConfig::zip Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(plait PRIVATE -fno-semantic-interposition)
 # A static glslang must not be mistaken for that of a driver or a layer.
 target_link_options(plait PRIVATE LINKER:-Bsymbolic-functions,--exclude-libs,ALL)

@@ -1,18 +1,100 @@
-// Tensors in files.
+// Tensors in files: npy, npz, safetensors, tables of text such as CSV, JSON and MessagePack.
+//
+// A file's contents tell its format where they can, and otherwise its extension does. A fault in a
+// file of text is a ParseError, and any other is a FileError.
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
 
 #include "plait/creation.h"
 
 namespace plait {
 
-/// Reads a NumPy .npy file or, failing its signature, comma-separated numbers. Whole numbers in
-/// text load as int64, and others as float64. Throws FileError, or ParseError naming the line.
-Tensor load(const std::string& path, const Options& options = {});
+using Metadata = std::map<std::string, std::string>;
 
-/// Writes a .npy file. If anything fails, what was at `path` before is still there. Throws
-/// FileError, or DTypeError for bfloat16, which the format lacks.
-void save(const std::string& path, const Tensor& x);
+/// A name in a table's header, or a position from 0. A negative one counts from the end.
+using Column = std::variant<std::int64_t, std::string>;
+
+/// How to read a table of text. What is not given here is told from the text. Other formats refuse
+/// `columns`, and ignore the rest.
+struct TableOptions {
+  /// Those to load, in this order. The others may hold anything.
+  std::vector<Column> columns;
+  /// A space stands for any run of spaces and tabs.
+  std::optional<char> delimiter;
+  /// Each is '.' or ',', and makes the other the opposite.
+  std::optional<char> decimal;
+  std::optional<char> thousands;
+  /// Whether the first row names the columns, or is data.
+  std::optional<bool> header;
+  /// By their numbers, from 1. A negative one counts from the end.
+  std::vector<std::int64_t> skip_lines;
+  /// More words that stand for NaN, as an empty cell and "NA" do.
+  std::vector<std::string> missing;
+  /// Whether to fill short rows with NaN, rather than refuse them.
+  bool ragged = false;
+};
+
+/// A file that is open for reading. Tensors are copied out of it, and owe it nothing afterwards.
+class TensorFile {
+ public:
+  struct Entry {
+    std::string name;
+    /// As it is stored, or as text was parsed. Empty for a tensor that cannot be loaded, such as
+    /// one of strings; trying to load it tells why.
+    std::optional<DType> dtype;
+    Shape shape;
+  };
+
+  /// Reads and checks the header of a binary format, and the whole of any other. `options` apply to
+  /// every tensor that is loaded.
+  explicit TensorFile(const std::string& path, const Options& options = {},
+                      const TableOptions& table = {});
+
+  /// If not, there is one entry, and its name is empty.
+  bool has_names() const;
+  /// In the file's order.
+  const std::vector<Entry>& entries() const;
+  const Metadata& metadata() const;
+  /// The names of a table's loaded columns, if it has a header.
+  const std::vector<std::string>& columns() const;
+
+  /// Throws FileError unless the file holds exactly one tensor.
+  Tensor load() const;
+  /// Reads no other tensor's values. Throws FileError if there is no such name.
+  Tensor load(std::string_view name) const;
+  /// Throws FileError unless the file has names.
+  std::map<std::string, Tensor> load_all() const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+/// The one tensor of a file.
+Tensor load(const std::string& path, const Options& options = {}, const TableOptions& table = {});
+
+/// Every tensor of a file that names them.
+std::map<std::string, Tensor> load_all(const std::string& path, const Options& options = {});
+
+/// A format that cannot do what is asked here refuses.
+struct SaveOptions {
+  Metadata metadata;      ///< For safetensors.
+  bool compress = false;  ///< For npz.
+};
+
+/// Writes the format that the extension names, or npy if there is none. If anything fails, what was
+/// at `path` before is still there. Throws FileError, or DTypeError or ShapeError for a tensor that
+/// the format cannot hold.
+void save(const std::string& path, const Tensor& x, const SaveOptions& options = {});
+void save(const std::string& path, const std::map<std::string, Tensor>& tensors,
+          const SaveOptions& options = {});
 
 }  // namespace plait

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string_view>
 
@@ -15,17 +16,23 @@ class AtomicFile : Pinned {
   ~AtomicFile();
 
   void write(std::string_view bytes);
+  /// As `lseek`.
+  std::int64_t seek(std::int64_t offset, int whence);
 
-  /// Flushes to the disk. Without it a power cut may leave the new file empty.
-  void sync();
+  /// After a power cut the path may hold an empty file.
   void commit();
+  /// Returns once the contents and the name are on the disk.
+  void commit_durably();
 
  private:
+  void open_draft();
+  std::filesystem::path folder() const;
   [[noreturn]] void fail_with_errno() const;
 
   std::string_view name_;
   std::filesystem::path path_;
-  std::filesystem::path draft_;  // Empty when there is nothing to rename or remove.
+  std::filesystem::path target_;  // Where links lead. Empty if the path is written to directly.
+  std::filesystem::path draft_;   // Empty while the draft has no name.
   int descriptor_ = -1;
 };
 

@@ -51,7 +51,7 @@ std::span<const std::byte> Lease::bytes() const {
 
 Ref upload(Graph& graph, DType dtype, const Shape& shape, std::span<const std::byte> from) {
   Ref node = unwritten(graph, dtype, shape);
-  graph.context().upload(node->storage->buffer, from);
+  graph.context().upload(node->storage->buffer, 0, from);
   return node;
 }
 

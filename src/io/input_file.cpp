@@ -1,83 +1,94 @@
 #include "io/input_file.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 #include <utility>
 
+#include "backend/cpu/thread_pool.h"
 #include "base/arithmetic.h"
 #include "base/fail.h"
+#include "base/interrupt.h"
 
 namespace plait::io {
 namespace {
 
-[[noreturn]] void cannot_read(const std::string& path) {
-  const int code = errno;
-  throw FileError(text("load: cannot read {}: {}", path, std::generic_category().message(code)),
-                  code);
-}
+/// What one thread reads at a time. Less costs more calls; more leaves threads idle.
+constexpr std::int64_t kReadGrain = 2 * kMiB;
 
 }  // namespace
 
 InputFile::InputFile(std::string path)
     : path_(std::move(path)), file_(std::fopen(path_.c_str(), "rbe"), std::fclose) {
-  if (file_ == nullptr) cannot_read(path_);
   struct stat status{};
-  if (::fstat(::fileno(file_.get()), &status) == 0 && S_ISREG(status.st_mode))
-    left_ = status.st_size;
-}
+  if (file_ == nullptr || ::fstat(::fileno(file_.get()), &status) != 0) fail_with_errno();
+  size_ = status.st_size;
+  // The files of /proc claim to be empty.
+  if (S_ISREG(status.st_mode) && size_ > 0) return;
 
-std::int64_t InputFile::read_some(std::span<char> out) {
-  if (out.empty()) return 0;
-  const auto count = static_cast<std::int64_t>(std::fread(out.data(), 1, out.size(), file_.get()));
-  if (std::ferror(file_.get()) != 0) cannot_read(path_);
-  if (left_) *left_ -= count;
-  return count;
-}
-
-std::string InputFile::read(std::int64_t count) {
-  std::string bytes(count, '\0');
-  bytes.resize(read_some(bytes));
-  return bytes;
-}
-
-std::string InputFile::read_rest() {
-  std::string bytes = read(std::max<std::int64_t>(left_.value_or(0), 0));
-  for (std::string more = read(64 * kKiB); !more.empty(); more = read(64 * kKiB)) bytes += more;
-  return bytes;
-}
-
-void InputFile::read_exactly(std::span<char> out, std::string_view reason) {
-  const std::int64_t found = read_some(out);
-  if (found < std::ssize(out)) ends_early(found, std::ssize(out), reason);
-}
-
-std::string InputFile::read_exactly(std::int64_t count, std::string_view reason) {
-  std::string bytes(count, '\0');
-  read_exactly(bytes, reason);
-  return bytes;
-}
-
-void InputFile::check_room(std::int64_t count, std::string_view reason) const {
-  if (left_ && *left_ < count) ends_early(*left_, count, reason);
-}
-
-void InputFile::ends_early(std::int64_t found, std::int64_t wanted, std::string_view reason) const {
-  refuse(text("ends after {} of the {} bytes that {}", found, wanted, reason));
-}
-
-void InputFile::refuse(std::string_view fault) const {
-  fail<FileError>("load: {} {}", path_, fault);
-}
-
-std::string printable_excerpt(std::string_view bytes) {
-  constexpr std::size_t kLongest = 40;
-  std::string excerpt;
-  for (const char byte : bytes.substr(0, kLongest)) {
-    excerpt += byte >= ' ' && byte <= '~' ? std::string(1, byte) : text("\\x{:02x}", byte & 0xff);
+  drained_.emplace();
+  std::string piece(64 * kKiB, '\0');
+  while (const std::size_t count = std::fread(piece.data(), 1, piece.size(), file_.get())) {
+    drained_->append(piece, 0, count);
   }
-  return bytes.size() > kLongest ? excerpt + "..." : excerpt;
+  if (std::ferror(file_.get()) != 0) fail_with_errno();
+  size_ = std::ssize(*drained_);
+}
+
+void InputFile::read(std::int64_t offset, std::span<char> out) const {
+  if (drained_) {
+    drained_->copy(out.data(), out.size(), offset);
+    return;
+  }
+  const Interrupt interrupt = Interrupt::current();
+  cpu::parallel_for(ceil_div(std::ssize(out), kReadGrain), [&](std::int64_t part) {
+    interrupt.check();
+    const std::int64_t at = part * kReadGrain;
+    read_part(offset + at, out.subspan(at, std::min(kReadGrain, std::ssize(out) - at)));
+  });
+}
+
+std::string InputFile::read(std::int64_t offset, std::int64_t count) const {
+  std::string bytes(std::min(count, size_ - offset), '\0');
+  read(offset, bytes);
+  return bytes;
+}
+
+void InputFile::read_part(std::int64_t offset, std::span<char> out) const {
+  while (!out.empty()) {
+    const ssize_t count = ::pread(::fileno(file_.get()), out.data(), out.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_with_errno();
+    if (count == 0) refuse(path_, "has been cut short since it was opened");
+    out = out.subspan(count);
+    offset += count;
+  }
+}
+
+void InputFile::fail_with_errno() const {
+  const int code = errno;
+  throw FileError(text("load: cannot read {}: {}", path_, std::generic_category().message(code)),
+                  code);
+}
+
+void refuse(std::string_view subject, std::string_view fault) {
+  fail<FileError>("load: {} {}", subject, fault);
+}
+
+void check_room(std::string_view subject, std::int64_t found, std::int64_t wanted,
+                std::string_view reason) {
+  if (found < wanted)
+    refuse(subject, text("ends after {} of the {} bytes that {}", found, wanted, reason));
+}
+
+void check_size(std::string_view subject, std::int64_t found, std::int64_t wanted,
+                std::string_view reason) {
+  check_room(subject, found, wanted, reason);
+  if (found > wanted)
+    refuse(subject, text("has {} bytes more than the {} that {}", found - wanted, wanted, reason));
 }
 
 }  // namespace plait::io

@@ -10,38 +10,42 @@
 
 namespace plait::io {
 
-/// A file, or a pipe, that is being loaded. Failures are FileErrors that name it.
+/// A file that is being loaded, by any number of threads. It is read and never mapped, so that
+/// another program's truncating it is an error, and not a signal. Failures are FileErrors.
 class InputFile {
  public:
   explicit InputFile(std::string path);
 
   const std::string& path() const { return path_; }
+  /// As it was when the file was opened.
+  std::int64_t size() const { return size_; }
 
+  /// The bytes must lie within `size()`.
+  void read(std::int64_t offset, std::span<char> out) const;
   /// Fewer than `count` bytes only at the end.
-  std::string read(std::int64_t count);
-  std::string read_rest();
-
-  /// `reason` ends the sentence "... the N bytes that".
-  void read_exactly(std::span<char> out, std::string_view reason);
-  std::string read_exactly(std::int64_t count, std::string_view reason);
-
-  /// Fails as reading `count` bytes would, if that can be told beforehand.
-  void check_room(std::int64_t count, std::string_view reason) const;
-
-  /// `fault` follows the file's name.
-  [[noreturn]] void refuse(std::string_view fault) const;
+  std::string read(std::int64_t offset, std::int64_t count) const;
 
  private:
-  std::int64_t read_some(std::span<char> out);
-  [[noreturn]] void ends_early(std::int64_t found, std::int64_t wanted,
-                               std::string_view reason) const;
+  void read_part(std::int64_t offset, std::span<char> out) const;
+  [[noreturn]] void fail_with_errno() const;
 
   std::string path_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
-  std::optional<std::int64_t> left_;
+  std::optional<std::string> drained_;  // All of a pipe, which cannot be read out of order.
+  std::int64_t size_ = 0;
 };
 
-/// The start of some text from a file, fit for one line of a message.
-std::string printable_excerpt(std::string_view bytes);
+using SharedFile = std::shared_ptr<const InputFile>;
+
+/// Throws FileError. `fault` follows `subject`, which is a path or a part of a file.
+[[noreturn]] void refuse(std::string_view subject, std::string_view fault);
+
+/// Refuses if `found` bytes are fewer than `wanted`. `reason` ends "... the N bytes that".
+void check_room(std::string_view subject, std::int64_t found, std::int64_t wanted,
+                std::string_view reason);
+
+/// The same, and also if they are more.
+void check_size(std::string_view subject, std::int64_t found, std::int64_t wanted,
+                std::string_view reason);
 
 }  // namespace plait::io

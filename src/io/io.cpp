@@ -1,58 +1,129 @@
 #include "plait/io.h"
 
-#include <filesystem>
+#include <algorithm>
 #include <utility>
 
-#include "base/atomic_file.h"
+#include "base/dtypes.h"
 #include "base/fail.h"
-#include "graph/transfer.h"
-#include "io/csv.h"
-#include "io/npy.h"
-#include "tensor/access.h"
-#include "tensor/promotion.h"
+#include "graph/graph.h"
+#include "io/encoding.h"
+#include "io/formats.h"
 
 namespace plait {
 namespace {
 
-std::string extension_of(const std::string& path) {
-  std::string extension = std::filesystem::path(path).extension();
-  for (char& letter : extension) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return extension;
-}
-
-Tensor read_on_host(const std::string& path, std::optional<DType> dtype) {
-  io::InputFile file(path);
-  const std::string start = file.read(std::ssize(io::kNpySignature));
-  if (start == io::kNpySignature) return io::read_npy(file);
-  if (extension_of(path) == ".npy") file.refuse("does not begin as an npy file does");
-  return io::parse_csv(start + file.read_rest(), path, dtype);
+io::NamedTensor named(std::string name, const Tensor& x) {
+  return {std::move(name), x, false};  // GRAD
 }
 
 }  // namespace
 
-Tensor load(const std::string& path, const Options& options) {
-  const Device device = options.device ? *options.device : default_device();
-  Tensor x = read_on_host(path, options.dtype);
-  const DType dtype = options.dtype.value_or(x.dtype());
-  graph::Graph::of(device).context().require("load", dtype);
-  return converted(std::move(x), dtype, device);
+struct TensorFile::State {
+  State(std::string at, const Options& options, const TableOptions& table)
+      : path(std::move(at)),
+        dtype(options.dtype),
+        device(options.device ? *options.device : default_device()),
+        contents(io::read_file(path, dtype, table)) {
+    for (io::Item& item : contents.items) {
+      if (!contents.has_names) item.name.clear();
+      if (!io::is_utf8(item.name))
+        io::refuse(path,
+                   text("has the name {}, which is not UTF-8", io::quoted_excerpt(item.name)));
+      if (!by_name.emplace(item.name, &item).second)
+        io::refuse(path, text("has two tensors named {}", io::quoted_excerpt(item.name)));
+      entries.push_back(
+          {item.name, item.fault ? std::nullopt : std::optional(item.dtype), item.shape});
+    }
+    std::erase_if(contents.metadata, [](const auto& entry) {
+      return !io::is_utf8(entry.first) || !io::is_utf8(entry.second);
+    });
+  }
+
+  std::string names() const {
+    std::vector<std::string> all;
+    for (const Entry& entry : entries) all.push_back(entry.name);
+    return io::listed(all);
+  }
+
+  /// Throws if the item cannot be loaded.
+  DType dtype_for(const io::Item& item) const {
+    if (item.fault) std::rethrow_exception(item.fault);
+    const DType wanted = dtype.value_or(item.dtype);
+    if (!graph::Graph::of(device).context().has(wanted))
+      fail<DTypeError>("load: {} has no {}; ask for another dtype or device", device, wanted);
+    if (is_complex(item.dtype) && !is_complex(wanted) && wanted != bool_)
+      fail<DTypeError>("load: {} holds {}, of which {} would lose a part", path, item.dtype,
+                       wanted);
+    return wanted;
+  }
+
+  Tensor load(const io::Item& item) const {
+    Tensor x = item.read(dtype_for(item), device);
+    // GRAD
+    return x;
+  }
+
+  std::string path;
+  std::optional<DType> dtype;
+  Device device;
+  io::Contents contents;
+  std::vector<Entry> entries;
+  std::map<std::string_view, const io::Item*> by_name;
+};
+
+TensorFile::TensorFile(const std::string& path, const Options& options, const TableOptions& table)
+    : state_(std::make_shared<const State>(path, options, table)) {}
+
+bool TensorFile::has_names() const { return state_->contents.has_names; }
+const std::vector<TensorFile::Entry>& TensorFile::entries() const { return state_->entries; }
+const Metadata& TensorFile::metadata() const { return state_->contents.metadata; }
+const std::vector<std::string>& TensorFile::columns() const { return state_->contents.columns; }
+
+Tensor TensorFile::load() const {
+  if (entries().empty()) io::refuse(state_->path, "holds no tensors");
+  if (entries().size() > 1) {
+    io::refuse(state_->path,
+               text("holds {} tensors; choose one of {}", entries().size(), state_->names()));
+  }
+  return state_->load(state_->contents.items[0]);
 }
 
-void save(const std::string& path, const Tensor& x) {
-  const std::string extension = extension_of(path);
-  if (!extension.empty() && extension != ".npy") {
-    fail<FileError>(
-        "save: cannot write {}: only the npy format is written, so end the name in .npy", path);
-  }
-  const std::string header = io::npy_header(x);
-  AtomicFile file("save", path);
-  const graph::Lease values(node_of(x.to("cpu")));
-  file.write(header);
-  file.write({reinterpret_cast<const char*>(values.bytes().data()), values.bytes().size()});
-  file.sync();
-  file.commit();
+Tensor TensorFile::load(std::string_view name) const {
+  const auto found = state_->by_name.find(name);
+  if (found != state_->by_name.end()) return state_->load(*found->second);
+  const std::string instead = !has_names()        ? "its one tensor has no name"
+                              : entries().empty() ? "it holds none"
+                                                  : "there are " + state_->names();
+  io::refuse(state_->path, text("has no tensor named {}; {}", io::quoted_excerpt(name), instead));
+}
+
+std::map<std::string, Tensor> TensorFile::load_all() const {
+  if (!has_names()) io::refuse(state_->path, "holds one tensor, with no name; use load");
+  // A fault in the last should not wait until the others have been read.
+  for (const io::Item& item : state_->contents.items) state_->dtype_for(item);
+  std::map<std::string, Tensor> tensors;
+  for (const io::Item& item : state_->contents.items)
+    tensors.emplace(item.name, state_->load(item));
+  return tensors;
+}
+
+Tensor load(const std::string& path, const Options& options, const TableOptions& table) {
+  return TensorFile(path, options, table).load();
+}
+
+std::map<std::string, Tensor> load_all(const std::string& path, const Options& options) {
+  return TensorFile(path, options).load_all();
+}
+
+void save(const std::string& path, const Tensor& x, const SaveOptions& options) {
+  io::write_file({.path = path, .tensors = {named("", x)}, .options = options});
+}
+
+void save(const std::string& path, const std::map<std::string, Tensor>& tensors,
+          const SaveOptions& options) {
+  io::Parcel parcel{.path = path, .has_names = true, .options = options};
+  for (const auto& [name, x] : tensors) parcel.tensors.push_back(named(name, x));
+  io::write_file(parcel);
 }
 
 }  // namespace plait

@@ -1,22 +1,18 @@
 #include "io/npy.h"
 
 #include <algorithm>
-#include <bit>
-#include <cctype>
+#include <array>
 #include <charconv>
-#include <optional>
+#include <cstring>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/dtypes.h"
 #include "base/fail.h"
-#include "plait/manipulation.h"
-#include "tensor/access.h"
-#include "tensor/primitives.h"
+#include "io/encoding.h"
 
 namespace plait::io {
 namespace {
-
-static_assert(std::endian::native == std::endian::little);
 
 /// Far above the header of any array that plait can hold.
 constexpr std::int64_t kMaxHeaderBytes = kMiB;
@@ -33,19 +29,13 @@ std::string type_code(DType dtype) {
   return text("{}{}", letter, itemsize(dtype));
 }
 
-struct Header {
-  DType dtype;
-  bool big_endian;
-  bool fortran_order;
-  Shape shape;
-};
-
 /// The header is a Python dict literal with three keys.
 class HeaderParser {
  public:
-  HeaderParser(std::string_view source, const InputFile& file) : rest_(source), file_(file) {}
+  HeaderParser(std::string_view source, std::string_view subject)
+      : rest_(source), subject_(subject) {}
 
-  Header parse() {
+  StoredArray parse(std::optional<DType> asked) {
     std::optional<std::string_view> descr;
     std::optional<bool> fortran_order;
     std::optional<Shape> shape;
@@ -54,7 +44,7 @@ class HeaderParser {
       const std::string_view key = string();
       expect(":");
       if (key == "descr") {
-        if (accept("[")) file_.refuse("holds a structured array, which is no tensor");
+        if (accept("[")) refuse(subject_, "holds a structured array, which is no tensor");
         descr = string();
       } else if (key == "fortran_order") {
         fortran_order = accept("True");
@@ -68,12 +58,12 @@ class HeaderParser {
     }
     if (!descr || !fortran_order || !shape)
       malformed("all of 'descr', 'fortran_order' and 'shape'");
-    return {dtype_of_code(*descr), descr->starts_with('>'), *fortran_order, *shape};
+    return {dtype_of_code(*descr, asked), *shape, descr->starts_with('>'), *fortran_order};
   }
 
  private:
   [[noreturn]] void malformed(std::string_view expected) const {
-    file_.refuse(text("has a malformed header: expected {}", expected));
+    refuse(subject_, text("has a malformed header: expected {}", expected));
   }
 
   bool accept(std::string_view token) {
@@ -109,62 +99,57 @@ class HeaderParser {
     return shape;
   }
 
-  DType dtype_of_code(std::string_view descr) const {
+  DType dtype_of_code(std::string_view descr, std::optional<DType> asked) const {
     const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
     for (const DType dtype : all_dtypes) {
       if (dtype != bfloat16 && code == type_code(dtype)) return dtype;
     }
-    if (code.starts_with('O')) file_.refuse("holds pickled Python objects, which are never loaded");
-    file_.refuse(text("holds the dtype '{}', which plait does not have", printable_excerpt(descr)));
+    if (code == "V2") {
+      if (asked == bfloat16) return bfloat16;
+      refuse(subject_,
+             "holds two-byte items of no known type; if they are bfloat16, ask for that dtype");
+    }
+    if (code.starts_with('O'))
+      refuse(subject_, "holds pickled Python objects, which are never loaded");
+    refuse(subject_, text("holds the dtype {}, which plait does not have", quoted_excerpt(descr)));
   }
 
   std::string_view rest_;
-  const InputFile& file_;
+  std::string_view subject_;
 };
-
-Header read_header(InputFile& file) {
-  const auto version = static_cast<unsigned char>(file.read_exactly(2, "its version takes")[0]);
-  if (version < 1 || version > 3)
-    file.refuse(text("is in version {} of the npy format, not 1 to 3", +version));
-  const std::string length = file.read_exactly(version == 1 ? 2 : 4, "its header's length takes");
-  std::uint32_t bytes = 0;
-  std::memcpy(&bytes, length.data(), length.size());
-  if (bytes > kMaxHeaderBytes)
-    file.refuse(text("claims a header of {} bytes, past the limit of {}", bytes, kMaxHeaderBytes));
-  return HeaderParser(file.read_exactly(bytes, "its header takes"), file).parse();
-}
 
 }  // namespace
 
-Tensor read_npy(InputFile& file) {
-  Header header = read_header(file);
-  try {
-    check_shape("its header is wrong", header.shape);
-  } catch (const ShapeError& error) {
-    file.refuse(text("cannot be read, since {}", error.what()));
-  }
-  const std::int64_t size = element_count(header.shape) * itemsize(header.dtype);
-  constexpr std::string_view kReason = "its header declares";
-  file.check_room(size, kReason);
+StoredArray read_npy_header(std::string_view subject, std::int64_t size, ByteSource next,
+                            std::optional<DType> asked) {
+  const auto take = [&](std::int64_t count, std::string_view reason) {
+    check_room(subject, std::exchange(size, size - count), count, reason);
+    std::string bytes(count, '\0');
+    next(bytes);
+    return bytes;
+  };
+  if (take(std::ssize(kNpySignature), "its signature takes") != kNpySignature)
+    refuse(subject, "does not begin as an npy file does");
+  const int version = static_cast<unsigned char>(take(2, "its version takes")[0]);
+  if (version < 1 || version > 3)
+    refuse(subject, text("is in version {} of the npy format, not 1 to 3", version));
+  const std::string length = take(version == 1 ? 2 : 4, "its header's length takes");
+  std::uint32_t bytes = 0;
+  std::memcpy(&bytes, length.data(), length.size());
+  if (bytes > kMaxHeaderBytes)
+    refuse(subject,
+           text("claims a header of {} bytes, past the limit of {}", bytes, kMaxHeaderBytes));
 
-  if (header.fortran_order) std::ranges::reverse(header.shape);
-  Tensor x = primitive::unwritten("cpu", header.dtype, header.shape);
-  const std::span bytes(static_cast<char*>(node_of(x)->storage->memory()), size);
-  file.read_exactly(bytes, kReason);
-  const int word = itemsize(real_type(header.dtype));
-  for (std::int64_t at = 0; header.big_endian && at < size; at += word) {
-    std::ranges::reverse(bytes.subspan(at, word));
-  }
-  if (header.dtype == bool_) {
-    for (char& byte : bytes) byte = byte != 0 ? 1 : 0;
-  }
-  return header.fortran_order ? std::move(x).T() : std::move(x);
+  StoredArray array = HeaderParser(take(bytes, "its header takes"), subject).parse(asked);
+  check_stored_shape(subject, array.shape);
+  check_size(subject, size, array.bytes(), "its header declares");
+  return array;
 }
 
 std::string npy_header(const Tensor& x) {
   if (x.dtype() == bfloat16) {
     fail<DTypeError>(
-        "save: the npy format has no bfloat16; use astype(x, float32), which loses nothing");
+        "save: the npy format has no bfloat16; save as .safetensors, or cast to float32");
   }
   std::string dict = text("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}",
                           itemsize(x.dtype()) == 1 ? '|' : '<', type_code(x.dtype()), x.shape());
@@ -175,6 +160,21 @@ std::string npy_header(const Tensor& x) {
                                                static_cast<char>(dict.size() >> 8U)};
   return std::string(kNpySignature).append(version_and_length.data(), version_and_length.size()) +
          dict;
+}
+
+Contents read_npy(const SharedFile& file, std::optional<DType> asked) {
+  std::int64_t at = 0;
+  const auto next = [&](std::span<char> out) {
+    file->read(std::exchange(at, at + std::ssize(out)), out);
+  };
+  const StoredArray array = read_npy_header(file->path(), file->size(), next, asked);
+  return {.items = {item_in(file, at, array)}};
+}
+
+void write_npy(const Parcel& parcel, AtomicFile& file) {
+  const Tensor& x = parcel.tensors[0].values;
+  file.write(npy_header(x));
+  write_array(x, file);
 }
 
 }  // namespace plait::io

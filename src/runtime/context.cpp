@@ -112,9 +112,9 @@ void Context::run(const kernel::Scatter& scatter) { launch(scatter); }
 void Context::run(const kernel::Scan& scan) { launch(scan); }
 void Context::run(const kernel::Sort& sort) { launch(sort); }
 
-void Context::upload(const Buffer& to, std::span<const std::byte> from) {
+void Context::upload(const Buffer& to, std::int64_t offset, std::span<const std::byte> from) {
   if (from.empty()) return;
-  backend_->upload(to.memory(), 0, from);
+  backend_->upload(to.memory(), offset, from);
   if (!properties_.is_host) ++counters_.host_transfers;
 }
 

@@ -94,7 +94,7 @@ class Context : Pinned {
   void run(const kernel::Scan& scan);
   void run(const kernel::Sort& sort);
 
-  void upload(const Buffer& to, std::span<const std::byte> from);
+  void upload(const Buffer& to, std::int64_t offset, std::span<const std::byte> from);
   void download(std::span<std::byte> to, kernel::Memory from, std::int64_t offset);
 
  private:

@@ -1,0 +1,51 @@
+// What every format's reader gives, and its writer takes.
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plait/io.h"
+
+namespace plait::io {
+
+/// A tensor in a file. Its values may not have been read yet.
+struct Item {
+  std::string name;
+  DType dtype = float32;
+  Shape shape;
+  bool requires_grad = false;
+  std::function<Tensor(DType, Device)> read;
+  /// Why it cannot be read, if it cannot. The file's other tensors still can.
+  std::exception_ptr fault;
+};
+
+struct Contents {
+  bool has_names = false;
+  std::vector<Item> items;
+  Metadata metadata;
+  std::vector<std::string> columns;
+};
+
+/// For values that are on the CPU already.
+Item item_of(Tensor values);
+
+struct NamedTensor {
+  std::string name;
+  Tensor values;
+  bool requires_grad = false;
+};
+
+struct Parcel {
+  std::string path;
+  bool has_names = false;  // If not, there is one tensor.
+  std::vector<NamedTensor> tensors;
+  SaveOptions options;
+};
+
+/// In formats that must name every tensor, the mark of a file that was saved from one alone.
+inline constexpr std::string_view kUnnamedMark = "plait.unnamed";
+
+}  // namespace plait::io

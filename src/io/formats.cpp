@@ -1,0 +1,181 @@
+#include "io/formats.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <memory>
+#include <utility>
+
+#include "base/fail.h"
+#include "io/document.h"
+#include "io/npy.h"
+#include "io/npz.h"
+#include "io/safetensors.h"
+#include "io/table.h"
+
+namespace plait::io {
+namespace {
+
+using namespace std::string_view_literals;
+
+enum class Format : std::uint8_t { npy, npz, safetensors, table, json, message_pack };
+
+struct Extension {
+  std::string_view spelling;
+  Format format;
+  char delimiter = '\0';
+};
+
+constexpr auto kExtensions = std::to_array<Extension>({
+    {".npy", Format::npy},
+    {".npz", Format::npz},
+    {".safetensors", Format::safetensors},
+    {".csv", Format::table, ','},
+    {".tsv", Format::table, '\t'},
+    {".txt", Format::table, ' '},
+    {".json", Format::json},
+    {".msgpack", Format::message_pack},
+    {".mpk", Format::message_pack},
+});
+
+/// How files begin that are often brought along, and what can be done about them.
+constexpr auto kOtherFormats = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"\x1f\x8b", "is compressed with gzip; unpack it first"},
+    {"\x89HDF", "is an HDF5 file, which plait does not read"},
+    {"PAR1\x15", "is a Parquet file, which plait does not read"},
+    {"GGUF\3\0"sv, "is a GGUF file, which plait does not read"},
+    {"MATLAB 5.0 MAT-file", "is a MATLAB file, which plait does not read"},
+    {"\xd0\xcf\x11\xe0", "is a spreadsheet's own file; save it as CSV"},
+    {"\x80\2", "is a Python pickle, which is never loaded"},
+    {"\x80\3", "is a Python pickle, which is never loaded"},
+    {"\x80\4", "is a Python pickle, which is never loaded"},
+    {"\x80\5", "is a Python pickle, which is never loaded"},
+    {"version https://git-lfs",
+     "is only a pointer to a file in Git LFS; fetch it with git lfs pull"},
+});
+
+/// Enough for any signature.
+constexpr std::int64_t kHeadBytes = 32;
+
+/// Null if it is none that is known.
+const Extension* extension_of(const std::string& path) {
+  const std::string given = std::filesystem::path(path).extension();
+  const auto* found = std::ranges::find_if(kExtensions, [&](const Extension& known) {
+    return equal_in_any_case(given, known.spelling);
+  });
+  return found == kExtensions.end() ? nullptr : found;
+}
+
+/// These first bytes are no UTF-8, but are letters in Windows-1252. So a file that is named as a
+/// table must also have a control character, or a key, in its first few.
+bool begins_as_message_pack(std::string_view head, bool is_named_table) {
+  const auto lead = head.empty() ? 0 : static_cast<unsigned char>(head[0]);
+  const bool opens_container = (lead >= 0x80 && lead <= 0x9f) || (lead >= 0xdc && lead <= 0xdf);
+  const auto is_control = [](char c) { return c >= '\0' && c < '\t'; };
+  return opens_container && (!is_named_table || std::ranges::any_of(head, is_control) ||
+                             head.find("\xa4"
+                                       "data") != std::string_view::npos);
+}
+
+/// Empty for text.
+std::optional<Format> binary_format_of(const InputFile& file, std::optional<Format> named) {
+  const std::string head = file.read(0, kHeadBytes);
+  if (head.starts_with(kNpySignature)) return Format::npy;
+  if (begins_as_safetensors(head)) return Format::safetensors;
+  if (head.starts_with("PK\3\4") || head.starts_with("PK\5\6")) return Format::npz;
+  for (const auto& [signature, fault] : kOtherFormats) {
+    if (head.starts_with(signature)) refuse(file.path(), fault);
+  }
+  // A file that is named as a binary format and has lost its signature is damaged, not a table.
+  if (named == Format::npy || named == Format::npz || named == Format::safetensors) return named;
+  if (begins_as_message_pack(head, named == Format::table)) return Format::message_pack;
+  const std::size_t first = head.find_first_not_of(" \t\r\n");
+  const bool is_json =
+      head.size() > 1 && first != std::string::npos && (head[first] == '{' || head[first] == '[');
+  return named == Format::message_pack && !is_json ? named : std::nullopt;
+}
+
+/// A table's title or header may begin with a bracket too, but its last row ends with none.
+bool is_json(std::string_view text, std::optional<Format> named) {
+  const std::size_t first = text.find_first_not_of(" \t\r\n");
+  if (first == std::string_view::npos || (text[first] != '{' && text[first] != '['))
+    return named == Format::json;
+  const char last = text[text.find_last_not_of(" \t\r\n")];
+  return named != Format::table || last == ']' || last == '}';
+}
+
+void check_parcel(const Parcel& parcel, const Extension& extension) {
+  const auto refuse_unless = [&](bool is_possible, std::string_view fault) {
+    if (!is_possible) fail<FileError>("save: cannot write {}: {}", parcel.path, fault);
+  };
+  const Format format = extension.format;
+  refuse_unless(!parcel.has_names || (format != Format::npy && format != Format::table),
+                "the format holds one tensor, with no name; use .safetensors or .npz");
+  refuse_unless(parcel.options.metadata.empty() || format == Format::safetensors,
+                "only .safetensors holds metadata");
+  refuse_unless(!parcel.options.compress || format == Format::npz, "only .npz can be compressed");
+  refuse_unless(!parcel.path.ends_with(".safetensors.index.json"),
+                "a model is not saved in shards; use .safetensors");
+  for (const NamedTensor& tensor : parcel.tensors) {
+    if (!is_utf8(tensor.name))
+      fail<ValueError>("save: the name {} is not UTF-8", quoted_excerpt(tensor.name));
+  }
+}
+
+void check_path(std::string_view name, const std::string& path) {
+  if (path.find('\0') != std::string::npos)
+    fail<ValueError>("{}: the path {} has a null character", name, quoted_excerpt(path));
+}
+
+}  // namespace
+
+Contents read_file(const std::string& path, std::optional<DType> asked, const TableOptions& table) {
+  check_path("load", path);
+  const auto file = std::make_shared<const InputFile>(path);
+  const Extension* extension = extension_of(path);
+  const auto named = extension != nullptr ? std::optional(extension->format) : std::nullopt;
+  const auto refuse_columns = [&] {
+    if (!table.columns.empty())
+      refuse(path, "is not a table of text, so it has no columns to choose");
+  };
+
+  const std::optional<Format> format = binary_format_of(*file, named);
+  if (!format) {
+    Text contents(*file);
+    if (!is_json(contents.view(), named))
+      return read_table(path, std::move(contents), asked, table);
+    refuse_columns();
+    return read_json(path, contents.view(), asked);
+  }
+  refuse_columns();
+  if (format == Format::npy) return read_npy(file, asked);
+  if (format == Format::npz) return read_npz(file, asked);
+  if (format == Format::safetensors) return read_safetensors(file);
+  return read_message_pack(*file, asked);
+}
+
+void write_file(const Parcel& parcel) {
+  check_path("save", parcel.path);
+  const Extension* extension =
+      extension_of(std::filesystem::path(parcel.path).has_extension() ? parcel.path : "x.npy");
+  if (extension == nullptr) {
+    std::string known;
+    for (const Extension& one : kExtensions) known += text(" {}", one.spelling);
+    fail<FileError>("save: cannot tell the format of {}; end its name in one of{}", parcel.path,
+                    known);
+  }
+  check_parcel(parcel, *extension);
+
+  AtomicFile file("save", parcel.path);
+  switch (extension->format) {
+    case Format::npy: write_npy(parcel, file); break;
+    case Format::npz: write_npz(parcel, file); break;
+    case Format::safetensors: write_safetensors(parcel, file); break;
+    case Format::table: write_table(parcel, extension->delimiter, file); break;
+    case Format::json: write_json(parcel, file); break;
+    case Format::message_pack: write_message_pack(parcel, file); break;
+  }
+  file.commit_durably();
+}
+
+}  // namespace plait::io

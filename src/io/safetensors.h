@@ -1,0 +1,20 @@
+// The safetensors format: the length of a JSON header, the header, and raw elements.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/atomic_file.h"
+#include "io/contents.h"
+#include "io/input_file.h"
+
+namespace plait::io {
+
+/// Whether a file that begins with `head` is in this format.
+bool begins_as_safetensors(std::string_view head);
+
+Contents read_safetensors(const SharedFile& file);
+void write_safetensors(const Parcel& parcel, AtomicFile& file);
+
+}  // namespace plait::io
