@@ -1,6 +1,8 @@
 // What the plait command does. Failures are exceptions.
 #pragma once
 
+#include <plait/io.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,17 +11,40 @@
 namespace plait::cli {
 
 void list_devices();
-void show(const std::string& path);
+
+/// How every file of a command is read.
+struct Reading {
+  std::optional<DType> dtype;
+  TableOptions table;
+};
+
+struct ShowRequest {
+  std::string source;  // FILE, or FILE:NAME for one of its tensors.
+  Reading reading;
+};
+
+void show(const ShowRequest& request);
 
 struct EvalRequest {
   std::string expression;
-  std::vector<std::string> bindings;  // Each is name=FILE.
+  std::vector<std::string> bindings;  // Each is name=FILE, or name=FILE:NAME.
   std::string output;                 // If empty, the result is printed.
   std::string device;
+  Reading reading;
+  bool compress = false;
   bool explain = false;
 };
 
 void evaluate(const EvalRequest& request);
+
+struct ConvertRequest {
+  std::string source;
+  std::string output;
+  Reading reading;
+  bool compress = false;
+};
+
+void convert(const ConvertRequest& request);
 
 struct PlanRequest {
   std::string path;

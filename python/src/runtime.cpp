@@ -1,9 +1,10 @@
-// Devices, settings, evaluation and files.
+// Devices, settings and evaluation.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "files.h"
 
 namespace plait::python {
 namespace {
@@ -172,20 +173,7 @@ void bind_runtime(nb::module_& m) {
       "The kernels that a tensor would run, or those that a function does run, with bytes and "
       "operations.");
 
-  m.def(
-      "load",
-      [](const std::filesystem::path& path, DTypeLike dtype, DeviceLike device) {
-        return blocking([&, options = options_of(dtype, device)] { return load(path, options); });
-      },
-      "path"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(),
-      "Reads a .npy file, or comma-separated numbers.");
-  m.def(
-      "save",
-      [](const std::filesystem::path& path, TensorLike x) {
-        blocking([&, value = *x] { save(path, value); });
-      },
-      "path"_a, "x"_a,
-      "Writes a .npy file. If anything fails, what was at the path is still there.");
+  bind_files(m);
 }
 
 }  // namespace plait::python

@@ -18,11 +18,11 @@ namespace {
 
 using namespace std::string_view_literals;
 
-enum class Format : std::uint8_t { npy, npz, safetensors, table, json, message_pack };
+enum class Format : std::uint8_t { unknown, npy, npz, safetensors, table, json, message_pack };
 
 struct Extension {
   std::string_view spelling;
-  Format format;
+  Format format = Format::unknown;
   char delimiter = '\0';
 };
 
@@ -57,13 +57,12 @@ constexpr auto kOtherFormats = std::to_array<std::pair<std::string_view, std::st
 /// Enough for any signature.
 constexpr std::int64_t kHeadBytes = 32;
 
-/// Null if it is none that is known.
-const Extension* extension_of(const std::string& path) {
+Extension extension_of(const std::string& path) {
   const std::string given = std::filesystem::path(path).extension();
   const auto* found = std::ranges::find_if(kExtensions, [&](const Extension& known) {
     return equal_in_any_case(given, known.spelling);
   });
-  return found == kExtensions.end() ? nullptr : found;
+  return found == kExtensions.end() ? Extension() : *found;
 }
 
 /// These first bytes are no UTF-8, but are letters in Windows-1252. So a file that is named as a
@@ -77,8 +76,8 @@ bool begins_as_message_pack(std::string_view head, bool is_named_table) {
                                        "data") != std::string_view::npos);
 }
 
-/// Empty for text.
-std::optional<Format> binary_format_of(const InputFile& file, std::optional<Format> named) {
+/// Unknown for text.
+Format binary_format_of(const InputFile& file, Format named) {
   const std::string head = file.read(0, kHeadBytes);
   if (head.starts_with(kNpySignature)) return Format::npy;
   if (begins_as_safetensors(head)) return Format::safetensors;
@@ -92,11 +91,11 @@ std::optional<Format> binary_format_of(const InputFile& file, std::optional<Form
   const std::size_t first = head.find_first_not_of(" \t\r\n");
   const bool is_json =
       head.size() > 1 && first != std::string::npos && (head[first] == '{' || head[first] == '[');
-  return named == Format::message_pack && !is_json ? named : std::nullopt;
+  return named == Format::message_pack && !is_json ? named : Format::unknown;
 }
 
 /// A table's title or header may begin with a bracket too, but its last row ends with none.
-bool is_json(std::string_view text, std::optional<Format> named) {
+bool is_json(std::string_view text, Format named) {
   const std::size_t first = text.find_first_not_of(" \t\r\n");
   if (first == std::string_view::npos || (text[first] != '{' && text[first] != '['))
     return named == Format::json;
@@ -104,12 +103,13 @@ bool is_json(std::string_view text, std::optional<Format> named) {
   return named != Format::table || last == ']' || last == '}';
 }
 
-void check_parcel(const Parcel& parcel, const Extension& extension) {
+void check_parcel(const Parcel& parcel, Format format) {
   const auto refuse_unless = [&](bool is_possible, std::string_view fault) {
     if (!is_possible) fail<FileError>("save: cannot write {}: {}", parcel.path, fault);
   };
-  const Format format = extension.format;
-  refuse_unless(!parcel.has_names || (format != Format::npy && format != Format::table),
+  const bool holds_one =
+      format == Format::unknown || format == Format::npy || format == Format::table;
+  refuse_unless(!parcel.has_names || !holds_one,
                 "the format holds one tensor, with no name; use .safetensors or .npz");
   refuse_unless(parcel.options.metadata.empty() || format == Format::safetensors,
                 "only .safetensors holds metadata");
@@ -132,15 +132,14 @@ void check_path(std::string_view name, const std::string& path) {
 Contents read_file(const std::string& path, std::optional<DType> asked, const TableOptions& table) {
   check_path("load", path);
   const auto file = std::make_shared<const InputFile>(path);
-  const Extension* extension = extension_of(path);
-  const auto named = extension != nullptr ? std::optional(extension->format) : std::nullopt;
+  const Format named = extension_of(path).format;
   const auto refuse_columns = [&] {
     if (!table.columns.empty())
       refuse(path, "is not a table of text, so it has no columns to choose");
   };
 
-  const std::optional<Format> format = binary_format_of(*file, named);
-  if (!format) {
+  const Format format = binary_format_of(*file, named);
+  if (format == Format::unknown) {
     Text contents(*file);
     if (!is_json(contents.view(), named))
       return read_table(path, std::move(contents), asked, table);
@@ -156,22 +155,22 @@ Contents read_file(const std::string& path, std::optional<DType> asked, const Ta
 
 void write_file(const Parcel& parcel) {
   check_path("save", parcel.path);
-  const Extension* extension =
-      extension_of(std::filesystem::path(parcel.path).has_extension() ? parcel.path : "x.npy");
-  if (extension == nullptr) {
+  const Extension extension = extension_of(parcel.path);
+  if (extension.format == Format::unknown && std::filesystem::path(parcel.path).has_extension()) {
     std::string known;
     for (const Extension& one : kExtensions) known += text(" {}", one.spelling);
     fail<FileError>("save: cannot tell the format of {}; end its name in one of{}", parcel.path,
                     known);
   }
-  check_parcel(parcel, *extension);
+  check_parcel(parcel, extension.format);
 
   AtomicFile file("save", parcel.path);
-  switch (extension->format) {
+  switch (extension.format) {
+    case Format::unknown:
     case Format::npy: write_npy(parcel, file); break;
     case Format::npz: write_npz(parcel, file); break;
     case Format::safetensors: write_safetensors(parcel, file); break;
-    case Format::table: write_table(parcel, extension->delimiter, file); break;
+    case Format::table: write_table(parcel, extension.delimiter, file); break;
     case Format::json: write_json(parcel, file); break;
     case Format::message_pack: write_message_pack(parcel, file); break;
   }

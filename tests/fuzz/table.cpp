@@ -23,6 +23,8 @@ void consume(std::string_view input) {
     table.ragged = is_set(11);
   }
   const TensorFile file(write_file("x.csv", input), options, table);
+  // The contents may be of another format, with a tensor that no table holds.
+  if (file.has_names() || file.load().ndim() != 2 || file.load().size() == 0) return;
   load_and_copy(file, input.size() % 2 == 0 ? "copy.csv" : "copy.txt");
 }
 

@@ -60,10 +60,54 @@ TEST_F(Cli, EvalComputesOnEveryDeviceAndSaves) {
 TEST_F(Cli, PrintsAndExplains) {
   folder_.write("x.csv", "1,2\n");
   EXPECT_EQ(run("show x.csv"), 0);
-  EXPECT_EQ(out_, "int64 (1, 2)\n[[1 2]]\n");
+  EXPECT_EQ(out_, "int64 (1, 2)\n[[1 2]]\n\nmin  max  mean  std  NaN\n  1    2   1.5  0.5    0\n");
   EXPECT_EQ(run("eval -x x=x.csv --explain"), 0);
   EXPECT_THAT(out_, HasSubstr("kernel 1: program over (2,)"));
   EXPECT_THAT(out_, HasSubstr("[[-1 -2]]\n"));
+}
+
+TEST_F(Cli, ShowListsEachTensorOrColumn) {
+  save(folder_ / "m.safetensors",
+       {{"fc.weight", asarray({{1.0, kNan}, {3.0, 2.0}}, bfloat16)}, {"none", zeros({0})}},
+       {.metadata = {{"epoch", "3"}}});
+  EXPECT_EQ(run("show m.safetensors"), 0);
+  EXPECT_EQ(out_,
+            "epoch: 3\n\n"
+            "name       dtype     shape   min  max  mean       std  NaN\n"
+            "none       float32   (0,)      -    -     -         -    0\n"
+            "fc.weight  bfloat16  (2, 2)    1    3     2  0.816497    1\n\n"
+            "2 tensors, 4 elements\n");
+  folder_.write("x.csv", "name;größe\nAl;1,5\nBo;2,5\nall;4\n");
+  EXPECT_EQ(run("show --columns größe --skip-lines -1 x.csv"), 0);
+  EXPECT_THAT(out_,
+              HasSubstr("column  min  max  mean  std  NaN\ngröße   1.5  2.5     2  0.5    0\n"));
+  folder_.write("x.json", R"({"a": ["word"], "b": [1]})");
+  EXPECT_TRUE(refuses("show x.json", "has the string 'word'"));
+  EXPECT_THAT(out_, HasSubstr("a     cannot be loaded\nb     int64"));
+}
+
+TEST_F(Cli, EvalTakesATensorByNameAndConverts) {
+  save(folder_ / "a:b.safetensors", {{"fc.weight", eye(2)}, {"fc:0", arange(2)}});
+  EXPECT_EQ(run("eval 'w + b' w=a:b.safetensors:fc.weight b=a:b.safetensors:fc:0 -o y.csv"), 0);
+  EXPECT_EQ(folder_.read("y.csv"), "1.0,1.0\n0.0,2.0\n");
+  EXPECT_TRUE(refuses("eval w w=a:b.safetensors", "holds 2 tensors; choose one of"));
+  EXPECT_TRUE(refuses("eval w w=a:b.safetensors:fc", "no tensor named 'fc'"));
+  folder_.write("x.txt", "t\n1,234\n");
+  EXPECT_TRUE(refuses("eval x x=x.txt", "line 2"));
+  EXPECT_EQ(run("eval --thousands , --dtype int16 --header -x x=x.txt"), 0);
+  EXPECT_EQ(out_, "[[-1234]]\n");
+}
+
+TEST_F(Cli, ConvertKeepsEveryNameAndWhatMetadataItCan) {
+  save(folder_ / "m.safetensors", {{"w", eye(2)}, {"b", ones({2})}}, {.metadata = {{"a", "b"}}});
+  EXPECT_EQ(run("convert m.safetensors m.npz --compress"), 0);
+  EXPECT_TRUE(same(load_all(folder_ / "m.npz").at("w"), eye(2)));
+  EXPECT_EQ(run("convert m.safetensors m.safetensors --dtype float16"), 0);
+  const TensorFile halves(folder_ / "m.safetensors");
+  EXPECT_TRUE(same(halves.load("b"), ones({2}, float16)));
+  EXPECT_EQ(halves.metadata().at("a"), "b");
+  EXPECT_TRUE(refuses("convert m.npz m.csv", "holds one tensor"));
+  EXPECT_TRUE(refuses("convert m.npz:w m.csv --skip-lines 3-1", "numbers and ranges"));
 }
 
 TEST_F(Cli, ContractsAndPlans) {
@@ -114,7 +158,7 @@ TEST_F(Cli, ASoftwareGpuIsNeverTheDefault) {
 }
 
 TEST_F(Cli, FailsInOneLine) {
-  EXPECT_TRUE(refuses("", "devices, show, eval or plan"));
+  EXPECT_TRUE(refuses("", "devices, show, eval, convert or plan"));
   EXPECT_TRUE(refuses("show absent.npy", "cannot read absent.npy"));
   EXPECT_TRUE(refuses("eval x x.npy", "not of the form name=FILE"));
   EXPECT_TRUE(refuses("eval 1 --device tpu", "no backend named 'tpu'"));

@@ -1,109 +1,253 @@
-#include <gtest/gtest.h>
-#include <plait/plait.h>
+// What holds for every format.
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#include <locale>
+#include <csignal>
+#include <cstring>
+#include <random>
+#include <thread>
 
-#include "support/expect.h"
-#include "support/scratch_folder.h"
+#include "support/file_test.h"
 
 namespace plait::test {
 namespace {
 
+namespace fs = std::filesystem;
 using namespace std::string_literals;
 
-class Files : public testing::Test {
- protected:
-  /// A file as the format's specification lays it out.
-  Tensor load_npy(const std::string& header, const std::string& data, char version = 1) const {
-    std::string length(version == 1 ? 2 : 4, '\0');
-    length[0] = static_cast<char>(header.size());
-    return load(folder_.write("x.npy", "\x93NUMPY"s + version + '\0' + length + header + data));
-  }
-  Tensor load_csv(const std::string& text, const Options& options = {}) const {
-    return load(folder_.write("x.csv", text), options);
-  }
+using Files = FileTest;
+using Tensors = std::map<std::string, Tensor>;
 
-  ScratchFolder folder_;
-  DeviceScope device_{"cpu"};
-};
+const std::vector<std::string> kNamingFiles{"x.npz", "x.safetensors", "x.json", "x.msgpack"};
+const std::vector<std::string> kAllFiles{"x.npy",     "x.npz", "x.safetensors", "x.json",
+                                         "x.msgpack", "x.csv", "x.tsv",         "x.txt"};
 
-std::string header(const std::string& descr, const std::string& shape, bool fortran = false) {
-  return "{'descr': " + descr + ", 'fortran_order': " + (fortran ? "True" : "False") +
-         ", 'shape': " + shape + ", }\n";
+bool can_hold(const std::string& name, const Tensor& x) {
+  if (name.ends_with("sv") || name.ends_with("txt"))
+    return x.ndim() == 2 && x.size() > 0 && !is_complex(x.dtype());
+  return x.dtype() != bfloat16 || !name.starts_with("x.np");
 }
 
-TEST_F(Files, NpyKeepsTheLogicalValuesOfEveryDType) {
+/// Every pattern of bits is as likely as any other, so NaN, subnormals and extremes all come up.
+Tensor random_bits(std::mt19937_64& random, DType dtype, const Shape& shape) {
+  std::vector<std::byte> bytes(zeros(shape).size() * itemsize(dtype));
+  for (std::byte& byte : bytes)
+    byte = static_cast<std::byte>(random() & (dtype == bool_ ? 1U : 255U));
+  return asarray(bytes, dtype, shape);
+}
+
+TEST_F(Files, AnyValuesOfAnyDTypeAndViewComeBackExactly) {
+  std::mt19937_64 random(testing::UnitTest::GetInstance()->random_seed());
   for (const DType dtype : all_dtypes) {
-    if (dtype == bfloat16) continue;
-    const Tensor x = astype(reshape(arange(6), {2, 3}), dtype);
-    for (const Tensor& view : {x.T(), x[{1, 1}], x[Slice(0, 0)], broadcast_to(x, {2, 2, 3})}) {
-      save(folder_ / "x.npy", view);
-      EXPECT_TRUE(same(load(folder_ / "x.npy"), view));
+    const Tensor x = random_bits(random, dtype, {40, 25});
+    for (const Tensor& view : {x.T(), x[{1, 1}], x[Slice(0, 0)], broadcast_to(x[0], {2, 2, 25})}) {
+      for (const std::string& name : kAllFiles) {
+        if (!can_hold(name, view)) continue;
+        save(folder_ / name, view);
+        const bool is_table = !can_hold(name, x[0]);
+        EXPECT_TRUE(same(load(folder_ / name, is_table ? Options(dtype) : Options()), view))
+            << name;
+      }
     }
   }
 }
 
-TEST_F(Files, NpyIsWrittenAsNumPyWritesItUnderAnyLocale) {
-  struct Grouping : std::numpunct<char> {
-    Grouping() : numpunct(1) {}
-    std::string do_grouping() const override { return "\3"; }
-  } grouping;
-  const std::locale before = std::locale::global({std::locale(), &grouping});
-  save(folder_ / "x.npy", ones({1200, 3}, uint8));
-  std::locale::global(before);
-
-  std::string expected = "\x93NUMPY\1\0v\0"s + header("'|u1'", "(1200, 3)");
-  expected.insert(expected.size() - 1, 128 - expected.size(), ' ');
-  EXPECT_EQ(folder_.read("x.npy"), expected + std::string(3600, '\1'));
-}
-
-TEST_F(Files, NpyInEveryOrderAndVersion) {
-  EXPECT_HOLDS(load_npy(header("'|i1'", "(3, 2)", true), "\0\1\2\3\4\5"s),
-               {{0, 3}, {1, 4}, {2, 5}});
-  for (const char version : {'\1', '\2', '\3'}) {
-    EXPECT_HOLDS(load_npy(header("'>i4'", "(2,)"), "\0\0\0\1\0\0\1\2"s, version), {1, 258});
+TEST_F(Files, SpecialValuesComeBackExactly) {
+  // The shortest spelling of this float is another's, if it is read by way of a double.
+  const Tensor floats =
+      asarray({{kNan, kInf, -kInf}, {-0.0, 0x1p-149, double{7.038531e-26F}}}, float32);
+  const Tensor whole = asarray({{INT64_MIN, INT64_MAX}});
+  const Tensor large = asarray({{UINT64_MAX, std::uint64_t{1}}}, uint64);
+  for (const std::string& name : kAllFiles) {
+    save(folder_ / name, floats);
+    EXPECT_TRUE(same(load(folder_ / name, float32), floats)) << name;
+    for (const Tensor& x : {whole, large, asarray({{100, 200}}), asarray({{1, 2}}, float64)}) {
+      save(folder_ / name, x);
+      EXPECT_TRUE(same(load(folder_ / name), x)) << name;
+    }
   }
-  EXPECT_HOLDS(sum(load_npy(header("'|b1'", "(2,)"), "\7\0"s)), 1);
 }
 
-TEST_F(Files, BadNpyIsRefused) {
-  EXPECT_FAILS(FileError, "ends after 3 of the 8 bytes", load_npy(header("'<f4'", "(2,)"), "abc"));
-  EXPECT_FAILS(FileError, "ends after 0", load_npy(header("'<f4'", "(999999999999,)"), ""));
-  EXPECT_FAILS(FileError, "negative extent", load_npy(header("'<f4'", "(-2,)"), ""));
-  EXPECT_FAILS(FileError, "pickled", load_npy(header("'|O'", "()"), ""));
-  EXPECT_FAILS(FileError, "structured", load_npy(header("[('a', '<f4')]", "()"), ""));
-  EXPECT_FAILS(FileError, "the dtype '<U3'", load_npy(header("'<U3'", "()"), ""));
-  EXPECT_FAILS(FileError, "malformed header", load_npy("{'descr': '<f4'", ""));
-  EXPECT_FAILS(FileError, "version 9", load_npy("", "", 9));
-  EXPECT_FAILS(FileError, "does not begin as an npy", load(folder_.write("y.npy", "1,2")));
+TEST_F(Files, NamesAreKept) {
+  const Tensors tensors{{"fc.weight", eye(2)},
+                        {"data", arange(3)},
+                        {"shape", arange(1)},
+                        {"weight_map", ones({})},
+                        {"größe/\"a\"", zeros({0, 2}, int8)},
+                        {"", ones({1})}};
+  for (const std::string& name : kNamingFiles) {
+    save(folder_ / name, tensors);
+    const Tensors loaded = load_all(folder_ / name);
+    ASSERT_EQ(loaded.size(), tensors.size()) << name;
+    for (const auto& [key, x] : tensors) EXPECT_TRUE(same(loaded.at(key), x)) << name;
+    EXPECT_FAILS(FileError, "holds 6 tensors; choose one of '", load(folder_ / name));
+    EXPECT_FAILS(FileError, "no tensor named 'w'; there are '",
+                 TensorFile(folder_ / name).load("w"));
+
+    save(folder_ / name, Tensors());
+    EXPECT_TRUE(load_all(folder_ / name).empty()) << name;
+    save(folder_ / name, eye(2));
+    EXPECT_FALSE(TensorFile(folder_ / name).has_names()) << name;
+    EXPECT_FAILS(FileError, "with no name; use load", load_all(folder_ / name));
+    EXPECT_FAILS(ValueError, "is not UTF-8", save(folder_ / name, {{"\xff", eye(2)}}));
+  }
+}
+
+TEST_F(Files, TheContentsTellTheFormatWhateverTheName) {
+  const Tensor x = asarray({{1, 2}, {3, 4}});
+  for (const std::string& name : kAllFiles) {
+    save(folder_ / name, x);
+    for (const std::string other : {"y", "y.dat", "y.CSV"})
+      EXPECT_TRUE(same(load_bytes(other, folder_.read(name)), x)) << name << " as " << other;
+  }
+  save(folder_ / "Y.SafeTensors", x);
+  EXPECT_EQ(folder_.read("Y.SafeTensors"), folder_.read("x.safetensors"));
+}
+
+TEST_F(Files, OtherFormatsAreRefusedByName) {
+  EXPECT_FAILS(FileError, "is a Python pickle", load_bytes("x.npy", "\x80\4\x95"));
+  EXPECT_FAILS(FileError, "gzip", load_bytes("x.csv.gz", "\x1f\x8b\b"));
+  EXPECT_FAILS(FileError, "git lfs pull",
+               load_bytes("x.safetensors", "version https://git-lfs.github.com/spec/v1\n"));
+  EXPECT_FAILS(FileError, "neither text nor", load_bytes("x.bin", "\1\2\0\3"s));
   EXPECT_FAILS(FileError, "No such file", load(folder_ / "absent.npy"));
   EXPECT_FAILS(FileError, "Is a directory", load(folder_.path()));
+  EXPECT_FAILS(ValueError, "null character", load(folder_ / "x.npy\0y"s));
+  EXPECT_FAILS(FileError, "no columns to choose",
+               load_bytes("x.json", "[[1]]", {}, {.columns = {0}}));
+}
+
+TEST_F(Files, EveryTruncationIsRefusedWithoutAllocating) {
+  for (const std::string name : {"x.npy", "x.npz", "x.safetensors", "x.json", "x.msgpack"}) {
+    save(folder_ / name, arange(20));
+    const std::string whole = folder_.read(name);
+    const std::size_t end = whole.size() - (name == "x.json" ? 1 : 0);  // A newline follows.
+    reset_stats();
+    for (std::size_t size = 0; size < end; ++size)
+      EXPECT_FAILS(Error, name, load_bytes(name, whole.substr(0, size))) << size;
+    if (name != "x.json" && name != "x.msgpack") {
+      EXPECT_LE(stats().peak_bytes - stats().bytes_in_use, 1) << name;
+    }
+  }
+}
+
+TEST_F(Files, RandomDamageGivesATensorOrAnErrorThatNamesTheFile) {
+  std::mt19937_64 random(testing::UnitTest::GetInstance()->random_seed());
+  for (const std::string& name : kAllFiles) {
+    save(folder_ / name, reshape(arange(-3.0, 3.0), {2, 3}));
+    const std::string whole = folder_.read(name);
+    int refusals = 0;
+    for (int trial = 0; trial < 300; ++trial) {
+      std::string bytes = whole;
+      const char stray =
+          trial % 2 == 0 ? static_cast<char>(random()) : whole[random() % whole.size()];
+      bytes.replace(random() % bytes.size(), random() % 2, 1 + random() % 2, stray);
+      try {
+        EXPECT_LE(load_bytes(name, bytes).size(), 12) << bytes;
+      } catch (const Error& error) {
+        ++refusals;
+        EXPECT_NE(std::strstr(error.what(), name.c_str()), nullptr) << error.what();
+      }
+    }
+    EXPECT_GT(refusals, 0) << name;
+  }
+}
+
+TEST_F(Files, APipeIsReadInAnyFormat) {
+  const std::string pipe = folder_ / "pipe";
+  ASSERT_EQ(::mkfifo(pipe.c_str(), 0600), 0);
+  const Tensor x = reshape(arange(30000), {-1, 3});
+  for (const std::string& name : kAllFiles) {
+    save(folder_ / name, x);
+    const std::jthread writer([&] { folder_.write("pipe", folder_.read(name)); });
+    EXPECT_TRUE(same(load(pipe), x)) << name;
+  }
+}
+
+TEST_F(Files, ATensorOwesItsFileNothing) {
+  const Tensor x = reshape(arange(30000), {-1, 3});
+  for (const std::string& name : kAllFiles) {
+    save(folder_ / name, x);
+    const TensorFile open(folder_ / name);
+    const Tensor pending = load(folder_ / name) + 1;
+    save(folder_ / name, pending);
+    EXPECT_TRUE(same(open.load(), x)) << name;
+    const Tensor loaded = load(folder_ / name);
+    fs::resize_file(folder_ / name, 0);
+    EXPECT_TRUE(same(loaded, x + 1)) << name;
+  }
+}
+
+TEST_F(Files, AFileThatIsCutShortWhileItIsOpenIsAnError) {
+  for (const std::string name : {"x.npy", "x.npz", "x.safetensors"}) {
+    save(folder_ / name, arange(30000));
+    const TensorFile open(folder_ / name);
+    fs::resize_file(folder_ / name, 1000);
+    EXPECT_FAILS(FileError, "has been cut short", open.load());
+  }
 }
 
 TEST_F(Files, AFailedSaveLeavesTheOldFile) {
-  const std::string path = folder_.write("x.npy", "old");
-  EXPECT_FAILS(DTypeError, "no bfloat16", save(path, ones({1}, bfloat16)));
-  EXPECT_FAILS(IndexError, "out of range", save(path, arange(2)[asarray({2})]));
-  EXPECT_FAILS(FileError, "cannot write", save(folder_ / "absent/x.npy", ones({1})));
-  EXPECT_FAILS(FileError, "only the npy format", save(folder_ / "x.csv", ones({1})));
-  EXPECT_EQ(folder_.read("x.npy"), "old");
-  EXPECT_EQ(folder_.count(), 1);
+  const Tensor doomed = reshape(arange(2)[asarray({2})], {1, 1});
+  for (const std::string& name : kAllFiles) {
+    EXPECT_FAILS(IndexError, "out of range", save(folder_.write(name, "old"), doomed));
+    EXPECT_EQ(folder_.read(name), "old");
+  }
+  const Tensor x = ones({1});
+  EXPECT_FAILS(FileError, "cannot write", save(folder_ / "absent/x.npy", x));
+  EXPECT_FAILS(FileError, "cannot tell the format", save(folder_ / "x.xlsx", x));
+  EXPECT_FAILS(FileError, "holds one tensor", save(folder_ / "x.npy", {{"a", x}}));
+  EXPECT_FAILS(FileError, "only .safetensors holds",
+               save(folder_ / "x.npz", x, {.metadata = {{"a", "b"}}}));
+  EXPECT_FAILS(FileError, "only .npz can be", save(folder_ / "x.json", x, {.compress = true}));
+  EXPECT_FAILS(FileError, "not saved in shards", save(folder_ / "m.safetensors.index.json", x));
+  EXPECT_EQ(folder_.count(), std::ssize(kAllFiles));
 }
 
-TEST_F(Files, CsvAsPeopleWriteIt) {
-  EXPECT_TRUE(same(load_csv("12,-7\r\n100, 0\r\n", int8), asarray({{12, -7}, {100, 0}}, int8)));
-  EXPECT_TRUE(same(load_csv("\xef\xbb\xbf\"1\",+2\n\n3,4"), asarray({{1, 2}, {3, 4}})));
-  EXPECT_TRUE(same(load_csv("1,0.1,nan,-1e3"), asarray({{1, 0.1, kNan, -1000}}, float64)));
-  EXPECT_HOLDS(load_csv("9007199254740993"), NestedList{NestedList{9007199254740993}});
+/// The limit on a file's size stands in for a full disk, or kills the process in mid-write.
+[[noreturn]] void save_past_a_limit(const std::string& path, bool is_fatal) {
+  const rlimit no_core{0, 0};
+  const rlimit limit{20000, 20000};
+  ::setrlimit(RLIMIT_CORE, &no_core);
+  ::setrlimit(RLIMIT_FSIZE, &limit);
+  std::signal(SIGXFSZ, is_fatal ? SIG_DFL : SIG_IGN);
+  ::_exit(throws<FileError>([&] { save(path, reshape(arange(30000), {-1, 3})); }, "too large") ? 0
+                                                                                               : 1);
 }
 
-TEST_F(Files, BadCsvIsRefusedAtItsLine) {
-  EXPECT_FAILS(ParseError, "line 2: there are 1 numbers, but line 1 has 2", load_csv("1,2\n3"));
-  EXPECT_FAILS(ParseError, "line 1, column 1: 'x' is not", load_csv("x,y\n1,2"));
-  EXPECT_FAILS(ParseError, "line 1, column 2: the cell is empty", load_csv("1,,2"));
-  EXPECT_FAILS(ParseError, "300 does not fit int8", load_csv("300", int8));
-  EXPECT_FAILS(ParseError, "1.5 does not fit int32", load_csv("1.5", int32));
-  EXPECT_FAILS(ParseError, "holds no numbers", load_csv("\n"));
+TEST_F(Files, AFullDiskOrAKillLeavesTheOldFile) {
+  for (const std::string& name : kAllFiles) {
+    const std::string path = folder_.write(name, "old");
+    const std::ptrdiff_t before = folder_.count();
+    EXPECT_EXIT(save_past_a_limit(path, false), testing::ExitedWithCode(0), "") << name;
+    EXPECT_EQ(folder_.count(), before);
+    EXPECT_EXIT(save_past_a_limit(path, true), testing::KilledBySignal(SIGXFSZ), "") << name;
+    EXPECT_EQ(folder_.read(name), "old");
+  }
+}
+
+TEST_F(Files, SavingKeepsLinksAndPermissions) {
+  fs::create_symlink("real.npy", folder_ / "link.npy");
+  save(folder_ / "link.npy", ones({1}));
+  fs::permissions(folder_ / "real.npy", fs::perms::owner_read | fs::perms::owner_write);
+  save(folder_ / "link.npy", zeros({1}));
+  EXPECT_TRUE(fs::is_symlink(folder_ / "link.npy"));
+  EXPECT_EQ(fs::status(folder_ / "real.npy").permissions(),
+            fs::perms::owner_read | fs::perms::owner_write);
+  EXPECT_HOLDS(load(folder_ / "real.npy"), {0});
+}
+
+TEST_F(Files, ThreadsShareAnOpenFile) {
+  for (const std::string& name : kNamingFiles) {
+    save(folder_ / name,
+         {{"0", full({50000}, 0)}, {"1", full({50000}, 1)}, {"2", full({50000}, 2)}});
+    const TensorFile file(folder_ / name);
+    std::vector<std::jthread> threads;
+    threads.reserve(3);
+    for (int i = 0; i < 3; ++i)
+      threads.emplace_back([&, i] { EXPECT_HOLDS(sum(file.load(std::to_string(i))), 50000 * i); });
+  }
 }
 
 }  // namespace

@@ -1,0 +1,191 @@
+// The commands that work on files: show, eval and convert.
+#include <fmt/core.h>
+#include <plait/plait.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <filesystem>
+
+#include "commands.h"
+
+namespace plait::cli {
+namespace {
+
+bool is_name(std::string_view name) {
+  const auto is_letter = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c >= 0x80;
+  };
+  return !name.empty() && (name[0] < '0' || name[0] > '9') && std::ranges::all_of(name, is_letter);
+}
+
+/// A file, and what FILE:NAME picks of it.
+class Source {
+ public:
+  Source(const std::string& given, const Reading& reading, std::optional<Device> device) {
+    // Both paths and names may have colons, so the path is the longest start that is a file.
+    std::error_code ignored;
+    std::size_t end = given.size();
+    while (end != std::string::npos && end > 0 &&
+           !std::filesystem::exists(given.substr(0, end), ignored))
+      end = given.rfind(':', end - 1);
+    if (end > 0 && end < given.size()) name_ = given.substr(end + 1);
+    file_.emplace(name_ ? given.substr(0, end) : given, Options(reading.dtype, device),
+                  reading.table);
+  }
+
+  const TensorFile& file() const { return *file_; }
+  bool is_single() const { return name_ || !file().has_names(); }
+  Tensor load() const { return name_ ? file().load(*name_) : file().load(); }
+
+ private:
+  std::optional<TensorFile> file_;
+  std::optional<std::string> name_;
+};
+
+Variables load_variables(const EvalRequest& request) {
+  Variables variables;
+  for (const std::string& binding : request.bindings) {
+    const std::size_t equals = binding.find('=');
+    const std::string name = binding.substr(0, equals);
+    if (equals == std::string::npos || !is_name(name)) {
+      throw ParseError(fmt::format("eval: '{}' is not of the form name=FILE", binding));
+    }
+    if (variables.contains(name)) throw ParseError(fmt::format("eval: '{}' is given twice", name));
+    variables.emplace(name, Source(binding.substr(equals + 1), request.reading, {}).load());
+  }
+  return variables;
+}
+
+/// Text from a file must not steer the terminal, or break a line.
+std::string harmless(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
+  return text;
+}
+
+using Line = std::vector<std::string>;
+
+/// The first `left` columns are aligned left, and the others right. A last cell may overhang.
+void print_aligned(const std::vector<Line>& lines, std::size_t left) {
+  std::vector<std::size_t> widths(lines[0].size());
+  const auto width_of = [](const std::string& cell) -> std::size_t {
+    return std::ranges::count_if(cell, [](char byte) { return (byte & 0xc0) != 0x80; });
+  };
+  for (const Line& line : lines) {
+    const std::size_t counted = line.size() - (line.size() < widths.size() ? 1 : 0);
+    for (std::size_t i = 0; i < counted; ++i) widths[i] = std::max(widths[i], width_of(line[i]));
+  }
+  for (const Line& line : lines) {
+    std::string out;
+    for (std::size_t i = 0; i < line.size(); ++i) {
+      const std::string padding(widths[i] - std::min(widths[i], width_of(line[i])), ' ');
+      out += (i == 0 ? "" : "  ") + (i < left ? line[i] + padding : padding + line[i]);
+    }
+    fmt::print("{}\n", out.substr(0, out.find_last_not_of(' ') + 1));
+  }
+}
+
+constexpr std::array kStatistics{"min", "max", "mean", "std", "NaN"};
+
+/// Of the values that are not NaN, and of the magnitudes of complex ones.
+Line statistics_of(Tensor x) {
+  if (is_complex(x.dtype())) x = abs(std::move(x));
+  const auto nans = count_nonzero(isnan(x)).item<std::int64_t>();
+  if (nans == x.size()) return {"-", "-", "-", "-", std::to_string(nans)};
+  const bool is_whole = !is_real_floating(x.dtype());
+  const auto figure = [](const Tensor& value) {
+    return fmt::format("{:.6g}", value.item<double>());
+  };
+  const auto bound = [&](const Tensor& value) {
+    return is_whole ? to_string(value) : figure(value);
+  };
+  if (nans > 0) x = x[!isnan(x)];
+  const auto wide = [&] { return astype(x, float64); };
+  return {bound(min(x)), bound(max(x)), figure(mean(wide())), figure(plait::std(wide())),
+          std::to_string(nans)};
+}
+
+Line joined(Line a, const auto& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+void show_one(const Tensor& x, const std::vector<std::string>& columns) {
+  fmt::print("{} {}\n{}\n\n", to_string(x.dtype()), to_string(x.shape()), to_string(x));
+  if (columns.empty()) return print_aligned({joined({}, kStatistics), statistics_of(x)}, 0);
+  std::vector<Line> lines{joined({"column"}, kStatistics)};
+  for (std::int64_t i = 0; i < std::ssize(columns); ++i)
+    lines.push_back(joined({harmless(columns[i])}, statistics_of(x[{ellipsis, i}])));
+  print_aligned(lines, 1);
+}
+
+/// One tensor is in memory at a time. Those that cannot be loaded are listed, and then the command
+/// fails.
+void show_all(const TensorFile& file) {
+  std::vector<Line> lines{joined({"name", "dtype", "shape"}, kStatistics)};
+  std::exception_ptr fault;
+  std::int64_t elements = 0;
+  for (const TensorFile::Entry& entry : file.entries()) {
+    try {
+      const Tensor x = file.load(entry.name);
+      lines.push_back(joined({harmless(entry.name), to_string(x.dtype()), to_string(x.shape())},
+                             statistics_of(x)));
+      elements += x.size();
+    } catch (const Error&) {
+      lines.push_back({harmless(entry.name), "cannot be loaded"});
+      if (!fault) fault = std::current_exception();
+    }
+  }
+  print_aligned(lines, 3);
+  fmt::print("\n{} tensor{}, {} elements\n", lines.size() - 1, lines.size() == 2 ? "" : "s",
+             elements);
+  if (fault) std::rethrow_exception(fault);
+}
+
+}  // namespace
+
+void show(const ShowRequest& request) {
+  const Source source(request.source, request.reading, "cpu");
+  for (const auto& [key, value] : source.file().metadata())
+    fmt::print("{}: {}\n", harmless(key), harmless(value));
+  if (!source.file().metadata().empty()) fmt::print("\n");
+  if (source.is_single()) {
+    show_one(source.load(), source.file().columns());
+  } else {
+    show_all(source.file());
+  }
+}
+
+void evaluate(const EvalRequest& request) {
+  if (!request.device.empty()) set_default_device(request.device);
+  const Variables variables = load_variables(request);
+  Tensor result;
+  const auto compute = [&] { return result = evaluate_expression(request.expression, variables); };
+  if (request.explain) {
+    fmt::print("{}", explain(compute));
+  } else {
+    compute();
+  }
+  if (request.output.empty()) {
+    fmt::print("{}\n", to_string(result));
+  } else {
+    save(request.output, result, {.compress = request.compress});
+  }
+}
+
+void convert(const ConvertRequest& request) {
+  const Source source(request.source, request.reading, "cpu");
+  const TensorFile& file = source.file();
+  std::string extension = std::filesystem::path(request.output).extension();
+  for (char& letter : extension)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const SaveOptions options{extension == ".safetensors" ? file.metadata() : Metadata(),
+                            request.compress};
+  if (source.is_single()) {
+    save(request.output, source.load(), options);
+  } else {
+    save(request.output, file.load_all(), options);
+  }
+}
+
+}  // namespace plait::cli

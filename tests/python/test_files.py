@@ -1,0 +1,190 @@
+"""Files beside the programs that people make them with."""
+
+import csv
+import io
+import json
+import os
+import zipfile
+from pathlib import Path
+
+import msgpack
+import numpy as np
+import pytest
+import safetensors
+import safetensors.numpy
+from checks import assert_same
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+import plait
+
+DTYPES = "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()  # noqa: SIM905
+SHAPES = arrays.array_shapes(min_dims=0, min_side=0, max_side=4)
+any_array = st.sampled_from(DTYPES).flatmap(lambda dtype: arrays.arrays(dtype, SHAPES))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    with plait.DeviceScope("cpu"):
+        yield tmp_path_factory.mktemp("files")
+
+
+def assert_identical(found, wanted):
+    found = np.asarray(found)
+    assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape)
+    assert found.tobytes() == wanted.tobytes()
+
+
+@given(any_array, st.sampled_from("<>"), st.sampled_from("CF"), st.integers(1, 3))
+def test_npy_in_both_directions(folder, array, byte_order, axis_order, version):
+    with open(folder / "x.npy", "wb") as file:
+        stored = array.astype(array.dtype.newbyteorder(byte_order), order=axis_order)
+        np.lib.format.write_array(file, stored, (version, 0))
+    x = plait.load(folder / "x.npy")
+    assert_identical(x, array)
+    plait.save(folder / "x.npy", x)
+    assert_identical(np.load(folder / "x.npy"), array)
+
+
+@given(st.dictionaries(st.text("aé./ 0", max_size=5), any_array, max_size=3), st.booleans())
+def test_npz_in_both_directions(folder, named, compress):
+    (np.savez_compressed if compress else np.savez)(folder / "x.npz", **named)
+    tensors = plait.load(folder / "x.npz")
+    assert list(tensors) == list(named)
+    plait.save(folder / "x.npz", tensors, compress=compress)
+    with np.load(folder / "x.npz") as archive:
+        assert set(archive) == set(named)
+        for name, array in named.items():
+            assert_identical(archive[name], array)
+
+
+@given(any_array.filter(lambda array: array.dtype != "c16"))
+def test_safetensors_in_both_directions(folder, array):
+    path = folder / "x.safetensors"
+    safetensors.numpy.save_file({"x": array, "odd": np.ones(1, "i1")}, path, {"from": "them"})
+    assert plait.TensorFile(path).metadata == {"from": "them"}
+    assert_identical(plait.load(path, "x"), array)
+    plait.save(path, plait.load(path), metadata={"from": "us"})
+    with safetensors.safe_open(path, "numpy") as file:
+        assert file.metadata() == {"from": "us"}
+        assert_identical(file.get_tensor("x"), array)
+
+
+def test_safetensors_reads_our_bfloat16(folder):
+    plait.save(folder / "x.safetensors", plait.asarray([1.5, -2], dtype="bfloat16"))
+    [(_, tensor)] = safetensors.deserialize((folder / "x.safetensors").read_bytes())
+    assert (tensor["dtype"], bytes(tensor["data"])) == ("BF16", b"\xc0\x3f\x00\xc0")
+
+
+@given(any_array.filter(lambda array: array.dtype.kind != "c"))
+def test_json_and_messagepack_in_both_directions(folder, array):
+    record = {"data": array.ravel().tolist(), "shape": array.shape, "dtype": array.dtype.name}
+    for name, write, read in [
+        ("x.json", lambda value: json.dumps(value).encode(), json.loads),
+        ("x.msgpack", msgpack.packb, msgpack.unpackb),
+    ]:
+        (folder / name).write_bytes(write(record))
+        x = plait.load(folder / name)
+        assert_same(x, array)
+        plait.save(folder / name, x)
+        back = read((folder / name).read_bytes())
+        values = np.array(back["data"], object).astype(back.get("dtype", "float32"))
+        assert_same(x, values.reshape(back["shape"]))
+
+
+@given(arrays.arrays("f8", arrays.array_shapes(min_dims=2, max_dims=2)), st.sampled_from(", ;\t"))
+def test_tables_in_both_directions(folder, array, delimiter):
+    names = [f"c{i}" for i in range(array.shape[1])]
+    np.savetxt(folder / "x.txt", array, delimiter=delimiter, header=delimiter.join(names))
+    assert_same(plait.load(folder / "x.txt", columns=names[::-1]), array[:, ::-1])
+    plait.save(folder / "x.csv", array)
+    assert_same(plait.asarray(array), np.loadtxt(folder / "x.csv", delimiter=",", ndmin=2))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("dialect", ["excel", "excel-tab", "unix"])
+def test_a_spreadsheet_with_text_beside_its_numbers(folder, encoding, dialect):
+    with open(folder / "X.CSV", "w", encoding=encoding, newline="") as file:
+        rows = [["Café"], [], ["note", "€"], ['a,\n"b"', "1,234.5"], ["", ""], ["c", ""]]
+        csv.writer(file, dialect).writerows(rows)
+    assert_same(plait.load(folder / "X.CSV", columns="€"), np.array([[1234.5], [np.nan]]))
+
+
+def test_the_options_of_a_table(folder):
+    (folder / "x.csv").write_text("0\n1:2\n1.234:?\n5\n")
+    options = dict(delimiter=":", thousands=".", header=True, missing=["?"], ragged=True)
+    file = plait.TensorFile(folder / "x.csv", skip_lines=range(1, 2), dtype="float32", **options)
+    assert_same(file.load(), np.array([[1234, np.nan], [5, np.nan]], "f4"))
+    assert (file.columns, file.has_names) == (["1", "2"], False)
+    with pytest.raises(TypeError, match="numbers of lines"):
+        plait.load(folder / "x.csv", skip_lines=1)
+    with pytest.raises(ValueError, match="one ASCII character"):
+        plait.load(folder / "x.csv", delimiter="::")
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
+
+
+def test_nothing_is_unpickled_and_other_members_still_load(folder):
+    objects = np.array([Trap(str(folder / "sprung"))])
+    np.savez(folder / "x.npz", objects=objects, rows=np.zeros(1, "i4,f4"), x=np.eye(2))
+    file = plait.TensorFile(folder / "x.npz")
+    assert [entry.dtype for entry in file.entries] == [None, None, plait.float64]
+    assert repr(file.entries[2]) == "Entry(name='x', dtype=float64, shape=(2, 2))"
+    assert_same(file.load("x"), np.eye(2))
+    for name, fault in [("objects", "pickled Python objects"), ("rows", "a structured array")]:
+        with pytest.raises(ValueError, match=f"'{name}.npy' in .* holds {fault}"):
+            file.load(name)
+    with zipfile.ZipFile(folder / "x.pt", "w") as archive:
+        archive.writestr("x/data.pkl", "")
+    with pytest.raises(ValueError, match="PyTorch pickle"):
+        plait.load(folder / "x.pt")
+    assert not (folder / "sprung").exists()
+
+
+def test_an_npz_with_more_members_than_16_bits_count(folder):
+    stream = io.BytesIO()
+    np.save(stream, np.int8(7))
+    with zipfile.ZipFile(folder / "x.npz", "w") as archive:
+        for i in range(66000):
+            archive.writestr(f"{i}.npy", stream.getvalue())
+    assert plait.load(folder / "x.npz", "65999") == 7
+
+
+@pytest.mark.skipif("PLAIT_TEST_LARGE" not in os.environ, reason="it takes 9 GB and minutes")
+@pytest.mark.parametrize("compress", [False, True])
+def test_an_npz_over_4_gb_in_both_directions(tmp_path, compress):
+    large = np.zeros(2**32 + 9, "u1")
+    large[-1] = 7
+    (np.savez_compressed if compress else np.savez)(tmp_path / "x.npz", a=large, b=np.arange(3))
+    tensors = plait.load(tmp_path / "x.npz", device="cpu")
+    assert tensors["a"].argmax() == 2**32 + 8
+    plait.save(tmp_path / "x.npz", tensors, compress=compress)
+    assert_same(plait.load(tmp_path / "x.npz", "b"), np.arange(3))
+    with np.load(tmp_path / "x.npz") as archive:
+        assert (archive["a"].argmax(), archive["b"].tolist()) == (2**32 + 8, [0, 1, 2])
+    (tmp_path / "x.npz").unlink()
+
+
+KEPT = Path(__file__).parents[1] / "data" / "0.1"
+
+
+@pytest.mark.parametrize("path", sorted(KEPT.iterdir()), ids=lambda path: path.name)
+def test_what_version_0_1_wrote_is_still_read(path):
+    """These files are never written again: a later version adds a folder of its own."""
+    weight = np.array([[1.5, -0.0, np.nan], [np.inf, 0.1, -2e-30]])
+    found = plait.load(path, device="cpu")
+    if path.stem == "one":
+        assert_identical(found, weight)
+        return
+    assert set(found) == {"weight", "count", "mask", "wave"}
+    assert_identical(found["weight"], weight.astype("f4"))
+    assert_identical(found["count"], np.array(2**64 - 1, "u8"))
+    assert_identical(found["mask"], np.array([True, False]))
+    assert_identical(found["wave"], np.array([1 - 2j], "c8"))
