@@ -49,7 +49,13 @@ if(with_vulkan)
   target_include_directories(plait_internals SYSTEM INTERFACE ${PLAIT_VULKAN_INCLUDE_DIR})
 endif()
 
-add_library(plait SHARED ${sources})
+# The extras have an iconv.h that is not the C library's, so this file is kept from their headers.
+list(FILTER sources EXCLUDE REGEX "/io/transcoding.cpp")
+add_library(plait_transcoding OBJECT io/transcoding.cpp)
+target_include_directories(plait_transcoding PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+set_target_properties(plait_transcoding PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+add_library(plait SHARED ${sources} $<TARGET_OBJECTS:plait_transcoding>)
 add_library(plait::plait ALIAS plait)
 set_target_properties(plait PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                                        VISIBILITY_INLINES_HIDDEN ON)

@@ -1,16 +1,14 @@
 #include "io/encoding.h"
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cerrno>
 #include <memory>
 #include <utility>
 
 #include "base/fail.h"
 #include "graph/graph.h"
+#include "io/transcoding.h"
 
 namespace plait::io {
 namespace {
@@ -71,20 +69,14 @@ std::span<char> Text::allocate(std::int64_t size) {
 }
 
 void Text::decode(const char* encoding, const std::string& path) {
-  iconv_t handle = ::iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(handle) == -1)
-    refuse(path, text("is {} text, which this system cannot decode; save it as UTF-8", encoding));
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(handle, ::iconv_close);
-
   const runtime::Buffer original = std::move(buffer_);
-  char* in = chars_.data();
-  std::size_t in_left = chars_.size();
-  char* out = allocate(kMaxGrowth * std::ssize(chars_)).data();
-  std::size_t out_left = chars_.size();
-  ::iconv(converter.get(), &in, &in_left, &out, &out_left);
-  *out = '\0';
-  chars_ = {chars_.data(), out};
-  if (in_left > 0) {
+  const std::span<char> from = chars_;
+  const auto result = to_utf8(encoding, from, allocate(kMaxGrowth * std::ssize(from)));
+  if (!result)
+    refuse(path, text("is {} text, which this system cannot decode; save it as UTF-8", encoding));
+  chars_ = chars_.first(result->written);
+  *std::to_address(chars_.end()) = '\0';
+  if (!result->is_complete) {
     fail<ParseError>("load: {}, line {}: this is neither UTF-8 nor {} text", path,
                      std::ranges::count(chars_, '\n') + 1, encoding);
   }

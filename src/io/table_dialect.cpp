@@ -41,6 +41,7 @@ std::optional<int> count_words(std::string_view line, char delimiter, Row& row) 
 /// Each line votes for the delimiter that leaves it the fewest words.
 char elect_delimiter(std::string_view text, const Candidates& candidates) {
   std::array<int, Candidates().size()> votes{};
+  bool has_row_of_spaces = false;
   Row row;
   for (int voters = 0; voters < kVotingLines && !text.empty();) {
     const std::string_view line = take_line(text).substr(0, kVotingBytesPerLine);
@@ -54,10 +55,13 @@ char elect_delimiter(std::string_view text, const Candidates& candidates) {
     }
     if (!fewest) continue;
     votes[choice] += *fewest == 0 ? kCleanVote : 1;
+    has_row_of_spaces = has_row_of_spaces || (*fewest == 0 && candidates[choice] == ' ');
     ++voters;
   }
   const auto* most = std::ranges::max_element(votes);
-  return *most == 0 ? ',' : candidates[most - votes.begin()];
+  const char winner = *most == 0 ? ',' : candidates[most - votes.begin()];
+  // Where some rows have tabs and others spaces, both only line the columns up.
+  return winner == '\t' && has_row_of_spaces ? ' ' : winner;
 }
 
 bool is_digits(std::string_view cell) {

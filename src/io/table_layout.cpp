@@ -58,7 +58,8 @@ class LayoutFinder {
     const std::size_t first = count_captions();
     if (first == rows_.size()) refuse_for_want_of_numbers();
     layout_.body = {rows_[first].source.begin(), text.end()};
-    if (first == 0 && !options_.header) check_not_numbered_header();
+    if (headers_.empty() && !options_.header)
+      check_not_numbered_header(std::span(rows_).subspan(first));
     if (headers_.empty() && options_.header != false)
       find_header_in_comment({text.begin(), layout_.body.begin()});
     if (layout_.delimiter == ',' && !is_delimiter_known && headers_.empty()) {
@@ -208,10 +209,10 @@ class LayoutFinder {
   }
 
   /// pandas names the columns 0, 1, 2 if they have no names, and may leave a cell for its index.
-  void check_not_numbered_header() const {
-    const std::span<const std::string_view> cells = rows_[0].cells;
+  void check_not_numbered_header(std::span<const Row> data) const {
+    const std::span<const std::string_view> cells = data[0].cells;
     const bool has_index = cells[0].empty();
-    if (rows_.size() < 2 || cells.size() < 3) return;
+    if (data.size() < 2 || cells.size() < 3) return;
     for (int position = 0; const std::string_view cell : cells.subspan(has_index ? 1 : 0)) {
       if (cell != std::to_string(position++)) return;
     }
@@ -221,10 +222,10 @@ class LayoutFinder {
     const auto is_unlike_first = [&](const Row& row) {
       return has_index ? !row.cells[0].empty() : std::ranges::all_of(row.cells, is_decimal);
     };
-    if (!std::ranges::all_of(std::span(rows_).subspan(1), is_unlike_first)) return;
-    source_.refuse(rows_[0].source, text("{} may number the columns, or be data; say which, with "
-                                         "header=true or header=false",
-                                         quoted_excerpt(rows_[0].source)));
+    if (!std::ranges::all_of(data.subspan(1), is_unlike_first)) return;
+    source_.refuse(data[0].source, text("{} may number the columns, or be data; say which, with "
+                                        "header=true or header=false",
+                                        quoted_excerpt(data[0].source)));
   }
 
   /// NumPy writes the header as a comment.
