@@ -14,13 +14,13 @@ target_compile_definitions(_core PRIVATE PLAIT_VERSION="${PROJECT_VERSION}")
 # The build tree gets a package that can be imported where it is, made of links to the sources.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/plait)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
-file(MAKE_DIRECTORY ${package})
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/plait plait/*.py plait/py.typed)
+file(MAKE_DIRECTORY ${package}/nn)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/plait plait/*.py plait/py.typed)
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/plait/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 
-add_custom_command(OUTPUT ${package}/_core.pyi DEPENDS _core write_stubs.py
+add_custom_command(OUTPUT ${package}/_core.pyi ${package}/_nn.pyi DEPENDS _core write_stubs.py
                    COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py ${package})
 add_custom_target(stubs ALL DEPENDS ${package}/_core.pyi)
 

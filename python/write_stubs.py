@@ -1,4 +1,4 @@
-"""Writes `_core.pyi` into the built package whose folder is given."""
+"""Writes `_core.pyi` and `_nn.pyi` into the built package whose folder is given."""
 
 import importlib
 import re
@@ -14,17 +14,23 @@ import builtins
 """
 
 
+def stubs_of(name: str) -> str:
+    module = importlib.import_module(name)
+    generator = StubGen(module, include_private=True)
+    generator.put(module)
+    return str(generator.get())
+
+
 def main(folder: Path) -> None:
     # An empty package stands in for the real one, which moves the classes out of the module.
     package = sys.modules["plait"] = ModuleType("plait")
     package.__path__ = [str(folder)]
-    core = importlib.import_module("plait._core")
-    generator = StubGen(core, include_private=True)
-    generator.put(core)
     # The module has a `bool` of its own, and its classes have a `dtype`.
-    stubs = re.sub(r"(: |-> |\| )bool\b", r"\1builtins.bool", generator.get())
+    stubs = re.sub(r"(: |-> |\| )bool\b", r"\1builtins.bool", stubs_of("plait._core"))
     stubs = re.sub(r"(: |-> |\| |\[)dtype\b", r"\1_DType", stubs)
     (folder / "_core.pyi").write_text(f"{HEADER}{stubs}\n_DType = dtype\n")
+    names = "from plait._core import Device, Tensor\n"
+    (folder / "_nn.pyi").write_text(HEADER + names + stubs_of("plait._nn"))
 
 
 if __name__ == "__main__":

@@ -13,10 +13,12 @@ backend/cuda
 backend/vulkan detail/vulkan_handles
 runtime device settings stats vulkan
 graph detail/ref
-tensor tensor evaluation interop dlpack detail/dlpack_abi
+tensor tensor autograd evaluation interop dlpack detail/dlpack_abi
 ops creation random indexing manipulation elementwise reduction activation products print cumulative sorting detail/alias
+autograd
 einsum einsum plan
 io io
+nn nn nn/functions nn/losses nn/module nn/layers nn/init nn/optimizers nn/checkpoints
 expression expression
 everything plait'
 

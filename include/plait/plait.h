@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plait/activation.h"
+#include "plait/autograd.h"
 #include "plait/creation.h"
 #include "plait/cumulative.h"
 #include "plait/device.h"
@@ -17,6 +18,7 @@
 #include "plait/interop.h"
 #include "plait/io.h"
 #include "plait/manipulation.h"
+#include "plait/nn.h"
 #include "plait/plan.h"
 #include "plait/print.h"
 #include "plait/products.h"

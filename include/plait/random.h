@@ -45,4 +45,8 @@ class Generator {
   std::atomic<std::uint64_t> position_;
 };
 
+/// The one that layers draw their weights and dropout from. The system seeds it, unless you do.
+Generator& default_generator();
+void seed(std::uint64_t value);
+
 }  // namespace plait::random

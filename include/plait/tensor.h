@@ -19,6 +19,18 @@ namespace plait {
 class Index;
 class Operand;
 class Selection;
+class Tensor;
+namespace tape {
+struct Step;
+}
+
+using Tensors = std::vector<Tensor>;
+
+/// Whether `backward` keeps the values that were saved for it, so that it can be run again.
+struct RetainGraph {
+  bool retain = false;
+};
+inline constexpr RetainGraph retain_graph{true};
 
 /// An array of numbers on a device. It is a value: a copy costs O(1), and a write changes the one
 /// tensor written to. Operations are recorded, and run fused once a result is needed.
@@ -60,11 +72,32 @@ class Tensor {
   Tensor T() const&;
   Tensor T() &&;
 
-  /// The same values on `device`; this tensor itself if it is there already.
+  /// The same values on `device`; this tensor itself if it is there already. Gradients flow back
+  /// across the move, and what was a leaf keeps a gradient of its own there too.
   Tensor to(Device device) const;
 
   /// Whether `to(device)` can work: the device is present, and has this dtype.
   bool can_transfer_to(Device device) const;
+
+  /// Whether what is computed from this tensor is recorded, for `backward` and plait/autograd.h.
+  bool requires_grad() const { return history_ != nullptr; }
+  /// `true` makes it a leaf, whose copies share its gradient; or if it has a history, makes it keep
+  /// its gradient as a leaf does. `false` detaches it. Throws DTypeError unless it is floating.
+  Tensor& set_requires_grad(bool required = true) &;
+  Tensor set_requires_grad(bool required = true) &&;
+  /// Whether it is the result of nothing that was recorded.
+  bool is_leaf() const;
+
+  /// Adds this tensor's gradient with respect to each leaf behind it to that leaf's `grad`. `seed`
+  /// is its own gradient, and may be left out for one real number. Throws ValueError if there is
+  /// no history, or if an earlier call has released it.
+  void backward(const Tensor& seed = {}, RetainGraph graph = {}) const;
+
+  /// It has no value until `backward` has reached this tensor.
+  Tensor grad() const;
+  /// One with no value clears it. Any other must have this tensor's shape, dtype and device.
+  void set_grad(Tensor gradient) const;
+  void clear_grad() const { set_grad({}); }
 
   /// The one element, cast to `Value`. Throws ShapeError if there are more, or none.
   template <Element Value = double>
@@ -152,6 +185,7 @@ class Tensor {
   void overwrite(DType from, const void* values, std::size_t count);
 
   graph::Ref node_;
+  std::shared_ptr<tape::Step> history_;
 };
 
 /// An argument that may be a tensor or a weak scalar.

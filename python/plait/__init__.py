@@ -10,7 +10,15 @@ from math import nan as nan
 from math import pi as pi
 
 from . import _core
+from . import nn as nn
 from . import random as random
+from ._autograd import autocast as autocast
+from ._autograd import checkpoint as checkpoint
+from ._autograd import custom_vjp as custom_vjp
+from ._autograd import grad as grad
+from ._autograd import no_grad as no_grad
+from ._autograd import value_and_grad as value_and_grad
+from ._autograd import vjp as vjp
 from ._core import *  # noqa: F403
 from ._core import Tensor
 from ._einsum import einsum as einsum
@@ -42,3 +50,8 @@ def _unpickle(data: bytearray, dtype: str, shape: tuple[int, ...], device: str) 
     """Saved pickles call this, so its name and its arguments must stay as they are."""
     is_present = device == "cpu" or _core.Device(device) in _core.devices()
     return _core._from_bytes(data, dtype, shape, device if is_present else "cpu")
+
+
+def _unpickle_trained(x: Tensor, requires_grad: object, is_parameter: object) -> Tensor:
+    """The same holds for this."""
+    return (nn.Parameter(x, False) if is_parameter else x).requires_grad_(requires_grad is True)

@@ -1,13 +1,14 @@
 """Random numbers. A seed gives the same stream on every device, and draws fuse with what follows.
 
-The functions here draw from one shared generator, and take what its methods take.
+The functions here draw from one shared generator, and take what its methods take. `plait.nn`
+draws its weights and its dropout from it too.
 """
 
 import os
 from typing import Any
 
 from ._core import Generator as Generator
-from ._core import Tensor
+from ._core import Tensor, _default_generator, _seed
 
 
 def default_rng(seed: int | None = None) -> Generator:
@@ -15,13 +16,12 @@ def default_rng(seed: int | None = None) -> Generator:
     return Generator(int.from_bytes(os.urandom(8)) if seed is None else seed)
 
 
-_shared = default_rng()
+_shared = _default_generator()
 
 
 def seed(seed: int | None = None) -> None:
     """Starts the shared generator afresh."""
-    global _shared
-    _shared = default_rng(seed)
+    _seed(default_rng(seed).seed)
 
 
 def random(*args: Any, **kwargs: Any) -> Tensor:

@@ -19,6 +19,11 @@ void bind_manipulation(nb::module_& m, TensorClass& tensor);
 void bind_reductions(nb::module_& m, TensorClass& tensor);
 void bind_einsum(nb::module_& m, TensorClass& tensor);
 void bind_sorting(nb::module_& m, TensorClass& tensor);
+void bind_autograd(nb::module_& m, TensorClass& tensor);
+
+// These go to the module that `plait.nn` is made of.
+void bind_nn_functions(nb::module_& m);
+void bind_nn_training(nb::module_& m);
 
 /// Defines a function whose first argument is a tensor, and a method of the same name.
 template <class Function, class... Extra>

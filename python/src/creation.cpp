@@ -142,6 +142,8 @@ void bind_random(nb::module_& m) {
       .def("__reduce__", [](const Generator& self) {
         return nb::make_tuple(nb::type<Generator>(), nb::make_tuple(self.seed(), self.position()));
       });
+  m.def("_default_generator", random::default_generator, nb::rv_policy::reference);
+  m.def("_seed", random::seed);
   def_maker(
       type, "random", "Floats from [0, 1).",
       [=](Generator& self, ShapeLike size, DTypeLike dtype, DeviceLike device) {
@@ -193,10 +195,17 @@ void bind_random(nb::module_& m) {
 }  // namespace
 
 void bind_creation(nb::module_& m, TensorClass& tensor) {
-  m.def("asarray", as_array, "obj"_a, "dtype"_a = nb::none(), nb::kw_only(),
-        "device"_a = nb::none(), "copy"_a = nb::none(),
-        "A tensor from numbers, lists or another library's array. That is copied, unless `copy` is "
-        "False.");
+  m.def(
+      "asarray",
+      [](TensorLike object, DTypeLike dtype, DeviceLike device, std::optional<bool> must_copy,
+         bool requires_grad) -> TensorObject {
+        TensorObject x = as_array(object, dtype, device, must_copy);
+        return requires_grad ? nb::cast(detach(tensor_of(x)).set_requires_grad()) : std::move(x);
+      },
+      "obj"_a, "dtype"_a = nb::none(), nb::kw_only(), "device"_a = nb::none(),
+      "copy"_a = nb::none(), "requires_grad"_a = false,
+      "A tensor from numbers, lists or another library's array. That is copied, unless `copy` is "
+      "False. With `requires_grad` it is a new leaf.");
   def_with_method(
       m, tensor, "astype",
       [](TensorLike x, DTypeLike dtype, bool copy, DeviceLike device) {

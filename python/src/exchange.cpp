@@ -135,6 +135,11 @@ nb::object to_numpy(TensorLike self, nb::handle dtype, std::optional<bool> must_
 
 nb::tuple pickled(TensorLike self) {
   const Tensor x = *self;
+  const Alias* alias = alias_in(self.object);
+  if (alias != nullptr && (alias->requires_grad() || alias->is_parameter())) {
+    return nb::make_tuple(nb::module_::import_("plait").attr("_unpickle_trained"),
+                          nb::make_tuple(detach(x), alias->requires_grad(), alias->is_parameter()));
+  }
   const nb::object bytes =
       filled_from(x, nb::handle(&PyByteArray_Type)(x.size() * itemsize(x.dtype())));
   return nb::make_tuple(
@@ -229,7 +234,14 @@ void bind_exchange(nb::module_& m, TensorClass& tensor) {
            })
       .def("__reduce__", pickled, nb::sig("def __reduce__(self) -> tuple[typing.Any, ...]"))
       .def("__copy__", [](TensorLike self) { return *self; })
-      .def("__deepcopy__", [](TensorLike self, nb::handle /*memo*/) { return *self; });
+      .def("__deepcopy__", [](Alias& self, nb::handle /*memo*/) {
+        await_writer();
+        const Tensor original = self.value_with_history();
+        Alias copy(detach(original).set_requires_grad(original.requires_grad()));
+        copy.value_with_history().set_grad(original.grad());
+        if (self.is_parameter()) copy.make_parameter();
+        return copy;
+      });
 
   m.def("_from_bytes",
         [](const nb::bytearray& bytes, DTypeLike dtype, ShapeLike shape, DeviceLike device) {

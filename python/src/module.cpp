@@ -83,9 +83,12 @@ NB_MODULE(_core, m) {
   bind_runtime(m);
   for (const auto bind :
        {bind_tensor, bind_indexing, bind_exchange, bind_creation, bind_elementwise,
-        bind_manipulation, bind_reductions, bind_einsum, bind_sorting}) {
+        bind_manipulation, bind_reductions, bind_einsum, bind_sorting, bind_autograd}) {
     bind(m, tensor);
   }
+  auto nn = nb::borrow<nb::module_>(PyImport_AddModule("plait._nn"));
+  bind_nn_functions(nn);
+  bind_nn_training(nn);
   make_inspectable(m.attr("asarray"));
   make_inspectable(tensor.attr("item"));
   make_inspectable(m.attr("float32").attr("__str__"));

@@ -11,6 +11,7 @@
 #include "einsum/recipe.h"
 #include "einsum/search.h"
 #include "kernel/kernel_cache.h"
+#include "ops/products.h"
 #include "tensor/access.h"
 #include "tensor/promotion.h"
 
@@ -75,6 +76,7 @@ Tensor run(FunctionRef<void(kernel::Key&)> describe, FunctionRef<Equation()> equ
     check_same_device("einsum", first, *node_of(x));
     dtype = result_type(dtype, x.dtype());
   }
+  dtype = product_type(dtype);
   first.graph->context().require("einsum", dtype);
   const kernel::Properties& device = first.graph->context().properties();
   const std::int64_t limit = options.search.memory_limit.value_or(

@@ -14,6 +14,7 @@
 #include "plait/reduction.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
+#include "tensor/tape.h"
 
 namespace plait::ein {
 namespace {
@@ -197,7 +198,8 @@ Tensor Recipe::run_slices(const std::vector<Tensor>& operands, DType dtype,
 }
 
 Tensor Recipe::run(std::vector<Tensor> operands, DType dtype, const SearchOptions& options) const {
-  if (binding_.is_empty) return zeros(binding_.shape, {dtype, operands[0].device()});
+  if (binding_.is_empty)
+    return tape::constant_of(operands, zeros(binding_.shape, {dtype, operands[0].device()}));
   return reshape(costs_.slices > 1 ? run_slices(operands, dtype, options)
                                    : run_once(std::move(operands), dtype, nullptr),
                  binding_.shape);

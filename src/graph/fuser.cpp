@@ -12,6 +12,13 @@ namespace {
 /// Larger kernels save little more memory traffic, and take long to compile on a GPU.
 constexpr int kMaxNodes = 512;
 
+/// In additions. A derivative computes a saved value again, rather than load it, up to this cost.
+constexpr int kMaxRecomputingCost = 48;
+
+bool is_small_beside(const Node& input, const Node& reader) {
+  return 2 * distinct_elements(input) <= reader.size;
+}
+
 }  // namespace
 
 bool Fuser::plan(std::span<Node* const> roots) {
@@ -202,9 +209,55 @@ void Fuser::consider_cut(Node& node, const Tally& before) {
   abandoned_ = true;
 }
 
+/// A value that only derivatives will need is not worth storing if it follows cheaply from one
+/// other that is no larger: all the steps of a normalisation or an activation then keep one buffer
+/// between them. Its inputs have been considered.
+void Fuser::consider_recomputing(Node& node) {
+  Node::Mark& state = node.mark;
+  if (node.arity == 0 || node.kind > Kind::complex || state.is_output || node.is_held_by_user() ||
+      (node.uses > state.inner_uses && !node.is_recomputed)) {
+    return;
+  }
+  int cost = cost_of(node);
+  const Node* source = nullptr;
+  for (const Edge& edge : node.inputs()) {
+    const Node& input = *edge.source;
+    if (input.kind == Kind::constant || is_small_beside(input, node)) continue;
+    const Node::Mark& before = input.mark;
+    const bool is_kept = !input.is_pending() || before.is_output || input.is_held() ||
+                         input.uses > before.inner_uses;
+    if (!before.can_be_recomputed && !is_kept) return;
+    const Node* own = before.can_be_recomputed ? before.source : &input;
+    if (own != nullptr && source != nullptr && own != source) return;
+    if (own != nullptr) source = own;
+    cost = std::max(cost, cost_of(node) + before.recomputing_cost);
+  }
+  if (cost > kMaxRecomputingCost) return;
+  if (node.is_held() && source != nullptr && source->bytes() > node.bytes()) return;
+  state.can_be_recomputed = true;
+  state.recomputing_cost = cost;
+  state.source = source;
+}
+
+/// The small values behind it, such as a row's mean, are stored.
+void Fuser::leave_for_derivatives(Node& node) {
+  node.is_recomputed = leaves_some_pending_ = true;
+  for (const Edge& edge : node.inputs()) {
+    Node& input = *edge.source;
+    if (input.arity > 0) mark(input).is_wanted = true;
+    if (input.arity > 0 && is_small_beside(input, node)) input.mark.can_be_recomputed = false;
+  }
+}
+
 /// A value that something outside the kernel still needs is stored too. Left pending, it would be
 /// computed again, and each turn of a loop would make a longer kernel than the last.
 void Fuser::choose_side_outputs() {
+  const auto is_for_derivatives = [](const Visit& visit) {
+    return visit.node->arity > 0 && (visit.node->saves > 0 || visit.node->is_recomputed);
+  };
+  if (std::ranges::any_of(visits_, is_for_derivatives)) {
+    for (const Visit& visit : visits_) consider_recomputing(*visit.node);
+  }
   for (const Visit& visit : visits_ | std::views::reverse) {
     Node& node = *visit.node;
     Node::Mark& state = node.mark;
@@ -212,7 +265,9 @@ void Fuser::choose_side_outputs() {
     const bool held = node.is_held() || state.is_wanted;
     if (!held && node.uses == state.inner_uses) continue;
 
-    if (is_expanding(node) || (!held && is_shallow(node))) {
+    if (state.can_be_recomputed) {
+      leave_for_derivatives(node);
+    } else if (is_expanding(node) || (!held && is_shallow(node))) {
       leaves_some_pending_ = true;
     } else if (node.kind == Kind::view && prefers_stored_input(node)) {
       node.input(0).mark.is_wanted = true;

@@ -1,9 +1,11 @@
 #include "graph/index_check.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/fail.h"
+#include "graph/record.h"
 #include "graph/scheduler.h"
 
 namespace plait::graph {
@@ -13,6 +15,7 @@ namespace {
 /// are long done by then.
 constexpr std::size_t kMaxOpenChecks = 64;
 
+/// The oldest first.
 using CheckList = std::vector<std::shared_ptr<IndexCheck>>;
 
 }  // namespace
@@ -27,21 +30,24 @@ bool IndexCheck::passes() {
     result = value;
     known = true;
   }
-  return result / 2 < static_cast<std::uint64_t>(extent);
+  return result / 2 < static_cast<std::uint64_t>(axis.extent);
 }
 
 void IndexCheck::fail() const {
   const auto half = static_cast<std::int64_t>(result / 2);
+  const std::int64_t index = result % 2 == 0 ? half : -half - 1 + (axis.wraps ? 0 : axis.extent);
   plait::fail<IndexError>("{}: index {} is out of range for axis {}, which has {} elements", name,
-                          result % 2 == 0 ? half : -half - 1, axis, extent);
+                          index, axis.number, axis.extent);
 }
 
-void add_check(Node& node, std::string_view name, Ref furthest, int axis, std::int64_t extent) {
+void add_check(Node& node, std::string_view name, Ref furthest, IndexCheck::Axis axis) {
   const Lock lock(furthest);
+  // Lists are ordered by this node's serial, so no two checks may share it.
+  if (furthest->handles > 1) furthest = copy(std::move(furthest));
   evaluate(*furthest);
   inherit_checks(node, *furthest);
   furthest->checks = nullptr;
-  auto check = std::make_shared<IndexCheck>(name, std::move(furthest), axis, extent);
+  auto check = std::make_shared<IndexCheck>(name, std::move(furthest), axis);
   if (node.graph->context().properties().is_host && check->passes()) return;
   merge_checks(node, std::make_shared<CheckList>(1, std::move(check)));
 }
@@ -51,12 +57,17 @@ void merge_checks(Node& node, const Checks& more) {
     node.checks = more;
     return;
   }
-  CheckList all = *node.checks;
-  for (const auto& check : *more) {
-    if (std::ranges::count(*node.checks, check) == 0) all.push_back(check);
+  const auto serial = [](const auto& check) { return check->furthest->serial; };
+  const auto covers = [&](const Checks& a, const Checks& b) {
+    return std::ranges::includes(*a, *b, {}, serial, serial);
+  };
+  if (covers(node.checks, more)) return;
+  if (covers(more, node.checks)) {
+    node.checks = more;
+    return;
   }
-  if (all.size() == node.checks->size()) return;
-  std::ranges::sort(all, {}, [](const auto& check) { return check->furthest->serial; });
+  CheckList all;
+  std::ranges::set_union(*node.checks, *more, std::back_inserter(all), {}, serial, serial);
   if (all.size() > kMaxOpenChecks) {
     for (const auto& check : std::span(all).first(all.size() / 2)) check->passes();
   }

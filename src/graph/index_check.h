@@ -13,8 +13,15 @@
 namespace plait::graph {
 
 struct IndexCheck : Pinned {
-  IndexCheck(std::string_view operation, Ref furthest_index, int of_axis, std::int64_t of_extent)
-      : name(operation), furthest(std::move(furthest_index)), axis(of_axis), extent(of_extent) {}
+  /// What the indices pick from.
+  struct Axis {
+    int number;
+    std::int64_t extent;
+    bool wraps = true;  // If negative indices are refused, they count as `extent` further out.
+  };
+
+  IndexCheck(std::string_view operation, Ref furthest_index, Axis of)
+      : name(operation), furthest(std::move(furthest_index)), axis(of) {}
 
   /// Waits for the device if it must.
   bool passes();
@@ -23,15 +30,14 @@ struct IndexCheck : Pinned {
   std::string name;
   /// Stored and unsigned: the largest of 2 * i over indices i >= 0, and -2 * i - 1 over the rest.
   Ref furthest;
-  int axis;
-  std::int64_t extent;
+  Axis axis;
 
   std::atomic<bool> known = false;
   std::atomic<std::uint64_t> result = 0;
 };
 
 /// Makes `node` depend on a check. See IndexCheck for the arguments.
-void add_check(Node& node, std::string_view name, Ref furthest, int axis, std::int64_t extent);
+void add_check(Node& node, std::string_view name, Ref furthest, IndexCheck::Axis axis);
 
 void merge_checks(Node& node, const Checks& more);
 

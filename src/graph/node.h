@@ -1,4 +1,4 @@
-// The values of tensors, computed or not. All but a node's dtype, shape, size, graph and count of
+// The values of tensors, computed or not. All but a node's dtype, shape, size, graph and counts of
 // handles is guarded by the lock of its device.
 #pragma once
 
@@ -55,6 +55,10 @@ struct Node : Pinned {
   std::int64_t bytes() const { return size * itemsize(dtype); }
   bool is_pending() const { return kind != Kind::stored; }
   bool is_held() const { return handles.load(std::memory_order_acquire) > 0; }
+  /// Whether someone other than the tape holds it. Only a hint, since the tape takes no lock.
+  bool is_held_by_user() const {
+    return handles.load(std::memory_order_acquire) > saves.load(std::memory_order_relaxed);
+  }
   std::span<const Edge> inputs() const { return std::span(edges).first(arity); }
   Node& input(int i) const { return *edges[i].source; }
 
@@ -62,12 +66,15 @@ struct Node : Pinned {
   /// are pending readers, and evaluations that wait for it.
   std::atomic<std::int32_t> handles = 1;
   std::int32_t uses = 0;
+  std::atomic<std::int32_t> saves = 0;  // Those of the handles that are kept for a derivative.
 
   Kind kind;
   kernel::Op op = kernel::Op::load;
   const DType dtype;
   std::uint8_t arity = 0;
   bool leased = false;  // Whether its memory is being read without the lock, and so must stay put.
+
+  bool is_recomputed = false;  // Whether a kernel has left it pending for the derivatives.
 
   const std::int64_t size;
   Graph* const graph;
@@ -98,6 +105,9 @@ struct Node : Pinned {
     int inner_uses = 0;
     bool is_output = false;
     bool is_wanted = false;
+    bool can_be_recomputed = false;
+    int recomputing_cost = 0;
+    const Node* source = nullptr;  // The one large value that computing it again would read.
   } mark;
 };
 

@@ -5,19 +5,43 @@
 
 #include "base/dtypes.h"
 #include "base/shapes.h"
+#include "plait/autograd.h"
 #include "plait/elementwise.h"
 #include "plait/reduction.h"
 #include "tensor/promotion.h"
+#include "tensor/tape.h"
 
 namespace plait {
 namespace {
 
-/// Applies `formula` in at least float32, and rounds once.
-template <class Formula>
-Tensor activate(std::string_view name, Tensor x, const Formula& formula) {
+using tape::Visit;
+
+constexpr double kGeluSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double kGeluCubic = kGeluSlope * 0.044715;
+
+/// Past this the normal distribution has no tail in any dtype, and its powers are still finite.
+constexpr double kGeluLimit = 40;
+
+/// Which value a derivative takes. Each here has one of its own, since that of the parts would save
+/// several values, and be NaN wherever a branch that is not taken overflows.
+enum class From : bool { input, output };
+
+/// Applies `formula` in at least float32, and rounds once. `derivative` takes the gradient, and
+/// then the value.
+template <class Formula, class Derivative>
+Tensor activate(std::string_view name, Tensor x, const Formula& formula, From from,
+                const Derivative& derivative) {
   const DType dtype = floating(x.dtype());
+  const DType wide = compute_type(dtype);
   if (is_complex(dtype)) fail_dtype(name, dtype);
-  return astype(formula(astype(std::move(x), compute_type(dtype))), dtype);
+  tape::Entry entry(x);
+  if (entry) {
+    entry.set([=](const Visit& visit) {
+      return Tensors{derivative(astype(visit.gradient(), wide), astype(visit.saved[0], wide))};
+    });
+    from == From::input ? entry.save(x) : entry.save_output();
+  }
+  return entry.finish(astype(formula(astype(detach(std::move(x)), wide)), dtype));
 }
 
 /// x * gate, where a gate of zero wins over minus infinity.
@@ -29,21 +53,37 @@ Tensor shifted(std::string_view name, const Tensor& x, const Axes& axes) {
   return x.size() == 0 ? x : x - max(x, axes, keepdims);
 }
 
+/// From -1 to 1 as the normal distribution function goes from 0 to 1.
+Tensor gelu_step(const Tensor& t, Gelu form) {
+  return form == Gelu::exact ? erf(t * (std::numbers::sqrt2 / 2))
+                             : tanh(t * (kGeluSlope + t * t * kGeluCubic));
+}
+
+/// Clamps without a cast, so that integers stay as they are.
+Tensor rectified(std::string_view name, Tensor x, std::optional<int> top) {
+  if (is_complex(x.dtype())) fail_dtype(name, x.dtype());
+  tape::Entry entry(x);
+  if (entry) {
+    entry.set([=](const Visit& visit) {
+      const Tensor& y = visit.saved[0];
+      return Tensors{where(top ? (y <= 0) | (y >= *top) : y <= 0, 0, visit.gradient())};
+    });
+    entry.save_output();
+  }
+  Tensor y = maximum(detach(std::move(x)), 0);
+  return entry.finish(top ? clip(std::move(y), {}, *top) : std::move(y));
+}
+
 }  // namespace
 
-Tensor relu(Tensor x) {
-  if (is_complex(x.dtype())) fail_dtype("relu", x.dtype());
-  return maximum(std::move(x), 0);
-}
-
-Tensor relu6(Tensor x) {
-  if (is_complex(x.dtype())) fail_dtype("relu6", x.dtype());
-  return clip(std::move(x), 0, 6);
-}
+Tensor relu(Tensor x) { return rectified("relu", std::move(x), {}); }
+Tensor relu6(Tensor x) { return rectified("relu6", std::move(x), 6); }
 
 Tensor leaky_relu(Tensor x, double negative_slope) {
-  return activate("leaky_relu", std::move(x),
-                  [&](const Tensor& t) { return where(t < 0, t * negative_slope, t); });
+  return activate(
+      "leaky_relu", std::move(x),
+      [&](const Tensor& t) { return where(t < 0, t * negative_slope, t); }, From::input,
+      [=](const Tensor& g, const Tensor& t) { return where(t > 0, g, g * negative_slope); });
 }
 
 Tensor prelu(Tensor x, Tensor weight) {
@@ -55,59 +95,95 @@ Tensor prelu(Tensor x, Tensor weight) {
 }
 
 Tensor elu(Tensor x, double alpha) {
-  return activate("elu", std::move(x),
-                  [&](const Tensor& t) { return where(t < 0, alpha * expm1(t), t); });
+  return activate(
+      "elu", std::move(x), [&](const Tensor& t) { return where(t < 0, alpha * expm1(t), t); },
+      From::input,
+      [=](const Tensor& g, const Tensor& t) {
+        return where(t > 0, g, g * alpha * exp(clip(t, {}, 0)));
+      });
 }
 
 Tensor selu(Tensor x) {
-  return activate("selu", std::move(x),
-                  [](const Tensor& t) { return 1.0507009873554805 * elu(t, 1.6732632423543772); });
+  const DType dtype = floating(x.dtype());
+  if (is_complex(dtype)) fail_dtype("selu", dtype);
+  const DType wide = compute_type(dtype);
+  return astype(1.0507009873554805 * elu(astype(std::move(x), wide), 1.6732632423543772), dtype);
 }
 
 Tensor gelu(Tensor x, Gelu form) {
-  return activate("gelu", std::move(x), [&](const Tensor& t) {
-    constexpr double kSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    const Tensor odd = form == Gelu::exact ? erf(t * (std::numbers::sqrt2 / 2))
-                                           : tanh(t * (kSlope + t * t * (kSlope * 0.044715)));
-    return gated(t, odd * 0.5 + 0.5);
-  });
+  return activate(
+      "gelu", std::move(x),
+      [&](const Tensor& t) { return gated(t, gelu_step(t, form) * 0.5 + 0.5); }, From::input,
+      [=](const Tensor& g, const Tensor& unbounded) {
+        const Tensor t = clip(unbounded, -kGeluLimit, kGeluLimit);
+        const Tensor step = gelu_step(t, form);
+        const Tensor slope = form == Gelu::exact
+                                 ? exp(t * t * -0.5) * kGeluSlope
+                                 : (1 - step * step) * (t * t * (3 * kGeluCubic) + kGeluSlope);
+        return g * ((t * slope + step) * 0.5 + 0.5);
+      });
 }
 
 Tensor sigmoid(Tensor x) {
-  return activate("sigmoid", std::move(x), [](const Tensor& t) { return 1 / (1 + exp(-t)); });
+  return activate(
+      "sigmoid", std::move(x), [](const Tensor& t) { return 1 / (1 + exp(-t)); }, From::output,
+      [](const Tensor& g, const Tensor& y) { return g * y * (1 - y); });
 }
 
 Tensor silu(Tensor x) {
-  return activate("silu", std::move(x), [](const Tensor& t) { return gated(t, sigmoid(t)); });
+  return activate(
+      "silu", std::move(x), [](const Tensor& t) { return gated(t, sigmoid(t)); }, From::input,
+      [](const Tensor& g, const Tensor& t) {
+        const Tensor s = sigmoid(t);
+        return g * (s + gated(t, s * (1 - s)));
+      });
 }
 
 Tensor mish(Tensor x) {
-  return activate("mish", std::move(x),
-                  [](const Tensor& t) { return gated(t, tanh(softplus(t))); });
+  return activate(
+      "mish", std::move(x), [](const Tensor& t) { return gated(t, tanh(softplus(t))); },
+      From::input,
+      [](const Tensor& g, const Tensor& t) {
+        const Tensor gate = tanh(softplus(t));
+        return g * (gate + gated(t, (1 - gate * gate) * sigmoid(t)));
+      });
 }
 
 Tensor hard_swish(Tensor x) {
-  return activate("hard_swish", std::move(x),
-                  [](const Tensor& t) { return gated(t, relu6(t + 3) / 6); });
+  return activate(
+      "hard_swish", std::move(x), [](const Tensor& t) { return gated(t, relu6(t + 3) / 6); },
+      From::input,
+      [](const Tensor& g, const Tensor& t) {
+        return where(t <= -3, 0, where(t < 3, g * (t / 3 + 0.5), g));
+      });
 }
 
 Tensor softplus(Tensor x) {
-  return activate("softplus", std::move(x),
-                  [](const Tensor& t) { return relu(t) + log1p(exp(-abs(t))); });
+  return activate(
+      "softplus", std::move(x), [](const Tensor& t) { return relu(t) + log1p(exp(-abs(t))); },
+      From::input, [](const Tensor& g, const Tensor& t) { return g * sigmoid(t); });
 }
 
 Tensor softmax(Tensor x, const Axes& axes) {
-  return activate("softmax", std::move(x), [&](const Tensor& t) {
-    const Tensor e = exp(shifted("softmax", t, axes));
-    return e / sum(e, axes, keepdims);
-  });
+  return activate(
+      "softmax", std::move(x),
+      [&](const Tensor& t) {
+        const Tensor e = exp(shifted("softmax", t, axes));
+        return e / sum(e, axes, keepdims);
+      },
+      From::output,
+      [=](const Tensor& g, const Tensor& y) { return y * (g - sum(g * y, axes, keepdims)); });
 }
 
 Tensor log_softmax(Tensor x, const Axes& axes) {
-  return activate("log_softmax", std::move(x), [&](const Tensor& t) {
-    const Tensor s = shifted("log_softmax", t, axes);
-    return s - log(sum(exp(s), axes, keepdims));
-  });
+  return activate(
+      "log_softmax", std::move(x),
+      [&](const Tensor& t) {
+        const Tensor s = shifted("log_softmax", t, axes);
+        return s - log(sum(exp(s), axes, keepdims));
+      },
+      From::output,
+      [=](const Tensor& g, const Tensor& y) { return g - exp(y) * sum(g, axes, keepdims); });
 }
 
 }  // namespace plait

@@ -6,13 +6,14 @@
 
 #include "base/fail.h"
 #include "graph/graph.h"
-#include "graph/write.h"
 #include "ops/subscript.h"
+#include "plait/autograd.h"
 #include "plait/manipulation.h"
 #include "tensor/access.h"
 #include "tensor/dlpack.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
+#include "tensor/tape.h"
 
 namespace plait::detail {
 namespace {
@@ -37,11 +38,20 @@ bool has_kind(std::span<const Index> indices, Index::Kind kind) {
 
 const Shape& Alias::shape() const { return window_ == nullptr ? base().shape() : window_->shape; }
 
-Tensor Alias::seen_through_window() const {
+Tensor Alias::value_with_history() const {
+  const auto scope = tape::recording(true);
+  return seen();
+}
+
+std::optional<Alias> Alias::grad() const {
+  auto cell = is_view() || !requires_grad() ? nullptr : tape::history_of(base())->gradient_cell();
+  return cell == nullptr ? std::nullopt : std::optional(Alias(std::move(cell)));
+}
+
+Tensor Alias::seen() const {
+  if (window_ == nullptr) return tape::mode().records ? base() : detach(base());
   *base_ = contiguous(*base_);
-  return primitive::view(*base_, [&](const Layout& whole) {
-    return Layout{window_->shape, window_->strides, window_->offset + whole.offset};
-  });
+  return primitive::view_at(*base_, *window_);
 }
 
 Tensor Alias::positions() const {
@@ -55,13 +65,13 @@ std::optional<Alias> Alias::view(const std::function<Tensor(Tensor)>& rearrange)
   result.is_writable_ = is_writable_;
   const Tensor picked = rearrange(positions());
   if (picked.size() == 0) {
-    result.own_ = primitive::unwritten(device(), dtype(), picked.shape());
+    result.own_ =
+        tape::constant_of({&base(), 1}, primitive::unwritten(device(), dtype(), picked.shape()));
     return result;
   }
   if (!is_window(picked)) return std::nullopt;
   result.window_ = std::make_shared<Layout>(layout_of(picked));
-  if (base_ == nullptr) base_ = std::make_shared<Tensor>(std::move(own_));
-  result.base_ = base_;
+  result.base_ = shared_base();
   return result;
 }
 
@@ -74,6 +84,30 @@ Alias Alias::operator[](std::span<const Index> indices) {
   std::optional<Alias> part = view([&](Tensor x) { return subscript(std::move(x), indices); });
   if (!part) internal_error("a plain subscript was no view");
   return std::move(*part);
+}
+
+const std::shared_ptr<Tensor>& Alias::shared_base() {
+  if (base_ == nullptr) base_ = std::make_shared<Tensor>(std::move(own_));
+  return base_;
+}
+
+void Alias::leave_base() {
+  if (window_ == nullptr) return;
+  own_ = value();
+  base_ = nullptr;
+  window_ = nullptr;
+}
+
+const std::shared_ptr<Tensor>& Alias::cell() {
+  leave_base();
+  return shared_base();
+}
+
+void Alias::set_requires_grad(bool required) {
+  if (is_view() && !required && !requires_grad()) return;
+  // A refusal must come before a view is parted from its base.
+  if (is_view()) value().set_requires_grad(required);
+  cell()->set_requires_grad(required);
 }
 
 Tensor& Alias::writable_base() {
@@ -90,14 +124,13 @@ void Alias::write(std::span<const Index> indices, Operand value) {
   if (window_ == nullptr) {
     Selection(target, {indices.begin(), indices.end()}) = std::move(value);
   } else if (has_kind(indices, Index::Kind::tensor)) {
-    Tensor part = seen_through_window();
+    Tensor part = seen();
     Selection(part, {indices.begin(), indices.end()}) = std::move(value);
     write({}, std::move(part));
   } else {
     const Tensor place = subscript(positions(), indices);
     Tensor values = fitted(target, std::move(value), place.shape());
-    if (place.size() > 0)
-      graph::write_at(TensorAccess::node(target), layout_of(place), take_node(values));
+    if (place.size() > 0) primitive::write_at(target, layout_of(place), std::move(values));
   }
 }
 
@@ -107,7 +140,7 @@ void Alias::update(std::string_view name, Tensor result) {
   if (window_ != nullptr) {
     write({}, std::move(part));
   } else {
-    target = std::move(part);
+    tape::assign(target, std::move(part));
   }
 }
 

@@ -5,9 +5,11 @@
 #include "base/dtypes.h"
 #include "base/fail.h"
 #include "ops/complex.h"
+#include "plait/autograd.h"
 #include "plait/elementwise.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
+#include "tensor/tape.h"
 
 namespace plait {
 namespace {
@@ -36,7 +38,10 @@ Tensor real_or_complex(std::string_view name, Op op, ComplexOp on_parts, Pair op
   auto& [a, b] = operands;
   if (!is_complex(a.dtype())) return primitive::map(name, op, std::move(a), std::move(b));
   broadcast(name, a.shape(), b.shape());
-  return complex::join(on_parts(complex::split(std::move(a)), complex::split(std::move(b))));
+  tape::Entry entry(a, b);
+  if (entry) entry.set_map(op, a, b);
+  return entry.finish(complex::join(
+      on_parts(complex::split(detach(std::move(a))), complex::split(detach(std::move(b))))));
 }
 
 /// Where NumPy has no arithmetic on bools, it counts them as int8.
@@ -61,12 +66,27 @@ struct Truncated {
   Tensor overshoots;
 };
 
-Truncated divide_truncating(std::string_view name, Operand dividend, Operand divisor, DType dtype) {
-  auto [a, b] = ordered_operands(name, std::move(dividend), std::move(divisor), dtype);
-  a = astype(std::move(a), compute_type(dtype));
-  b = astype(std::move(b), compute_type(dtype));
+Truncated divide_truncating(std::string_view name, Pair operands) {
+  const DType wide = compute_type(operands.a.dtype());
+  const Tensor a = astype(detach(std::move(operands.a)), wide);
+  const Tensor b = astype(detach(std::move(operands.b)), wide);
   const Tensor rest = primitive::map(name, Op::remainder, a, b);
   return {a, b, rest, (rest != 0) & ((rest < 0) != (b < 0))};
+}
+
+/// The operand bounded on one side. Where the two are equal the gradient is the operand's.
+Tensor bounded(Op op, Pair operands) {
+  auto& [x, bound] = operands;
+  tape::Entry entry(x, bound);
+  if (entry) {
+    const auto derivative = [op](const tape::Visit& visit) {
+      const Tensors& saved = visit.saved;
+      const Tensor is_beyond = op == Op::maximum ? saved[0] < saved[1] : saved[0] > saved[1];
+      return Tensors{where(is_beyond, 0, visit.gradient()), where(is_beyond, visit.gradient(), 0)};
+    };
+    entry.set(derivative, x, bound);
+  }
+  return entry.finish(primitive::map("clip", op, detach(std::move(x)), detach(std::move(bound))));
 }
 
 Tensor rounded(Op op, Tensor x) {
@@ -110,22 +130,31 @@ Tensor divide(Operand a, Operand b) {
 
 Tensor floor_divide(Operand a, Operand b) {
   const DType dtype = not_bool(promote(a, b));
-  const auto [x, y, rest, overshoots] =
-      divide_truncating("floor_divide", std::move(a), std::move(b), dtype);
+  Pair operands = ordered_operands("floor_divide", std::move(a), std::move(b), dtype);
+  tape::Entry entry(operands.a, operands.b);
+  if (entry) entry.set(tape::Constant{});
+  const auto [x, y, rest, overshoots] = divide_truncating("floor_divide", std::move(operands));
   const Tensor quotient = primitive::map("floor_divide", Op::divide, x, y);
   if (is_integer(dtype)) return quotient - astype(overshoots, dtype);
   // x / y may round up to a whole number that the true quotient falls short of, as 1 / 0.1 does.
   const Tensor whole = round((x - rest) / y) - astype(overshoots, x.dtype());
   const Tensor is_special = isinf(x) | isinf(y) | (y == 0);
-  return astype(where(is_special, quotient, copysign(whole, quotient)), dtype);
+  return entry.finish(astype(where(is_special, quotient, copysign(whole, quotient)), dtype));
 }
 
 Tensor remainder(Operand a, Operand b) {
   const DType dtype = not_bool(promote(a, b));
-  const auto [x, y, rest, overshoots] =
-      divide_truncating("remainder", std::move(a), std::move(b), dtype);
+  Pair operands = ordered_operands("remainder", std::move(a), std::move(b), dtype);
+  const auto derivative = [](const tape::Visit& visit) {
+    return Tensors{visit.gradient(),
+                   -visit.gradient() * floor_divide(visit.saved[0], visit.saved[1])};
+  };
+  tape::Entry entry(operands.a, operands.b);
+  if (entry) entry.set(derivative, operands.a, operands.b);
+  const auto [x, y, rest, overshoots] = divide_truncating("remainder", std::move(operands));
   Tensor result = where(overshoots, rest + y, rest);
-  return is_integer(dtype) ? std::move(result) : astype(copysign(std::move(result), y), dtype);
+  if (is_integer(dtype)) return result;
+  return entry.finish(astype(copysign(std::move(result), y), dtype));
 }
 
 Tensor pow(Operand base, Operand exponent) {
@@ -152,9 +181,8 @@ Tensor clip(Tensor x, std::optional<Operand> min, std::optional<Operand> max) {
     if (!bound) return;
     const DType own = x.dtype();
     const DType dtype = promote(x, *bound);
-    x = partwise(
-        "clip", op,
-        ordered_operands("clip", std::move(x), bound_for(dtype, std::move(*bound)), dtype));
+    x = bounded(op,
+                ordered_operands("clip", std::move(x), bound_for(dtype, std::move(*bound)), dtype));
     if (kind_of(dtype) == kind_of(own)) x = astype(std::move(x), own);
   };
   limit(Op::maximum, min);
@@ -185,7 +213,8 @@ Tensor sign(Tensor x) {
   if (is_complex(dtype)) {
     const auto [re, im] = complex::split(std::move(x));
     const Tensor size = hypot(re, im);
-    return complex::join({where(size == 0, 0, re / size), where(size == 0, 0, im / size)});
+    const Tensor divisor = where(size == 0, 1, size);
+    return complex::join({where(size == 0, 0, re / divisor), where(size == 0, 0, im / divisor)});
   }
   const Tensor unit = astype(x > 0, dtype) - astype(x < 0, dtype);
   const Tensor missing = isnan(x);

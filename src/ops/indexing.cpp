@@ -14,6 +14,7 @@
 #include "tensor/access.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
+#include "tensor/tape.h"
 
 namespace plait {
 namespace {
@@ -35,22 +36,6 @@ Tensor clamped(const Tensor& i, std::int64_t extent) {
 /// In the form that graph::IndexCheck takes.
 Tensor furthest_of(const Tensor& i) {
   return max(astype((i << 1) ^ (i >> (8 * itemsize(i.dtype()) - 1)), nearest(uint64, i)));
-}
-
-/// Indices into an axis of `x`, counted from its front. They are clamped, so that no kernel strays
-/// out of its memory, and carry the check of whether that was needed, if they are `used` at all.
-Tensor checked(std::string_view name, const Tensor& x, int axis, const Tensor& given, bool used) {
-  const std::int64_t extent = x.shape()[axis];
-  if (extent == 0 && used) fail<IndexError>("{}: axis {} has no elements to pick", name, axis);
-  const DType dtype = index_dtype(x);
-  const Tensor bounded =
-      given.dtype() == nearest(uint64, x) ? minimum(given, iinfo(dtype).max) : given;
-  Tensor i = clamped(astype(bounded, dtype), extent);
-  if (used) {
-    Tensor furthest = furthest_of(astype(bounded, dtype));
-    graph::add_check(*node_of(i), name, take_node(furthest), axis, extent);
-  }
-  return i;
 }
 
 /// The index tensors as one: positions among the picked axes in row-major order.
@@ -133,8 +118,8 @@ bool write_under_mask(Tensor& target, std::span<const Index> indices, Operand& v
       (!value.is_scalar() && value.tensor().size() != 1)) {
     return false;
   }
-  target = where(reshape(mask, joined(mask.shape(), Shape::filled(rest, 1))),
-                 fitted(target, std::move(value), {}), target);
+  tape::assign(target, where(reshape(mask, joined(mask.shape(), Shape::filled(rest, 1))),
+                             fitted(target, std::move(value), {}), target));
   return true;
 }
 
@@ -158,6 +143,32 @@ std::vector<Index> along(std::string_view name, const Tensor& x, int axis, Index
 }
 
 }  // namespace
+
+Tensor checked(std::string_view name, const Tensor& x, int axis, const Tensor& given, bool used,
+               bool wraps) {
+  const std::int64_t extent = x.shape()[axis];
+  if (extent == 0 && used) fail<IndexError>("{}: axis {} has no elements to pick", name, axis);
+  const DType dtype = index_dtype(x);
+  const Tensor bounded =
+      given.dtype() == nearest(uint64, x) ? minimum(given, iinfo(dtype).max) : given;
+  Tensor i = clamped(astype(bounded, dtype), extent);
+  if (used) {
+    Tensor wide = astype(bounded, dtype);
+    if (!wraps) wide = where(wide < 0, maximum(wide, iinfo(dtype).min + extent) - extent, wide);
+    Tensor furthest = furthest_of(std::exchange(wide, {}));
+    graph::add_check(*node_of(i), name, take_node(furthest), {axis, extent, wraps});
+  }
+  return i;
+}
+
+Tensor gathered_along(Tensor x, int axis, Tensor picks) {
+  Tensor source = primitive::view(std::move(x), [&](Layout layout) {
+    layout.append(layout.shape[axis], layout.strides[axis]);
+    layout.shape[axis] = 1;
+    return layout;
+  });
+  return primitive::gather(std::move(source), std::move(picks));
+}
 
 Tensor fitted(const Tensor& target, Operand value, const Shape& shape) {
   graph::Graph& graph = common_graph("at", target, value);
@@ -213,12 +224,7 @@ Tensor take_along_axis(Tensor x, Tensor indices, int axis) {
   }
   const bool used = indices.size() > 0 && element_count(others) > 0;
   Tensor picks = checked(kName, x, picked, std::exchange(indices, {}), used);
-  Tensor source = primitive::view(std::move(x), [&](Layout layout) {
-    layout.append(layout.shape[picked], layout.strides[picked]);
-    layout.shape[picked] = 1;
-    return layout;
-  });
-  return primitive::gather(std::move(source), std::move(picks));
+  return gathered_along(std::move(x), picked, std::move(picks));
 }
 
 // NOLINTNEXTLINE(misc-unconventional-assign-operator): there is nothing to chain.

@@ -2,11 +2,14 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "ops/subscript.h"
+#include "plait/autograd.h"
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
 #include "tensor/access.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
+#include "tensor/tape.h"
 
 namespace plait {
 namespace {
@@ -29,14 +32,22 @@ Tensor join(std::string_view name, std::vector<Tensor> tensors, int axis) {
     check_shape(name, shape);
   }
 
+  tape::Entry entry(tensors);
+  if (entry) {
+    std::vector<std::int64_t> ends;
+    for (const Tensor& x : tensors)
+      ends.push_back((ends.empty() ? 0 : ends.back()) + x.shape(axis));
+    ends.pop_back();
+    entry.set([=](const tape::Visit& visit) { return split(visit.gradient(), ends, axis); });
+  }
   Tensor result = primitive::unwritten(first.device(), dtype, shape);
   Window window = whole_window(shape);
   window[axis].count = 0;
   for (Tensor& x : tensors) {
     window[axis] = {window[axis].start + window[axis].count, x.shape()[axis]};
-    primitive::write(result, window, astype(std::move(x), dtype));
+    primitive::write(result, window, astype(detach(std::move(x)), dtype));
   }
-  return result;
+  return entry.finish(std::move(result));
 }
 
 /// The position in an axis of `extent` that each of `positions`, which lie outside it, takes after.
@@ -53,13 +64,9 @@ Tensor border_values(const Tensor& padded, PadMode mode, const Window& inside, R
   shape[0] = border.count;
   const Tensor positions =
       primitive::iota(padded.device(), shape) + (border.start - inside[axis].start);
-  Tensor source = primitive::view(padded, [&](const Layout& whole) {
-    Layout layout = windowed(whole, inside);
-    layout.append(layout.shape[axis], layout.strides[axis]);
-    layout.shape[axis] = 1;
-    return layout;
-  });
-  return primitive::gather(std::move(source), source_of(mode, positions, inside[axis].count));
+  Tensor source =
+      primitive::view(padded, [&](const Layout& whole) { return windowed(whole, inside); });
+  return gathered_along(std::move(source), axis, source_of(mode, positions, inside[axis].count));
 }
 
 }  // namespace

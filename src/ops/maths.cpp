@@ -4,9 +4,12 @@
 
 #include "base/dtypes.h"
 #include "ops/complex.h"
+#include "plait/activation.h"
+#include "plait/autograd.h"
 #include "plait/elementwise.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
+#include "tensor/tape.h"
 
 namespace plait {
 namespace {
@@ -15,8 +18,11 @@ using kernel::Op;
 
 Tensor apply(Op op, Tensor x) {
   const DType dtype = floating(x.dtype());
-  if (is_complex(dtype)) return complex::join(complex::maths(op, complex::split(std::move(x))));
-  return primitive::map(op, astype(std::move(x), dtype));
+  if (!is_complex(dtype)) return primitive::map(op, astype(std::move(x), dtype));
+  // Through the parts, the branches that are not taken would spoil the gradient.
+  tape::Entry entry(x);
+  if (entry) entry.set_map(op, x);
+  return entry.finish(complex::join(complex::maths(op, complex::split(detach(std::move(x))))));
 }
 
 Pair real_operands(std::string_view name, Operand a, Operand b) {
@@ -44,6 +50,11 @@ Tensor next_half(const Tensor& from, const Tensor& toward) {
   const Tensor next =
       where(isinf(x), copysign(largest, x), where(moved == 0, copysign(0, x), moved));
   return where(isnan(toward) | (from == toward), toward, astype(next, from.dtype()));
+}
+
+/// Equal infinities have no difference.
+Tensor gap_between(const Tensor& x, const Tensor& y) {
+  return where((x == y) & isinf(x), 0, x - y);
 }
 
 }  // namespace
@@ -83,8 +94,11 @@ Tensor copysign(Operand magnitude, Operand sign) {
 
 Tensor nextafter(Operand from, Operand toward) {
   auto [a, b] = real_operands("nextafter", std::move(from), std::move(toward));
-  if (is_half(a.dtype())) return next_half(a, b);
-  return primitive::map("nextafter", Op::nextafter, std::move(a), std::move(b));
+  if (!is_half(a.dtype()))
+    return primitive::map("nextafter", Op::nextafter, std::move(a), std::move(b));
+  tape::Entry entry(a, b);
+  if (entry) entry.set_map(Op::nextafter, a, b);
+  return entry.finish(next_half(detach(a), detach(b)));
 }
 
 Tensor logaddexp(Operand a, Operand b) {
@@ -92,9 +106,14 @@ Tensor logaddexp(Operand a, Operand b) {
   const DType dtype = operands.a.dtype();
   const Tensor x = astype(operands.a, compute_type(dtype));
   const Tensor y = astype(operands.b, compute_type(dtype));
-  // Equal infinities have no difference.
-  const Tensor gap = where(x == y, 0, abs(x - y));
-  return astype(maximum(x, y) + log1p(exp(-gap)), dtype);
+  const auto derivative = [](const tape::Visit& visit) {
+    const Tensor gap = gap_between(visit.saved[0], visit.saved[1]);
+    return Tensors{visit.gradient() * sigmoid(gap), visit.gradient() * sigmoid(-gap)};
+  };
+  tape::Entry entry(x, y);
+  if (entry) entry.set(derivative, x, y);
+  const Tensor gap = abs(gap_between(detach(x), detach(y)));
+  return astype(entry.finish(maximum(detach(x), detach(y)) + log1p(exp(-gap))), dtype);
 }
 
 }  // namespace plait

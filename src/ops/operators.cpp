@@ -3,12 +3,14 @@
 
 #include "plait/elementwise.h"
 #include "tensor/promotion.h"
+#include "tensor/tape.h"
 
 namespace plait {
 namespace {
 
 Tensor& update(const char* name, Tensor (*operation)(Operand, Operand), Tensor& x, Operand other) {
-  return x = assignable(name, operation(x, std::move(other)), x.shape(), x.dtype());
+  tape::assign(x, assignable(name, operation(x, std::move(other)), x.shape(), x.dtype()));
+  return x;
 }
 
 }  // namespace

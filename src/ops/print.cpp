@@ -102,6 +102,7 @@ std::string repr(const Tensor& x) {
     out += ", shape=" + to_string(x.shape());
   out += ", dtype=" + to_string(x.dtype());
   if (x.device() != Device("cpu")) out += ", device='" + to_string(x.device()) + "'";
+  if (x.requires_grad()) out += ", requires_grad=True";
   return out + ')';
 }
 

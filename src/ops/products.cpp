@@ -10,6 +10,7 @@
 #include "plait/manipulation.h"
 #include "plait/reduction.h"
 #include "tensor/access.h"
+#include "tensor/mode.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
 
@@ -39,8 +40,12 @@ Tensor multiplied(std::string_view name, Tensor a, Tensor b) {
 
 }  // namespace
 
+DType product_type(DType dtype) {
+  return compute_type(dtype) == float32 ? tape::mode().autocast.value_or(dtype) : dtype;
+}
+
 Tensor contracted(std::string_view name, Tensor a, Tensor b, const graph::ContractionForm& form) {
-  const DType dtype = result_type(a.dtype(), b.dtype());
+  const DType dtype = product_type(result_type(a.dtype(), b.dtype()));
   auto [x, y] = as_tensors(name, std::move(a), std::move(b), dtype == bool_ ? int32 : dtype);
   return astype(primitive::contract(name, std::move(x), std::move(y), form), dtype);
 }

@@ -7,6 +7,9 @@
 
 namespace plait {
 
+/// The dtype in which operands of `dtype` are multiplied: another only under an Autocast.
+DType product_type(DType dtype);
+
 /// The Contraction of two tensors of any dtypes. `name` is the operation that an error is blamed
 /// on.
 Tensor contracted(std::string_view name, Tensor a, Tensor b, const graph::ContractionForm& form);

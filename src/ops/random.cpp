@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <random>
 #include <utility>
 
 #include "base/dtypes.h"
@@ -15,6 +16,7 @@
 #include "runtime/registry.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
+#include "tensor/region.h"
 
 namespace plait::random {
 namespace {
@@ -51,6 +53,16 @@ Tensor scaled(const Tensor& high, const Tensor& low, std::uint64_t range) {
 
 }  // namespace
 
+Generator& default_generator() {
+  static Generator generator = [] {
+    std::random_device entropy;
+    return Generator(std::uint64_t{entropy()} << 32 | entropy());
+  }();
+  return generator;
+}
+
+void seed(std::uint64_t value) { default_generator() = Generator(value); }
+
 Generator& Generator::operator=(const Generator& other) {
   if (this == &other) return *this;
   seed_ = other.seed();
@@ -62,7 +74,9 @@ Words Generator::draw(const char* name, const Shape& shape, DType dtype, const O
   check_shape(name, shape);
   const Device device = device_of(options);
   runtime::context_of(device).require(name, dtype);
-  return philox(seed_, position_.fetch_add(element_count(shape)), shape, device);
+  const std::uint64_t seed = tape::Region::repeatable([&] { return seed_; });
+  const auto advance = [&] { return position_.fetch_add(element_count(shape)); };
+  return philox(seed, tape::Region::repeatable(advance), shape, device);
 }
 
 Tensor Generator::uniform(const Shape& shape, const Options& options) {

@@ -11,6 +11,7 @@
 #include "plait/manipulation.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
+#include "tensor/tape.h"
 
 namespace plait {
 namespace {
@@ -39,7 +40,8 @@ class Reduction {
     }
     if (is_complex(x.dtype()) && op != Op::sum && op != Op::complex_prod)
       fail_dtype(name_, x.dtype());
-    if (count_ == 0 && identity) return full(shape_, *identity, {x.dtype(), x.device()});
+    if (count_ == 0 && identity)
+      return tape::constant_of({&x, 1}, full(shape_, *identity, {x.dtype(), x.device()}));
     if (count_ == 1) {
       Tensor only = reshape(std::move(x), shape_);
       return finds_position(op) ? where(std::move(only), 0, 0) : std::move(only);

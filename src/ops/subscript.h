@@ -34,6 +34,15 @@ struct Subscript {
   int position = 0;  // and where it goes among the other axes.
 };
 
+/// Indices into an axis of `x`, counted from its front. They are clamped, so that no kernel strays
+/// out of its memory, and carry the check of whether that was needed, if they are `used` at all.
+/// A negative one counts from the end if it `wraps`, and is otherwise out of range.
+Tensor checked(std::string_view name, const Tensor& x, int axis, const Tensor& given, bool used,
+               bool wraps = true);
+
+/// `take_along_axis` for indices that are known to be in range. They may lack leading axes.
+Tensor gathered_along(Tensor x, int axis, Tensor picks);
+
 /// The value in the target's dtype, broadcast to `shape`. As in NumPy, it may have extra leading
 /// axes of extent one.
 Tensor fitted(const Tensor& target, Operand value, const Shape& shape);

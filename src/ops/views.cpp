@@ -197,7 +197,9 @@ Tensor contiguous(Tensor x) {
   const graph::Ref& node = node_of(x);
   const graph::Lock lock(node);
   const bool has_layout = node->kind == graph::Kind::stored || node->kind == graph::Kind::view;
-  return !has_layout || is_row_major(node->layout) ? std::move(x) : copy(std::move(x));
+  // It is the same tensor, so it keeps its history.
+  if (has_layout && !is_row_major(node->layout)) TensorAccess::node(x) = graph::copy(take_node(x));
+  return x;
 }
 
 Tensor copy(Tensor x) { return primitive::copy(std::move(x)); }

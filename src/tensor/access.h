@@ -19,6 +19,9 @@ struct TensorAccess {
     if (!x.has_value()) fail_no_value();
     return x.node_;
   }
+  static const std::shared_ptr<tape::Step>& history(const Tensor& x) { return x.history_; }
+  static std::shared_ptr<tape::Step>& history(Tensor& x) { return x.history_; }
+
   static Tensor wrap(graph::Ref node) {
     Tensor x;
     x.node_ = std::move(node);

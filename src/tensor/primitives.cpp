@@ -7,6 +7,7 @@
 #include "graph/write.h"
 #include "tensor/access.h"
 #include "tensor/promotion.h"
+#include "tensor/tape.h"
 
 namespace plait::primitive {
 namespace {
@@ -20,8 +21,16 @@ Tensor unary(const graph::Operation& operation, Tensor& x) {
   return wrap(graph::record(operation, shape, {&input, 1}));
 }
 
-template <class... Tensors>
-Tensor broadcasting(std::string_view name, const graph::Operation& operation, Tensors&... tensors) {
+/// For an operation whose derivative needs no value.
+template <class Rule>
+Tensor linear(Rule rule, const graph::Operation& operation, Tensor& x) {
+  tape::Entry entry(x);
+  if (entry) entry.set(rule);
+  return entry.finish(unary(operation, x));
+}
+
+template <class... Inputs>
+Tensor broadcasting(std::string_view name, const graph::Operation& operation, Inputs&... tensors) {
   std::array inputs{take_node(tensors)...};
   const Shape* shape = &inputs[0]->shape();
   Shape larger;
@@ -48,44 +57,73 @@ Tensor unwritten(Device device, DType dtype, const Shape& shape) {
   return wrap(graph::unwritten(graph::Graph::of(device), dtype, shape));
 }
 
-Tensor map(Op op, Tensor x) { return unary({Kind::map, x.dtype(), op}, x); }
+Tensor map(Op op, Tensor x) {
+  tape::Entry entry(x);
+  if (entry) entry.set_map(op, x);
+  return entry.finish(unary({Kind::map, x.dtype(), op}, x));
+}
 
 Tensor map(std::string_view name, Op op, Tensor a, Tensor b) {
-  return broadcasting(name, {Kind::map, is_comparison(op) ? bool_ : a.dtype(), op}, a, b);
+  if (is_comparison(op)) return broadcasting(name, {Kind::map, bool_, op}, a, b);
+  tape::Entry entry(a, b);
+  if (entry) entry.set_map(op, a, b);
+  return entry.finish(broadcasting(name, {Kind::map, a.dtype(), op}, a, b));
 }
 
 Tensor where(std::string_view name, Tensor condition, Tensor yes, Tensor no) {
-  return broadcasting(name, {Kind::map, yes.dtype(), Op::where}, condition, yes, no);
+  tape::Entry entry(yes, no);
+  if (entry) entry.set(tape::Map{Op::where}, condition);
+  return entry.finish(broadcasting(name, {Kind::map, yes.dtype(), Op::where}, condition, yes, no));
 }
 
-Tensor cast(Tensor x, DType dtype) { return unary({Kind::map, dtype, Op::cast}, x); }
+Tensor cast(Tensor x, DType dtype) {
+  return linear(tape::Identity{}, {Kind::map, dtype, Op::cast}, x);
+}
 
-Tensor real(Tensor z) { return unary({Kind::real, real_type(z.dtype())}, z); }
-Tensor imag(Tensor z) { return unary({Kind::imag, real_type(z.dtype())}, z); }
+Tensor real(Tensor z) { return linear(tape::Identity{}, {Kind::real, real_type(z.dtype())}, z); }
+Tensor imag(Tensor z) { return linear(tape::Imag{}, {Kind::imag, real_type(z.dtype())}, z); }
 
 Tensor complex(Tensor real, Tensor imag) {
-  return broadcasting("complex", {Kind::complex, complex_type(real.dtype())}, real, imag);
+  tape::Entry entry(real, imag);
+  if (entry) entry.set(tape::Complex{});
+  return entry.finish(
+      broadcasting("complex", {Kind::complex, complex_type(real.dtype())}, real, imag));
 }
 
-Tensor copy(Tensor x) { return wrap(graph::copy(take_node(x))); }
+Tensor copy(Tensor x) { return linear(tape::Identity{}, {Kind::copy, x.dtype()}, x); }
 
 Tensor view(Tensor x, graph::Relayout relayout) {
-  return wrap(graph::view(take_node(x), relayout));
+  tape::Entry entry(x);
+  if (entry) entry.set(tape::View{relayout(row_major(x.shape())).value_or(Layout())});
+  return entry.finish(wrap(graph::view(take_node(x), relayout)));
+}
+
+Tensor view_at(Tensor x, const Layout& place) {
+  return view(std::move(x), [&](const Layout& whole) -> std::optional<Layout> {
+    if (!is_row_major(whole)) return std::nullopt;
+    return Layout{place.shape, place.strides, place.offset + whole.offset};
+  });
 }
 
 Tensor reduce(Op op, Tensor x, AxisSet axes, const Shape& shape) {
+  tape::Entry entry(x);
+  if (entry) entry.set(tape::Reduce{op, axes});
+  if (entry && op != Op::sum) entry.save(x);
+  if (entry && (op == Op::min || op == Op::max)) entry.save_output();
   const graph::Operation operation{Kind::reduce, finds_position(op) ? index_dtype(x) : x.dtype(),
                                    op, axes};
   graph::Ref input = take_node(x);
-  return wrap(graph::record(operation, shape, {&input, 1}));
+  return entry.finish(wrap(graph::record(operation, shape, {&input, 1})));
 }
 
 Tensor gather(Tensor source, Tensor indices) {
+  tape::Entry entry(source);
+  if (entry) entry.set(tape::Gather{}, indices);
   const Shape shape =
       broadcast("take", sub_shape(source.shape(), 0, source.ndim() - 1), indices.shape());
   const graph::Operation operation{Kind::gather, source.dtype(), Op::gather};
   std::array inputs{take_node(source), take_node(indices)};
-  return wrap(graph::record(operation, shape, inputs));
+  return entry.finish(wrap(graph::record(operation, shape, inputs)));
 }
 
 Tensor contract(std::string_view name, Tensor a, Tensor b, const graph::ContractionForm& form) {
@@ -93,28 +131,55 @@ Tensor contract(std::string_view name, Tensor a, Tensor b, const graph::Contract
   for (const graph::ContractionAxis& axis : form.axes.first(form.rank))
     shape.push_back(axis.extent(a.shape(), b.shape()));
   check_shape(name, shape);
-  return wrap(graph::contract(take_node(a), take_node(b), form, shape));
+  tape::Entry entry(a, b);
+  if (entry) {
+    entry.set(tape::Contract{{form.axes.begin(), form.axes.end()}, form.rank, form.may_copy},
+              entry.wants(1) ? a : Tensor(), entry.wants(0) ? b : Tensor());
+  }
+  return entry.finish(wrap(graph::contract(take_node(a), take_node(b), form, shape)));
 }
 
-Tensor scan(Op op, Tensor x, int axis) { return wrap(graph::scan(op, take_node(x), axis)); }
+Tensor scan(Op op, Tensor x, int axis) {
+  tape::Entry entry(x);
+  if (entry) entry.set(tape::Scan{op, axis});
+  if (entry && op == Op::prod) entry.save(x);
+  return entry.finish(wrap(graph::scan(op, take_node(x), axis)));
+}
 
 Tensor set_positions(Tensor mask, std::int64_t count) {
   return wrap(graph::set_positions(take_node(mask), count));
 }
 
 std::array<Tensor, 2> sort(Tensor x, bool descending, bool with_indices) {
-  auto [values, indices] = graph::sort(take_node(x), descending, with_indices);
-  return {wrap(std::move(values)), wrap(std::move(indices))};
+  tape::Entry entry(x);
+  auto [values, indices] =
+      graph::sort(take_node(x), descending, with_indices || static_cast<bool>(entry));
+  if (entry) entry.set(tape::Sort{}, wrap(indices));
+  return {entry.finish(wrap(std::move(values))), wrap(std::move(indices))};
 }
 
 void write(Tensor& target, const Window& window, Tensor value) {
+  tape::Entry entry(target, value);
+  if (entry) entry.set(tape::Write{windowed(row_major(target.shape()), window)});
   graph::write(TensorAccess::node(target), window, take_node(value));
+  entry.attach(target);
+}
+
+void write_at(Tensor& target, const Layout& place, Tensor value) {
+  if (value.size() == 0) return;
+  tape::Entry entry(target, value);
+  if (entry) entry.set(tape::Write{place});
+  graph::write_at(TensorAccess::node(target), place, take_node(value));
+  entry.attach(target);
 }
 
 void scatter(Tensor& target, const Window& window, AxisSet indexed, Tensor indices, Tensor values,
              bool is_distinct) {
+  tape::Entry entry(target, values);
+  if (entry) entry.set(tape::Scatter{window, indexed}, indices);
   graph::scatter(TensorAccess::node(target), window, indexed, take_node(indices), take_node(values),
                  is_distinct);
+  entry.attach(target);
 }
 
 }  // namespace plait::primitive

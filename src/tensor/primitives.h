@@ -1,5 +1,6 @@
 // The few operations that all others are made of. They take their arguments' dtypes as they are.
-// `name` is the operation that a mismatch of shapes or devices is blamed on.
+// Each records itself on the tape. `name` is the operation that a mismatch of shapes or devices is
+// blamed on.
 #pragma once
 
 #include <cstdint>
@@ -34,6 +35,9 @@ Tensor complex(Tensor real, Tensor imag);
 Tensor copy(Tensor x);
 Tensor view(Tensor x, graph::Relayout relayout);
 
+/// The elements whose row-major positions `place` gives.
+Tensor view_at(Tensor x, const Layout& place);
+
 /// `shape` is that of the result. The axes hold more than one element.
 Tensor reduce(Op op, Tensor x, AxisSet axes, const Shape& shape);
 
@@ -50,6 +54,7 @@ std::array<Tensor, 2> sort(Tensor x, bool descending, bool with_indices);
 
 /// See graph/write.h.
 void write(Tensor& target, const Window& window, Tensor value);
+void write_at(Tensor& target, const Layout& place, Tensor value);
 void scatter(Tensor& target, const Window& window, AxisSet indexed, Tensor indices, Tensor values,
              bool is_distinct = false);
 

@@ -10,6 +10,7 @@
 #include "tensor/access.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
+#include "tensor/tape.h"
 
 namespace plait {
 
@@ -47,7 +48,11 @@ Tensor Tensor::to(Device device) const {
   if (device == this->device()) return *this;
   graph::Graph& graph = graph::Graph::of(device);
   graph.context().require("to", dtype());
-  return wrap(graph::transfer(node_, graph));
+  tape::Entry entry(*this);
+  if (entry) entry.set(tape::Identity{});
+  Tensor moved = entry.finish(wrap(graph::transfer(node_, graph)));
+  if (moved.requires_grad() && history_->keeps_gradient) moved.set_requires_grad();
+  return moved;
 }
 
 bool Tensor::can_transfer_to(Device device) const {
@@ -98,19 +103,19 @@ void Tensor::overwrite(DType from, const void* values, std::size_t count) {
                      count);
   }
   const std::span bytes(static_cast<const std::byte*>(values), count * itemsize(from));
-  *this = uploaded("copy_from", bytes, from, shape(), dtype(), device());
+  tape::assign(*this, uploaded("copy_from", bytes, from, shape(), dtype(), device()));
 }
 
 void Tensor::copy_from(const Tensor& source) & {
   if (source.shape() != shape()) {
     fail<ShapeError>("copy_from: cannot copy shape {} into shape {}", source.shape(), shape());
   }
-  *this = converted(source, dtype(), device());
+  tape::assign(*this, converted(source, dtype(), device()));
 }
 
 void Tensor::fill(const Scalar& value) & {
   check_fits("fill", value, dtype());
-  *this = primitive::constant(device(), dtype(), shape(), value);
+  tape::assign(*this, primitive::constant(device(), dtype(), shape(), value));
 }
 
 }  // namespace plait

@@ -1,0 +1,117 @@
+// The layers as functions. A weight, bias or mask that may be absent is then a tensor with no
+// value. Shapes that do not fit throw ShapeError, and options that make no sense ValueError.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+
+#include "plait/nn/module.h"
+#include "plait/random.h"
+
+namespace plait::nn {
+
+/// A number for each axis of space, or one for all.
+struct Sizes {
+  Sizes(std::int64_t all) : values{all} {}
+  Sizes(std::initializer_list<std::int64_t> each) : values(each) {}
+  explicit Sizes(Shape each) : values(std::move(each)) {}
+
+  Shape values;
+};
+
+/// x @ weight.T + bias, with `weight` of shape (out, in).
+Tensor linear(Tensor x, Tensor weight, Tensor bias = {});
+
+/// The rows of `weight` at `indices`. The row at `padding_index` gets no gradient. An index out of
+/// range, or below zero, makes the next read of what depends on it throw IndexError.
+Tensor embedding(Tensor indices, Tensor weight, std::optional<std::int64_t> padding_index = {});
+
+/// Zeroes each element with probability `p`, and scales the others by 1 / (1 - p).
+Tensor dropout(Tensor x, double p = 0.5, bool training = true,
+               random::Generator& generator = random::default_generator());
+
+// Convolution and pooling take (batch, channels, space...), or the same with no batch.
+
+struct ConvOptions {
+  Sizes stride = 1;
+  Sizes padding = 0;  ///< Zeros on both sides.
+  Sizes dilation = 1;
+  std::int64_t groups = 1;
+  bool same = false;  ///< In place of `padding`, whatever keeps the size. The stride must be 1.
+};
+
+/// Cross-correlation, with `weight` of shape (out, in / groups, kernel...).
+Tensor conv1d(Tensor x, Tensor weight, Tensor bias = {}, const ConvOptions& options = {});
+Tensor conv2d(Tensor x, Tensor weight, Tensor bias = {}, const ConvOptions& options = {});
+
+struct PoolOptions {
+  std::optional<Sizes> stride = {};  ///< By default, the kernel's size.
+  Sizes padding = 0;                 ///< At most half of the kernel's size.
+  bool ceil_mode = false;            ///< Whether a last window may hang over the end.
+  bool count_include_pad = true;     ///< Whether an average counts the padding.
+};
+
+/// Of equal maxima the first gets the gradient.
+Tensor max_pool1d(Tensor x, const Sizes& kernel, const PoolOptions& options = {});
+Tensor max_pool2d(Tensor x, const Sizes& kernel, const PoolOptions& options = {});
+Tensor avg_pool1d(Tensor x, const Sizes& kernel, const PoolOptions& options = {});
+Tensor avg_pool2d(Tensor x, const Sizes& kernel, const PoolOptions& options = {});
+
+/// With whatever windows give a result of `size`.
+Tensor adaptive_max_pool1d(Tensor x, const Sizes& size);
+Tensor adaptive_max_pool2d(Tensor x, const Sizes& size);
+Tensor adaptive_avg_pool1d(Tensor x, const Sizes& size);
+Tensor adaptive_avg_pool2d(Tensor x, const Sizes& size);
+
+/// `linear` is bilinear for an image. `aligned` is the same with the corner pixels' centres kept.
+enum class Resize : std::uint8_t { nearest, linear, aligned };
+
+/// Resizes the axes after the batch and the channels.
+Tensor interpolate(Tensor x, const Sizes& size, Resize mode = Resize::nearest);
+
+// Normalisation computes in at least float32. It gives the dtype of `x` or, under an Autocast, at
+// least float32.
+
+/// Over the last axes, which must have the `shape` that the weight and the bias have.
+Tensor layer_norm(Tensor x, const Sizes& shape, Tensor weight = {}, Tensor bias = {},
+                  double eps = 1e-5);
+/// By default `eps` is the spacing at 1 of the dtype that is computed in.
+Tensor rms_norm(Tensor x, const Sizes& shape, Tensor weight = {}, std::optional<double> eps = {});
+
+struct BatchNormOptions {
+  bool training = false;
+  double momentum = 0.1;
+  double eps = 1e-5;
+};
+
+/// Over all axes but the second. In training it takes the batch's statistics, and moves the
+/// running ones, unless those are absent, towards them.
+Tensor batch_norm(Tensor x, const Parameter& running_mean, const Parameter& running_var,
+                  Tensor weight = {}, Tensor bias = {}, const BatchNormOptions& options = {});
+
+struct AttentionOptions {
+  /// Broadcasts to (..., queries, keys). Bools say where a query may look; floats are added.
+  Tensor mask = {};
+  /// Whether each query sees no later key. The last query lines up with the last key.
+  bool causal = false;
+  double dropout = 0;
+  std::optional<double> scale = {};  ///< By default, 1 / sqrt(width).
+};
+
+/// softmax(query @ key.mT * scale) @ value, for shapes (..., length, width). A query that may look
+/// nowhere gives zeros.
+Tensor attention(Tensor query, Tensor key, Tensor value, const AttentionOptions& options = {});
+
+struct Projection {
+  Tensor weight;
+  Tensor bias = {};
+};
+
+/// For shapes (..., length, width). `in` stacks the projections of the queries, keys and values.
+/// The mask broadcasts to (..., heads, queries, keys).
+Tensor multi_head_attention(Tensor query, Tensor key, Tensor value, std::int64_t heads,
+                            const Projection& in, const Projection& out,
+                            const AttentionOptions& options = {});
+
+}  // namespace plait::nn

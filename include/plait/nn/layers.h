@@ -1,0 +1,188 @@
+// Modules for the functions of plait/nn/functions.h. Their parameters start as PyTorch's do, on the
+// default device and in the default float.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "plait/nn/functions.h"
+
+namespace plait::nn {
+
+struct Bias {
+  bool is_present = true;
+};
+inline constexpr Bias no_bias{false};
+
+/// A layer with a weight and a bias, either of which may be absent.
+struct Affine : Module {
+  void list(Members& members) override {
+    members("weight", weight);
+    members("bias", bias);
+  }
+
+  Parameter weight;
+  Parameter bias;
+};
+
+struct Linear : Affine {
+  Linear(std::int64_t in, std::int64_t out, Bias with = {});
+  Tensor operator()(Tensor x) const { return linear(std::move(x), *weight, bias.value()); }
+};
+
+template <int rank>
+struct Conv : Affine {
+  Conv(std::int64_t in, std::int64_t out, const Sizes& kernel, ConvOptions how = {},
+       Bias with = {});
+  Tensor operator()(Tensor x) const {
+    return (rank == 1 ? conv1d : conv2d)(std::move(x), *weight, bias.value(), options);
+  }
+
+  ConvOptions options;
+};
+using Conv1d = Conv<1>;
+using Conv2d = Conv<2>;
+
+struct Embedding : Affine {
+  Embedding(std::int64_t count, std::int64_t width, std::optional<std::int64_t> padding = {});
+  Tensor operator()(Tensor x) const { return embedding(std::move(x), *weight, padding_index); }
+
+  std::optional<std::int64_t> padding_index;
+};
+
+struct LayerNorm : Affine {
+  explicit LayerNorm(Sizes over, double epsilon = 1e-5, Bias with = {});
+  Tensor operator()(Tensor x) const {
+    return layer_norm(std::move(x), shape, weight.value(), bias.value(), eps);
+  }
+
+  Sizes shape;
+  double eps;
+};
+
+struct RMSNorm : Affine {
+  explicit RMSNorm(Sizes over, std::optional<double> epsilon = {});
+  Tensor operator()(Tensor x) const { return rms_norm(std::move(x), shape, weight.value(), eps); }
+
+  Sizes shape;
+  std::optional<double> eps;
+};
+
+namespace detail {
+/// Adds one, except when a checkpoint runs its function again.
+void count_batch(const Parameter& count);
+}  // namespace detail
+
+/// For any number of axes of space.
+struct BatchNorm : Affine {
+  explicit BatchNorm(std::int64_t channels, double epsilon = 1e-5, double pace = 0.1);
+  void list(Members& members) override;
+  Tensor operator()(Tensor x) const;
+
+  double eps;
+  double momentum;
+  Parameter running_mean;
+  Parameter running_var;
+  Parameter num_batches_tracked;
+};
+
+struct Dropout : Module {
+  explicit Dropout(double probability = 0.5);
+  Tensor operator()(Tensor x) const { return dropout(std::move(x), p, is_training()); }
+
+  double p;
+};
+
+struct MultiheadAttention : Module {
+  MultiheadAttention(std::int64_t width, std::int64_t head_count, double probability = 0,
+                     Bias with = {});
+  void list(Members& members) override;
+
+  /// The layer's own dropout takes the place of that in `options`.
+  Tensor operator()(Tensor query, Tensor key, Tensor value, AttentionOptions options = {}) const;
+  Tensor operator()(const Tensor& x, AttentionOptions options = {}) const {
+    return (*this)(x, x, x, std::move(options));
+  }
+
+  std::int64_t heads;
+  double p;
+  Parameter in_proj_weight;
+  Parameter in_proj_bias;
+  Linear out_proj;
+};
+
+template <auto pool>
+struct Pool : Module {
+  explicit Pool(Sizes size, PoolOptions how = {})
+      : kernel(std::move(size)), options(std::move(how)) {}
+  Tensor operator()(Tensor x) const { return pool(std::move(x), kernel, options); }
+
+  Sizes kernel;
+  PoolOptions options;
+};
+using MaxPool1d = Pool<max_pool1d>;
+using MaxPool2d = Pool<max_pool2d>;
+using AvgPool1d = Pool<avg_pool1d>;
+using AvgPool2d = Pool<avg_pool2d>;
+
+template <auto pool>
+struct AdaptivePool : Module {
+  explicit AdaptivePool(Sizes to) : size(std::move(to)) {}
+  Tensor operator()(Tensor x) const { return pool(std::move(x), size); }
+
+  Sizes size;
+};
+using AdaptiveMaxPool1d = AdaptivePool<adaptive_max_pool1d>;
+using AdaptiveMaxPool2d = AdaptivePool<adaptive_max_pool2d>;
+using AdaptiveAvgPool1d = AdaptivePool<adaptive_avg_pool1d>;
+using AdaptiveAvgPool2d = AdaptivePool<adaptive_avg_pool2d>;
+
+/// Makes each axis of space `factor` times as long.
+struct Upsample : Module {
+  explicit Upsample(double by, Resize how = Resize::nearest) : factor(by), mode(how) {}
+  Tensor operator()(Tensor x) const;
+
+  double factor;
+  Resize mode;
+};
+
+/// Joins all axes after the first.
+Tensor flatten(Tensor x);
+
+/// Calls modules, and plain functions such as `relu`, in turn. They are named by their positions.
+class Sequential : public Module {
+ public:
+  class Layer {
+   public:
+    template <std::invocable<Tensor> Callable>
+    Layer(Callable callable) {
+      auto own = std::make_shared<Callable>(std::move(callable));
+      if constexpr (std::derived_from<Callable, Module>) module_ = own;
+      call_ = [own](Tensor x) { return (*own)(std::move(x)); };
+    }
+
+   private:
+    friend Sequential;
+    std::shared_ptr<Module> module_;
+    std::function<Tensor(Tensor)> call_;
+  };
+
+  Sequential(std::initializer_list<Layer> layers = {}) : layers_(layers) {}
+  void append(Layer layer) { layers_.push_back(std::move(layer)); }
+
+  /// Throws IndexError unless there is a module at the position.
+  Module& operator[](std::size_t position) const;
+
+  void list(Members& members) override;
+  Tensor operator()(Tensor x) const;
+
+ private:
+  std::vector<Layer> layers_;
+};
+
+}  // namespace plait::nn

@@ -1,0 +1,57 @@
+"""Tensors in nested tuples, lists and dicts."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ._core import Tensor
+
+
+def mapped(function: Callable[[Any], Any], tree: Any) -> Any:
+    """The same nesting, with `function` of each thing that is no tuple, list or dict."""
+    if isinstance(tree, dict):
+        return {key: mapped(function, item) for key, item in tree.items()}
+    if not isinstance(tree, list | tuple):
+        return function(tree)
+    items = [mapped(function, item) for item in tree]
+    return getattr(type(tree), "_make", type(tree))(items)
+
+
+def matched(pattern: Any, tree: Any, name: str) -> list[Any]:
+    """What `tree` has in the place of each tensor of `pattern`. None stands for any part."""
+    if isinstance(pattern, Tensor):
+        return [tree]
+    if isinstance(pattern, dict):
+        keys: Iterable[Any] = pattern
+        fits = isinstance(tree, dict) and tree.keys() == pattern.keys()
+    elif isinstance(pattern, list | tuple):
+        keys = range(len(pattern))
+        fits = isinstance(tree, list | tuple) and len(tree) == len(pattern)
+    else:
+        return []
+    if tree is None:
+        return [None] * len(tensors_in(pattern))
+    if not fits:
+        raise ValueError(f"{name}: the gradients are not nested as the values are")
+    return [item for key in keys for item in matched(pattern[key], tree[key], name)]
+
+
+def tensors_in(tree: Any) -> list[Tensor]:
+    found: list[Tensor] = []
+    mapped(lambda item: found.append(item) if isinstance(item, Tensor) else None, tree)
+    return found
+
+
+class Form:
+    """A tree without its tensors, which it must not keep alive."""
+
+    def __init__(self, tree: Any = None) -> None:
+        self.take(tree)
+
+    def take(self, tree: Any) -> list[Tensor]:
+        """Becomes the form of `tree`, and returns the tensors."""
+        self._tree = mapped(lambda item: Form if isinstance(item, Tensor) else item, tree)
+        return tensors_in(tree)
+
+    def filled(self, tensors: Iterable[Tensor]) -> Any:
+        rest = iter(tensors)
+        return mapped(lambda item: next(rest) if item is Form else item, self._tree)

@@ -1,0 +1,35 @@
+"""Stopping a run, and going on from there with the same bits."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from .. import _core, _nn
+from .._core import Generator, Tensor
+from .._types import TensorLike
+from ._module import Module
+
+
+def save_checkpoint(
+    path: str | os.PathLike[str],
+    model: Module,
+    *optimizers: _nn.Optimizer,
+    generators: Sequence[Generator] = (),
+    extra: Mapping[str, TensorLike] | None = None,
+) -> None:
+    """Writes one file as `save` does, whole or not at all.
+
+    The generator of `plait.random` is always included. `extra` is your own, such as the epoch.
+    """
+    # Python's floats keep all of their digits.
+    with _core.DeviceScope("cpu"), _core.FloatScope(_core.float64):
+        _nn._save_checkpoint(path, model._state(), optimizers, generators, extra or {})
+
+
+def load_checkpoint(
+    path: str | os.PathLike[str],
+    model: Module,
+    *optimizers: _nn.Optimizer,
+    generators: Sequence[Generator] = (),
+) -> dict[str, Tensor]:
+    """Gives the extra tensors. Raises, and changes nothing, unless the file is of such a run."""
+    return _nn._load_checkpoint(path, model._state(), optimizers, generators)

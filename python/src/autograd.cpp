@@ -1,0 +1,137 @@
+// Gradients. `plait/_autograd.py` adds nested arguments and context managers.
+#include "bindings.h"
+#include "callback.h"
+
+namespace plait::python {
+namespace {
+
+using Function = nb::callable;
+
+/// None stands for a tensor with no value.
+Tensors optional_tensors(nb::handle items) {
+  Tensors tensors;
+  for (const nb::handle item : items) {
+    if (!item.is_none() && alias_in(item) == nullptr) fail_type("a tensor", item);
+    tensors.push_back(item.is_none() ? Tensor() : alias_in(item)->value_with_history());
+  }
+  return tensors;
+}
+
+/// Of a function that takes tuples of tensors, and gives one.
+auto on_tensors(nb::handle function) {
+  return [callback = Callback(function)](const auto&... lists) {
+    return callback([&](nb::handle f) { return optional_tensors(f(tensor_tuple(lists)...)); });
+  };
+}
+
+/// Not `blocking`, which might start again: these release what they have used.
+template <class Work>
+auto once_without_gil(const Work& work) {
+  const GilRelease others_may_run;
+  return work();
+}
+
+void set_grad(Alias& self, TensorLike gradient) {
+  await_writer();
+  if (self.is_view() && !gradient.object.is_none())
+    throw ValueError("grad: a view has no gradient of its own; set that of its base");
+  self.value_with_history().set_grad(
+      gradient.object.is_none() ? Tensor()
+                                : tensor_of(gradient.object, {self.dtype(), self.device()}));
+}
+
+void bind_members(TensorClass& tensor) {
+  const auto require = [](Alias& self, bool required) {
+    await_writer();
+    self.set_requires_grad(required);
+  };
+  tensor
+      .def_prop_rw(
+          "requires_grad", &Alias::requires_grad, require,
+          "Whether what is computed from this tensor is recorded. Setting it makes a leaf, "
+          "or makes a result keep its gradient; clearing it detaches the tensor.")
+      .def(
+          "requires_grad_",
+          [=](nb::handle self, bool required) -> TensorObject {
+            require(nb::cast<Alias&>(self), required);
+            return nb::borrow(self);
+          },
+          "requires_grad"_a = true, "Sets `requires_grad`, and returns this tensor.")
+      .def_prop_ro(
+          "is_leaf",
+          [](Alias& self) { return await_writer(), self.value_with_history().is_leaf(); },
+          "Whether this tensor is the result of nothing that was recorded.")
+      .def_prop_rw(
+          "grad", [](Alias& self) { return await_writer(), self.grad(); }, set_grad,
+          nb::for_setter("value"_a.none()),
+          "What `backward` has added up for this leaf, or None. Assign None to clear it.")
+      .def(
+          "backward",
+          [](Alias& self, TensorLike gradient, bool retains) {
+            await_writer();
+            const Tensor x = self.value_with_history();
+            const Tensor seed =
+                gradient.object.is_none()
+                    ? Tensor()
+                    : tensor_of(gradient.object, device_among({nb::find(self), gradient.object}));
+            once_without_gil([&] { x.backward(seed, {retains}); });
+          },
+          "gradient"_a = nb::none(), nb::kw_only(), "retain_graph"_a = false,
+          "Adds this tensor's gradient with respect to each leaf behind it to that leaf's `grad`. "
+          "Unless it is one real number, its own `gradient` must be given.");
+}
+
+template <class Scope>
+struct Guard {
+  std::optional<Scope> scope;
+};
+
+template <class Scope, class Init>
+void bind_guard(nb::module_& m, const char* name, Init init) {
+  nb::class_<Guard<Scope>>(m, name).def("__init__", init).def("close", [](Guard<Scope>& self) {
+    self.scope.reset();
+  });
+}
+
+}  // namespace
+
+void bind_autograd(nb::module_& m, TensorClass& tensor) {
+  bind_members(tensor);
+  def_with_method(
+      m, tensor, "detach", [](TensorLike x) { return detach(*x); },
+      "The same values, with no history: no gradient flows back through them.");
+
+  bind_guard<NoGrad>(m, "_NoGrad",
+                     [](Guard<NoGrad>* self) { std::construct_at(self)->scope.emplace(); });
+  bind_guard<Autocast>(m, "_Autocast", [](Guard<Autocast>* self, const nb::args& dtypes) {
+    const std::optional<DType> dtype = DTypeLike{dtypes[0]}.optional();
+    std::construct_at(self)->scope.emplace(dtype);
+  });
+
+  m.def("_vjp", [](const Function& function, const nb::list& inputs) {
+    Vjp call = vjp(on_tensors(function), optional_tensors(inputs));
+    const auto pullback = [pull = std::move(call.pullback)](const nb::list& gradients) {
+      const Tensors given = optional_tensors(gradients);
+      Tensors results = once_without_gil([&] { return pull(given); });
+      return tensor_tuple(results);
+    };
+    return nb::make_tuple(tensor_tuple(call.outputs), nb::cpp_function(pullback));
+  });
+  m.def("_gradients", [](const Function& function, const nb::list& inputs) {
+    const TensorFunction on_lists = on_tensors(function);
+    const Tensors given = optional_tensors(inputs);
+    auto [outputs, gradients] =
+        once_without_gil([&] { return detail::outputs_and_gradients(on_lists, given); });
+    return nb::make_tuple(tensor_tuple(outputs), tensor_tuple(gradients));
+  });
+  m.def("_custom_vjp",
+        [](const Function& function, const Function& derivative, const nb::list& inputs) {
+          return tensor_tuple(
+              custom_vjp(on_tensors(function), on_tensors(derivative))(optional_tensors(inputs)));
+        });
+  m.def("_checkpoint", [](const Function& function, const nb::list& inputs) {
+    return tensor_tuple(checkpoint(TensorFunction(on_tensors(function)), optional_tensors(inputs)));
+  });
+}
+
+}  // namespace plait::python

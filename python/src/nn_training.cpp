@@ -1,0 +1,263 @@
+// Parameters, optimizers and checkpoints. Python's modules are Python's own classes, so that they
+// can be subclassed, copied and pickled; they take their first state from the library's layers.
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "callback.h"
+#include "parameters.h"
+
+namespace plait::python {
+namespace {
+
+using nn::Optimizer;
+using nn::Parameter;
+using nn::Schedule;
+using Values = std::map<std::string, Tensor>;
+using ValuesLike = Like<Values, "collections.abc.Mapping[str, plait._types.TensorLike]">;
+using Parameters = Like<std::vector<Parameter>, "collections.abc.Iterable[Tensor]">;
+using Rate = Like<Schedule, "float | collections.abc.Callable[[int], float]">;
+
+Values values_of(ValuesLike given) {
+  Values values;
+  for (const auto [name, value] : nb::cast<nb::dict>(nb::handle(&PyDict_Type)(given.object)))
+    values.emplace(nb::str(name).c_str(), tensor_of(value));
+  return values;
+}
+
+nn::State state_of(const nb::dict& given) {
+  nn::State state;
+  for (const auto [name, value] : given)
+    state.emplace(nb::str(name).c_str(), *ParameterLike{value});
+  return state;
+}
+
+std::vector<Parameter> parameters_of(Parameters given) {
+  if (alias_in(given.object) != nullptr) return {*ParameterLike{given.object}};
+  std::vector<Parameter> parameters;
+  for (const nb::handle each : given.object) parameters.push_back(*ParameterLike{each});
+  return parameters;
+}
+
+Schedule schedule_of(Rate rate) {
+  if (nb::isinstance<Schedule>(rate.object)) return nb::cast<Schedule>(rate.object);
+  if (PyCallable_Check(rate.object.ptr()) == 0) return static_cast<double>(nb::float_(rate.object));
+  return [callback = Callback(rate.object)](std::int64_t step) {
+    return callback([&](nb::handle f) { return static_cast<double>(nb::float_(f(step))); });
+  };
+}
+
+Alias parameter_from(const Tensor& value, bool requires_grad) {
+  Alias alias(*Parameter(value, requires_grad));
+  alias.make_parameter();
+  return alias;
+}
+
+Values first_state(nn::Module&& layer) { return layer.state_dict(); }  // NOLINT(*-not-moved)
+
+void bind_state(nb::module_& m) {
+  m.def(
+      "Parameter", [](TensorLike x, bool required) { return parameter_from(*x, required); }, "x"_a,
+      "requires_grad"_a = true, "A new leaf that a module counts among its parameters.");
+  m.def("_is_parameter", [](const Alias& x) { return x.is_parameter(); });
+  m.def(
+      "_move",
+      [](ParameterLike x, DeviceLike device, DTypeLike dtype) {
+        changing([parameter = *x, options = options_of(dtype, device)] { parameter.to(options); });
+      },
+      "x"_a, "device"_a.none(), "dtype"_a.none());
+  m.def("_load_state", [](const nb::dict& state, ValuesLike values, bool strict) {
+    nn::Mismatch mismatch;
+    changing([&, own = state_of(state), given = values_of(values)] {
+      mismatch = nn::load_state(own, given, strict);
+    });
+    return std::pair(mismatch.missing, mismatch.unexpected);
+  });
+
+  using Count = std::int64_t;
+  m.def("_linear",
+        [](Count in, Count out, bool bias) { return first_state(nn::Linear(in, out, {bias})); });
+  m.def("_conv", [](int rank, Count in, Count out, ShapeLike kernel, Count groups, bool bias) {
+    const nn::Sizes sizes(*kernel);
+    return rank == 1 ? first_state(nn::Conv1d(in, out, sizes, {.groups = groups}, {bias}))
+                     : first_state(nn::Conv2d(in, out, sizes, {.groups = groups}, {bias}));
+  });
+  m.def(
+      "_embedding",
+      [](Count count, Count width, std::optional<Count> padding) {
+        return first_state(nn::Embedding(count, width, padding));
+      },
+      "count"_a, "width"_a, "padding"_a.none());
+  m.def("_layer_norm", [](ShapeLike shape, bool bias) {
+    return first_state(nn::LayerNorm(nn::Sizes(*shape), 0, {bias}));
+  });
+  m.def("_batch_norm", [](Count channels) { return first_state(nn::BatchNorm(channels)); });
+  m.def("_attention", [](Count width, Count heads, double dropout, bool bias) {
+    return first_state(nn::MultiheadAttention(width, heads, dropout, {bias}));
+  });
+}
+
+/// The initialisers write through views too, so they fill a stand-in, which Python then assigns.
+void bind_initialisers(nb::module_& m) {
+  const auto def = [&]<class... Numbers>(const char* name,
+                                         void (*function)(const Parameter&, Numbers...)) {
+    m.def(name, [function](TensorLike like, Numbers... numbers) {
+      const Parameter filled(std::make_shared<Tensor>(zeros_like(*like)));
+      function(filled, numbers...);
+      return *filled;
+    });
+  };
+  nb::enum_<nn::init::Fan>(m, "_Fan")
+      .value("fan_in", nn::init::Fan::in)
+      .value("fan_out", nn::init::Fan::out);
+  def("_uniform", nn::init::uniform);
+  def("_normal", nn::init::normal);
+  def("_trunc_normal", nn::init::trunc_normal);
+  def("_xavier_uniform", nn::init::xavier_uniform);
+  def("_xavier_normal", nn::init::xavier_normal);
+  def("_kaiming_uniform", nn::init::kaiming_uniform);
+  def("_kaiming_normal", nn::init::kaiming_normal);
+}
+
+void bind_schedules(nb::module_& m) {
+  nb::class_<Schedule>(m, "Schedule", "A learning rate for each number of steps taken.")
+      .def("__call__", &Schedule::operator(), "step"_a);
+  m.def("step_schedule", nn::step_schedule, "rate"_a, "every"_a, "factor"_a = 0.1,
+        "`rate`, times `factor` after each `every` steps.");
+  m.def("cosine_schedule", nn::cosine_schedule, "rate"_a, "steps"_a, "last"_a = 0.0,
+        "Half a cosine from `rate` down to `last` in `steps`, and `last` from then on.");
+  m.def(
+      "warmup_schedule",
+      [](Rate after, std::int64_t steps) { return nn::warmup_schedule(schedule_of(after), steps); },
+      "after"_a, "steps"_a,
+      "Rises evenly over `steps` to the first rate of `after`, which then begins.");
+}
+
+template <class Class, class Init, class... Extra>
+void def_optimizer(nb::module_& m, const char* name, const char* doc, double lr, Init init,
+                   const Extra&... extra) {
+  nb::class_<Class, Optimizer>(m, name, doc)
+      .def("__init__", init, "params"_a, "lr"_a = lr, nb::kw_only(), extra...);
+}
+
+template <class Class>
+void def_adam(nb::module_& m, const char* name, const char* doc, double decay) {
+  def_optimizer<Class>(
+      m, name, doc, 1e-3,
+      [](Class* self, Parameters all, Rate lr, std::pair<double, double> betas, double eps,
+         double weight_decay) {
+        std::construct_at(self, parameters_of(all),
+                          nn::AdamOptions{schedule_of(lr), betas, eps, weight_decay});
+      },
+      "betas"_a = std::pair(0.9, 0.999), "eps"_a = 1e-8, "weight_decay"_a = decay);
+}
+
+void bind_optimizers(nb::module_& m) {
+  nb::class_<Optimizer>(m, "Optimizer", "Its `lr` is a number, or a function of the steps taken.")
+      .def(
+          "step", [](Optimizer& self) { changing([&] { self.step(); }); },
+          "Updates each parameter that has a gradient.")
+      .def(
+          "zero_grad", [](Optimizer& self) { await_writer(), self.zero_grad(); },
+          "Clears the gradients.")
+      .def_prop_ro("steps", &Optimizer::steps, "How many steps have been taken.")
+      .def_prop_rw(
+          "lr", &Optimizer::lr,
+          [](Optimizer& self, Rate lr) { await_writer(), self.set_lr(schedule_of(lr)); },
+          "The learning rate of the next step.")
+      .def(
+          "state_dict", [](Optimizer& self) { return await_writer(), self.state_dict(); },
+          "Its state, named by each parameter's position.")
+      .def(
+          "load_state_dict",
+          [](Optimizer& self, ValuesLike values) {
+            changing([&, given = values_of(values)] { self.load_state_dict(given); });
+          },
+          "values"_a,
+          "Raises, and changes nothing, if the state is not that of such an optimizer.");
+  def_optimizer<nn::SGD>(
+      m, "SGD", "Gradient descent, with or without momentum.", 1e-3,
+      [](nn::SGD* self, Parameters all, Rate lr, double momentum, double dampening, double decay,
+         bool nesterov) {
+        std::construct_at(self, parameters_of(all),
+                          nn::SGDOptions{schedule_of(lr), momentum, dampening, decay, nesterov});
+      },
+      "momentum"_a = 0.0, "dampening"_a = 0.0, "weight_decay"_a = 0.0, "nesterov"_a = false);
+  def_adam<nn::Adam>(m, "Adam", "Its weight decay is added to the gradient.", 0);
+  def_adam<nn::AdamW>(m, "AdamW", "Adam whose weight decay shrinks the parameters themselves.",
+                      0.01);
+  def_optimizer<nn::RMSprop>(
+      m, "RMSprop", "Divides by the root of a running mean of squared gradients.", 1e-2,
+      [](nn::RMSprop* self, Parameters all, Rate lr, double alpha, double eps, double decay,
+         double momentum, bool centered) {
+        std::construct_at(
+            self, parameters_of(all),
+            nn::RMSpropOptions{schedule_of(lr), alpha, eps, decay, momentum, centered});
+      },
+      "alpha"_a = 0.99, "eps"_a = 1e-8, "weight_decay"_a = 0.0, "momentum"_a = 0.0,
+      "centered"_a = false);
+  def_optimizer<nn::Adagrad>(
+      m, "Adagrad", "Divides by the root of the sum of all squared gradients.", 1e-2,
+      [](nn::Adagrad* self, Parameters all, Rate lr, double lr_decay, double decay, double eps) {
+        std::construct_at(self, parameters_of(all),
+                          nn::AdagradOptions{schedule_of(lr), lr_decay, decay, eps});
+      },
+      "lr_decay"_a = 0.0, "weight_decay"_a = 0.0, "eps"_a = 1e-10);
+
+  m.def(
+      "clip_grad_norm",
+      [](Parameters all, double max_norm) {
+        Tensor norm;
+        changing([&, parameters = parameters_of(all)] {
+          norm = nn::clip_grad_norm(parameters, max_norm);
+        });
+        return norm;
+      },
+      "parameters"_a, "max_norm"_a,
+      "Scales the gradients down so that the norm of all together is at most `max_norm`. Gives the "
+      "norm that they had.");
+  m.def(
+      "clip_grad_value",
+      [](Parameters all, double limit) { nn::clip_grad_value(parameters_of(all), limit); },
+      "parameters"_a, "clip_value"_a, "Brings each element of each gradient within this of zero.");
+}
+
+void bind_checkpoints(nb::module_& m) {
+  using Optimizers = std::vector<Optimizer*>;
+  using Generators = std::vector<random::Generator*>;
+  const auto run_of = [](const nb::dict& model, const Optimizers& optimizers,
+                         const Generators& generators) {
+    if (std::ranges::count(optimizers, nullptr) + std::ranges::count(generators, nullptr) > 0)
+      throw nb::type_error("checkpoint: None is no optimizer or generator");
+    return nn::Run{state_of(model), optimizers, generators};
+  };
+  m.def("_save_checkpoint",
+        [=](const std::filesystem::path& path, const nb::dict& model, const Optimizers& optimizers,
+            const Generators& generators, ValuesLike extra) {
+          changing([&, run = run_of(model, optimizers, generators), own = values_of(extra)] {
+            nn::save_checkpoint(path, run, own);
+          });
+        });
+  m.def("_load_checkpoint", [=](const std::filesystem::path& path, const nb::dict& model,
+                                const Optimizers& optimizers, const Generators& generators) {
+    Values extra;
+    changing([&, run = run_of(model, optimizers, generators)] {
+      extra = nn::load_checkpoint(path, run);
+    });
+    return extra;
+  });
+}
+
+}  // namespace
+
+void bind_nn_training(nb::module_& m) {
+  bind_state(m);
+  bind_initialisers(m);
+  bind_schedules(m);
+  bind_optimizers(m);
+  bind_checkpoints(m);
+}
+
+}  // namespace plait::python

@@ -1,0 +1,182 @@
+#include "autograd/derivatives.h"
+
+#include <algorithm>
+#include <complex>
+#include <utility>
+
+#include "base/dtypes.h"
+#include "base/fail.h"
+#include "plait/creation.h"
+#include "plait/cumulative.h"
+#include "plait/elementwise.h"
+#include "plait/indexing.h"
+#include "plait/manipulation.h"
+#include "plait/reduction.h"
+#include "plait/sorting.h"
+#include "tensor/primitives.h"
+
+namespace plait::autograd {
+namespace {
+
+using graph::ContractionAxis;
+using kernel::Op;
+using tape::Visit;
+
+/// Along the last axis, the product of the elements before each.
+Tensor products_before(const Tensor& x) {
+  return cumulative_prod(x[{ellipsis, Slice(0, -1)}], -1, {}, true);
+}
+
+/// For each element the product of the others, with no division, which zeros would spoil.
+Tensor products_of_others(const Tensor& x, const Shape& axes) {
+  Shape last;
+  for (int i = -axes.size(); i < 0; ++i) last.push_back(i);
+  const Tensor moved = moveaxis(x, Axes(axes), Axes(last));
+  const Tensor rows =
+      reshape(moved, joined(sub_shape(moved.shape(), 0, x.ndim() - axes.size()), {-1}));
+  const Tensor others = products_before(rows) * flip(products_before(flip(rows, -1)), -1);
+  return moveaxis(reshape(others, moved.shape()), Axes(last), Axes(axes));
+}
+
+/// Solves s[i] = g[i] + x[i + 1] * s[i + 1] along the last axis, twice as far ahead in each round.
+Tensor carried_back(Tensor s, const Tensor& x) {
+  const auto ahead = [](const Tensor& of, std::int64_t distance) {
+    std::vector<Padding> widths(of.ndim());
+    widths.back().after = distance;
+    return pad(of[{ellipsis, Slice(distance, {})}], widths);
+  };
+  Tensor factor = ahead(x, 1);
+  for (std::int64_t distance = 1; distance < x.shape(-1); distance *= 2) {
+    s = s + factor * ahead(s, distance);
+    factor = factor * ahead(factor, distance);
+  }
+  return s;
+}
+
+/// That of one operand of a product: the product of the gradient and the other operand.
+Tensor operand_gradient(const tape::Contract& form, const Visit& visit, int operand) {
+  const auto own = operand == 0 ? &ContractionAxis::a : &ContractionAxis::b;
+  const auto other = operand == 0 ? &ContractionAxis::b : &ContractionAxis::a;
+  const Tensor& partner = visit.saved[1 - operand];
+  Shape shape = visit.input_shape(operand);
+  std::vector<ContractionAxis> kept(shape.size(), {-1, -1});
+  std::vector<ContractionAxis> summed;
+  for (int i = 0; i < std::ssize(form.axes); ++i) {
+    const ContractionAxis axis{i < form.rank ? i : -1, form.axes[i].*other};
+    const int position = form.axes[i].*own;
+    if (axis.a < 0 && axis.b < 0) continue;
+    if (position >= 0 && shape[position] != 1) {
+      kept[position] = axis;
+    } else {
+      summed.push_back(axis);
+    }
+  }
+  std::vector<ContractionAxis> axes;
+  for (int position = 0; position < shape.size(); ++position) {
+    const ContractionAxis axis = kept[position];
+    const bool is_absent = axis.a < 0 && axis.b < 0;
+    shape[position] = is_absent ? 1 : axis.extent(visit.gradient().shape(), partner.shape());
+    if (!is_absent) axes.push_back(axis);
+  }
+  const auto rank = static_cast<int>(axes.size());
+  axes.insert(axes.end(), summed.begin(), summed.end());
+  return reshape(
+      primitive::contract("backward", visit.gradient(), conj(partner), {axes, rank, form.may_copy}),
+      shape);
+}
+
+struct Rules {
+  Visit& visit;
+
+  Tensor gradient() const { return std::move(visit.gradients.front()); }
+
+  Tensors operator()(tape::Identity /*rule*/) const { return {gradient()}; }
+
+  Tensors operator()(tape::Constant /*rule*/) const {
+    Tensors gradients;
+    for (const tape::History& input : visit.step->inputs)
+      gradients.push_back(input ? zeros(input->shape, {input->dtype, input->device}) : Tensor());
+    return gradients;
+  }
+
+  Tensors operator()(tape::Map rule) const { return map_derivative(rule.op, visit); }
+
+  Tensors operator()(tape::Imag /*rule*/) const {
+    return {primitive::complex(zeros_like(visit.gradient()), visit.gradient())};
+  }
+
+  Tensors operator()(tape::Complex /*rule*/) const {
+    return {real(visit.gradient()), imag(visit.gradient())};
+  }
+
+  Tensors operator()(const tape::Write& rule) const {
+    Tensors gradients(2);
+    Tensor rest = gradient();
+    if (visit.wanted[1]) {
+      rest = contiguous(std::move(rest));
+      gradients[1] = primitive::view_at(rest, rule.place);
+    }
+    if (visit.wanted[0]) {
+      primitive::write_at(rest, rule.place, zeros(rule.place.shape, {rest.dtype(), rest.device()}));
+      gradients[0] = std::move(rest);
+    }
+    return gradients;
+  }
+
+  Tensors operator()(tape::Reduce rule) const {
+    Shape shape = visit.input_shape(0);
+    Shape axes;
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      if (!rule.axes.contains(axis)) continue;
+      axes.push_back(axis);
+      shape[axis] = 1;
+    }
+    const Tensor g = reshape(gradient(), shape);
+    if (rule.op == Op::sum) return {g};
+    const Tensor& x = visit.saved[0];
+    if (rule.op != Op::min && rule.op != Op::max) return {g * conj(products_of_others(x, axes))};
+    // Ties share it.
+    const Tensor is_best = (x == reshape(visit.saved[1], shape)) | isnan(x);
+    const DType wide = compute_type(g.dtype());
+    return {where(is_best, astype(g, wide) / sum(is_best, Axes(axes), keepdims, wide), 0)};
+  }
+
+  Tensors operator()(tape::Gather /*rule*/) const { return {gather_derivative(visit)}; }
+  Tensors operator()(const tape::Scatter& rule) const { return scatter_derivative(rule, visit); }
+
+  Tensors operator()(const tape::Contract& rule) const {
+    Tensors gradients(2);
+    // The second is usually the smaller, and once it is done the first operand can go.
+    for (const int operand : {1, 0}) {
+      if (visit.wanted[operand]) gradients[operand] = operand_gradient(rule, visit, operand);
+      visit.saved[1 - operand] = {};
+    }
+    return gradients;
+  }
+
+  Tensors operator()(tape::Scan rule) const {
+    const int axis = rule.axis;
+    if (rule.op == Op::sum) return {flip(cumulative_sum(flip(gradient(), axis), axis), axis)};
+    const Tensor x = moveaxis(conj(visit.saved[0]), axis, -1);
+    if (x.size() == 0) return {gradient()};
+    return {
+        moveaxis(products_before(x) * carried_back(moveaxis(gradient(), axis, -1), x), -1, axis)};
+  }
+
+  Tensors operator()(tape::Sort /*rule*/) const {
+    return {primitive::gather(expand_dims(gradient(), -2), argsort(visit.saved[0]))};
+  }
+
+  Tensors operator()(const tape::Formula& formula) const { return formula(visit); }
+
+  template <class Other>
+  Tensors operator()(const Other& /*rule*/) const {
+    internal_error("a step has no derivative");
+  }
+};
+
+}  // namespace
+
+Tensors derivative(Visit visit) { return std::visit(Rules{visit}, visit.step->rule); }
+
+}  // namespace plait::autograd

@@ -1,0 +1,124 @@
+// The derivatives of reads and writes through index tensors.
+#include <utility>
+
+#include "autograd/derivatives.h"
+#include "base/dtypes.h"
+#include "plait/creation.h"
+#include "plait/elementwise.h"
+#include "plait/indexing.h"
+#include "plait/manipulation.h"
+#include "tensor/primitives.h"
+
+namespace plait::autograd {
+namespace {
+
+/// `matrix[rows]`, for rows that are known to be in range.
+Tensor rows_at(Tensor matrix, Tensor rows) {
+  return primitive::gather(std::move(matrix).T(), expand_dims(std::move(rows), 1));
+}
+
+/// A matrix of `count` rows, each the sum of the rows of `values` that have its number as their
+/// key. Sorting brings equal keys together, and a running sum that looks twice as far back in each
+/// round adds them up in a tree. That needs no atomics, and so gives the same bits every time.
+Tensor summed_by_key(Tensor values, Tensor keys, std::int64_t count) {
+  auto [sorted, order] = primitive::sort(std::move(keys), false, true);
+  Tensor sums = rows_at(std::move(values), std::move(order));
+  const Tensor column = expand_dims(sorted, 1);
+  for (std::int64_t distance = 1; distance < sums.shape(0); distance *= 2) {
+    const Slice later(distance, {});
+    const Slice earlier(0, -distance);
+    sums = concat({sums[Slice(0, distance)],
+                   sums[later] + where(column[later] == column[earlier], sums[earlier], 0)});
+  }
+  Tensor result = zeros({count, sums.shape(1)}, {sums.dtype(), sums.device()});
+  AxisSet rows;
+  rows.insert(0);
+  // Of equal keys the last wins, and that has the whole sum.
+  primitive::scatter(result, whole_window(result.shape()), rows, std::move(sorted),
+                     std::move(sums));
+  return result;
+}
+
+Shape extents_of(const Shape& shape, const Shape& axes) {
+  Shape extents;
+  for (const int axis : axes) extents.push_back(shape[axis]);
+  return extents;
+}
+
+Tensor unpermuted(Tensor x, const Shape& order) {
+  Shape inverse = order;
+  for (int i = 0; i < order.size(); ++i) inverse[static_cast<int>(order[i])] = i;
+  return permute_dims(std::move(x), inverse);
+}
+
+}  // namespace
+
+Tensor gather_derivative(const tape::Visit& visit) {
+  const Tensor g = astype(visit.gradient(), compute_type(visit.gradient().dtype()));
+  const Shape& own = visit.input_shape(0);
+  if (g.size() == 0) return zeros(own, {g.dtype(), g.device()});
+  const auto with_rank = [](const Shape& shape, int rank) {
+    return joined(Shape::filled(rank - shape.size(), 1), shape);
+  };
+  const Shape source = with_rank(own, g.ndim() + 1);
+  const Tensor picks = reshape(visit.saved[0], with_rank(visit.saved[0].shape(), g.ndim()));
+
+  // The result's axes along which the source and the indices vary, the indices alone, or neither.
+  Shape shared;
+  Shape picked;
+  Shape rest;
+  for (int axis = 0; axis < g.ndim(); ++axis)
+    (picks.shape(axis) == 1 ? rest : source[axis] == 1 ? picked : shared).push_back(axis);
+  if (picked.empty()) {
+    const Tensor positions = primitive::iota(g.device(), {source.back()});
+    return reshape(where(positions == expand_dims(picks, -1), expand_dims(g, -1), 0), own);
+  }
+
+  const std::int64_t groups = element_count(extents_of(source, shared));
+  const Shape order = joined(joined(shared, picked), rest);
+  Tensor keys = reshape(permute_dims(picks, order), {groups, -1}) +
+                primitive::iota(g.device(), {groups, 1}) * source.back();
+  Tensor sums = summed_by_key(reshape(permute_dims(g, order), {picks.size(), -1}),
+                              reshape(std::move(keys), {-1}), groups * source.back());
+  const Shape axes = joined(joined(joined(shared, picked), {g.ndim()}), rest);
+  return reshape(unpermuted(reshape(std::move(sums), extents_of(source, axes)), axes), own);
+}
+
+Tensors scatter_derivative(const tape::Scatter& scatter, tape::Visit& visit) {
+  Tensor g = std::move(visit.gradients[0]);
+  const Tensor& picks = visit.saved[0];
+  Shape indexed;
+  Shape rest;
+  Shape counts;
+  for (int axis = 0; axis < g.ndim(); ++axis) {
+    (scatter.indexed.contains(axis) ? indexed : rest).push_back(axis);
+    counts.push_back(scatter.window[axis].count);
+  }
+  const Shape shape = joined({picks.size()}, extents_of(counts, rest));
+  const Tensor none = zeros(shape, {g.dtype(), g.device()});
+  if (none.size() == 0) return {g, none};
+
+  Tensors gradients(2);
+  if (visit.wanted[1]) {
+    const std::int64_t places = element_count(extents_of(counts, indexed));
+    Tensor matrix = primitive::view(g, [&](const Layout& whole) {
+      return permuted(windowed(whole, scatter.window), joined(indexed, rest));
+    });
+    // Of the values that were written to one place, only the last is still there.
+    const Tensor turn = primitive::iota(g.device(), {picks.size(), 1});
+    Tensor winners = zeros({places, 1}, {turn.dtype(), g.device()});
+    AxisSet rows;
+    rows.insert(0);
+    primitive::scatter(winners, whole_window(winners.shape()), rows, picks, turn);
+    gradients[1] = reshape(where(rows_at(winners, picks) == turn,
+                                 rows_at(reshape(std::move(matrix), {places, -1}), picks), 0),
+                           shape);
+  }
+  if (visit.wanted[0]) {
+    primitive::scatter(g, scatter.window, scatter.indexed, picks, none);
+    gradients[0] = std::move(g);
+  }
+  return gradients;
+}
+
+}  // namespace plait::autograd

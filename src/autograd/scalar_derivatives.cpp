@@ -1,0 +1,100 @@
+// The derivative of each scalar op. Every formula has real coefficients, so conjugating the saved
+// values gives the conjugate slope that complex numbers need.
+#include <numbers>
+#include <utility>
+
+#include "autograd/derivatives.h"
+#include "base/dtypes.h"
+#include "base/fail.h"
+#include "plait/creation.h"
+#include "plait/elementwise.h"
+
+namespace plait::autograd {
+namespace {
+
+using kernel::Op;
+
+/// With respect to `a`, where `y` is the output and `g` its gradient.
+Tensor first(Op op, const Tensor& g, const Tensor& a, const Tensor& b, const Tensor& y) {
+  switch (op) {
+    case Op::negative: return -g;
+    case Op::abs: return g * sign(a);
+    case Op::sqrt: return g / (2 * y);
+    case Op::exp: return g * y;
+    case Op::expm1: return g * exp(a);
+    case Op::log: return g / a;
+    case Op::log1p: return g / (a + 1);
+    case Op::log2: return g / (a * std::numbers::ln2);
+    case Op::log10: return g / (a * std::numbers::ln10);
+    case Op::sin: return g * cos(a);
+    case Op::cos: return -g * sin(a);
+    case Op::tan: return g * (1 + y * y);
+    case Op::asin: return g / sqrt((1 - a) * (1 + a));
+    case Op::acos: return -g / sqrt((1 - a) * (1 + a));
+    case Op::atan: return g / (1 + a * a);
+    case Op::sinh: return g * cosh(a);
+    case Op::cosh: return g * sinh(a);
+    case Op::tanh: return g * (1 - y * y);
+    case Op::asinh: return g / (is_complex(a.dtype()) ? sqrt(a * a + 1) : hypot(a, 1));
+    case Op::acosh: return g / (sqrt(a - 1) * sqrt(a + 1));
+    case Op::atanh: return g / ((1 - a) * (1 + a));
+    case Op::erf: return g * (2 * std::numbers::inv_sqrtpi) * exp(-a * a);
+    case Op::add:
+    case Op::subtract:
+    case Op::nextafter: return g;
+    case Op::multiply: return g * b;
+    case Op::divide: return g / b;
+    case Op::pow: return g * b * pow(a, where((a == 0) & (b == 0), 0, b - 1));
+    case Op::minimum: return where(a == b, g * 0.5, where(a > b, 0, g));
+    case Op::maximum: return where(a == b, g * 0.5, where(a < b, 0, g));
+    case Op::atan2: {
+      const Tensor size = hypot(a, b);
+      const Tensor divisor = where(size == 0, 1, size);
+      return g * (b / divisor) / divisor;
+    }
+    case Op::hypot: {
+      const Tensor size = hypot(a, b);
+      return g * (a / where(size == 0, 1, size));
+    }
+    case Op::copysign: return g * sign(a) * copysign(1, b);
+    default: internal_error(text("{} has no derivative", info(op).name));
+  }
+}
+
+/// With respect to `b`.
+Tensor second(Op op, const Tensor& g, const Tensor& a, const Tensor& b) {
+  switch (op) {
+    case Op::subtract: return -g;
+    case Op::divide: return -(g / b) * (a / b);
+    case Op::pow: return g * pow(a, b) * log(where((a == 0) & (real(b) >= 0), 1, a));
+    case Op::atan2: return -first(op, g, b, a, {});
+    case Op::copysign:
+    case Op::nextafter: return zeros_like(g);
+    default: return first(op, g, b, a, {});  // The rest are symmetric.
+  }
+}
+
+}  // namespace
+
+Tensors map_derivative(Op op, tape::Visit& visit) {
+  Tensors gradients(visit.wanted.size());
+  if (op == Op::where) {
+    if (visit.wanted[0]) gradients[0] = where(visit.saved[0], visit.gradient(), 0);
+    if (visit.wanted[1]) gradients[1] = where(visit.saved[0], 0, visit.gradient());
+    return gradients;
+  }
+  // 16-bit floats are rounded once, at the end. Where nothing was saved there is no arithmetic.
+  const DType own = visit.gradient().dtype();
+  const DType wide = visit.saved.empty() ? own : compute_type(own);
+  visit.saved.resize(3);
+  for (Tensor& x : visit.saved) {
+    if (x.has_value()) x = astype(conj(std::move(x)), wide);
+  }
+  const Tensor g = astype(std::move(visit.gradients[0]), wide);
+  const Tensors& saved = visit.saved;
+  if (visit.wanted[0]) gradients[0] = first(op, g, saved[0], saved[1], saved[2]);
+  if (gradients.size() > 1 && visit.wanted[1]) gradients[1] = second(op, g, saved[0], saved[1]);
+  return gradients;
+}
+
+}  // namespace plait::autograd

@@ -1,0 +1,160 @@
+#include "autograd/walk.h"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+#include <ranges>
+#include <utility>
+
+#include "autograd/derivatives.h"
+#include "base/fail.h"
+#include "plait/autograd.h"
+#include "plait/creation.h"
+#include "plait/evaluation.h"
+#include "tensor/promotion.h"
+
+namespace plait::autograd {
+
+using tape::History;
+using tape::history_of;
+using tape::Step;
+
+Walk::Walk(const Tensor& output) : keeps_(true) {
+  const History held = history_of(output);  // If it is a leaf, it must not look abandoned.
+  explore({&output, 1}, 0);
+  choose();
+}
+
+Walk::Walk(std::span<const Tensor> outputs, std::span<const Tensor> targets) {
+  std::uint64_t first_serial = std::numeric_limits<std::uint64_t>::max();
+  for (const Tensor& x : targets) {
+    first_serial = std::min(first_serial, history_of(x)->serial);
+    results_.push_back(zeros_like(x));
+  }
+  explore(outputs, first_serial);
+  for (int i = 0; i < std::ssize(targets); ++i) {
+    const auto found = stops_.find(history_of(targets[i]).get());
+    if (found != stops_.end()) found->second.target = i;
+  }
+  choose();
+}
+
+/// Steps from before `first_serial` cannot lead to a target, and are not looked into.
+void Walk::explore(std::span<const Tensor> outputs, std::uint64_t first_serial) {
+  const auto reach = [&](const History& step, std::uint64_t reader_serial) {
+    if (step == nullptr) return;
+    is_nested_ |= step->serial < first_serial || step->keeps_gradient;
+    if (step->serial < first_serial) return;
+    const auto [entry, is_new] = stops_.try_emplace(step.get());
+    Stop& stop = entry->second;
+    if (is_new) {
+      stop = {.step = step, .turn = 2 * reader_serial};
+      order_.push_back(&stop);
+    }
+    // A leaf has its turn right after the last of its readers, so that its gradient is not left
+    // waiting on large values.
+    stop.turn =
+        step->inputs.empty() ? std::min(stop.turn, 2 * reader_serial - 1) : 2 * step->serial;
+  };
+  for (const Tensor& x : outputs) {
+    if (x.requires_grad()) reach(history_of(x), history_of(x)->serial);
+  }
+  for (std::size_t next = 0; next < order_.size(); ++next) {
+    const Step& step = *order_[next]->step;
+    for (const History& input : step.inputs) reach(input, step.serial);
+  }
+  std::ranges::stable_sort(order_, std::greater(), &Stop::turn);
+}
+
+void Walk::choose() {
+  for (Stop* stop : order_ | std::views::reverse) {
+    Step& step = *stop->step;
+    // A leaf that only this walk and one step hold, such as one that was moved to a GPU and
+    // dropped, has nobody to read its gradient.
+    const bool is_abandoned = step.inputs.empty() && stop->step.use_count() <= 2;
+    const bool passes_on = std::ranges::any_of(
+        step.inputs, [&](const History& input) { return wanted_stop(input) != nullptr; });
+    stop->is_wanted =
+        passes_on || stop->target >= 0 || (keeps_ && step.keeps_gradient && !is_abandoned);
+    if (passes_on) step.check_unreleased();
+    if (stop->is_wanted) stop->totals.resize(step.outputs);
+  }
+}
+
+Walk::Stop* Walk::wanted_stop(const History& step) {
+  const auto found = stops_.find(step.get());
+  return found != stops_.end() && found->second.is_wanted ? &found->second : nullptr;
+}
+
+void Walk::seed(std::string_view name, const Tensor& output, Tensor gradient) {
+  if (gradient.shape() != output.shape()) {
+    fail<ShapeError>("{}: a gradient of shape {} does not fit a result of shape {}", name,
+                     gradient.shape(), output.shape());
+  }
+  check_same_device(name, *node_of(output), *node_of(gradient));
+  if (Stop* stop = wanted_stop(history_of(output)))
+    stop->totals[0].add(fitted_to(*stop->step, std::move(gradient)));
+}
+
+Tensors Walk::run(bool releases) {
+  // Derivatives choose their own dtypes.
+  const Autocast as_written(std::nullopt);
+  for (Stop* stop : order_) {
+    if (stop->is_wanted) pass(*stop, releases);
+    if (releases && (stop->is_wanted || keeps_)) stop->step->release();
+    stop->step = nullptr;
+  }
+  return std::move(results_);
+}
+
+void Walk::pass(Stop& stop, bool releases) {
+  Step& step = *stop.step;
+  tape::Visit visit{.step = stop.step};
+  for (Total& total : stop.totals) visit.gradients.push_back(total.take(step));
+  if (std::ranges::none_of(visit.gradients, &Tensor::has_value)) return;
+  if (keeps_ && step.keeps_gradient) keep(step, visit.gradient());
+  if (stop.target >= 0) finished_.push_back(results_[stop.target] = visit.gradient());
+
+  std::vector<Stop*> inputs;
+  for (const History& input : step.inputs) {
+    inputs.push_back(wanted_stop(input));
+    visit.wanted.push_back(inputs.back() != nullptr);
+  }
+  if (std::ranges::count(visit.wanted, true) == 0) return;
+  if (const auto* port = std::get_if<tape::Port>(&step.rule)) {
+    inputs[0]->totals[port->index].add(std::move(visit.gradients[0]));
+    return;
+  }
+  if (const auto* view = std::get_if<tape::View>(&step.rule)) {
+    inputs[0]->totals[0].add_at(*step.inputs[0], view->place, std::move(visit.gradients[0]));
+    return;
+  }
+
+  visit.saved = step.saved_values();
+  if (step.saves_output) visit.saved.back() = tape::with_history(visit.saved.back(), stop.step);
+  if (releases) step.release();
+  Tensors gradients = derivative(std::move(visit));
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (inputs[i] != nullptr && gradients[i].has_value())
+      inputs[i]->totals[0].add(fitted_to(*step.inputs[i], std::move(gradients[i])));
+  }
+
+  // A product has just stored its gradient. Those that wait on it, such as a bias's, would keep it
+  // alive. With no product they stay pending, and fuse with the loss or the optimizer.
+  if (std::holds_alternative<tape::Contract>(step.rule)) eval(std::exchange(finished_, {}));
+}
+
+/// Another thread may be adding to the same gradient.
+void Walk::keep(Step& step, const Tensor& gradient) {
+  while (true) {
+    const std::shared_ptr<Tensor> old = step.gradient_cell();
+    const auto total = std::make_shared<Tensor>(old == nullptr ? gradient : *old + gradient);
+    const std::lock_guard guard(step.mutex);
+    if (step.gradient != old) continue;
+    step.gradient = total;
+    finished_.push_back(*total);
+    return;
+  }
+}
+
+}  // namespace plait::autograd

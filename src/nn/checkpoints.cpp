@@ -1,0 +1,88 @@
+// A checkpoint's names are "model.NAME", "optimizer.I.NAME", "extra.NAME" and "random", which has a
+// row of seed and position for each generator, the default one first.
+#include "plait/nn/checkpoints.h"
+
+#include <cstdint>
+#include <utility>
+
+#include "base/fail.h"
+#include "plait/autograd.h"
+#include "plait/io.h"
+
+namespace plait::nn {
+namespace {
+
+using Values = std::map<std::string, Tensor>;
+
+std::vector<random::Generator*> generators_of(const Run& run) {
+  std::vector generators{&random::default_generator()};
+  generators.insert(generators.end(), run.generators.begin(), run.generators.end());
+  return generators;
+}
+
+std::string optimizer_prefix(std::size_t position) { return text("optimizer.{}.", position); }
+
+/// Takes out the values whose names begin so.
+Values take_section(Values& values, const std::string& prefix) {
+  Values section;
+  auto each = values.lower_bound(prefix);
+  while (each != values.end() && each->first.starts_with(prefix)) {
+    section.emplace(each->first.substr(prefix.size()), std::move(each->second));
+    each = values.erase(each);
+  }
+  return section;
+}
+
+}  // namespace
+
+void save_checkpoint(const std::string& path, const Run& run, const Values& extra) {
+  Values values;
+  for (const auto& [name, parameter] : run.model) values["model." + name] = detach(*parameter);
+  for (const auto& [name, value] : extra) values["extra." + name] = detach(value);
+  for (std::size_t i = 0; i < run.optimizers.size(); ++i) {
+    for (const auto& [name, value] : run.optimizers[i]->state_dict())
+      values[optimizer_prefix(i) + name] = value;
+  }
+  std::vector<std::uint64_t> streams;
+  for (const random::Generator* generator : generators_of(run))
+    streams.insert(streams.end(), {generator->seed(), generator->position()});
+  values["random"] = asarray(streams, {std::ssize(streams) / 2, 2}, "cpu");
+  save(path, values);
+}
+
+Values load_checkpoint(const std::string& path, const Run& run) {
+  Values values = load_all(path, "cpu");
+  const std::vector generators = generators_of(run);
+  const auto streams = values.extract("random");
+  if (streams.empty()) {
+    fail<FileError>("load_checkpoint: {} is no checkpoint; for weights alone use load_state_dict",
+                    path);
+  }
+  if (streams.mapped().shape() != Shape{std::ssize(generators), 2}) {
+    fail<ValueError>("load_checkpoint: {} was saved with other than {} generators of your own",
+                     path, run.generators.size());
+  }
+  const auto numbers = streams.mapped().to_vector<std::uint64_t>();
+
+  std::vector<Optimizer> optimizers;
+  for (const Optimizer* optimizer : run.optimizers) {
+    const Values section = take_section(values, optimizer_prefix(optimizers.size()));
+    optimizers.emplace_back(*optimizer).load_state_dict(section);
+  }
+  const Values model = take_section(values, "model.");
+  Values extra = take_section(values, "extra.");
+  // A model alone may be wanted, to run it.
+  if (run.optimizers.empty()) take_section(values, "optimizer.");
+  if (!values.empty()) {
+    fail<ValueError>("load_checkpoint: {} holds '{}', which nothing was given for", path,
+                     values.begin()->first);
+  }
+
+  load_state(run.model, model);
+  for (std::size_t i = 0; i < optimizers.size(); ++i) *run.optimizers[i] = std::move(optimizers[i]);
+  for (std::size_t i = 0; i < generators.size(); ++i)
+    *generators[i] = random::Generator(numbers[2 * i], numbers[2 * i + 1]);
+  return extra;
+}
+
+}  // namespace plait::nn

@@ -1,0 +1,153 @@
+#include "plait/nn/layers.h"
+
+#include <cmath>
+
+#include "nn/checks.h"
+#include "plait/autograd.h"
+#include "plait/indexing.h"
+#include "plait/manipulation.h"
+#include "plait/nn/init.h"
+#include "tensor/region.h"
+
+namespace plait::nn {
+namespace {
+
+/// A weight of shape (out, in, kernel...), and its bias, within 1 / sqrt(fan in) of zero.
+void start(Affine& layer, std::string_view name, const Shape& shape, Bias bias) {
+  check_shape(name, shape);
+  const std::int64_t fan = element_count(sub_shape(shape, 1, shape.size()));
+  const double bound = fan == 0 ? 0 : 1 / std::sqrt(static_cast<double>(fan));
+  random::Generator& generator = random::default_generator();
+  layer.weight = Parameter(generator.uniform(shape, -bound, bound));
+  if (bias.is_present) layer.bias = Parameter(generator.uniform({shape[0]}, -bound, bound));
+}
+
+void start_as_identity(Affine& layer, const Shape& shape, Bias bias) {
+  layer.weight = Parameter(ones(shape));
+  if (bias.is_present) layer.bias = Parameter(zeros(shape));
+}
+
+}  // namespace
+
+Linear::Linear(std::int64_t in, std::int64_t out, Bias with) {
+  start(*this, "Linear", {out, in}, with);
+}
+
+template <int rank>
+Conv<rank>::Conv(std::int64_t in, std::int64_t out, const Sizes& kernel, ConvOptions how, Bias with)
+    : options(std::move(how)) {
+  const std::string name = text("Conv{}d", rank);
+  const std::int64_t groups = options.groups;
+  if (groups < 1 || in % groups != 0 || out % groups != 0)
+    fail<ValueError>("{}: {} and {} channels do not both make {} groups", name, in, out, groups);
+  start(*this, name, joined({out, in / groups}, resolve_sizes(name, "kernel", kernel, rank, 1)),
+        with);
+}
+
+template struct Conv<1>;
+template struct Conv<2>;
+
+Embedding::Embedding(std::int64_t count, std::int64_t width, std::optional<std::int64_t> padding)
+    : padding_index(padding) {
+  Tensor rows = random::default_generator().normal({count, width});
+  if (padding) rows.at(*padding) = 0;
+  weight = Parameter(std::move(rows));
+}
+
+LayerNorm::LayerNorm(Sizes over, double epsilon, Bias with) : shape(std::move(over)), eps(epsilon) {
+  start_as_identity(*this, shape.values, with);
+}
+
+RMSNorm::RMSNorm(Sizes over, std::optional<double> epsilon) : shape(std::move(over)), eps(epsilon) {
+  start_as_identity(*this, shape.values, no_bias);
+}
+
+void detail::count_batch(const Parameter& count) {
+  if (!tape::Region::is_repeating()) count.assign(*count + 1);
+}
+
+BatchNorm::BatchNorm(std::int64_t channels, double epsilon, double pace)
+    : eps(epsilon),
+      momentum(pace),
+      running_mean(zeros({channels}), false),
+      running_var(ones({channels}), false),
+      num_batches_tracked(full({}, 0), false) {
+  start_as_identity(*this, {channels}, {});
+}
+
+void BatchNorm::list(Members& members) {
+  Affine::list(members);
+  members.buffer("running_mean", running_mean);
+  members.buffer("running_var", running_var);
+  members.buffer("num_batches_tracked", num_batches_tracked);
+}
+
+Tensor BatchNorm::operator()(Tensor x) const {
+  Tensor result = batch_norm(std::move(x), running_mean, running_var, weight.value(), bias.value(),
+                             {is_training() || !running_mean, momentum, eps});
+  if (is_training() && num_batches_tracked) detail::count_batch(num_batches_tracked);
+  return result;
+}
+
+Dropout::Dropout(double probability) : p(probability) {
+  check_fraction("Dropout", "probability", p);
+}
+
+MultiheadAttention::MultiheadAttention(std::int64_t width, std::int64_t head_count,
+                                       double probability, Bias with)
+    : heads(head_count), p(probability), out_proj(width, width, with) {
+  if (heads < 1 || width % heads != 0)
+    fail<ValueError>("MultiheadAttention: a width of {} does not make {} heads", width, heads);
+  check_fraction("MultiheadAttention", "dropout", p);
+  in_proj_weight = Parameter(zeros({3 * width, width}));
+  init::xavier_uniform(in_proj_weight);
+  if (!with.is_present) return;
+  in_proj_bias = Parameter(zeros({3 * width}));
+  init::constant(out_proj.bias, 0);
+}
+
+void MultiheadAttention::list(Members& members) {
+  members("in_proj_weight", in_proj_weight);
+  members("in_proj_bias", in_proj_bias);
+  members("out_proj", out_proj);
+}
+
+Tensor MultiheadAttention::operator()(Tensor query, Tensor key, Tensor value,
+                                      AttentionOptions options) const {
+  options.dropout = is_training() ? p : 0;
+  return multi_head_attention(std::move(query), std::move(key), std::move(value), heads,
+                              {*in_proj_weight, in_proj_bias.value()},
+                              {*out_proj.weight, out_proj.bias.value()}, options);
+}
+
+Tensor Upsample::operator()(Tensor x) const {
+  Shape size;
+  for (int axis = 2; axis < x.ndim(); ++axis)
+    size.push_back(saturate<std::int64_t>(static_cast<double>(x.shape(axis)) * factor));
+  return interpolate(std::move(x), Sizes(size), mode);
+}
+
+Tensor flatten(Tensor x) {
+  if (x.ndim() == 0) fail<ShapeError>("flatten: a 0-d tensor has no batch");
+  const Shape shape{x.shape(0), element_count(sub_shape(x.shape(), 1, x.ndim()))};
+  return reshape(std::move(x), shape);
+}
+
+Module& Sequential::operator[](std::size_t position) const {
+  if (position >= layers_.size() || layers_[position].module_ == nullptr)
+    fail<IndexError>("Sequential: there is no module at position {}", position);
+  return *layers_[position].module_;
+}
+
+void Sequential::list(Members& members) {
+  for (std::size_t i = 0; i < layers_.size(); ++i) {
+    if (layers_[i].module_ != nullptr) members(std::to_string(i), *layers_[i].module_);
+  }
+}
+
+Tensor Sequential::operator()(Tensor x) const {
+  for (const Layer& layer : layers_) x = layer.call_(std::move(x));
+  return x;
+}
+
+}  // namespace plait::nn

@@ -1,0 +1,27 @@
+// Sliding windows over the last axes of a tensor, as a view.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "plait/manipulation.h"
+
+namespace plait::nn {
+
+struct Windows {
+  Shape kernel;
+  Shape stride;
+  Shape dilation;
+  std::vector<Padding> padding;
+
+  int rank() const { return kernel.size(); }
+  std::int64_t span(int axis) const { return dilation[axis] * (kernel[axis] - 1) + 1; }
+
+  /// Shape (..., positions..., taps...). Throws ShapeError, blamed on `name`, if not one fits.
+  Tensor over(std::string_view name, Tensor x, const Scalar& fill) const;
+};
+
+/// Throws ShapeError unless `x` has channels, `rank` axes of space, and perhaps a batch.
+void check_spatial(std::string_view name, const Tensor& x, int rank);
+
+}  // namespace plait::nn

@@ -1,0 +1,175 @@
+#include "tensor/tape.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/dtypes.h"
+#include "base/fail.h"
+#include "tensor/region.h"
+
+namespace plait::tape {
+namespace {
+
+using kernel::Op;
+
+/// A step's death may be that of all behind it. They queue here, so that a long history needs no
+/// stack.
+struct Mortal : Step {
+  Mortal* next = nullptr;
+};
+
+void bury(Mortal* step) {
+  thread_local Mortal* waiting = nullptr;
+  thread_local bool is_burying = false;
+  step->next = std::exchange(waiting, step);
+  if (std::exchange(is_burying, true)) return;
+  while (waiting != nullptr) std::default_delete<Mortal>()(std::exchange(waiting, waiting->next));
+  is_burying = false;
+}
+
+History make_step(std::vector<History> inputs) {
+  static std::atomic<std::uint64_t> serial = 0;
+  History step(std::make_unique<Mortal>().release(), bury);
+  step->inputs = std::move(inputs);
+  step->serial = ++serial;
+  return step;
+}
+
+void describe(Step& step, const Tensor& output) {
+  step.shape = output.shape();
+  step.dtype = output.dtype();
+  step.device = output.device();
+}
+
+}  // namespace
+
+Saved::Saved(const Tensor& x) : history_(history_of(x)) {
+  if (!x.has_value()) return;
+  value_ = node_of(x);
+  ++value_->saves;
+}
+
+Saved::~Saved() {
+  if (value_.get() != nullptr) --value_->saves;
+}
+
+Tensor Saved::tensor() const { return with_history(wrap(value_), history_); }
+
+void Step::check_unreleased() {
+  const std::lock_guard guard(mutex);
+  if (!is_released) return;
+  fail<ValueError>(
+      "backward: an earlier backward has released the values that this one needs; compute the "
+      "result again, or give the earlier one retain_graph");
+}
+
+Tensors Step::saved_values() {
+  std::shared_ptr<Region> dropped_by;
+  {
+    const std::lock_guard guard(mutex);
+    dropped_by = region;
+  }
+  if (dropped_by != nullptr) dropped_by->restore();
+  Tensors values;
+  {
+    const std::lock_guard guard(mutex);
+    for (const Saved& value : saved) values.push_back(value.tensor());
+  }
+  if (values.empty()) check_unreleased();
+  return values;
+}
+
+void Step::release() {
+  std::vector<Saved> values;
+  std::shared_ptr<Region> dropped_by;
+  const std::lock_guard guard(mutex);
+  is_released |= !saved.empty();
+  values.swap(saved);
+  dropped_by.swap(region);
+}
+
+Tensor with_history(Tensor x, History history) {
+  TensorAccess::history(x) = std::move(history);
+  return x;
+}
+
+Tensor derived(Tensor x, Rule rule, History input) {
+  History step = make_step({});
+  if (input != nullptr) step->inputs.push_back(std::move(input));
+  step->rule = std::move(rule);
+  describe(*step, x);
+  return with_history(std::move(x), std::move(step));
+}
+
+Entry::Entry(std::span<const Tensor> inputs) {
+  if (std::ranges::none_of(inputs, &Tensor::requires_grad)) return;
+  std::vector<History> histories;
+  for (const Tensor& x : inputs) histories.push_back(history_of(x));
+  begin(std::move(histories));
+}
+
+void Entry::begin(std::vector<History> inputs) {
+  if (mode().records) step_ = make_step(std::move(inputs));
+}
+
+void Entry::set_map(Op op, const Tensor& a, const Tensor& b) {
+  const Tensor none;
+  switch (op) {
+    case Op::floor:
+    case Op::ceil:
+    case Op::trunc:
+    case Op::round: set(Constant{}); break;
+    case Op::negative:
+    case Op::add:
+    case Op::subtract:
+    case Op::nextafter: set(Map{op}); break;
+    case Op::sqrt:
+    case Op::exp:
+    case Op::tan:
+    case Op::tanh:
+      set(Map{op}, none, none);
+      save_output();
+      break;
+    case Op::multiply: set(Map{op}, wants(1) ? a : none, wants(0) ? b : none); break;
+    case Op::divide: set(Map{op}, wants(1) ? a : none, b); break;
+    default: set(Map{op}, a, b);
+  }
+}
+
+void Entry::close() {
+  if (mode().region != nullptr && !step_->saved.empty()) mode().region->add(step_);
+}
+
+void Entry::attach(Tensor& output) {
+  if (step_ == nullptr || !is_floating(output.dtype())) return;
+  describe(*step_, output);
+  if (step_->saves_output) save(detach(output));
+  close();
+  TensorAccess::history(output) = std::move(step_);
+}
+
+Tensors Entry::finish(Tensors outputs) {
+  if (step_ == nullptr) return outputs;
+  step_->outputs = static_cast<int>(outputs.size());
+  close();
+  for (int i = 0; i < step_->outputs; ++i) {
+    if (is_floating(outputs[i].dtype())) outputs[i] = derived(outputs[i], Port{i}, step_);
+  }
+  return outputs;
+}
+
+Tensor constant_of(std::span<const Tensor> inputs, Tensor output) {
+  Entry entry(inputs);
+  if (entry) entry.set(Constant{});
+  return entry.finish(std::move(output));
+}
+
+void assign(Tensor& target, Tensor value) {
+  if (!mode().records) {
+    TensorAccess::node(target) = take_node(value);
+  } else {
+    target = value.requires_grad() ? std::move(value) : constant_of({&target, 1}, std::move(value));
+  }
+}
+
+}  // namespace plait::tape

@@ -1,0 +1,187 @@
+// The record of how tensors that require gradients were made. Operations add steps to it, as plain
+// data, and src/autograd/ walks back over them.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "graph/record.h"
+#include "tensor/access.h"
+#include "tensor/mode.h"
+
+namespace plait::tape {
+
+using History = std::shared_ptr<Step>;
+
+/// What a derivative has to work with.
+struct Visit {
+  History step;
+  Tensors gradients;  // Of each output. One that nothing depended on has no value.
+  Tensors saved;
+  std::vector<bool> wanted;  // For each input, whether its gradient is.
+
+  const Tensor& gradient() const { return gradients.front(); }
+  const Shape& input_shape(int input) const;
+};
+
+// How a step's inputs made its output. A derivative gives a gradient for each wanted input, which
+// is then summed over broadcast axes, cast and moved to fit that input.
+
+/// A leaf.
+struct Source {};
+/// A copy, a cast, a transfer, or the real part.
+struct Identity {};
+/// The output does not depend on the inputs' values.
+struct Constant {};
+/// One of the outputs of its input.
+struct Port {
+  int index;
+};
+/// Saves the two operands and the output, of those that `Entry::set_map` finds to be needed.
+struct Map {
+  kernel::Op op;
+};
+struct Imag {};
+struct Complex {};
+/// Row-major positions in the input.
+struct View {
+  Layout place;
+};
+/// The second input replaces what is at these positions in the first.
+struct Write {
+  Layout place;
+};
+struct Reduce {
+  kernel::Op op;
+  AxisSet axes;
+};
+struct Gather {};
+struct Scatter {
+  Window window;
+  AxisSet indexed;
+};
+struct Contract {
+  std::vector<graph::ContractionAxis> axes;
+  int rank;
+  bool may_copy;
+};
+struct Scan {
+  kernel::Op op;
+  int axis;
+};
+struct Sort {};
+/// For a composite whose own derivative is cheaper or safer than that of its parts.
+using Formula = std::function<Tensors(const Visit&)>;
+
+using Rule = std::variant<Source, Identity, Constant, Port, Map, Imag, Complex, View, Write, Reduce,
+                          Gather, Scatter, Contract, Scan, Sort, Formula>;
+
+/// A value that a derivative will need. Like any handle it is safe from writes, but the scheduler
+/// knows that no user can ask for it, and may leave it to be computed again.
+class Saved {
+ public:
+  Saved() = default;
+  explicit Saved(const Tensor& x);
+  Saved(Saved&&) = default;
+  Saved& operator=(Saved&&) = delete;
+  ~Saved();
+
+  Tensor tensor() const;
+  /// Exchanges the values, and leaves the histories.
+  void swap_value(Saved& other) { std::swap(value_, other.value_); }
+
+ private:
+  graph::Ref value_;
+  History history_;
+};
+
+struct Step : Pinned {
+  Rule rule;
+  std::vector<History> inputs;  // Null for one that requires no gradient.
+  std::uint64_t serial = 0;     // Higher than those of its inputs.
+  int outputs = 1;              // If there are several, each is a Port.
+  bool saves_output = false;    // It comes last, and without a history, which would be a cycle.
+
+  // Of the output.
+  Shape shape;
+  DType dtype = float32;
+  Device device = "cpu";
+
+  std::atomic<bool> keeps_gradient = false;
+
+  /// Guards the rest. Dropping a tensor may run an owner's callback, so none is dropped under it.
+  std::mutex mutex;
+  std::shared_ptr<Tensor> gradient;  // Python's `x.grad` shares it, so that writes to it stay.
+  std::vector<Saved> saved;
+  bool is_released = false;
+  std::shared_ptr<Region> region;  // If the saved values were dropped, what brings them back.
+
+  std::shared_ptr<Tensor> gradient_cell() {
+    const std::lock_guard guard(mutex);
+    return gradient;
+  }
+
+  /// Throws ValueError if they have been released.
+  void check_unreleased();
+  Tensors saved_values();
+  void release();
+};
+
+inline const Shape& Visit::input_shape(int input) const { return step->inputs[input]->shape; }
+
+inline const History& history_of(const Tensor& x) { return TensorAccess::history(x); }
+Tensor with_history(Tensor x, History history);
+
+/// The same value as the output of a new step, whose input is `input` if that is not null.
+Tensor derived(Tensor x, Rule rule, History input);
+
+/// A step in the making. If no input requires a gradient, or nothing is being recorded, it is false
+/// and does nothing.
+class Entry : Pinned {
+ public:
+  template <std::same_as<Tensor>... Inputs>
+  explicit Entry(const Inputs&... inputs) {
+    if ((inputs.requires_grad() || ...)) begin({history_of(inputs)...});
+  }
+  explicit Entry(std::span<const Tensor> inputs);
+
+  explicit operator bool() const { return step_ != nullptr; }
+  bool wants(int input) const { return step_->inputs[input] != nullptr; }
+
+  /// A tensor with no value may be saved, to keep the others in their places.
+  template <class... Values>
+  void set(Rule rule, const Values&... values) {
+    step_->rule = std::move(rule);
+    (save(values), ...);
+  }
+  void set_map(kernel::Op op, const Tensor& a, const Tensor& b = {});
+  void save(const Tensor& x) { step_->saved.emplace_back(x); }
+  void save_output() { step_->saves_output = true; }
+
+  /// Only a floating output gets the history.
+  Tensor finish(Tensor output) {
+    if (step_ != nullptr) attach(output);
+    return output;
+  }
+  void attach(Tensor& output);
+  Tensors finish(Tensors outputs);
+
+ private:
+  void begin(std::vector<History> inputs);
+  void close();
+
+  History step_;
+};
+
+/// The output, recorded as one that has a gradient of zero with respect to the inputs.
+Tensor constant_of(std::span<const Tensor> inputs, Tensor output);
+
+/// A write of a whole tensor. If nothing is being recorded, the target keeps its history.
+void assign(Tensor& target, Tensor value);
+
+}  // namespace plait::tape
