@@ -171,7 +171,9 @@ class BodyParser {
     for (Row row;; ++count, out += itemsize_ * std::ssize(layout_.columns)) {
       interrupt.check();
       if (is_plain_ && std::ssize(rest) >= layout_.width && take_plain_row(rest, out)) continue;
-      if (!take_row(rest, layout_.delimiter, row)) return count;
+      do {
+        if (!take_row(rest, layout_.delimiter, row)) return count;
+      } while (layout_.width > 1 && row.filled() == 0);
       store_row(row, out);
     }
   }
@@ -232,6 +234,13 @@ class BodyParser {
                                 quoted_excerpt(cell), layout_.decimal));
     }
     const bool may_be_header = row.source.begin() == layout_.body.begin() && layout_.names.empty();
+    const bool is_text_column =
+        column < std::ssize(layout_.holds_text) && layout_.holds_text[column];
+    if (is_text_column && !may_be_header) {
+      source_.refuse(cell, text("{}, in cell {}, is not a number, nor is most of its column; say "
+                                "which columns to load, or missing=[{}] if it stands for none",
+                                quoted_excerpt(cell), column + 1, quoted_excerpt(cell)));
+    }
     source_.refuse(cell,
                    text("{}, in cell {}, is not a number; say {}missing=[{}] if it stands for "
                         "none, skip_lines=[{}], or which columns to load",

@@ -135,8 +135,11 @@ char find_decimal(const TableSource& source, std::string_view body, char delimit
                   std::span<const int> columns, const TableOptions& options) {
   if (options.decimal) return *options.decimal;
   if (options.thousands) return *options.thousands == ',' ? '.' : ',';
-  // Between commas, only a quoted cell can hold one.
-  if (body.find(delimiter == ',' ? '"' : ',') == std::string_view::npos) return '.';
+  // Semicolons come from the languages in which 1.500 is a whole number. Elsewhere only a comma is
+  // in doubt, and between commas only a quoted cell can hold one.
+  const std::string_view doubtful = delimiter == ';' ? ".," : ",";
+  const auto is_absent = [&](char mark) { return body.find(mark) == std::string_view::npos; };
+  if (delimiter == ',' ? is_absent('"') : std::ranges::all_of(doubtful, is_absent)) return '.';
 
   std::string_view ambiguous;
   for (Row row; take_row(body, delimiter, row);) {
@@ -147,14 +150,16 @@ char find_decimal(const TableSource& source, std::string_view body, char delimit
       const bool with_point = parse_number(cell, '.').has_value();
       const bool with_comma = parse_number(cell, ',').has_value();
       if (with_point != with_comma) return with_point ? '.' : ',';
-      if (with_comma && ambiguous.empty() && cell.find(',') != std::string_view::npos)
+      if (with_comma && ambiguous.empty() && cell.find_first_of(doubtful) != std::string_view::npos)
         ambiguous = cell;
     }
   }
   if (ambiguous.empty()) return '.';
-  source.refuse(ambiguous, text("the comma in {} may mark a fraction or thousands; say which, with "
-                                "decimal=',' or thousands=','",
-                                quoted_excerpt(ambiguous)));
+  const char mark = ambiguous[ambiguous.find_first_of(doubtful)];
+  source.refuse(ambiguous,
+                text("the '{0}' in {1} may mark a fraction or thousands; say which, with "
+                     "decimal='{0}' or thousands='{0}'",
+                     mark, quoted_excerpt(ambiguous)));
 }
 
 }  // namespace plait::io

@@ -5,8 +5,8 @@
 #include <map>
 #include <numeric>
 #include <optional>
-#include <ranges>
 #include <span>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/fail.h"
@@ -29,11 +29,29 @@ bool has_letter(std::string_view text) {
       text, [](char c) { return ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || (c & 0x80) != 0; });
 }
 
-/// What begins as a number does, such as 1O or 5kg, is rather a mistake in the data.
+/// What begins as a number does, such as 1O or 5kg, is rather a mistake in the data. So are a
+/// spreadsheet's errors, and full-width digits.
 bool is_word(std::string_view cell) {
   const std::size_t start = std::min(cell.find_first_not_of("+-."), cell.size());
-  const bool begins_as_number = cell.find_first_of("0123456789") == start;
-  return has_letter(cell) && !begins_as_number && !is_number(cell);
+  const std::string_view first = cell.substr(start, 3);
+  const bool begins_as_number =
+      first.find_first_of("0123456789") == 0 || (first >= "\uff10" && first <= "\uff19");
+  return has_letter(cell) && !begins_as_number && !cell.starts_with('#') && !is_number(cell);
+}
+
+bool holds_units(const Row& row) {
+  return std::ranges::all_of(row.cells, [](std::string_view cell) {
+    return cell.empty() || cell.starts_with('(') || cell.starts_with('[');
+  });
+}
+
+/// Of two rows of words that both span the table, whether the first is a title and the second the
+/// header. If not, the second is a row of data that has gone wrong.
+bool is_title_over(const Row& title, const Row& header) {
+  const bool are_apart = count_line_ends({title.source.end(), header.source.begin()}) > 1;
+  const bool is_prose = title.source.find(' ') != std::string_view::npos;
+  const bool ends_in_number = is_number(header.source.substr(header.source.rfind(' ') + 1));
+  return are_apart || (is_prose && !ends_in_number);
 }
 
 std::string name_in(std::string_view cell) {
@@ -58,11 +76,10 @@ class LayoutFinder {
     const std::size_t first = count_captions();
     if (first == rows_.size()) refuse_for_want_of_numbers();
     layout_.body = {rows_[first].source.begin(), text.end()};
-    if (headers_.empty() && !options_.header)
-      check_not_numbered_header(std::span(rows_).subspan(first));
-    if (headers_.empty() && options_.header != false)
+    if (!header_ && !options_.header) check_not_numbered_header(std::span(rows_).subspan(first));
+    if (!header_ && options_.header != false)
       find_header_in_comment({text.begin(), layout_.body.begin()});
-    if (layout_.delimiter == ',' && !is_delimiter_known && headers_.empty()) {
+    if (layout_.delimiter == ',' && !is_delimiter_known && !header_) {
       check_commas_part_cells(source_, layout_.body,
                               first > 0 && rows_[first - 1].cells.size() == 1, options_);
     }
@@ -121,12 +138,12 @@ class LayoutFinder {
       filled_ = std::max(filled_, rows_[i].filled());
       for (std::size_t j = 0; j < width_; ++j) margins[j] += is_text(rows_[i].cells[j]) ? 1 : -1;
     }
-    for (const int margin : margins) is_text_column_.push_back(margin > 0);
+    for (const int margin : margins) layout_.holds_text.push_back(margin > 0);
   }
 
   bool fits_pattern(const Row& row) const {
     for (std::size_t j = 0; j < row.cells.size(); ++j) {
-      const bool may_be_text = row.cells.size() == width_ && is_text_column_[j];
+      const bool may_be_text = row.cells.size() == width_ && layout_.holds_text[j];
       if (!may_be_text && is_text(row.cells[j])) return false;
     }
     return true;
@@ -141,16 +158,10 @@ class LayoutFinder {
     bool has_any = false;
     for (const Column& column : options_.columns) {
       const auto* name = std::get_if<std::string>(&column);
-      if (name != nullptr && !position_in(row, *name)) return false;
+      if (name != nullptr && std::ranges::count(row.cells, *name, name_in) == 0) return false;
       has_any = has_any || name != nullptr;
     }
     return has_any;
-  }
-
-  static std::optional<int> position_in(const Row& header, const std::string& name) {
-    const auto found = std::ranges::find(header.cells, name, name_in);
-    return found == header.cells.end() ? std::nullopt
-                                       : std::optional<int>(found - header.cells.begin());
   }
 
   bool is_plain_header(const Row& row) const {
@@ -160,6 +171,7 @@ class LayoutFinder {
 
   /// With no header after it, a title must be unlike the data in both width and kind.
   bool is_title(const Row& row, bool precedes_header) const {
+    if (row.filled() == 0) return precedes_header || width_ > 1;
     if (!has_letter(row.source)) return false;
     const auto numbers = std::ranges::count_if(row.cells, is_number);
     if (numbers == row.filled()) return false;
@@ -189,19 +201,22 @@ class LayoutFinder {
       ++first_data;
     const std::optional<std::size_t> declared = declared_header(first_data);
     const auto is_header = [&](std::size_t i) {
-      return i == declared ||
-             (options_.header != false && i < first_data && is_plain_header(rows_[i]));
+      if (i == declared) return true;
+      return options_.header != false && i < first_data && is_plain_header(rows_[i]);
     };
     std::size_t past_headers = first_data + 1;
     while (past_headers > 0 && !is_header(past_headers - 1)) --past_headers;
 
     std::size_t count = 0;
     for (; count < std::max(first_data, past_headers); ++count) {
-      const bool precedes_header = count < past_headers;
-      if (is_header(count)) {
-        headers_.push_back(rows_[count]);
-      } else if (!is_title(rows_[count], precedes_header) ||
-                 (!precedes_header && past_headers > 0)) {
+      const Row& row = rows_[count];
+      if (!is_header(count)) {
+        const bool precedes_header = count < past_headers;
+        if (!is_title(row, precedes_header) || (!precedes_header && past_headers > 0)) break;
+      } else if (!header_ || count == declared ||
+                 (!holds_units(row) && is_title_over(*header_, row))) {
+        header_ = row;
+      } else if (!holds_units(row)) {
         break;
       }
     }
@@ -237,7 +252,7 @@ class LayoutFinder {
     Row row;
     if (take_row(comment, layout_.delimiter, row) &&
         (is_plain_header(row) || (spans_table(row) && has_wanted_names(row)))) {
-      headers_.push_back(std::move(row));
+      header_ = std::move(row);
     }
   }
 
@@ -251,7 +266,7 @@ class LayoutFinder {
       if (options_.ragged || std::cmp_less_equal(row.filled(), width_))
         layout_.width = std::max(layout_.width, row.filled());
     };
-    std::ranges::for_each(headers_, include);
+    if (header_) include(*header_);
     std::string_view rest = layout_.body;
     for (Row row; take_row(rest, layout_.delimiter, row);) {
       include(row);
@@ -260,29 +275,26 @@ class LayoutFinder {
     const std::span data = std::span(rows_).subspan(first_data);
     const auto model =
         std::ranges::find(data, width_, [](const Row& row) { return row.cells.size(); });
-    layout_.model = model != data.end() ? model->source : headers_.back().source;
+    layout_.model = (model != data.end() ? *model : header_.value_or(data[0])).source;
     if (layout_.width <= margin) layout_.width = static_cast<int>(width_);
     return layout_.width > margin ? margin : 0;
   }
 
   int position_of(const std::string& name) const {
-    for (const Row& header : std::views::reverse(headers_)) {
-      const std::optional<int> position = position_in(header, name);
-      if (!position || *position >= layout_.width) continue;
-      if (std::ranges::count(header.cells, name, name_in) > 1) {
-        source_.refuse(header.source, text("several columns are named {}; choose by number",
-                                           quoted_excerpt(name)));
-      }
-      return *position;
-    }
-    if (headers_.empty()) {
+    if (!header_) {
       fail<ParseError>("load: {} has no header that names a column {}", source_.path(),
                        quoted_excerpt(name));
     }
     std::vector<std::string> names;
-    for (const std::string_view cell : headers_.back().cells) names.push_back(name_in(cell));
-    source_.refuse(headers_.back().source, text("no column is named {}; there are {}",
-                                                quoted_excerpt(name), listed(names)));
+    for (const std::string_view cell : std::span(header_->cells).first(header_->filled()))
+      names.push_back(name_in(cell));
+    const auto count = std::ranges::count(names, name);
+    if (count == 1) return static_cast<int>(std::ranges::find(names, name) - names.begin());
+    source_.refuse(
+        header_->source,
+        count == 0
+            ? text("no column is named {}; there are {}", quoted_excerpt(name), listed(names))
+            : text("several columns are named {}; choose by number", quoted_excerpt(name)));
   }
 
   void choose_columns(int margin) {
@@ -304,8 +316,8 @@ class LayoutFinder {
       layout_.columns.resize(count);
       std::iota(layout_.columns.begin(), layout_.columns.end(), margin);
     }
-    if (headers_.empty()) return;
-    const std::vector<std::string_view>& cells = headers_.back().cells;
+    if (!header_) return;
+    const std::vector<std::string_view>& cells = header_->cells;
     for (const int column : layout_.columns)
       layout_.names.push_back(column < std::ssize(cells) ? name_in(cells[column]) : "");
   }
@@ -316,12 +328,11 @@ class LayoutFinder {
 
   std::vector<Row> rows_;    // A sample, from the top.
   std::vector<int> values_;  // How many cells of each are numbers, or words for none.
-  std::vector<Row> headers_;
+  std::optional<Row> header_;
 
   // The pattern of the rows of data.
   std::size_t width_ = 0;
   int filled_ = 0;
-  std::vector<bool> is_text_column_;
 };
 
 }  // namespace

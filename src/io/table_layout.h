@@ -21,6 +21,8 @@ struct TableLayout {
   /// For each column of the result, its cell in a row, and its name if there is a header.
   std::vector<int> columns;
   std::vector<std::string> names;
+  /// For each cell of a row, whether it is text in most of the first rows.
+  std::vector<bool> holds_text;
 };
 
 /// Throws ParseError.

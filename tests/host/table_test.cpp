@@ -49,6 +49,12 @@ TEST_F(Tables, EachOrdinaryFormGivesTheCleanOnesTensor) {
   }
 }
 
+TEST_F(Tables, ATitleMayBeAsWideAsTheHeader) {
+  EXPECT_EQ(names("Annual report\n\"\"\nx\n1"), Names{"x"});
+  EXPECT_EQ(names("Report\n\nx\n1"), Names{"x"});
+  EXPECT_EQ(names("Annual report\nx y\n[s] [m]\n1 2"), (Names{"x", "y"}));
+}
+
 TEST_F(Tables, Utf16InEitherOrder) {
   EXPECT_HOLDS(read("\xff\xfe"
                     "1\0\t\0"
@@ -120,6 +126,8 @@ TEST_F(Tables, AnAmbiguousCommaIsRefusedUntilAnOptionSettlesIt) {
     EXPECT_HOLDS(read(text, {.thousands = ','})[{ellipsis, 0}], {1234, 5678});
   }
   EXPECT_HOLDS(read("1,234\n5,678", {.delimiter = ','}), {{1, 234}, {5, 678}});
+  EXPECT_FAILS(ParseError, "decimal='.' or thousands='.'", read("12;1.500"));
+  EXPECT_HOLDS(read("12;1.500", {.thousands = '.'})[0], {12, 1500});
   EXPECT_FAILS(ParseError, "line 2: '1,5' may be one number", read("Wert\n1,5\n2,25"));
   EXPECT_FAILS(ParseError, "line 2: '2,05' may be one number", read("1,5\n2,05"));
   EXPECT_FAILS(ParseError, "decimal=',' or thousands=',' if it is a column", read("1\n2\n3,5\n4"));
@@ -155,7 +163,11 @@ TEST_F(Tables, ARowOfDataIsNeverTakenForAHeaderOrAComment) {
        {"1,abc", "abc,1", "1O,2O", "5%,6%", "?,?", "#DIV/0!,1", "1;2", "1e999,1"})
     EXPECT_FAILS(ParseError, "line 1: ", read(first + "\n3,4\n5,6\n")) << first;
   EXPECT_FAILS(ParseError, "line 1: '1.2.3', in cell 1, is not a number", read("1.2.3\n4\n5"));
-  EXPECT_FAILS(ParseError, "line 2: ", read("x,y\noops\n1,2"));
+  for (const std::string text : {"x,y\noops\n1,2", "x,y\nfoo,bar\n1,2", "x\n#REF!\n1", "x\nabc\n1",
+                                 "Speed in m/s\nabout 5\n1", "x y\n\uff11 \uff12\n1 2"})
+    EXPECT_FAILS(ParseError, "line 2: ", read(text)) << text;
+  EXPECT_FAILS(ParseError, "line 2: 'abc'", read("name,x\nBob,abc\nAl,1", {.columns = {1}}));
+  EXPECT_FAILS(ParseError, "nor is most of its column; say which columns", read("name,x\nAl,1"));
   EXPECT_FAILS(ParseError, "line 3: 'Total', in cell 1", read("x,y\n1,2\nTotal,2\n"));
   EXPECT_HOLDS(read("x,y\n1,2\n3,4\nTotal,6\n", {.skip_lines = {-1}}), {{1, 2}, {3, 4}});
   EXPECT_FAILS(ParseError, "line 1: 'x'", read("x,y\n1,2", {.header = false}));
