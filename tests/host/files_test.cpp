@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 using namespace std::string_literals;
 
 using Files = FileTest;
-using Tensors = std::map<std::string, Tensor>;
+using Named = std::map<std::string, Tensor>;
 
 const std::vector<std::string> kNamingFiles{"x.npz", "x.safetensors", "x.json", "x.msgpack"};
 const std::vector<std::string> kAllFiles{"x.npy",     "x.npz", "x.safetensors", "x.json",
@@ -70,7 +70,7 @@ TEST_F(Files, SpecialValuesComeBackExactly) {
 }
 
 TEST_F(Files, NamesAreKept) {
-  const Tensors tensors{{"fc.weight", eye(2)},
+  const Named tensors{{"fc.weight", eye(2)},
                         {"data", arange(3)},
                         {"shape", arange(1)},
                         {"weight_map", ones({})},
@@ -78,14 +78,14 @@ TEST_F(Files, NamesAreKept) {
                         {"", ones({1})}};
   for (const std::string& name : kNamingFiles) {
     save(folder_ / name, tensors);
-    const Tensors loaded = load_all(folder_ / name);
+    const Named loaded = load_all(folder_ / name);
     ASSERT_EQ(loaded.size(), tensors.size()) << name;
     for (const auto& [key, x] : tensors) EXPECT_TRUE(same(loaded.at(key), x)) << name;
     EXPECT_FAILS(FileError, "holds 6 tensors; choose one of '", load(folder_ / name));
     EXPECT_FAILS(FileError, "no tensor named 'w'; there are '",
                  TensorFile(folder_ / name).load("w"));
 
-    save(folder_ / name, Tensors());
+    save(folder_ / name, Named());
     EXPECT_TRUE(load_all(folder_ / name).empty()) << name;
     save(folder_ / name, eye(2));
     EXPECT_FALSE(TensorFile(folder_ / name).has_names()) << name;

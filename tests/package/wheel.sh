@@ -19,7 +19,9 @@ import sys
 import plait
 
 assert plait.sort(plait.sin(plait.arange(5)))[0] < 0
+plait.save("x.npz", {"x": plait.arange(3)}, compress=True)
+assert plait.load("x.npz", "x").tolist() == [0, 1, 2]
 for line in open("/proc/self/maps"):
-    if any(f"/lib{name}" in line for name in ["plait", "hwy", "sleef", "fmt", "xxhash", "glslang"]):
+    if any(f"/lib{name}" in line for name in ["plait", "hwy", "sleef", "fmt", "xxhash", "zip", "glslang"]):
         assert sys.prefix in line, f"not from the wheel: {line}"
 END
