@@ -72,8 +72,7 @@ bool begins_as_message_pack(std::string_view head, bool is_named_table) {
   const bool opens_container = (lead >= 0x80 && lead <= 0x9f) || (lead >= 0xdc && lead <= 0xdf);
   const auto is_control = [](char c) { return c >= '\0' && c < '\t'; };
   return opens_container && (!is_named_table || std::ranges::any_of(head, is_control) ||
-                             head.find("\xa4"
-                                       "data") != std::string_view::npos);
+                             head.find("\244data") != std::string_view::npos);
 }
 
 /// Unknown for text.

@@ -16,8 +16,10 @@
 namespace plait::io {
 namespace {
 
-/// What one thread reads at a time. Less costs more calls; more leaves threads idle.
-constexpr std::int64_t kReadGrain = 2 * kMiB;
+/// What one thread reads at a time. Neighbours that meet in a huge page both clear it, so less
+/// wastes work; more leaves threads idle at the end, and an interrupt waiting.
+constexpr std::int64_t kLeastShare = 2 * kMiB;
+constexpr std::int64_t kMostShare = 32 * kMiB;
 
 }  // namespace
 
@@ -44,10 +46,12 @@ void InputFile::read(std::int64_t offset, std::span<char> out) const {
     return;
   }
   const Interrupt interrupt = Interrupt::current();
-  cpu::parallel_for(ceil_div(std::ssize(out), kReadGrain), [&](std::int64_t part) {
+  const std::int64_t share =
+      std::clamp(ceil_div(std::ssize(out), cpu::thread_count()), kLeastShare, kMostShare);
+  cpu::parallel_for(ceil_div(std::ssize(out), share), [&](std::int64_t part) {
     interrupt.check();
-    const std::int64_t at = part * kReadGrain;
-    read_part(offset + at, out.subspan(at, std::min(kReadGrain, std::ssize(out) - at)));
+    const std::int64_t at = part * share;
+    read_part(offset + at, out.subspan(at, std::min(share, std::ssize(out) - at)));
   });
 }
 

@@ -151,7 +151,8 @@ class LayoutFinder {
 
   /// Whether it has a cell for each column.
   bool spans_table(const Row& row) const {
-    return row.filled() >= filled_ && std::cmp_less_equal(row.filled(), width_);
+    return row.filled() >= filled_ &&
+           (options_.ragged || std::cmp_less_equal(row.filled(), width_));
   }
 
   bool has_wanted_names(const Row& row) const {
@@ -177,6 +178,9 @@ class LayoutFinder {
     if (numbers == row.filled()) return false;
     const auto first = std::ranges::find_if_not(row.cells, &std::string_view::empty);
     if (precedes_header) return !spans_table(row) || is_word(*first);
+    // With no space in it, it is rather a header that has too many names, or too few.
+    const bool is_list = row.filled() > 1 && row.source.find(' ') == std::string_view::npos;
+    if (is_list && numbers == 0 && row.cells.size() != width_) return false;
     return !spans_table(row) && (numbers == 0 || (is_word(*first) && 2 * numbers <= row.filled()));
   }
 

@@ -71,11 +71,11 @@ TEST_F(Files, SpecialValuesComeBackExactly) {
 
 TEST_F(Files, NamesAreKept) {
   const Named tensors{{"fc.weight", eye(2)},
-                        {"data", arange(3)},
-                        {"shape", arange(1)},
-                        {"weight_map", ones({})},
-                        {"größe/\"a\"", zeros({0, 2}, int8)},
-                        {"", ones({1})}};
+                      {"data", arange(3)},
+                      {"shape", arange(1)},
+                      {"weight_map", ones({})},
+                      {"größe/\"a\"", zeros({0, 2}, int8)},
+                      {"", ones({1})}};
   for (const std::string& name : kNamingFiles) {
     save(folder_ / name, tensors);
     const Named loaded = load_all(folder_ / name);

@@ -151,6 +151,8 @@ TEST_F(Tables, ARaggedRowIsRefusedUntilAnOptionSettlesIt) {
                read(text));
   EXPECT_HOLDS(read(text, {.ragged = true}), {{1, 2}, {3, kNan}, {4, 5}});
   EXPECT_HOLDS(read(text, {.skip_lines = {3}}), {{1, 2}, {4, 5}});
+  EXPECT_FAILS(ParseError, "line 1: 'a,b' has 2 cells, but line 2 has 4", read("a,b\n1,5,2,5"));
+  EXPECT_HOLDS(read("a,b,c\n1,2", {.ragged = true})[0], {1, 2, kNan});
   EXPECT_FAILS(ParseError, "line 1: '1' has 1 cell", read("1\n2,3\n4,5"));
   EXPECT_FAILS(ParseError, "line 3: '5,6,7' has 3 cells",
                read("1,2\n3,4\n5,6,7", {.columns = {0}}));
