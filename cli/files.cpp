@@ -145,6 +145,7 @@ void show_all(const TensorFile& file) {
 }  // namespace
 
 void show(const ShowRequest& request) {
+  const NoGrad untaped;
   const Source source(request.source, request.reading, "cpu");
   for (const auto& [key, value] : source.file().metadata())
     fmt::print("{}: {}\n", harmless(key), harmless(value));

@@ -97,8 +97,12 @@ nb::typed<nb::dict, nb::str, Alias> load_dict(const TensorFile& file) {
 void save_object(const Path& path, Saved x, const std::optional<Metadata>& metadata,
                  bool compress) {
   const SaveOptions options{metadata.value_or(Metadata()), compress};
-  // Other libraries' data need not visit a GPU on its way to the disk.
-  const auto value_of = [](nb::handle object) { return tensor_of(object, "cpu"); };
+  const auto value_of = [](nb::handle object) {
+    // `requires_grad` is saved even while nothing is recorded, and other libraries' data need not
+    // visit a GPU on its way to the disk.
+    const Alias* alias = alias_in(object);
+    return alias != nullptr ? alias->value_with_history() : tensor_of(object, "cpu");
+  };
   if (!nb::isinstance(x.object, nb::module_::import_("collections.abc").attr("Mapping"))) {
     blocking([&, value = value_of(x.object)] { save(path, value, options); });
     return;

@@ -8,12 +8,13 @@
 #include "graph/graph.h"
 #include "io/encoding.h"
 #include "io/formats.h"
+#include "plait/autograd.h"
 
 namespace plait {
 namespace {
 
 io::NamedTensor named(std::string name, const Tensor& x) {
-  return {std::move(name), x, false};  // GRAD
+  return {std::move(name), detach(x), x.requires_grad()};
 }
 
 }  // namespace
@@ -54,12 +55,15 @@ struct TensorFile::State {
     if (is_complex(item.dtype) && !is_complex(wanted) && wanted != bool_)
       fail<DTypeError>("load: {} holds {}, of which {} would lose a part", path, item.dtype,
                        wanted);
+    if (item.requires_grad && !dtype && !is_floating(wanted))
+      io::refuse(path,
+                 text("says that a tensor of {} requires gradients, which it cannot", wanted));
     return wanted;
   }
 
   Tensor load(const io::Item& item) const {
     Tensor x = item.read(dtype_for(item), device);
-    // GRAD
+    if (item.requires_grad && is_floating(x.dtype())) x.set_requires_grad();
     return x;
   }
 

@@ -94,6 +94,25 @@ TEST_F(Files, NamesAreKept) {
   }
 }
 
+TEST_F(Files, RequiresGradComesBackAsALeafInAnyFloatingDType) {
+  const Tensor w = ones({2}).set_requires_grad();
+  for (const std::string name : {"x.safetensors", "x.json", "x.msgpack"}) {
+    save(folder_ / name, {{"w", w * 3}, {"plain", ones({2})}});
+    const Named loaded = load_all(folder_ / name, float64);
+    EXPECT_FALSE(loaded.at("plain").requires_grad()) << name;
+    EXPECT_TRUE(loaded.at("w").is_leaf()) << name;
+    sum(loaded.at("w") * loaded.at("w")).backward();
+    EXPECT_HOLDS(loaded.at("w").grad(), {6, 6}) << name;
+
+    save(folder_ / name, w);
+    EXPECT_TRUE(load(folder_ / name).requires_grad()) << name;
+    EXPECT_FALSE(load(folder_ / name, int8).requires_grad()) << name;
+    EXPECT_TRUE(TensorFile(folder_ / name).metadata().empty()) << name;
+  }
+  EXPECT_FAILS(FileError, "a tensor of int8 requires gradients",
+               load_bytes("x.json", R"({"data": [1], "dtype": "int8", "requires_grad": true})"));
+}
+
 TEST_F(Files, TheContentsTellTheFormatWhateverTheName) {
   const Tensor x = asarray({{1, 2}, {3, 4}});
   for (const std::string& name : kAllFiles) {

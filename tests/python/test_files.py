@@ -123,6 +123,16 @@ def test_the_options_of_a_table(folder):
         plait.load(folder / "x.csv", delimiter="::")
 
 
+def test_requires_grad_is_saved_while_nothing_is_recorded(folder):
+    w = plait.ones(2)
+    w.requires_grad = True
+    with plait.no_grad():
+        plait.save(folder / "x.safetensors", {"w": w})
+        assert plait.load(folder / "x.safetensors", "w").requires_grad
+    with safetensors.safe_open(folder / "x.safetensors", "numpy") as file:
+        assert file.metadata() == {"plait.requires_grad": '["w"]'}
+
+
 class Trap:
     def __init__(self, path):
         self.path = path
@@ -184,7 +194,8 @@ def test_what_version_0_1_wrote_is_still_read(path):
         assert_identical(found, weight)
         return
     assert set(found) == {"weight", "count", "mask", "wave"}
-    assert_identical(found["weight"], weight.astype("f4"))
+    assert found["weight"].requires_grad == (path.suffix != ".npz")
+    assert_identical(found["weight"].detach(), weight.astype("f4"))
     assert_identical(found["count"], np.array(2**64 - 1, "u8"))
     assert_identical(found["mask"], np.array([True, False]))
     assert_identical(found["wave"], np.array([1 - 2j], "c8"))
