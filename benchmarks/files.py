@@ -124,9 +124,9 @@ def main() -> None:
     parser.add_argument("--folder", help="where the files are written; by default, a temporary one")
     options = parser.parse_args()
 
-    print(
-        "| file | MB | plait, s | peer, s | speed over the peer | memory / file: plait | peer | time / that of a tenth |"
-    )
+    headings = ["file", "MB", "plait, s", "peer, s", "speed over the peer"]
+    headings += ["memory over the file: plait", "peer", "time over that of a tenth"]
+    print("|", " | ".join(headings), "|")
     print("| --- |" + " --: |" * 7)
     for name, write in FILES.items():
         with tempfile.TemporaryDirectory(dir=options.folder) as folder:
@@ -141,11 +141,9 @@ def main() -> None:
             [ours_on_tenth] = race(bound[:1], tenth, small, options.runs)
             peer = peers[0] if peers else [np.nan] * 3
             size = whole.stat().st_size
-        print(
-            f"| {name} | {size / 1e6:.0f} | {ours[0]:.3f} | {peer[0]:.3f} | {peer[0] / ours[0]:.1f} "
-            f"| {ours[1] / size:.2f} | {peer[1] / size:.2f} | {ours[0] / ours_on_tenth[0]:.1f} |",
-            flush=True,
-        )
+        cells = [name, f"{size / 1e6:.0f}", f"{ours[0]:.3f}", f"{peer[0]:.3f}"]
+        ratios = [peer[0] / ours[0], ours[1] / size, peer[1] / size, ours[0] / ours_on_tenth[0]]
+        print("|", " | ".join(cells + [f"{ratio:.2f}" for ratio in ratios]), "|", flush=True)
 
 
 if __name__ == "__main__":
