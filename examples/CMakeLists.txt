@@ -1,2 +1,4 @@
-add_executable(kmeans kmeans.cpp)
-target_link_libraries(kmeans PRIVATE plait::plait)
+foreach(name kmeans digits)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE plait::plait)
+endforeach()

@@ -40,6 +40,12 @@ if(TARGET kmeans)
                                           PASS_REGULAR_EXPRESSION "purity:  [78][0-9]\\.")
 endif()
 
+if(TARGET digits)
+  add_test(NAME digits COMMAND digits ${PROJECT_SOURCE_DIR}/examples/data/digits.csv)
+  set_tests_properties(digits PROPERTIES ENVIRONMENT ${own_cache}
+                                         PASS_REGULAR_EXPRESSION "digits: (9[789]|100)\\.")
+endif()
+
 if(TARGET _core)
   find_package(Python REQUIRED COMPONENTS Interpreter)
   add_test(NAME python COMMAND Python::Interpreter -m pytest -q WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

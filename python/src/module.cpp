@@ -66,6 +66,14 @@ void make_inspectable(nb::handle function) {
   PyType_Modified(type);
 }
 
+/// Functions are copied and pickled by name, as Python's own are, so that a module may hold one.
+void make_picklable(nb::handle function) {
+  PyTypeObject* type = Py_TYPE(function.ptr());
+  nb::handle(type->tp_dict)["__reduce__"] =
+      nb::cpp_function([](nb::handle self) -> nb::object { return self.attr("__qualname__"); }, nb::is_method());
+  PyType_Modified(type);
+}
+
 }  // namespace plait::python
 
 NB_MODULE(_core, m) {
@@ -89,6 +97,7 @@ NB_MODULE(_core, m) {
   auto nn = nb::borrow<nb::module_>(PyImport_AddModule("plait._nn"));
   bind_nn_functions(nn);
   bind_nn_training(nn);
+  make_picklable(m.attr("asarray"));
   make_inspectable(m.attr("asarray"));
   make_inspectable(tensor.attr("item"));
   make_inspectable(m.attr("float32").attr("__str__"));

@@ -114,7 +114,8 @@ void relieve_memory(Graph& graph) {
     for (Node& node : storage->nodes) sources.push_back(&node);
   }
   std::vector<Node*> readers = find_readers(sources, nullptr, [](const Node&) { return true; });
-  std::erase_if(readers, [](const Node* node) { return is_expanding(*node); });
+  // Storing these would free nothing.
+  std::erase_if(readers, [](const Node* node) { return node->is_recomputed || is_expanding(*node); });
   try {
     evaluate(readers);
   } catch (const Error&) {

@@ -1,11 +1,14 @@
 #include <cmath>
 #include <limits>
+#include <ranges>
 #include <utility>
 
+#include "base/arithmetic.h"
 #include "nn/checks.h"
 #include "ops/products.h"
 #include "plait/autograd.h"
 #include "plait/elementwise.h"
+#include "plait/evaluation.h"
 #include "plait/indexing.h"
 #include "plait/manipulation.h"
 #include "plait/products.h"
@@ -18,28 +21,76 @@ namespace {
 
 constexpr double kNever = -std::numeric_limits<double>::infinity();
 
-/// What is added to the scores, or nothing.
-Tensor offsets_for(const Tensor& query, const Tensor& key, const AttentionOptions& options) {
-  const Tensor zero = zeros({}, {compute_type(query.dtype()), query.device()});
-  Tensor offsets = options.mask;
-  if (offsets.has_value())
-    offsets =
-        offsets.dtype() == bool_ ? where(offsets, zero, kNever) : astype(offsets, zero.dtype());
+/// Queries are taken in blocks. Causal ones then skip the keys that none of them sees, which
+/// smaller blocks do better, and larger ones with fewer kernels.
+constexpr std::int64_t kLeastBlock = 128;
+constexpr std::int64_t kCausalBlocks = 8;
+
+/// The most scores that a block has, unless it is of the least size.
+constexpr std::int64_t kMaxScores = std::int64_t{1} << 26;
+
+Shape batch_of(const Tensor& x) { return sub_shape(x.shape(), 0, x.ndim() - 2); }
+
+/// Some queries, and the keys that they may see.
+struct Block {
+  std::int64_t first;
+  std::int64_t last;
+  std::int64_t keys;
+
+  Tensor queries_of(const Tensor& x) const { return x[{ellipsis, Slice(first, last), Slice()}]; }
+  Tensor keys_of(const Tensor& x) const { return x[{ellipsis, Slice(0, keys), Slice()}]; }
+};
+
+std::vector<Block> blocks_for(const Tensor& query, const Tensor& key, bool causal) {
   const std::int64_t queries = query.shape(-2);
   const std::int64_t keys = key.shape(-2);
-  if (!options.causal || queries == 1) return offsets;
-  return where(primitive::iota(query.device(), {keys}) <=
-                   primitive::iota(query.device(), {queries, 1}) + (keys - queries),
-               offsets.has_value() ? offsets : zero, kNever);
+  const std::int64_t row = element_count(broadcast_shapes(batch_of(query), batch_of(key))) * keys;
+  const std::int64_t size =
+      std::max(kLeastBlock, std::min(ceil_div(queries, causal ? kCausalBlocks : 1),
+                                     kMaxScores / std::max<std::int64_t>(row, 1)));
+  std::vector<Block> blocks;
+  for (std::int64_t first = 0; first < queries || blocks.empty(); first += size) {
+    const std::int64_t last = std::min(first + size, queries);
+    blocks.push_back({first, last, causal ? std::max<std::int64_t>(keys - queries + last, 0) : keys});
+  }
+  return blocks;
+}
+
+/// What is added to a block's scores, or nothing. The mask has an axis for queries and for keys.
+Tensor offsets_for(const Block& block, const Tensor& query, const Tensor& mask, bool causal) {
+  const Tensor zero = zeros({}, {compute_type(query.dtype()), query.device()});
+  Tensor offsets;
+  if (mask.has_value()) {
+    offsets = block.queries_of(mask)[{ellipsis, Slice(0, block.keys)}];
+    offsets = mask.dtype() == bool_ ? where(offsets, zero, kNever) : astype(offsets, zero.dtype());
+  }
+  const std::int64_t queries = block.last - block.first;
+  if (!causal || queries == 1) return offsets;
+  Tensor future = where(primitive::iota(query.device(), {block.keys}) <=
+                            primitive::iota(query.device(), {queries, 1}) + (block.keys - queries),
+                        zero, kNever);
+  // Left pending, it would be worked out again for each head.
+  eval(future);
+  return offsets.has_value() ? offsets + future : future;
+}
+
+/// Joins the blocks' rows. The heads of one position lie together, as what follows usually wants.
+Tensor joined_rows(Tensors parts) {
+  if (parts.size() == 1) return std::move(parts[0]);
+  const int outer = parts[0].ndim() > 2 ? -3 : -2;
+  for (Tensor& part : parts) part = moveaxis(std::move(part), -2, outer);
+  return moveaxis(concat(std::move(parts), outer), outer, -2);
 }
 
 /// The softmax of the scores, or zeros in a row that has none.
-Tensor weights_of(const Tensor& query, const Tensor& key, const Tensor& offsets, double scale) {
-  Tensor scores = matmul(query, matrix_transpose(key));
+Tensor weights_of(const Block& block, const Tensor& query, const Tensor& key, const Tensor& mask,
+                  bool causal, double scale) {
+  const Tensor offsets = offsets_for(block, query, mask, causal);
+  Tensor scores = matmul(block.queries_of(query), matrix_transpose(block.keys_of(key)));
   const DType dtype = scores.dtype();
   scores = astype(std::move(scores), compute_type(dtype)) * scale;
   if (offsets.has_value()) scores = std::move(scores) + offsets;
-  if (scores.size() == 0) return scores;
+  if (scores.size() == 0) return astype(std::move(scores), dtype);
   const Tensor top = max(detach(scores), -1, keepdims);
   const Tensor e = exp(std::move(scores) - where(top == kNever, 0, top));
   const Tensor total = sum(e, -1, keepdims);
@@ -49,10 +100,9 @@ Tensor weights_of(const Tensor& query, const Tensor& key, const Tensor& offsets,
 void check_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                      const AttentionOptions& options) {
   constexpr std::string_view kName = "attention";
-  const auto lead = [](const Tensor& x) { return sub_shape(x.shape(), 0, x.ndim() - 2); };
   if (std::min({query.ndim(), key.ndim(), value.ndim()}) < 2 || query.shape(-1) != key.shape(-1) ||
-      key.shape(-2) != value.shape(-2) || !can_broadcast(lead(query), lead(key)) ||
-      !can_broadcast(broadcast_shapes(lead(query), lead(key)), lead(value))) {
+      key.shape(-2) != value.shape(-2) || !can_broadcast(batch_of(query), batch_of(key)) ||
+      !can_broadcast(broadcast_shapes(batch_of(query), batch_of(key)), batch_of(value))) {
     fail<ShapeError>("{}: queries {}, keys {} and values {} do not fit as (..., length, width)",
                      kName, query.shape(), key.shape(), value.shape());
   }
@@ -67,30 +117,41 @@ void check_attention(const Tensor& query, const Tensor& key, const Tensor& value
   if (mask.dtype() != bool_ && !is_real_floating(mask.dtype()))
     fail<DTypeError>("{}: a mask holds bools or real floats, not {}", kName, mask.dtype());
   const Shape scores =
-      joined(broadcast_shapes(lead(query), lead(key)), {query.shape(-2), key.shape(-2)});
+      joined(broadcast_shapes(batch_of(query), batch_of(key)), {query.shape(-2), key.shape(-2)});
   if (!broadcasts_to(mask.shape(), scores))
     fail<ShapeError>("{}: a mask of shape {} does not fit scores of {}", kName, mask.shape(),
                      scores);
 }
 
 /// The weights, which grow with the square of the length, are computed again rather than saved.
-Tensors attention_gradients(const tape::Visit& visit, double scale) {
+Tensors attention_gradients(const tape::Visit& visit, bool causal, double scale) {
   const Tensor& query = visit.saved[0];
   const Tensor& key = visit.saved[1];
   const Tensor& value = visit.saved[2];
-  const Tensor& g = visit.gradient();
-  const DType wide = compute_type(g.dtype());
-  Tensor weights = weights_of(query, key, visit.saved[3], scale);
-  Tensors gradients(4);
-  if (visit.wanted[2]) gradients[2] = matmul(matrix_transpose(weights), g);
-  Tensor of_scores = astype(matmul(g, matrix_transpose(value)), wide);
-  weights = astype(std::move(weights), wide);
-  of_scores = weights * (of_scores - sum(of_scores * weights, -1, keepdims));
-  weights = {};
-  if (visit.wanted[3]) gradients[3] = of_scores;
-  of_scores = astype(std::move(of_scores) * scale, g.dtype());
-  if (visit.wanted[0]) gradients[0] = matmul(of_scores, key);
-  if (visit.wanted[1]) gradients[1] = matmul(matrix_transpose(of_scores), query);
+  const DType wide = compute_type(query.dtype());
+  Tensors of_queries;
+  Tensors gradients(3);
+  // The last block sees every key, so it goes first, and the others add to what it gives.
+  for (const Block& block : blocks_for(query, key, causal) | std::views::reverse) {
+    const Tensor g = block.queries_of(visit.gradient());
+    const auto add_to = [&](Tensor& total, const Tensor& left, const Tensor& right) {
+      Tensor part = astype(matmul(matrix_transpose(left), right), wide);
+      if (!total.has_value()) {
+        total = std::move(part);
+      } else {
+        total.at(ellipsis, Slice(0, block.keys), Slice()) += std::move(part);
+      }
+    };
+    Tensor weights = weights_of(block, query, key, visit.saved[3], causal, scale);
+    if (visit.wanted[2]) add_to(gradients[2], weights, g);
+    Tensor of_scores = astype(matmul(g, matrix_transpose(block.keys_of(value))), wide);
+    weights = astype(std::move(weights), wide);
+    of_scores = astype((of_scores - sum(of_scores * weights, -1, keepdims)) * weights * scale, g.dtype());
+    weights = {};
+    if (visit.wanted[0]) of_queries.insert(of_queries.begin(), matmul(of_scores, block.keys_of(key)));
+    if (visit.wanted[1]) add_to(gradients[1], of_scores, block.queries_of(query));
+  }
+  if (visit.wanted[0]) gradients[0] = joined_rows(std::move(of_queries));
   return gradients;
 }
 
@@ -103,21 +164,27 @@ Tensor attention(Tensor query, Tensor key, Tensor value, const AttentionOptions&
   for (Tensor* x : {&query, &key, &value}) *x = astype(std::move(*x), dtype);
   const double scale = options.scale.value_or(
       1 / std::sqrt(static_cast<double>(std::max<std::int64_t>(query.shape(-1), 1))));
-  const Tensor offsets = offsets_for(query, key, options);
-  if (options.dropout > 0)
-    return matmul(dropout(weights_of(query, key, offsets, scale), options.dropout), value);
+  const bool causal = options.causal;
+  Tensor mask = options.mask;
+  if (mask.has_value())
+    mask = broadcast_to(mask, broadcast_shapes(mask.shape(), {query.shape(-2), key.shape(-2)}));
+  const auto compute = [&] {
+    Tensors parts;
+    for (const Block& block : blocks_for(query, key, causal)) {
+      Tensor weights = weights_of(block, query, key, mask, causal, scale);
+      parts.push_back(matmul(dropout(std::move(weights), options.dropout), block.keys_of(value)));
+    }
+    return joined_rows(std::move(parts));
+  };
+  if (options.dropout > 0 || mask.requires_grad()) return compute();
 
-  tape::Entry entry(query, key, value, offsets);
+  tape::Entry entry(query, key, value);
   if (entry) {
-    entry.set([scale](const tape::Visit& visit) { return attention_gradients(visit, scale); },
-              query, key, value, offsets);
+    entry.set([=](const tape::Visit& visit) { return attention_gradients(visit, causal, scale); },
+              query, key, value, mask);
   }
-  Tensor result;
-  {
-    const NoGrad unrecorded;
-    result = matmul(weights_of(query, key, offsets, scale), value);
-  }
-  return entry.finish(std::move(result));
+  const NoGrad unrecorded;
+  return entry.finish(compute());
 }
 
 Tensor multi_head_attention(Tensor query, Tensor key, Tensor value, std::int64_t heads,

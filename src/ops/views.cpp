@@ -194,11 +194,11 @@ std::vector<Tensor> split(const Tensor& x, std::initializer_list<std::int64_t> p
 }
 
 Tensor contiguous(Tensor x) {
-  const graph::Ref& node = node_of(x);
+  graph::Ref& node = TensorAccess::node(x);
   const graph::Lock lock(node);
   const bool has_layout = node->kind == graph::Kind::stored || node->kind == graph::Kind::view;
   // It is the same tensor, so it keeps its history.
-  if (has_layout && !is_row_major(node->layout)) TensorAccess::node(x) = graph::copy(take_node(x));
+  if (has_layout && !is_row_major(node->layout)) node = graph::copy(std::move(node));
   return x;
 }
 

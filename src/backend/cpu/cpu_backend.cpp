@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backend/cpu/gemm.h"
+#include "backend/cpu/gemv.h"
 #include "backend/cpu/host.h"
 #include "backend/cpu/interpreter.h"
 #include "backend/cpu/scan.h"
@@ -57,6 +58,7 @@ class CpuBackend final : public kernel::Backend {
   }
 
   void run(const Contraction& product, kernel::Workspace workspace) override {
+    if (try_gemv(product)) return;
     if (!is_complex(product.dtype) && !is_worth_packing(product)) {
       interpreter_.run(kernel::as_program(product));
       return;

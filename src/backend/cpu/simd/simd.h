@@ -140,6 +140,21 @@ struct Microkernel {
 template <class T>
 Microkernel<T> find_microkernel();
 
+/// Loops that multiply a vector by a matrix, which they read once and in several streams at a time.
+template <class T>
+struct VectorLoops {
+  /// out[i] = the sum over j below `length` of matrix[i * pitch + j] * x[j]
+  void (*dots)(T* out, const T* matrix, std::int64_t pitch, const T* x, std::int64_t rows,
+               std::int64_t length) = nullptr;
+  /// out[j] = the sum over i below `rows` of matrix[i * pitch + j] * x[i]
+  void (*blend)(T* out, const T* matrix, std::int64_t pitch, const T* x, std::int64_t rows,
+                std::int64_t length) = nullptr;
+};
+
+/// For float and double.
+template <class T>
+VectorLoops<T> find_vector_loops();
+
 std::string instruction_set();
 
 }  // namespace plait::cpu
