@@ -8,7 +8,6 @@ A peer that is not installed is left out. PyTorch takes the peers' arrays to a G
 
 import argparse
 import importlib
-import statistics
 import tempfile
 import time
 from collections.abc import Callable
@@ -101,14 +100,15 @@ def measure(load: Callable[[Path], Arrays], path: Path, small: Path) -> tuple[fl
 
 def race(loads: list[Callable[[Path], Arrays]], path: Path, small: Path, runs: int) -> list[Any]:
     """The medians of `measure` for each. They take turns."""
+    samples: list[list[tuple[float, int, float]]] = [[] for _ in loads]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
-        turns = [
-            [fresh.submit(measure, f, path, small).result() for f in loads] for _ in range(runs)
-        ]
-    results = [
-        [statistics.median(turn[i][j] for turn in turns) for j in range(3)]
-        for i in range(len(loads))
-    ]
+        for _ in range(runs):
+            for load, found in zip(loads, samples, strict=True):
+                # A virtual machine gives idle pages back to its host, and whoever touched them
+                # first would pay ten times over.
+                np.ones(4 * path.stat().st_size, np.uint8)
+                found.append(fresh.submit(measure, load, path, small).result())
+    results = [np.median(found, axis=0) for found in samples]
     if not np.allclose([result[2] for result in results], results[0][2], rtol=1e-4):
         raise RuntimeError(f"the contenders disagree on {path.name}")
     return results

@@ -24,10 +24,10 @@ bool store_integer(const Number& number, char* element) {
     magnitude = static_cast<std::uint64_t>(size);
   }
   using Limits = std::numeric_limits<T>;
-  const bool is_negative = number.value < 0;
+  const auto minus = static_cast<std::uint64_t>(number.value < 0);
   const auto most = static_cast<std::uint64_t>(Limits::max());
-  if (magnitude > (!is_negative ? most : Limits::is_signed ? most + 1 : 0)) return false;
-  const auto value = static_cast<T>(is_negative ? -magnitude : magnitude);
+  if (magnitude > (Limits::is_signed ? most + minus : most * (1 - minus))) return false;
+  const auto value = static_cast<T>((magnitude ^ -minus) + minus);
   std::memcpy(element, &value, sizeof value);
   return true;
 }

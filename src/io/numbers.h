@@ -19,8 +19,9 @@ struct Number {
 
   static Number boolean(bool truth) { return {Kind::boolean, truth ? 1.0 : 0.0, truth ? 1U : 0U}; }
   static Number whole(bool is_negative, std::uint64_t magnitude) {
-    const auto rounded = static_cast<double>(magnitude);
-    return {Kind::whole, is_negative ? -rounded : rounded, magnitude};
+    // Signs in data are random, so here and in the stores they are kept out of branches.
+    const double sign = 1 - 2 * static_cast<int>(is_negative);
+    return {Kind::whole, sign * static_cast<double>(magnitude), magnitude};
   }
   static Number real(double value) { return {Kind::real, value, 0}; }
   static Number nan() { return real(std::numeric_limits<double>::quiet_NaN()); }
@@ -46,8 +47,9 @@ Store lossless_store(DType dtype);
 /// Reads the commonest spellings, such as -12 and 1.5e3, and moves `at` past them.
 inline bool scan_plain_number(const char*& at, const char* end, Number& number) {
   constexpr int kSafeDigits = std::numeric_limits<std::uint64_t>::digits10;
-  const bool is_negative = at != end && *at == '-';
-  const char* const first = at + (is_negative ? 1 : 0);
+  if (at == end) return false;
+  const bool is_negative = *at == '-';
+  const char* const first = at + static_cast<int>(is_negative);
   const char* last = first;
   std::uint64_t magnitude = 0;
   for (; last != end && *last >= '0' && *last <= '9'; ++last)

@@ -129,14 +129,14 @@ std::string_view comment_in(std::string_view line) {
 std::int64_t count_line_ends(std::string_view text) {
   if (text.empty()) return 0;
   std::int64_t count = is_line_end(text.back()) ? 1 : 0;
-  // Counts of one byte let the loop take a whole vector at a time.
-  constexpr std::size_t kBlock = 240;
+  // Counts of one byte, and no branches, let the loop take a whole vector at a time.
+  constexpr std::size_t kBlock = 224;
+  const auto is_at = [&](std::size_t i, char c) { return static_cast<std::uint8_t>(text[i] == c); };
   for (std::size_t first = 0; first + 1 < text.size(); first += kBlock) {
+    const std::size_t last = std::min(first + kBlock, text.size() - 1);
     std::uint8_t in_block = 0;
-    for (std::size_t i = first; i < std::min(first + kBlock, text.size() - 1); ++i) {
-      const bool is_before_lf = text[i + 1] == '\n';
-      in_block += text[i] == '\n' || (text[i] == '\r' && !is_before_lf) ? 1 : 0;
-    }
+    for (std::size_t i = first; i < last; ++i)
+      in_block += is_at(i, '\n') | (is_at(i, '\r') & ~is_at(i + 1, '\n'));
     count += in_block;
   }
   return count;
