@@ -19,29 +19,28 @@ bool is_name(std::string_view name) {
   return !name.empty() && (name[0] < '0' || name[0] > '9') && std::ranges::all_of(name, is_letter);
 }
 
-/// A file, and what FILE:NAME picks of it.
-class Source {
- public:
-  Source(const std::string& given, const Reading& reading, std::optional<Device> device) {
-    // Both paths and names may have colons, so the path is the longest start that is a file.
-    std::error_code ignored;
-    std::size_t end = given.size();
-    while (end != std::string::npos && end > 0 &&
-           !std::filesystem::exists(given.substr(0, end), ignored))
-      end = given.rfind(':', end - 1);
-    if (end > 0 && end < given.size()) name_ = given.substr(end + 1);
-    file_.emplace(name_ ? given.substr(0, end) : given, Options(reading.dtype, device),
-                  reading.table);
-  }
+/// A file, and the tensor that FILE:NAME picks of it.
+struct Source {
+  bool is_single() const { return name || !file.has_names(); }
+  Tensor load() const { return name ? file.load(*name) : file.load(); }
 
-  const TensorFile& file() const { return *file_; }
-  bool is_single() const { return name_ || !file().has_names(); }
-  Tensor load() const { return name_ ? file().load(*name_) : file().load(); }
-
- private:
-  std::optional<TensorFile> file_;
-  std::optional<std::string> name_;
+  TensorFile file;
+  std::optional<std::string> name;
 };
+
+Source open_source(const std::string& given, const Reading& reading, std::optional<Device> device) {
+  const auto open = [&](const std::string& path) {
+    return TensorFile(path, {reading.dtype, device}, reading.table);
+  };
+  // Both paths and names may have colons, so the path is the longest start that is a file.
+  std::error_code ignored;
+  if (std::filesystem::exists(given, ignored)) return {open(given)};
+  for (std::size_t end = given.size(); end-- > 0;) {
+    if (given[end] == ':' && std::filesystem::exists(given.substr(0, end), ignored))
+      return {open(given.substr(0, end)), given.substr(end + 1)};
+  }
+  return {open(given)};
+}
 
 Variables load_variables(const EvalRequest& request) {
   Variables variables;
@@ -52,7 +51,7 @@ Variables load_variables(const EvalRequest& request) {
       throw ParseError(fmt::format("eval: '{}' is not of the form name=FILE", binding));
     }
     if (variables.contains(name)) throw ParseError(fmt::format("eval: '{}' is given twice", name));
-    variables.emplace(name, Source(binding.substr(equals + 1), request.reading, {}).load());
+    variables.emplace(name, open_source(binding.substr(equals + 1), request.reading, {}).load());
   }
   return variables;
 }
@@ -112,7 +111,10 @@ Line joined(Line a, const auto& b) {
 
 void show_one(const Tensor& x, const std::vector<std::string>& columns) {
   fmt::print("{} {}\n{}\n\n", to_string(x.dtype()), to_string(x.shape()), to_string(x));
-  if (columns.empty()) return print_aligned({joined({}, kStatistics), statistics_of(x)}, 0);
+  if (columns.empty()) {
+    print_aligned({joined({}, kStatistics), statistics_of(x)}, 0);
+    return;
+  }
   std::vector<Line> lines{joined({"column"}, kStatistics)};
   for (std::int64_t i = 0; i < std::ssize(columns); ++i)
     lines.push_back(joined({harmless(columns[i])}, statistics_of(x[{ellipsis, i}])));
@@ -146,14 +148,14 @@ void show_all(const TensorFile& file) {
 
 void show(const ShowRequest& request) {
   const NoGrad untaped;
-  const Source source(request.source, request.reading, "cpu");
-  for (const auto& [key, value] : source.file().metadata())
+  const Source source = open_source(request.source, request.reading, "cpu");
+  for (const auto& [key, value] : source.file.metadata())
     fmt::print("{}: {}\n", harmless(key), harmless(value));
-  if (!source.file().metadata().empty()) fmt::print("\n");
+  if (!source.file.metadata().empty()) fmt::print("\n");
   if (source.is_single()) {
-    show_one(source.load(), source.file().columns());
+    show_one(source.load(), source.file.columns());
   } else {
-    show_all(source.file());
+    show_all(source.file);
   }
 }
 
@@ -175,8 +177,8 @@ void evaluate(const EvalRequest& request) {
 }
 
 void convert(const ConvertRequest& request) {
-  const Source source(request.source, request.reading, "cpu");
-  const TensorFile& file = source.file();
+  const Source source = open_source(request.source, request.reading, "cpu");
+  const TensorFile& file = source.file;
   std::string extension = std::filesystem::path(request.output).extension();
   for (char& letter : extension)
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));

@@ -51,18 +51,22 @@ Plan Plan::from_json(std::string_view json) try {
   if (!all.is_object() || !all.contains("path") || !all["path"].is_array()) {
     fail<ParseError>("plan: the JSON is not an object with a list named 'path'");
   }
-  if (all.value("version", kVersion) != kVersion) {
-    fail<ParseError>("plan: version {} is not known", all.value("version", kVersion));
-  }
+  const auto number = [&](const char* key, double absent) {
+    if (all.contains(key) && !all[key].is_number())
+      fail<ParseError>("plan: '{}' must be a number, not {}", key, all[key].type_name());
+    return all.value(key, absent);
+  };
+  if (const double version = number("version", kVersion); version != kVersion)
+    fail<ParseError>("plan: version {} is not known", version);
   const auto optional_list = [&](const char* key) {
     return all.contains(key) ? integers<std::int64_t>(all[key], key) : Labels();
   };
   Plan plan{.sliced_labels = optional_list("sliced_labels"),
             .slice_extents = optional_list("slice_extents"),
-            .log10_flops = all.value("log10_flops", 0.0),
-            .largest_intermediate = all.value("largest_intermediate", 0.0),
-            .peak_elements = all.value("peak_elements", 0.0),
-            .slices = all.value("slices", 1.0)};
+            .log10_flops = number("log10_flops", 0),
+            .largest_intermediate = number("largest_intermediate", 0),
+            .peak_elements = number("peak_elements", 0),
+            .slices = number("slices", 1)};
   for (const Json& step : all["path"]) plan.path.push_back(integers<int>(step, "path"));
   return plan;
 } catch (const Json::exception& error) {

@@ -97,6 +97,7 @@ class TreeBuilder final : public Json::json_sax_t {
 
   static void check_keys_differ(const DocumentValue& object) {
     std::vector<std::string_view> keys;
+    keys.reserve(object.members.size());
     for (const DocumentValue& member : object.members) keys.emplace_back(member.key);
     std::ranges::sort(keys);
     if (const auto twice = std::ranges::adjacent_find(keys); twice != keys.end())

@@ -55,10 +55,15 @@ void append_packed(std::string& out, const OrderedJson& value) {
 
 void append_packed(std::string& out, DType real_dtype, const char* element) {
   const Number number = number_at(real_dtype, element);
-  if (real_dtype == bool_) return append_packed(out, number.value != 0);
-  if (!number.has_magnitude()) return append_packed(out, number.value);
-  if (number.value < 0) return append_packed(out, static_cast<std::int64_t>(-number.magnitude));
-  append_packed(out, number.magnitude);
+  if (real_dtype == bool_) {
+    append_packed(out, number.value != 0);
+  } else if (!number.has_magnitude()) {
+    append_packed(out, number.value);
+  } else if (number.value < 0) {
+    append_packed(out, static_cast<std::int64_t>(-number.magnitude));
+  } else {
+    append_packed(out, number.magnitude);
+  }
 }
 
 /// What begins a list or a map, so that the items can follow one by one. The library writes only

@@ -42,6 +42,7 @@ struct TensorFile::State {
 
   std::string names() const {
     std::vector<std::string> all;
+    all.reserve(entries.size());
     for (const Entry& entry : entries) all.push_back(entry.name);
     return io::listed(all);
   }

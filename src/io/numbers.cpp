@@ -150,8 +150,10 @@ void append_shortest(std::string& out, T value) {
     // Most readers go by way of a double, and rounding twice changes a rare float.
     double read = 0;
     std::from_chars(spelling.begin(), spelling.end(), read);
-    if (std::isfinite(value) && static_cast<float>(read) != value)
-      return append_shortest(out, static_cast<double>(value));
+    if (std::isfinite(value) && static_cast<float>(read) != value) {
+      append_shortest(out, static_cast<double>(value));
+      return;
+    }
   }
   out += spelling;
   if (std::floating_point<T> && spelling.find_first_of(".en") == std::string_view::npos)

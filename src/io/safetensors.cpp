@@ -59,8 +59,8 @@ class HeaderReader {
         tensors.push_back(read_tensor(name, value));
       }
     }
-    std::ranges::stable_sort(tensors, {},
-                             [](const Placed& x) { return std::pair(x.begin, x.end); });
+    std::ranges::sort(tensors, {},
+                      [](const Placed& x) { return std::tie(x.begin, x.end, x.item.name); });
     check_tiling(tensors);
     for (Placed& tensor : tensors) contents.items.push_back(std::move(tensor.item));
     apply_own_metadata(contents);
@@ -73,8 +73,7 @@ class HeaderReader {
       return x.is_number_unsigned() && std::in_range<std::int64_t>(x.get<std::uint64_t>());
     };
     const auto list = tensor.find(key);
-    if (list == tensor.end() || !list->is_array() ||
-        !std::all_of(list->begin(), list->end(), is_size))
+    if (list == tensor.end() || !list->is_array() || !std::ranges::all_of(*list, is_size))
       refuse(subject, text("needs a list of whole numbers, none negative, as its '{}'", key));
     return list->get<std::vector<std::int64_t>>();
   }
@@ -133,7 +132,7 @@ class HeaderReader {
     const auto entry = contents.metadata.extract(kGradientKey);
     if (entry.empty()) return;
     const Json list = parse_json(file_->path(), entry.mapped());
-    if (!list.is_array() || !std::all_of(list.begin(), list.end(), std::mem_fn(&Json::is_string)))
+    if (!list.is_array() || !std::ranges::all_of(list, std::mem_fn(&Json::is_string)))
       refuse(file_->path(), text("has a '{}' that is not a list of names", kGradientKey));
     const auto names = list.get<std::set<std::string>>();
     for (Item& item : contents.items) item.requires_grad = names.contains(item.name);
@@ -188,8 +187,9 @@ void write_safetensors(const Parcel& parcel, AtomicFile& file) {
   std::vector<NamedTensor> tensors = parcel.tensors;
   if (!parcel.has_names) tensors[0].name = "tensor";
   // With the widest first, each is aligned for programs that map the file.
-  std::ranges::stable_sort(tensors, std::greater(),
-                           [](const NamedTensor& x) { return itemsize(x.values.dtype()); });
+  std::ranges::sort(tensors, {}, [](const NamedTensor& x) {
+    return std::pair(-itemsize(x.values.dtype()), std::string_view(x.name));
+  });
 
   Json header = Json::object();
   std::int64_t end = 0;

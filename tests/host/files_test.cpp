@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstring>
 #include <random>
@@ -19,9 +20,9 @@ using namespace std::string_literals;
 using Files = FileTest;
 using Named = std::map<std::string, Tensor>;
 
-const std::vector<std::string> kNamingFiles{"x.npz", "x.safetensors", "x.json", "x.msgpack"};
-const std::vector<std::string> kAllFiles{"x.npy",     "x.npz", "x.safetensors", "x.json",
-                                         "x.msgpack", "x.csv", "x.tsv",         "x.txt"};
+constexpr std::array kNamingFiles{"x.npz", "x.safetensors", "x.json", "x.msgpack"};
+constexpr std::array kAllFiles{"x.npy",     "x.npz", "x.safetensors", "x.json",
+                               "x.msgpack", "x.csv", "x.tsv",         "x.txt"};
 
 bool can_hold(const std::string& name, const Tensor& x) {
   if (name.ends_with("sv") || name.ends_with("txt"))
@@ -38,11 +39,11 @@ Tensor random_bits(std::mt19937_64& random, DType dtype, const Shape& shape) {
 }
 
 TEST_F(Files, AnyValuesOfAnyDTypeAndViewComeBackExactly) {
-  std::mt19937_64 random(testing::UnitTest::GetInstance()->random_seed());
+  std::mt19937_64 random(GTEST_FLAG_GET(random_seed));
   for (const DType dtype : all_dtypes) {
     const Tensor x = random_bits(random, dtype, {40, 25});
     for (const Tensor& view : {x.T(), x[{1, 1}], x[Slice(0, 0)], broadcast_to(x[0], {2, 2, 25})}) {
-      for (const std::string& name : kAllFiles) {
+      for (const std::string name : kAllFiles) {
         if (!can_hold(name, view)) continue;
         save(folder_ / name, view);
         const bool is_table = !can_hold(name, x[0]);
@@ -59,7 +60,7 @@ TEST_F(Files, SpecialValuesComeBackExactly) {
       asarray({{kNan, kInf, -kInf}, {-0.0, 0x1p-149, double{7.038531e-26F}}}, float32);
   const Tensor whole = asarray({{INT64_MIN, INT64_MAX}});
   const Tensor large = asarray({{UINT64_MAX, std::uint64_t{1}}}, uint64);
-  for (const std::string& name : kAllFiles) {
+  for (const std::string name : kAllFiles) {
     save(folder_ / name, floats);
     EXPECT_TRUE(same(load(folder_ / name, float32), floats)) << name;
     for (const Tensor& x : {whole, large, asarray({{100, 200}}), asarray({{1, 2}}, float64)}) {
@@ -76,7 +77,7 @@ TEST_F(Files, NamesAreKept) {
                       {"weight_map", ones({})},
                       {"größe/\"a\"", zeros({0, 2}, int8)},
                       {"", ones({1})}};
-  for (const std::string& name : kNamingFiles) {
+  for (const std::string name : kNamingFiles) {
     save(folder_ / name, tensors);
     const Named loaded = load_all(folder_ / name);
     ASSERT_EQ(loaded.size(), tensors.size()) << name;
@@ -115,7 +116,7 @@ TEST_F(Files, RequiresGradComesBackAsALeafInAnyFloatingDType) {
 
 TEST_F(Files, TheContentsTellTheFormatWhateverTheName) {
   const Tensor x = asarray({{1, 2}, {3, 4}});
-  for (const std::string& name : kAllFiles) {
+  for (const std::string name : kAllFiles) {
     save(folder_ / name, x);
     for (const std::string other : {"y", "y.dat", "y.CSV"})
       EXPECT_TRUE(same(load_bytes(other, folder_.read(name)), x)) << name << " as " << other;
@@ -152,8 +153,8 @@ TEST_F(Files, EveryTruncationIsRefusedWithoutAllocating) {
 }
 
 TEST_F(Files, RandomDamageGivesATensorOrAnErrorThatNamesTheFile) {
-  std::mt19937_64 random(testing::UnitTest::GetInstance()->random_seed());
-  for (const std::string& name : kAllFiles) {
+  std::mt19937_64 random(GTEST_FLAG_GET(random_seed));
+  for (const std::string name : kAllFiles) {
     save(folder_ / name, reshape(arange(-3.0, 3.0), {2, 3}));
     const std::string whole = folder_.read(name);
     int refusals = 0;
@@ -177,7 +178,7 @@ TEST_F(Files, APipeIsReadInAnyFormat) {
   const std::string pipe = folder_ / "pipe";
   ASSERT_EQ(::mkfifo(pipe.c_str(), 0600), 0);
   const Tensor x = reshape(arange(30000), {-1, 3});
-  for (const std::string& name : kAllFiles) {
+  for (const std::string name : kAllFiles) {
     save(folder_ / name, x);
     const std::jthread writer([&] { folder_.write("pipe", folder_.read(name)); });
     EXPECT_TRUE(same(load(pipe), x)) << name;
@@ -186,7 +187,7 @@ TEST_F(Files, APipeIsReadInAnyFormat) {
 
 TEST_F(Files, ATensorOwesItsFileNothing) {
   const Tensor x = reshape(arange(30000), {-1, 3});
-  for (const std::string& name : kAllFiles) {
+  for (const std::string name : kAllFiles) {
     save(folder_ / name, x);
     const TensorFile open(folder_ / name);
     const Tensor pending = load(folder_ / name) + 1;
@@ -209,7 +210,7 @@ TEST_F(Files, AFileThatIsCutShortWhileItIsOpenIsAnError) {
 
 TEST_F(Files, AFailedSaveLeavesTheOldFile) {
   const Tensor doomed = reshape(arange(2)[asarray({2})], {1, 1});
-  for (const std::string& name : kAllFiles) {
+  for (const std::string name : kAllFiles) {
     EXPECT_FAILS(IndexError, "out of range", save(folder_.write(name, "old"), doomed));
     EXPECT_EQ(folder_.read(name), "old");
   }
@@ -236,7 +237,7 @@ TEST_F(Files, AFailedSaveLeavesTheOldFile) {
 }
 
 TEST_F(Files, AFullDiskOrAKillLeavesTheOldFile) {
-  for (const std::string& name : kAllFiles) {
+  for (const std::string name : kAllFiles) {
     const std::string path = folder_.write(name, "old");
     const std::ptrdiff_t before = folder_.count();
     EXPECT_EXIT(save_past_a_limit(path, false), testing::ExitedWithCode(0), "") << name;
@@ -258,7 +259,7 @@ TEST_F(Files, SavingKeepsLinksAndPermissions) {
 }
 
 TEST_F(Files, ThreadsShareAnOpenFile) {
-  for (const std::string& name : kNamingFiles) {
+  for (const std::string name : kNamingFiles) {
     save(folder_ / name,
          {{"0", full({50000}, 0)}, {"1", full({50000}, 1)}, {"2", full({50000}, 2)}});
     const TensorFile file(folder_ / name);

@@ -125,5 +125,12 @@ TEST(Plan, BadInputIsRefused) {
   EXPECT_FAILS(ParseError, "version 2", Plan::from_json(R"({"version": 2, "path": []})"));
 }
 
+TEST(SavedPlans, AFigureThatIsNoNumberIsRefusedByName) {
+  EXPECT_FAILS(ParseError, "'slices' must be a number, not null",
+               Plan::from_json(R"({"path": [], "slices": null})"));
+  EXPECT_FAILS(ParseError, "version 1.5 is not",
+               Plan::from_json(R"({"path": [], "version": 1.5})"));
+}
+
 }  // namespace
 }  // namespace plait::test

@@ -6,7 +6,6 @@
 namespace plait::test {
 namespace {
 
-using namespace std::string_literals;
 using Names = std::vector<std::string>;
 
 class Tables : public FileTest {
@@ -40,8 +39,7 @@ TEST_F(Tables, EachOrdinaryFormGivesTheCleanOnesTensor) {
            "Results, 2024\nRun 7\n\nx;y\n(s);(m)\n1,5;-2\n;\n3;4000,25\n;;\n",
            "2024 results,,\n,,\n,x,y\n,1.5,-2\n,3,4000.25\n",
            "[Data]\n1.5,-2,\n3,4000.25,\n",
-           "\xdc"
-           "bersicht \xb5m\n1.5,-2\n3,4000.25\n",
+           "\334bersicht \xb5m\n1.5,-2\n3,4000.25\n",
            "# a, b\n% 1,2\n1.5,-2 # c, d\n// 5,6\n3,4000.25\n",
            "Samples,2\n\"x\n(s)\",\"say \"\"y\"\"\"\n1.5,-2\n3,4000.25\n",
        }) {
@@ -56,17 +54,17 @@ TEST_F(Tables, ATitleMayBeAsWideAsTheHeader) {
 }
 
 TEST_F(Tables, Utf16InEitherOrder) {
-  EXPECT_HOLDS(read("\xff\xfe"
-                    "1\0\t\0"
-                    "2\0\r\0\n\0"s),
-               NestedList{{1, 2}});
-  EXPECT_EQ(names("\xfe\xff\0\xb5\0\n\0"
-                  "1"s),
-            Names{"µ"});
-  EXPECT_FAILS(ParseError, "line 1: this is neither UTF-8 nor UTF-16",
-               read("\xff\xfe"
-                    "1\0"
-                    "2"s));
+  std::string little;
+  std::string big;
+  for (const char16_t unit : std::u16string_view(u"\ufeffµ\ty\r\n1\t2\r\n")) {
+    little += {static_cast<char>(unit), static_cast<char>(unit >> 8U)};
+    big += {static_cast<char>(unit >> 8U), static_cast<char>(unit)};
+  }
+  for (const std::string& text : {little, big}) {
+    EXPECT_HOLDS(read(text)[0], {1, 2});
+    EXPECT_EQ(names(text), (Names{"µ", "y"}));
+    EXPECT_FAILS(ParseError, "line 3: this is neither UTF-8 nor UTF-16", read(text + '3'));
+  }
 }
 
 TEST_F(Tables, NumbersKeepTheirPrecision) {
@@ -205,7 +203,7 @@ TEST_F(Tables, AFaultFarIntoAFileIsReportedAtItsLineAndTheFirstWins) {
 }
 
 TEST_F(Tables, AnyMixOfHabitsGivesTheCleanOnesTensor) {
-  std::mt19937_64 random(testing::UnitTest::GetInstance()->random_seed());
+  std::mt19937_64 random(GTEST_FLAG_GET(random_seed));
   const auto pick = [&](const Names& choices) { return choices[random() % choices.size()]; };
   for (int trial = 0; trial < 500; ++trial) {
     const std::string delimiter = pick({",", ", ", ";", "\t", "  ", "|"});
@@ -224,7 +222,7 @@ TEST_F(Tables, AnyMixOfHabitsGivesTheCleanOnesTensor) {
         if (row >= 0) values.push_back(whole + (whole < 0 ? -0.25 : 0.25));
         text.append(i == 0 ? "" : delimiter).append(quote).append(cell).append(quote);
       }
-      text += end + pick({"", "", end, "# note" + end});
+      text.append(end).append(pick({"", "", end, "# note" + end}));
     }
     EXPECT_TRUE(same(read(text), asarray(values, {rows, columns}))) << text;
   }
