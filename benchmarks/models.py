@@ -141,7 +141,11 @@ def classifying(who: Contender, device: str) -> Step:
 
 
 # Each with its steps in a turn, on a CPU and on a GPU.
-WORKLOADS = {"gpt2": (decoding, 21, 128), "train": (training, 1, 10), "resnet": (classifying, 50, 50)}
+WORKLOADS = {
+    "gpt2": (decoding, 21, 128),
+    "train": (training, 1, 10),
+    "resnet": (classifying, 50, 50),
+}
 
 
 def race(name: str, device: str, field: list[str]) -> None:

@@ -40,6 +40,7 @@ for _type in (
     _core.Device,
     _core.Generator,
     _core.Plan,
+    _core.TensorFile,
     _core.AxisError,
     _core.DeviceError,
 ):

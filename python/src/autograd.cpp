@@ -24,11 +24,10 @@ auto on_tensors(nb::handle function) {
   };
 }
 
-/// Not `blocking`, which might start again: these release what they have used.
+/// A walk releases what it has used, so it must not be stopped and started again.
 template <class Work>
 auto once_without_gil(const Work& work) {
-  const GilRelease others_may_run;
-  return work();
+  return blocking(work, Watch::no);
 }
 
 void set_grad(Alias& self, TensorLike gradient) {

@@ -10,6 +10,7 @@ using TensorClass = nb::class_<Alias>;
 void bind_errors(nb::module_& m);
 void bind_dtypes(nb::module_& m);
 void bind_runtime(nb::module_& m);
+void bind_files(nb::module_& m);
 void bind_tensor(nb::module_& m, TensorClass& tensor);
 void bind_indexing(nb::module_& m, TensorClass& tensor);
 void bind_exchange(nb::module_& m, TensorClass& tensor);

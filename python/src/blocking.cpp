@@ -26,7 +26,8 @@ bool is_main_thread() {
 /// only with the GIL, which a thread that holds a device's lock must not wait for.
 class SigintWatch {
  public:
-  SigintWatch() : is_active_(is_main_thread() && !is_watching_) {
+  explicit SigintWatch(Watch watch)
+      : is_active_(watch == Watch::yes && is_main_thread() && !is_watching_) {
     if (!is_active_) return;
     is_watching_ = true;
     arrived_ = false;
@@ -100,11 +101,11 @@ class WriterScope {
 
 }  // namespace
 
-void run_blocking(const std::function<void()>& work) {
+void run_blocking(const std::function<void()>& work, Watch watch) {
   while (true) {
     if (PyErr_CheckSignals() != 0) nb::raise_python_error();
-    const SigintWatch watch;
-    const detail::InterruptScope scope(watch.flag());
+    const SigintWatch sigint(watch);
+    const detail::InterruptScope scope(sigint.flag());
     const GilRelease others_may_run;
     try {
       work();
@@ -115,9 +116,9 @@ void run_blocking(const std::function<void()>& work) {
   }
 }
 
-void writing(const std::function<void()>& work) {
+void writing(const std::function<void()>& work, Watch watch) {
   const WriterScope scope;
-  run_blocking(work);
+  run_blocking(work, watch);
 }
 
 void await_other_writer() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <Python.h>
+#include <plait/device.h>
 #include <unistd.h>
 
 #include <functional>
@@ -35,24 +36,34 @@ class GilRelease {
   PyThreadState* state_ = PyEval_SaveThread();
 };
 
-/// If a signal's handler raises nothing, `work` runs again. It must not touch Python's objects.
-void run_blocking(const std::function<void()>& work);
+/// Whether to watch for Ctrl-C during some work. That takes two system calls.
+enum class Watch : bool { no, yes };
+
+/// For work that a GPU only queues, and so has nothing to stop.
+inline Watch watch_for(Device device) {
+  static const Device host = "cpu";
+  return device == host ? Watch::yes : Watch::no;
+}
+
+/// If a signal's handler raises nothing, watched `work` runs again. It must not touch Python's
+/// objects.
+void run_blocking(const std::function<void()>& work, Watch watch);
 
 template <class Work>
-auto blocking(const Work& work) {
+auto blocking(const Work& work, Watch watch = Watch::yes) {
   if constexpr (std::is_void_v<std::invoke_result_t<Work>>) {
-    run_blocking(std::cref(work));
+    run_blocking(std::cref(work), watch);
   } else {
     std::optional<std::invoke_result_t<Work>> result;
     const auto keep = [&] { result.emplace(work()); };
-    run_blocking(std::cref(keep));
+    run_blocking(std::cref(keep), watch);
     return std::move(*result);  // NOLINT(bugprone-unchecked-optional-access)
   }
 }
 
 /// The GIL guards aliases. This is `blocking` for work that changes them, during which other
 /// threads wait in `await_writer` before they touch any.
-void writing(const std::function<void()>& work);
+void writing(const std::function<void()>& work, Watch watch = Watch::yes);
 
 inline bool is_being_written = false;
 void await_other_writer();

@@ -117,7 +117,8 @@ Tensor multiply_matrices(Operand a, Operand b) {
 
 /// A product starts at once, where the others are only recorded.
 Tensor multiply_blocking(Operand a, Operand b) {
-  return blocking([&] { return multiply_matrices(a, b); });
+  return blocking([&] { return multiply_matrices(a, b); },
+                  a.is_scalar() ? Watch::no : watch_for(a.tensor().device()));
 }
 
 /// An operand of a type that plait does not know is left to its own methods.

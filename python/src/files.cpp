@@ -1,5 +1,5 @@
 // Loading and saving.
-#include "files.h"
+#include "bindings.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>

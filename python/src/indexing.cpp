@@ -79,7 +79,7 @@ void set_item(Alias& self, Key key, TensorLike value) {
   const Operand operand = is_weak_number(value.object)
                               ? Operand(scalar_of(value.object, !is_integer(self.dtype())))
                               : Operand(tensor_of(value.object, options));
-  writing([&] { self.write(indices, operand); });
+  writing([&] { self.write(indices, operand); }, watch_for(self.device()));
 }
 
 }  // namespace
@@ -92,8 +92,10 @@ void bind_indexing(nb::module_& m, TensorClass& tensor) {
           "value"_a, "Sets every element.")
       .def("__iter__",
            [](TensorLike self) {
-             nb::len(self.object);
-             return nb::steal<nb::typed<nb::iterator, Alias>>(PySeqIter_New(self.object.ptr()));
+             // Ending on an IndexError would cost more than a short loop does.
+             const nb::object rows = nb::handle(&PyRange_Type)(nb::len(self.object));
+             return nb::steal<nb::typed<nb::iterator, Alias>>(
+                 nb::handle(&PyMap_Type)(self.object.attr("__getitem__"), rows).release());
            })
       .def("__contains__", [](TensorLike self, TensorLike value) {
         auto [a, b] = operands_of(self.object, value.object, {});

@@ -69,8 +69,8 @@ void make_inspectable(nb::handle function) {
 /// Functions are copied and pickled by name, as Python's own are, so that a module may hold one.
 void make_picklable(nb::handle function) {
   PyTypeObject* type = Py_TYPE(function.ptr());
-  nb::handle(type->tp_dict)["__reduce__"] =
-      nb::cpp_function([](nb::handle self) -> nb::object { return self.attr("__qualname__"); }, nb::is_method());
+  nb::handle(type->tp_dict)["__reduce__"] = nb::cpp_function(
+      [](nb::handle self) -> nb::object { return self.attr("__qualname__"); }, nb::is_method());
   PyType_Modified(type);
 }
 
@@ -89,6 +89,7 @@ NB_MODULE(_core, m) {
       "Operations are recorded, and run fused once a value is needed. Views alias as NumPy's do.");
   tensor_type = reinterpret_cast<PyTypeObject*>(tensor.ptr());
   bind_runtime(m);
+  bind_files(m);
   for (const auto bind :
        {bind_tensor, bind_indexing, bind_exchange, bind_creation, bind_elementwise,
         bind_manipulation, bind_reductions, bind_einsum, bind_sorting, bind_autograd}) {

@@ -25,9 +25,8 @@ std::array<Tensor, sizeof...(Arguments)> gathered(Arguments... arguments) {
 template <class Function, std::size_t count, class... Rest>
 Tensor call(const Function& function, const std::array<Tensor, count>& tensors,
             const Rest&... rest) {
-  return blocking([&] {
-    return std::apply([&](const auto&... x) { return function(x..., rest...); }, tensors);
-  });
+  const auto unpacked = [&](const auto&... x) { return function(x..., rest...); };
+  return blocking([&] { return std::apply(unpacked, tensors); }, watch_for(tensors[0].device()));
 }
 
 nn::Reduction reduction_of(std::string_view name) {
@@ -161,8 +160,8 @@ void bind_attention(nb::module_& m) {
       [](TensorLike query, TensorLike key, TensorLike value, MaybeTensor mask, bool causal,
          double dropout, std::optional<double> scale) {
         const auto t = gathered(query, key, value, mask);
-        return blocking(
-            [&] { return nn::attention(t[0], t[1], t[2], {t[3], causal, dropout, scale}); });
+        return call(nn::attention, std::array{t[0], t[1], t[2]},
+                    nn::AttentionOptions{t[3], causal, dropout, scale});
       },
       "query"_a, "key"_a, "value"_a, nb::kw_only(), "mask"_a = nb::none(), "causal"_a = false,
       "dropout"_a = 0.0, "scale"_a = nb::none(),
@@ -175,10 +174,9 @@ void bind_attention(nb::module_& m) {
          TensorLike in_weight, MaybeTensor in_bias, TensorLike out_weight, MaybeTensor out_bias,
          MaybeTensor mask, bool causal, double dropout) {
         const auto t = gathered(query, key, value, in_weight, in_bias, out_weight, out_bias, mask);
-        return blocking([&] {
-          return nn::multi_head_attention(t[0], t[1], t[2], heads, {t[3], t[4]}, {t[5], t[6]},
-                                          {t[7], causal, dropout});
-        });
+        return call(nn::multi_head_attention, std::array{t[0], t[1], t[2]}, heads,
+                    nn::Projection{t[3], t[4]}, nn::Projection{t[5], t[6]},
+                    nn::AttentionOptions{t[7], causal, dropout});
       },
       "query"_a, "key"_a, "value"_a, "num_heads"_a, "in_proj_weight"_a, "in_proj_bias"_a.none(),
       "out_proj_weight"_a, "out_proj_bias"_a.none(), nb::kw_only(), "mask"_a = nb::none(),

@@ -1,8 +1,6 @@
 // Python's tensors as nn's parameters. The two share a cell, so each sees the other's changes.
 #pragma once
 
-#include <plait/detail/interrupt.h>
-
 #include "arguments.h"
 
 namespace plait::python {
@@ -23,12 +21,6 @@ inline nn::Parameter convert(nb::handle object) {
 }
 
 /// As `writing`, for work that must not start again, and so is not interrupted.
-template <class Work>
-void changing(const Work& work) {
-  writing([&] {
-    const detail::InterruptScope uninterrupted(nullptr);
-    work();
-  });
-}
+inline void changing(const std::function<void()>& work) { writing(work, Watch::no); }
 
 }  // namespace plait::python

@@ -4,7 +4,6 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
-#include "files.h"
 
 namespace plait::python {
 namespace {
@@ -172,8 +171,6 @@ void bind_runtime(nb::module_& m) {
       "x"_a,
       "The kernels that a tensor would run, or those that a function does run, with bytes and "
       "operations.");
-
-  bind_files(m);
 }
 
 }  // namespace plait::python

@@ -115,7 +115,8 @@ void relieve_memory(Graph& graph) {
   }
   std::vector<Node*> readers = find_readers(sources, nullptr, [](const Node&) { return true; });
   // Storing these would free nothing.
-  std::erase_if(readers, [](const Node* node) { return node->is_recomputed || is_expanding(*node); });
+  std::erase_if(readers,
+                [](const Node* node) { return node->is_recomputed || is_expanding(*node); });
   try {
     evaluate(readers);
   } catch (const Error&) {

@@ -31,14 +31,18 @@ constexpr std::int64_t kMaxScores = std::int64_t{1} << 26;
 
 Shape batch_of(const Tensor& x) { return sub_shape(x.shape(), 0, x.ndim() - 2); }
 
+Tensor rows_of(const Tensor& x, std::int64_t first, std::int64_t last) {
+  return last - first == x.shape(-2) ? x : x[{ellipsis, Slice(first, last), Slice()}];
+}
+
 /// Some queries, and the keys that they may see.
 struct Block {
   std::int64_t first;
   std::int64_t last;
   std::int64_t keys;
 
-  Tensor queries_of(const Tensor& x) const { return x[{ellipsis, Slice(first, last), Slice()}]; }
-  Tensor keys_of(const Tensor& x) const { return x[{ellipsis, Slice(0, keys), Slice()}]; }
+  Tensor queries_of(const Tensor& x) const { return rows_of(x, first, last); }
+  Tensor keys_of(const Tensor& x) const { return rows_of(x, 0, keys); }
 };
 
 std::vector<Block> blocks_for(const Tensor& query, const Tensor& key, bool causal) {
@@ -51,7 +55,8 @@ std::vector<Block> blocks_for(const Tensor& query, const Tensor& key, bool causa
   std::vector<Block> blocks;
   for (std::int64_t first = 0; first < queries || blocks.empty(); first += size) {
     const std::int64_t last = std::min(first + size, queries);
-    blocks.push_back({first, last, causal ? std::max<std::int64_t>(keys - queries + last, 0) : keys});
+    blocks.push_back(
+        {first, last, causal ? std::max<std::int64_t>(keys - queries + last, 0) : keys});
   }
   return blocks;
 }
@@ -146,9 +151,11 @@ Tensors attention_gradients(const tape::Visit& visit, bool causal, double scale)
     if (visit.wanted[2]) add_to(gradients[2], weights, g);
     Tensor of_scores = astype(matmul(g, matrix_transpose(block.keys_of(value))), wide);
     weights = astype(std::move(weights), wide);
-    of_scores = astype((of_scores - sum(of_scores * weights, -1, keepdims)) * weights * scale, g.dtype());
+    of_scores =
+        astype((of_scores - sum(of_scores * weights, -1, keepdims)) * weights * scale, g.dtype());
     weights = {};
-    if (visit.wanted[0]) of_queries.insert(of_queries.begin(), matmul(of_scores, block.keys_of(key)));
+    if (visit.wanted[0])
+      of_queries.insert(of_queries.begin(), matmul(of_scores, block.keys_of(key)));
     if (visit.wanted[1]) add_to(gradients[1], of_scores, block.queries_of(query));
   }
   if (visit.wanted[0]) gradients[0] = joined_rows(std::move(of_queries));

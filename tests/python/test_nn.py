@@ -194,7 +194,9 @@ def test_gpt2_gives_what_transformers_does(gpt2):
 
     def largest_gap(text):
         logits = ours.logits(ours.features(plait.asarray(text), ours.new_cache(), 0))
-        return np.abs(logits.tolist() - theirs(torch.tensor([text])).logits[0].detach().numpy()).max()
+        return np.abs(
+            logits.tolist() - theirs(torch.tensor([text])).logits[0].detach().numpy()
+        ).max()
 
     prose = encode(
         "The river rose in the night, and by morning the lower fields were under water. Nobody in "

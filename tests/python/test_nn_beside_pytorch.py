@@ -104,7 +104,9 @@ def activation(name, theirs=None, **options):
         ours = functools.partial(getattr(plait, name), **options)
         function = ours if xp is plait else getattr(library.functional, theirs or name)
         x = make(np.array([-30, -4, -0.5, 0, 0.5, 4, 6, 19]))
-        return differentiated(function if xp is plait else lambda t: function(t, **options), make, x)
+        return differentiated(
+            function if xp is plait else lambda t: function(t, **options), make, x
+        )
 
     return case
 
@@ -214,7 +216,9 @@ def test_mixed_precision_converges_as_pytorchs_autocast_does(device):
             stepper.step()
             yield value.item()
 
-    found = curve(ours, nn.Adam(ours.parameters(), 3e-3), plait.autocast, nn.cross_entropy, plait.asarray)
+    found = curve(
+        ours, nn.Adam(ours.parameters(), 3e-3), plait.autocast, nn.cross_entropy, plait.asarray
+    )
     expected = curve(
         theirs,
         torch.optim.Adam(theirs.parameters(), 3e-3),

@@ -72,7 +72,8 @@ class Gemv {
     });
   }
 
-  /// Threads take different rows, so that each reads whole ones, unless there are other tasks enough.
+  /// Threads take different rows, so that each reads whole ones, unless there are other tasks
+  /// enough.
   void run_blends() const {
     const std::int64_t pitch = product_.k.b[0];
     const std::int64_t width = kBlendedBytes / sizeof(T);

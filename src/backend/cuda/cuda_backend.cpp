@@ -9,6 +9,7 @@
 #include "backend/cuda/blas.h"
 #include "backend/cuda/dialect.h"
 #include "backend/cuda/driver.h"
+#include "backend/cuda/launcher.h"
 #include "backend/cuda/nvrtc.h"
 #include "backend/cuda/staging.h"
 #include "backend/gpu/gpu_backend.h"
@@ -61,6 +62,7 @@ struct CudaModule final : gpu::Module {
 
   Owned<CUmodule> module;
   CUfunction function = nullptr;
+  mutable bool has_run = false;
 };
 
 class CudaBackend final : public gpu::GpuBackend {
@@ -86,6 +88,7 @@ class CudaBackend final : public gpu::GpuBackend {
   void free(Memory memory, std::int64_t /*bytes*/) noexcept override {
     try {
       const Queue::Scope scope(started().queue);
+      started().launcher.drain();
       driver_.wait_for_stream(started().queue.stream());
       driver_.free(device_pointer(memory));
     } catch (const Error&) {
@@ -96,24 +99,33 @@ class CudaBackend final : public gpu::GpuBackend {
   void upload(Memory to, std::int64_t offset, std::span<const std::byte> from) override {
     const Queue::Scope scope(started().queue);
     let_others_finish();
+    started().launcher.drain();
     started().staging.upload(device_pointer(to, offset), from);
   }
 
   void download(std::span<std::byte> to, Memory from, std::int64_t offset) override {
     const Queue::Scope scope(started().queue);
+    started().launcher.drain();
     started().staging.download(to, device_pointer(from, offset));
   }
 
   void synchronize() override {
     if (!is_started_ || Driver::is_forked()) return;
     const Queue::Scope scope(started().queue);
+    started().launcher.drain();
     driver_.await(started().queue.stream());
   }
 
-  void* native_stream() override { return started().queue.stream(); }
+  void* native_stream() override {
+    const Queue::Scope scope(started().queue);
+    started().launcher.stop_deferring();
+    started().launcher.drain();
+    return started().queue.stream();
+  }
 
   void precede(void* stream) override {
     const Queue::Scope scope(started().queue);
+    started().launcher.drain();
     CUevent event = nullptr;
     driver_.check(driver_.create_event(&event, CU_EVENT_DISABLE_TIMING), "making an event");
     const Owned<CUevent> owner(event, driver_.destroy_event);
@@ -128,14 +140,17 @@ class CudaBackend final : public gpu::GpuBackend {
   /// Their streams are unknown, and may be gone, so the whole context is waited for.
   void let_others_finish() {
     if (others_pending_.load() && others_pending_.exchange(false)) {
+      const Queue::Scope scope(started().queue);
       driver_.check(driver_.wait_for_context(), "waiting for other streams");
     }
   }
 
   struct Started {
-    explicit Started(CUdevice device) : queue(device), staging(queue), blas(queue) {}
+    explicit Started(CUdevice device)
+        : queue(device), launcher(queue), staging(queue), blas(queue) {}
 
     Queue queue;
+    Launcher launcher;
     Staging staging;
     Blas blas;
   };
@@ -166,16 +181,12 @@ class CudaBackend final : public gpu::GpuBackend {
   }
 
   void launch(const gpu::Module& module, const gpu::Launch& launch) override {
-    const Queue::Scope scope(started().queue);
     let_others_finish();
-    std::size_t size = launch.arguments.size();
-    std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER,
-                               const_cast<std::byte*>(launch.arguments.data()),
-                               CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
-    driver_.check(
-        driver_.launch(static_cast<const CudaModule&>(module).function, launch.blocks, 1, 1,
-                       launch.threads, 1, 1, 0, started().queue.stream(), nullptr, extra.data()),
-        "launching a kernel");
+    const auto& own = static_cast<const CudaModule&>(module);
+    started().launcher.launch({own.function, static_cast<unsigned>(launch.blocks),
+                               static_cast<unsigned>(launch.threads), own.has_run},
+                              launch.arguments);
+    own.has_run = true;
   }
 
   bool has_library(DType dtype) override { return started().blas.may_take(dtype); }
@@ -183,6 +194,7 @@ class CudaBackend final : public gpu::GpuBackend {
   bool multiply_natively(const kernel::Contraction& product) override {
     const Queue::Scope scope(started().queue);
     let_others_finish();
+    started().launcher.drain();
     return started().blas.multiply(product);
   }
 

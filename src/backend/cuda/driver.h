@@ -75,6 +75,7 @@ class Queue : Pinned {
   explicit Queue(CUdevice device);
   ~Queue();
 
+  CUcontext context() const { return context_; }
   CUstream stream() const { return stream_.get(); }
 
   /// Makes the context current while it lives, and then restores the thread's own.

@@ -22,6 +22,9 @@ constexpr std::int64_t kLeastTiledSide = 4;
 /// A product is handed to a library as a batch of smaller ones only if those are this large.
 constexpr std::int64_t kLeastBatchedSide = 64;
 
+/// With fewer multiplications a matrix times a vector takes less time than a library's call does.
+constexpr std::int64_t kBriefProduct = 8'000'000;
+
 bool is_matrix_times_vector(const kernel::Contraction& product) {
   const std::int64_t m = product.m.size();
   const std::int64_t n = product.n.size();
@@ -85,7 +88,9 @@ bool GpuBackend::try_library(const kernel::Contraction& product) {
 }
 
 void GpuBackend::run(const kernel::Contraction& product, kernel::Workspace workspace) {
-  if (try_library(product)) return;
+  const bool is_brief = is_matrix_times_vector(product) &&
+                        kernel::kRoles[2].size(product) < kBriefProduct / product.k.size();
+  if (!is_brief && try_library(product)) return;
   if (product.may_copy && !is_matrix_times_vector(product)) {
     const kernel::Contraction arranged = kernel::arranged_for_blas(product);
     const kernel::Staged staged(arranged, worth_copying(arranged, has_library(product.dtype)),

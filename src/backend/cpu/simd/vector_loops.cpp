@@ -51,7 +51,8 @@ void dot_rows(T* out, const T* matrix, std::int64_t pitch, std::int64_t apart, c
       fetch_ahead(row);
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors<T>; ++v)
-        sums[s] = MulAdd(LoadU(tag, row + v * kLanes<T>), LoadU(tag, x + j + v * kLanes<T>), sums[s]);
+        sums[s] =
+            MulAdd(LoadU(tag, row + v * kLanes<T>), LoadU(tag, x + j + v * kLanes<T>), sums[s]);
     }
   }
 #pragma GCC unroll 8
