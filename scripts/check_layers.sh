@@ -14,7 +14,7 @@ backend/vulkan detail/vulkan_handles
 runtime device settings stats vulkan
 graph detail/ref
 tensor tensor autograd evaluation interop dlpack detail/dlpack_abi
-ops creation random indexing manipulation elementwise reduction activation products print cumulative sorting detail/alias
+ops creation random indexing manipulation elementwise reduction activation products print cumulative sorting statistics detail/alias
 autograd
 einsum einsum plan
 io io

@@ -28,6 +28,7 @@
 #include "plait/settings.h"
 #include "plait/shape.h"
 #include "plait/sorting.h"
+#include "plait/statistics.h"
 #include "plait/stats.h"
 #include "plait/tensor.h"
 #include "plait/vulkan.h"

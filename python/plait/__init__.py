@@ -28,6 +28,7 @@ from ._results import top_k as top_k
 from ._results import unique_all as unique_all
 from ._results import unique_counts as unique_counts
 from ._results import unique_inverse as unique_inverse
+from ._spellings import *  # noqa: F403
 
 __version__: str = vars(_core)["__version__"]
 __array_api_version__: str = vars(_core)["__array_api_version__"]

@@ -1,16 +1,24 @@
 // Reductions, running totals and sums of products.
 #include "bindings.h"
+#include "statistics.h"
 
 namespace plait::python {
 namespace {
 
 void bind_plain(nb::module_& m, TensorClass& tensor) {
-  using Reduction = Tensor (*)(Tensor, const Axes&, KeepDims);
-  const auto def = [&](const char* name, Reduction function, const char* doc) {
-    def_with_method(
-        m, tensor, name,
+  // As in NumPy, those that leave NaNs out are not methods.
+  const auto def_reduction = [&](const char* name, auto function, const auto&... extra) {
+    if (std::string_view(name).starts_with("nan")) {
+      m.def(name, function, "x"_a, "axis"_a = nb::none(), extra...);
+    } else {
+      def_with_method(m, tensor, name, function, "axis"_a = nb::none(), extra...);
+    }
+  };
+  const auto def = [&](const char* name, decltype(&mean) function, const char* doc) {
+    def_reduction(
+        name,
         [function](TensorLike x, AxesLike axis, bool keep) { return function(*x, *axis, {keep}); },
-        "axis"_a = nb::none(), nb::kw_only(), "keepdims"_a = false, doc);
+        nb::kw_only(), "keepdims"_a = false, doc);
   };
   def("mean", mean, "The mean over the given axes, or all. Integers give the default float.");
   def("min", min, "The least element over the given axes, or all. Any NaN gives NaN.");
@@ -20,34 +28,57 @@ void bind_plain(nb::module_& m, TensorClass& tensor) {
   def("any", any, "Whether any element is not zero.");
   def("all", all, "Whether no element is zero.");
   def("count_nonzero", count_nonzero, "How many elements are not zero.");
+  def("logsumexp", logsumexp, "`log(sum(exp(x)))`, without overflow.");
+  def("nanmean", nanmean, "`mean`, without the NaNs.");
+  def("nanmin", nanmin, "`min`, without the NaNs.");
+  def("nanmax", nanmax, "`max`, without the NaNs.");
+  def("nanargmin", nanargmin, "`argmin`, without the NaNs. Reading one of only NaNs raises.");
+  def("nanargmax", nanargmax, "`argmax`, without the NaNs. Reading one of only NaNs raises.");
 
   const auto def_total = [&](const char* name, decltype(&sum) function, const char* doc) {
-    def_with_method(
-        m, tensor, name,
+    def_reduction(
+        name,
         [function](TensorLike x, AxesLike axis, DTypeLike dtype, bool keep) {
           return function(*x, *axis, {keep}, dtype.optional());
         },
-        "axis"_a = nb::none(), "dtype"_a = nb::none(), nb::kw_only(), "keepdims"_a = false, doc);
+        "dtype"_a = nb::none(), nb::kw_only(), "keepdims"_a = false, doc);
   };
   def_total("sum", sum,
             "The sum over the given axes, or all. Bools and integers give 64-bit integers.");
   def_total("prod", prod,
             "The product over the given axes, or all. Bools and integers give 64-bit integers.");
+  def_total("nansum", nansum, "`sum`, without the NaNs.");
+  def_total("nanprod", nanprod, "`prod`, without the NaNs.");
 
   const auto def_spread = [&](const char* name, decltype(&var) function, const char* doc) {
-    def_with_method(
-        m, tensor, name,
-        [function](TensorLike x, AxesLike axis, double correction, bool keep) {
-          return function(*x, *axis, {keep}, correction);
+    def_reduction(
+        name,
+        [function](TensorLike x, AxesLike axis, double correction, bool keep, double ddof) {
+          if (correction != 0 && ddof != 0)
+            throw nb::type_error("give ddof or correction, not both");
+          return function(*x, *axis, {keep}, correction + ddof);
         },
-        "axis"_a = nb::none(), nb::kw_only(), "correction"_a = 0.0, "keepdims"_a = false, doc);
+        nb::kw_only(), "correction"_a = 0.0, "keepdims"_a = false, "ddof"_a = 0.0, doc);
   };
-  def_spread("var", var, "The variance. The divisor is the count less `correction`.");
-  def_spread("std", plait::std,
-             "The standard deviation. The divisor is the count less `correction`.");
+  def_spread("var", var, "The variance. The divisor is the count less `correction`, or `ddof`.");
+  def_spread("std", plait::std, "The standard deviation: the root of `var`.");
+  def_spread("nanvar", nanvar, "`var`, without the NaNs.");
+  def_spread("nanstd", nanstd, "`std`, without the NaNs.");
 }
 
-void bind_running(nb::module_& m) {
+void bind_running(nb::module_& m, TensorClass& tensor) {
+  for (const auto& [name, running] :
+       {std::pair("cumsum", &cumulative_sum), {"cumprod", &cumulative_prod}}) {
+    tensor.def(
+        name,
+        [function = running](TensorLike x, std::optional<int> axis, DTypeLike dtype) {
+          return blocking([&, value = axis ? *x : reshape(*x, {-1}), asked = dtype.optional()] {
+            return function(value, axis, asked, false);
+          });
+        },
+        "axis"_a = nb::none(), "dtype"_a = nb::none(),
+        "Running totals along an axis, or of the flattened tensor.");
+  }
   const auto def = [&](const char* name, decltype(&cumulative_sum) function, const char* doc) {
     m.def(
         name,
@@ -101,7 +132,8 @@ Tensor contracted(TensorLike x1, TensorLike x2,
 
 void bind_reductions(nb::module_& m, TensorClass& tensor) {
   bind_plain(m, tensor);
-  bind_running(m);
+  bind_running(m, tensor);
+  bind_statistics(m);
   m.def("tensordot", contracted, "x1"_a, "x2"_a, "axes"_a = 2,
         "Sums products over the last axes of x1 and the first of x2, or over those listed.");
   m.def(

@@ -3,6 +3,7 @@
 
 #include "autograd/derivatives.h"
 #include "base/dtypes.h"
+#include "ops/binning.h"
 #include "plait/creation.h"
 #include "plait/elementwise.h"
 #include "plait/indexing.h"
@@ -11,33 +12,6 @@
 
 namespace plait::autograd {
 namespace {
-
-/// `matrix[rows]`, for rows that are known to be in range.
-Tensor rows_at(Tensor matrix, Tensor rows) {
-  return primitive::gather(std::move(matrix).T(), expand_dims(std::move(rows), 1));
-}
-
-/// A matrix of `count` rows, each the sum of the rows of `values` that have its number as their
-/// key. Sorting brings equal keys together, and a running sum that looks twice as far back in each
-/// round adds them up in a tree. That needs no atomics, and so gives the same bits every time.
-Tensor summed_by_key(Tensor values, Tensor keys, std::int64_t count) {
-  auto [sorted, order] = primitive::sort(std::move(keys), false, true);
-  Tensor sums = rows_at(std::move(values), std::move(order));
-  const Tensor column = expand_dims(sorted, 1);
-  for (std::int64_t distance = 1; distance < sums.shape(0); distance *= 2) {
-    const Slice later(distance, {});
-    const Slice earlier(0, -distance);
-    sums = concat({sums[Slice(0, distance)],
-                   sums[later] + where(column[later] == column[earlier], sums[earlier], 0)});
-  }
-  Tensor result = zeros({count, sums.shape(1)}, {sums.dtype(), sums.device()});
-  AxisSet rows;
-  rows.insert(0);
-  // Of equal keys the last wins, and that has the whole sum.
-  primitive::scatter(result, whole_window(result.shape()), rows, std::move(sorted),
-                     std::move(sums));
-  return result;
-}
 
 Shape extents_of(const Shape& shape, const Shape& axes) {
   Shape extents;
@@ -107,9 +81,7 @@ Tensors scatter_derivative(const tape::Scatter& scatter, tape::Visit& visit) {
     // Of the values that were written to one place, only the last is still there.
     const Tensor turn = primitive::iota(g.device(), {picks.size(), 1});
     Tensor winners = zeros({places, 1}, {turn.dtype(), g.device()});
-    AxisSet rows;
-    rows.insert(0);
-    primitive::scatter(winners, whole_window(winners.shape()), rows, picks, turn);
+    set_rows(winners, picks, turn);
     gradients[1] = reshape(where(rows_at(winners, picks) == turn,
                                  rows_at(reshape(std::move(matrix), {places, -1}), picks), 0),
                            shape);

@@ -13,6 +13,7 @@
 #include "plait/products.h"
 #include "plait/reduction.h"
 #include "plait/sorting.h"
+#include "plait/statistics.h"
 
 namespace plait::expression {
 namespace {
@@ -234,7 +235,20 @@ constexpr auto kFunctions = std::to_array<Function>({
     spread<var>("var"), spread<plait::std>("std"), reduction<min>("min"), reduction<max>("max"),
     reduction<argmin>("argmin"), reduction<argmax>("argmax"), reduction<any>("any"),
     reduction<all>("all"),
-    reduction<count_nonzero>("count_nonzero"),
+    reduction<count_nonzero>("count_nonzero"), reduction<logsumexp>("logsumexp"),
+    accumulation<nansum>("nansum"), accumulation<nanprod>("nanprod"), reduction<nanmean>("nanmean"),
+    spread<nanvar>("nanvar"), spread<nanstd>("nanstd"), reduction<nanmin>("nanmin"),
+    reduction<nanmax>("nanmax"), reduction<nanargmin>("nanargmin"),
+    reduction<nanargmax>("nanargmax"), reduction<median>("median"),
+    reduction<nanmedian>("nanmedian"), unary<corrcoef>("corrcoef"),
+    {"quantile", "x q axis? keepdims?",
+     [](Args& a) { return quantile(a[0].tensor(), a[1].real(), a[2].axes(), keep(a[3])); }},
+    {"cov", "x ddof?", [](Args& a) { return cov(a[0].tensor(), real_or(a[1], 1)); }},
+    {"bincount", "x", [](Args& a) { return bincount(a[0].tensor()); }},
+    {"interp", "x xp fp",
+     [](Args& a) { return interp(a[0].tensor(), a[1].tensor(), a[2].tensor()); }},
+    {"nan_to_num", "x nan?", [](Args& a) { return nan_to_num(a[0].tensor(), real_or(a[1], 0)); }},
+    {"isclose", "x1 x2", [](Args& a) { return isclose(a[0].operand(), a[1].operand()); }},
     running<cumulative_sum>("cumulative_sum"), running<cumulative_prod>("cumulative_prod"),
     {"diff", "x axis? n?",
      [](Args& a) { return diff(a[0].tensor(), axis_or(a[1], -1), axis_or(a[2], 1)); }},

@@ -1,0 +1,148 @@
+// Adding values up by a key.
+#include "ops/binning.h"
+
+#include <cmath>
+#include <utility>
+
+#include "base/dtypes.h"
+#include "base/fail.h"
+#include "plait/autograd.h"
+#include "plait/creation.h"
+#include "plait/cumulative.h"
+#include "plait/elementwise.h"
+#include "plait/indexing.h"
+#include "plait/manipulation.h"
+#include "plait/sorting.h"
+#include "plait/statistics.h"
+#include "tensor/access.h"
+#include "tensor/primitives.h"
+#include "tensor/promotion.h"
+
+namespace plait {
+namespace {
+
+Tensor flat(Tensor x) { return reshape(std::move(x), {-1}); }
+
+void check_weights(std::string_view name, const Tensor& weights, const Tensor& x) {
+  if (!weights.has_value()) return;
+  if (weights.shape() != x.shape())
+    fail<ShapeError>("{}: weights of shape {} do not fit shape {}", name, weights.shape(),
+                     x.shape());
+  check_same_device(name, *node_of(x), *node_of(weights));
+}
+
+/// The keys are below `count`.
+Tensor weighed(Tensor keys, Tensor weights, std::int64_t count) {
+  const DType dtype = total_type(weights);
+  const DType wide = accumulator_type(dtype, weights);
+  Tensor column = reshape(astype(std::move(weights), wide), {keys.size(), 1});
+  return astype(flat(summed_by_key(std::move(column), std::move(keys), count)), dtype);
+}
+
+/// The least and the largest, which are waited for.
+template <class T>
+std::pair<T, T> range_of(const Tensor& x) {
+  const auto ends = stack({min(x), max(x)}).to_vector<T>();
+  return {ends[0], ends[1]};
+}
+
+Histogram binned(Tensor x, Tensor edges, const HistogramOptions& options) {
+  check_weights("histogram", options.weights, x);
+  const std::int64_t bins = edges.size() - 1;
+  const Tensor values = flat(detach(std::move(x)));
+  Tensor counts;
+  if (options.weights.has_value()) {
+    // What is out of range goes to a bin before the others, or to one after.
+    const Tensor keys = where(values == edges[-1], bins, searchsorted(edges, values, Side::right));
+    counts = weighed(keys, options.weights, bins + 2)[Slice(1, -1)];
+  } else {
+    const Tensor sorted = sort(values);
+    counts = diff(concat({searchsorted(sorted, edges[Slice(0, -1)]),
+                          searchsorted(sorted, edges[Slice(-1, {})], Side::right)}));
+  }
+  if (options.density) counts = counts / diff(edges) / sum(counts);
+  return {std::move(counts), std::move(edges)};
+}
+
+}  // namespace
+
+Tensor rows_at(Tensor matrix, Tensor rows) {
+  return primitive::gather(std::move(matrix).T(), expand_dims(std::move(rows), 1));
+}
+
+void set_rows(Tensor& matrix, Tensor rows, Tensor values) {
+  AxisSet first;
+  first.insert(0);
+  primitive::scatter(matrix, whole_window(matrix.shape()), first, std::move(rows),
+                     std::move(values));
+}
+
+/// Sorting brings equal keys together, and a running sum that looks twice as far back in each round
+/// adds them up in a tree. That needs no atomics, and so gives the same bits every time.
+Tensor summed_by_key(Tensor values, Tensor keys, std::int64_t count) {
+  auto [sorted, order] = primitive::sort(std::move(keys), false, true);
+  Tensor sums = rows_at(std::move(values), std::move(order));
+  const Tensor column = expand_dims(sorted, 1);
+  for (std::int64_t distance = 1; distance < sums.shape(0); distance *= 2) {
+    const Slice later(distance, {});
+    const Slice earlier(0, -distance);
+    sums = concat({sums[Slice(0, distance)],
+                   sums[later] + where(column[later] == column[earlier], sums[earlier], 0)});
+  }
+  Tensor result = zeros({count, sums.shape(1)}, {sums.dtype(), sums.device()});
+  // The last of each key has the whole sum.
+  set_rows(result, std::move(sorted), std::move(sums));
+  return result;
+}
+
+Tensor bincount(Tensor x, Tensor weights, std::int64_t minlength) {
+  if (is_floating(x.dtype())) fail<DTypeError>("bincount: it counts integers, not {}", x.dtype());
+  if (x.ndim() != 1) fail<ShapeError>("bincount: shape {} is not that of a vector", x.shape());
+  if (minlength < 0) fail<ValueError>("bincount: a minlength of {} is negative", minlength);
+  check_weights("bincount", weights, x);
+  const DType index = index_dtype(x);
+  Tensor keys = astype(std::move(x), index);
+  std::int64_t count = minlength;
+  if (keys.size() > 0) {
+    const auto [least, largest] = range_of<std::int64_t>(keys);
+    if (least < 0) fail<ValueError>("bincount: {} is negative", least);
+    count = std::max(count, std::min(largest, kMaxElements) + 1);
+  }
+  check_shape("bincount", {count});
+  if (weights.has_value()) return weighed(std::move(keys), std::move(weights), count);
+  const Tensor edges = primitive::iota(keys.device(), {count + 1});
+  return diff(searchsorted(sort(std::move(keys)), edges));
+}
+
+Histogram histogram(Tensor x, std::int64_t bins, const HistogramOptions& options) {
+  if (is_complex(x.dtype())) fail_dtype("histogram", x.dtype());
+  if (bins < 1 || bins >= kMaxElements)
+    fail<ValueError>("histogram: there cannot be {} bins", bins);
+  auto [low, high] = options.range  ? *options.range
+                     : x.size() > 0 ? range_of<double>(x)
+                                    : std::pair(0.0, 1.0);
+  if (!std::isfinite(low) || !std::isfinite(high) || low > high) {
+    fail<ValueError>("histogram: there is no finite range from {} to {}{}", low, high,
+                     options.range ? "" : "; give one");
+  }
+  if (low == high) {
+    low -= 0.5;
+    high += 0.5;
+  }
+  // A narrower float might round an integer out of the range.
+  const DType dtype = is_floating(x.dtype()) ? compute_type(x.dtype()) : nearest(float64, x);
+  Tensor edges = linspace(low, high, bins + 1, {dtype, x.device()});
+  return binned(std::move(x), std::move(edges), options);
+}
+
+Histogram histogram(Tensor x, Tensor edges, const HistogramOptions& options) {
+  if (is_complex(result_type(x.dtype(), edges.dtype()))) fail_dtype("histogram", complex64);
+  check_same_device("histogram", *node_of(x), *node_of(edges));
+  if (edges.ndim() != 1 || edges.size() < 2)
+    fail<ShapeError>("histogram: edges of shape {} make no bins", edges.shape());
+  if (!all(edges[Slice(1, {})] >= edges[Slice(0, -1)]).item<bool>())
+    fail<ValueError>("histogram: the edges must rise");
+  return binned(std::move(x), std::move(edges), options);
+}
+
+}  // namespace plait

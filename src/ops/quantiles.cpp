@@ -1,0 +1,106 @@
+#include <limits>
+#include <utility>
+
+#include "base/dtypes.h"
+#include "base/fail.h"
+#include "ops/subscript.h"
+#include "plait/creation.h"
+#include "plait/elementwise.h"
+#include "plait/manipulation.h"
+#include "plait/sorting.h"
+#include "plait/statistics.h"
+#include "tensor/promotion.h"
+
+namespace plait {
+namespace {
+
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+enum class Nans : bool { win, are_left_out };
+
+/// Of sorted rows, each of which begins with `count` numbers. `fractions` has a first axis.
+Tensor picked(const Tensor& sorted, const Tensor& count, const Tensor& fractions, Between method) {
+  const Tensor last = maximum(count - 1, 0);
+  const Tensor place = fractions * astype(last, fractions.dtype());
+  const auto at = [&](const Tensor& position) {
+    return gathered_along(sorted, 1, minimum(astype(position, last.dtype()), last));
+  };
+  if (method == Between::lower) return at(floor(place));
+  if (method == Between::higher) return at(ceil(place));
+  if (method == Between::nearest) return at(round(place));
+  const DType dtype = floating(sorted.dtype());
+  const DType wide = compute_type(dtype);
+  const Tensor low = astype(at(floor(place)), wide);
+  const Tensor high = astype(at(ceil(place)), wide);
+  const Tensor share = method == Between::midpoint ? full_like(place, 0.5, wide)
+                                                   : astype(place - floor(place), wide);
+  // The first form is exact between equal numbers, and the second neither overflows nor minds an
+  // infinity.
+  const Tensor gap = high - low;
+  return astype(where(isfinite(gap), low + gap * share,
+                      where(low == high, low, low * (1 - share) + high * share)),
+                dtype);
+}
+
+Tensor quantiles(std::string_view name, Nans nans, Tensor x, const std::vector<double>& fractions,
+                 const Axes& axes, KeepDims keep, Between method) {
+  if (is_complex(x.dtype())) fail_dtype(name, x.dtype());
+  for (const double fraction : fractions) {
+    if (!(fraction >= 0 && fraction <= 1))
+      fail<ValueError>("{}: a fraction of {} is not from 0 to 1", name, fraction);
+  }
+  const AxisSet reduced = resolve_axes(name, axes, x.ndim());
+  Shape shape{std::ssize(fractions)};
+  Shape kept;
+  Shape joined_axes;
+  Shape matrix{1, 1};
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    const bool is_reduced = reduced.contains(axis);
+    (is_reduced ? joined_axes : kept).push_back(axis);
+    matrix[is_reduced ? 1 : 0] *= x.shape(axis);
+    if (!is_reduced || keep.keep) shape.push_back(is_reduced ? 1 : x.shape(axis));
+  }
+  const Device device = x.device();
+  if (x.size() == 0) return full(shape, kNan, {floating(x.dtype()), device});
+
+  const Tensor sorted =
+      sort(reshape(permute_dims(std::move(x), joined(kept, joined_axes)), matrix));
+  const Tensor count =
+      nans == Nans::win ? full({}, matrix[1], device) : count_nonzero(!isnan(sorted), 1, keepdims);
+  Tensor result =
+      picked(sorted, count, asarray(fractions, {nearest(float64, sorted), device}), method);
+  if (nans == Nans::win && is_floating(sorted.dtype()))
+    result = where(isnan(sorted[{Slice(), Slice(-1, {})}]), kNan, std::move(result));
+  return reshape(std::move(result).T(), shape);
+}
+
+}  // namespace
+
+Tensor quantile(Tensor x, const std::vector<double>& fractions, const Axes& axes, KeepDims keep,
+                Between method) {
+  return quantiles("quantile", Nans::win, std::move(x), fractions, axes, keep, method);
+}
+
+Tensor nanquantile(Tensor x, const std::vector<double>& fractions, const Axes& axes, KeepDims keep,
+                   Between method) {
+  return quantiles("nanquantile", Nans::are_left_out, std::move(x), fractions, axes, keep, method);
+}
+
+Tensor quantile(Tensor x, double fraction, const Axes& axes, KeepDims keep, Between method) {
+  return quantile(std::move(x), std::vector{fraction}, axes, keep, method)[0];
+}
+
+Tensor nanquantile(Tensor x, double fraction, const Axes& axes, KeepDims keep, Between method) {
+  return nanquantile(std::move(x), std::vector{fraction}, axes, keep, method)[0];
+}
+
+Tensor median(Tensor x, const Axes& axes, KeepDims keep) {
+  return quantiles("median", Nans::win, std::move(x), {0.5}, axes, keep, Between::linear)[0];
+}
+
+Tensor nanmedian(Tensor x, const Axes& axes, KeepDims keep) {
+  return quantiles("nanmedian", Nans::are_left_out, std::move(x), {0.5}, axes, keep,
+                   Between::linear)[0];
+}
+
+}  // namespace plait
