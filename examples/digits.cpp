@@ -29,7 +29,7 @@ struct Network : nn::Module {
                           nn::MaxPool2d(2),
                           nn::flatten,
                           nn::Dropout(0.2)};
-  nn::Linear classify{32 * 4 * 4, 10};
+  nn::Linear classify{512, 10};  // 32 channels of 4 by 4.
 };
 
 /// On a terminal the bar grows in place.

@@ -13,9 +13,9 @@
 namespace plait::autograd {
 namespace {
 
-Shape extents_of(const Shape& shape, const Shape& axes) {
+Shape extents_of(const Shape& all, const Shape& axes) {
   Shape extents;
-  for (const int axis : axes) extents.push_back(shape[axis]);
+  for (const int axis : axes) extents.push_back(all[axis]);
   return extents;
 }
 

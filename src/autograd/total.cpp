@@ -35,7 +35,8 @@ Tensor summed_to(Tensor x, const Shape& shape) {
 Shape axes_by_stride(const Layout& layout) {
   Shape order;
   for (int axis = 0; axis < layout.rank(); ++axis) order.push_back(axis);
-  std::ranges::stable_sort(order, {}, [&](int axis) { return -std::abs(layout.strides[axis]); });
+  std::ranges::sort(order, {},
+                    [&](int axis) { return std::pair(-std::abs(layout.strides[axis]), axis); });
   return order;
 }
 

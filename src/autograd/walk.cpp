@@ -59,11 +59,12 @@ void Walk::explore(std::span<const Tensor> outputs, std::uint64_t first_serial) 
   for (const Tensor& x : outputs) {
     if (x.requires_grad()) reach(history_of(x), history_of(x)->serial);
   }
-  for (std::size_t next = 0; next < order_.size(); ++next) {
-    const Step& step = *order_[next]->step;
+  for (std::size_t next = 0; next < order_.size();) {
+    const Step& step = *order_[next++]->step;
     for (const History& input : step.inputs) reach(input, step.serial);
   }
-  std::ranges::stable_sort(order_, std::greater(), &Stop::turn);
+  std::ranges::sort(order_, std::greater(),
+                    [](const Stop* stop) { return std::pair(stop->turn, stop->step->serial); });
 }
 
 void Walk::choose() {

@@ -84,7 +84,7 @@ class Fuser {
   std::optional<int> leave();
   bool is_broadcast_by_reader(const Node& node) const;
   void consider_cut(Node& node, const Tally& before);
-  void consider_recomputing(Node& node);
+  static void consider_recomputing(Node& node);
   void leave_for_derivatives(Node& node);
   void choose_side_outputs();
 

@@ -1,6 +1,7 @@
 // What nn's functions ask of their arguments. `name` is the operation that an error is blamed on.
 #pragma once
 
+#include <cmath>
 #include <string_view>
 
 #include "base/dtypes.h"
@@ -35,7 +36,7 @@ inline void check_member(std::string_view name, std::string_view what, const Ten
 }
 
 inline void check_fraction(std::string_view name, std::string_view what, double value) {
-  if (!(value >= 0 && value <= 1))
+  if (std::isnan(value) || value < 0 || value > 1)
     fail<ValueError>("{}: a {} of {} is not from 0 to 1", name, what, value);
 }
 

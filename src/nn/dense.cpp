@@ -48,8 +48,9 @@ Tensor embedding(Tensor indices, Tensor weight, std::optional<std::int64_t> padd
     fail<IndexError>("embedding: a padding index of {} is not among {} rows", *padding_index,
                      count);
 
+  const bool used = indices.size() > 0;
   const Tensor picks = expand_dims(
-      checked("embedding", weight, 0, indices, indices.size() > 0, /*wraps=*/false), -1);
+      checked("embedding", weight, 0, std::exchange(indices, {}), used, /*wraps=*/false), -1);
   Tensor rows = primitive::gather(std::move(weight).T(), picks);
   if (!padding_index || !rows.requires_grad()) return rows;
   return where(picks == (*padding_index + count) % count, detach(rows), rows);

@@ -42,7 +42,7 @@ void normal(const Parameter& x, double mean, double deviation) {
 void trunc_normal(const Parameter& x, double mean, double deviation, double low, double high) {
   constexpr int kHalvings = 26;
   constexpr double kFurthest = 4;  // In units of erf's argument, past which float32 has no tail.
-  if (!(deviation > 0 && low < high)) {
+  if (const bool exists = deviation > 0 && low < high; !exists) {
     fail<ValueError>("trunc_normal: there is none with a deviation of {} from {} to {}", deviation,
                      low, high);
   }

@@ -47,8 +47,9 @@ Mismatch mismatch_of(const State& state, const std::map<std::string, Tensor>& va
 }  // namespace
 
 Parameter::Parameter(Tensor value, bool requires_grad)
-    : cell_(std::make_shared<Tensor>(
-          settled(value, value.dtype(), value.device()).set_requires_grad(requires_grad))) {}
+    : cell_(std::make_shared<Tensor>(contiguous(detach(std::move(value))))) {
+  eval(cell_->set_requires_grad(requires_grad));
+}
 
 Tensor& Parameter::operator*() const {
   if (cell_ == nullptr) fail<ValueError>("parameter: it is absent");

@@ -85,8 +85,8 @@ Tensor batch_norm(Tensor x, const Parameter& running_mean, const Parameter& runn
 
   const DType dtype = output_type(x);
   const Shape spread = joined(channels, Shape::filled(x.ndim() - 2, 1));
-  const auto per_channel = [&](const Tensor& member) {
-    return member.has_value() ? reshape(widened(kName, member), spread) : Tensor();
+  const auto per_channel = [&](Tensor member) {
+    return member.has_value() ? reshape(widened(kName, std::move(member)), spread) : Tensor();
   };
   Moments moments;
   if (options.training) {
@@ -110,9 +110,10 @@ Tensor batch_norm(Tensor x, const Parameter& running_mean, const Parameter& runn
     moments.variance = per_channel(*running_var);
     moments.gap = widened(kName, std::move(x)) - per_channel(*running_mean);
   }
-  Tensor scale =
-      affine(rsqrt(moments.variance + options.eps), per_channel(weight), {}, moments.gap.dtype());
-  Tensor result = affine(std::move(moments.gap), std::move(scale), per_channel(bias), dtype);
+  Tensor scale = affine(rsqrt(moments.variance + options.eps), per_channel(std::move(weight)), {},
+                        moments.gap.dtype());
+  Tensor result =
+      affine(std::move(moments.gap), std::move(scale), per_channel(std::move(bias)), dtype);
   // Left pending, they would grow longer with each step.
   if (options.training && has_running) eval(*running_mean, *running_var);
   return result;

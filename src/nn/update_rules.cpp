@@ -84,7 +84,8 @@ Adam::Adam(std::vector<Parameter> parameters, const AdamOptions& options, bool i
                 }) {
   check_options("Adam", {{"eps", options.eps}, {"weight_decay", options.weight_decay.value_or(0)}});
   for (const double beta : {options.betas.first, options.betas.second}) {
-    if (!(beta >= 0 && beta < 1)) fail<ValueError>("Adam: a beta of {} is not in [0, 1)", beta);
+    if (std::isnan(beta) || beta < 0 || beta >= 1)
+      fail<ValueError>("Adam: a beta of {} is not in [0, 1)", beta);
   }
 }
 

@@ -35,6 +35,7 @@ Tensor join(std::string_view name, std::vector<Tensor> tensors, int axis) {
   tape::Entry entry(tensors);
   if (entry) {
     std::vector<std::int64_t> ends;
+    ends.reserve(tensors.size());
     for (const Tensor& x : tensors)
       ends.push_back((ends.empty() ? 0 : ends.back()) + x.shape(axis));
     ends.pop_back();

@@ -46,7 +46,7 @@ Tensor quantiles(std::string_view name, Nans nans, Tensor x, const std::vector<d
                  const Axes& axes, KeepDims keep, Between method) {
   if (is_complex(x.dtype())) fail_dtype(name, x.dtype());
   for (const double fraction : fractions) {
-    if (!(fraction >= 0 && fraction <= 1))
+    if (std::isnan(fraction) || fraction < 0 || fraction > 1)
       fail<ValueError>("{}: a fraction of {} is not from 0 to 1", name, fraction);
   }
   const AxisSet reduced = resolve_axes(name, axes, x.ndim());

@@ -26,18 +26,21 @@ TEST_P(Autograd, BroadcastsAreSummed) {
 }
 
 TEST_P(Autograd, TiesShareAndEdgesAreAsInPyTorch) {
-  EXPECT_HOLDS(gradient_of([](auto x) { return max(x); }, {7, 2, 7, 7, 7}),
+  EXPECT_HOLDS(gradient_of([](const auto& x) { return max(x); }, {7, 2, 7, 7, 7}),
                {0.25, 0, 0.25, 0.25, 0.25});
-  EXPECT_HOLDS(gradient_of([](auto x) { return maximum(x[0], x[1]); }, {3, 3}), {0.5, 0.5});
-  EXPECT_HOLDS(gradient_of([](auto x) { return relu(x) + abs(x); }, {-1, 0, 1}), {-1, 0, 2});
-  EXPECT_HOLDS(gradient_of([](auto x) { return clip(x, 0, 1); }, {-1, 0, 1, 2}), {0, 1, 1, 0});
-  EXPECT_HOLDS(gradient_of([](auto x) { return x % 2; }, {-2, 0, 3}), {1, 1, 1});
-  EXPECT_HOLDS(gradient_of([](auto x) { return nn::max_pool1d(x, 2); }, {{4, 4, 1, 2}}),
+  EXPECT_HOLDS(gradient_of([](const auto& x) { return maximum(x[0], x[1]); }, {3, 3}), {0.5, 0.5});
+  EXPECT_HOLDS(gradient_of([](const auto& x) { return relu(x) + abs(x); }, {-1, 0, 1}), {-1, 0, 2});
+  EXPECT_HOLDS(gradient_of([](const auto& x) { return clip(x, 0, 1); }, {-1, 0, 1, 2}),
+               {0, 1, 1, 0});
+  EXPECT_HOLDS(gradient_of([](const auto& x) { return x % 2; }, {-2, 0, 3}), {1, 1, 1});
+  EXPECT_HOLDS(gradient_of([](const auto& x) { return nn::max_pool1d(x, 2); }, {{4, 4, 1, 2}}),
                NestedList{NestedList{1, 0, 0, 1}});
 }
 
 TEST_P(Autograd, RepeatedIndicesAddUp) {
-  const auto formula = [](auto x) { return x[asarray({2, 0, 2, 2})] * asarray({1, 2, 3, 4}); };
+  const auto formula = [](const auto& x) {
+    return x[asarray({2, 0, 2, 2})] * asarray({1, 2, 3, 4});
+  };
   EXPECT_HOLDS(gradient_of(formula, {1, 1, 1}), {2, 0, 8});
   // One after another, bfloat16 would stall at 256.
   const Tensor x = ones({2}, bfloat16).set_requires_grad();
@@ -45,19 +48,26 @@ TEST_P(Autograd, RepeatedIndicesAddUp) {
   EXPECT_HOLDS(x.grad(), {4096, 0});
 }
 
+TEST_P(Autograd, AGatherMayTakeTheBufferOfItsIndices) {
+  // Sorting's gradient is such a gather, and this length leaves a GPU threads to spare.
+  const Tensor x = flip(counting({3001}, float64)).set_requires_grad();
+  sort(x).backward(counting({3001}, float64) * 0.37);
+  EXPECT_TRUE(same(x.grad(), x * 0.37));
+}
+
 TEST_P(Autograd, ZerosInPowersAndProducts) {
-  EXPECT_HOLDS(gradient_of([](auto x) { return pow(x[0], x[1]); }, {{0, 0, 0}, {2, 1, 0}}),
+  EXPECT_HOLDS(gradient_of([](const auto& x) { return pow(x[0], x[1]); }, {{0, 0, 0}, {2, 1, 0}}),
                {{0, 1, 0}, {0, 0, 0}});
-  EXPECT_HOLDS(gradient_of([](auto x) { return prod(x, 1); }, {{4, 0, 5}, {0, 0, 5}}),
+  EXPECT_HOLDS(gradient_of([](const auto& x) { return prod(x, 1); }, {{4, 0, 5}, {0, 0, 5}}),
                {{0, 20, 0}, {0, 0, 0}});
 }
 
 TEST_P(Autograd, ABranchNotTakenNeedsAnInnerWhere) {
-  EXPECT_HOLDS(gradient_of([](auto x) { return where(x > 0, sqrt(x), 0); }, {-1, 0, 4}),
+  EXPECT_HOLDS(gradient_of([](const auto& x) { return where(x > 0, sqrt(x), 0); }, {-1, 0, 4}),
                {kNan, kNan, 0.25});
-  EXPECT_HOLDS(
-      gradient_of([](auto x) { return where(x > 0, sqrt(where(x > 0, x, 1)), 0); }, {-1, 0, 4}),
-      {0, 0, 0.25});
+  EXPECT_HOLDS(gradient_of([](const auto& x) { return where(x > 0, sqrt(where(x > 0, x, 1)), 0); },
+                           {-1, 0, 4}),
+               {0, 0, 0.25});
 }
 
 TEST_P(Autograd, ActivationsHaveSlopesFarFromZero) {
@@ -157,12 +167,12 @@ TEST_P(Autograd, MisuseIsNamed) {
   EXPECT_FAILS(ShapeError, "shape (3,) does not fit", x.backward(ones({3})));
   EXPECT_FAILS(DTypeError, "int64 has no gradients", arange(2).set_requires_grad());
   EXPECT_FAILS(DTypeError, "int64 has no gradients",
-               grad([](auto t) { return sum(t); })(arange(2)));
+               grad([](const auto& t) { return sum(t); })(arange(2)));
   EXPECT_FAILS(DTypeError, "take real()", sum(astype(x, complex64)).backward());
   EXPECT_FAILS(ValueError, "depends on no tensor", sum(detach(x)).backward());
   EXPECT_FAILS(ShapeError, "does not fit", x.set_grad(ones({3})));
-  const auto wrong =
-      custom_vjp([](auto t) { return t; }, [](auto, auto, auto) { return Tensors{ones({3})}; });
+  const auto wrong = custom_vjp([](const auto& t) { return t; },
+                                [](const auto&...) { return Tensors{ones({3})}; });
   EXPECT_FAILS(ShapeError, "gave shape (3,) for input 0", sum(wrong({x})[0]).backward());
   int calls = 0;
   const Tensor fickle =

@@ -27,10 +27,10 @@ Tensor complexes(const Shape& shape) {
 #define EXPECT_DERIVATIVES(formula, ...) \
   EXPECT_TRUE(agrees_with_differences([&](const Tensors& x) { return formula; }, {__VA_ARGS__}))
 
-const std::vector<Unary> kAnalytic{negative, abs,   sign,  square, reciprocal, sqrt,  rsqrt,
-                                   exp,      expm1, log,   log1p,  log2,       log10, sin,
-                                   cos,      tan,   asin,  acos,   atan,       sinh,  cosh,
-                                   tanh,     asinh, atanh, real,   imag,       conj};
+constexpr auto kAnalytic =
+    std::to_array<Unary>({negative, abs,   sign, square, reciprocal, sqrt,  rsqrt, exp,  expm1,
+                          log,      log1p, log2, log10,  sin,        cos,   tan,   asin, acos,
+                          atan,     sinh,  cosh, tanh,   asinh,      atanh, real,  imag, conj});
 
 TEST_P(Derivatives, OfRealFunctions) {
   for (std::size_t i = 0; i < kAnalytic.size(); ++i)

@@ -122,8 +122,9 @@ void collect_operands(Arguments& arguments, const Program& program) {
       arguments.scalar({"o", instruction.slot()}, instruction.dtype,
                        program.operands[instruction.slot()].offset);
     } else if (instruction.op == Op::gather) {
-      arguments.index({"g", instruction.slot()},
-                      program.operands[instruction.slot()].gather_stride);
+      const kernel::Operand& source = program.operands[instruction.slot()];
+      arguments.index({"g", instruction.slot()}, source.gather_stride);
+      arguments.index({"top", instruction.slot()}, source.gather_extent - 1);
     }
   }
 }

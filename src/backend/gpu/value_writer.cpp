@@ -62,8 +62,11 @@ std::string ValueWriter::computed(Value value) const {
   if (instruction.op == Op::gather) {
     const int operand = instruction.slot();
     const std::string start = has_items(value) ? text("at{}[j]", value) : position(operand);
-    return load(instruction.dtype, text("p{}", operand),
-                text("{} + idx({}) * g{}", start, arguments[0], operand));
+    // A thread past the end computes the first point again, whose index a kernel that works in
+    // place may have overwritten by then.
+    return load(
+        instruction.dtype, text("p{}", operand),
+        text("{0} + max(min(idx({1}), top{2}), idx(0)) * g{2}", start, arguments[0], operand));
   }
   if (has_operand(instruction.op)) return sourced(instruction, 0);
   const DType from = compute_type(program_.code[instruction.inputs().back()].dtype);
