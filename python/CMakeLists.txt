@@ -20,7 +20,9 @@ foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/plait/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 
-add_custom_command(OUTPUT ${package}/_core.pyi ${package}/_nn.pyi DEPENDS _core write_stubs.py
+set(stubs _core.pyi _fft.pyi _linalg.pyi _nn.pyi)
+list(TRANSFORM stubs PREPEND ${package}/)
+add_custom_command(OUTPUT ${stubs} DEPENDS _core write_stubs.py
                    COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py ${package})
 add_custom_target(stubs ALL DEPENDS ${package}/_core.pyi)
 

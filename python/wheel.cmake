@@ -1,7 +1,7 @@
 # What a wheel holds beside the Python sources: the module, its stubs, the command, and the shared
 # libraries that a bare system lacks.
 install(TARGETS _core DESTINATION plait COMPONENT wheel)
-install(FILES ${package}/_core.pyi ${package}/_nn.pyi DESTINATION plait COMPONENT wheel)
+install(FILES ${stubs} DESTINATION plait COMPONENT wheel)
 set_target_properties(plait PROPERTIES VERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN)
 install(TARGETS plait LIBRARY DESTINATION plait/lib COMPONENT wheel NAMELINK_SKIP)
 set_target_properties(plait_cli PROPERTIES INSTALL_RPATH $ORIGIN/../lib)

@@ -1,4 +1,4 @@
-"""Writes `_core.pyi` and `_nn.pyi` into the built package whose folder is given."""
+"""Writes the compiled modules' stubs into the built package whose folder is given."""
 
 import importlib
 import re
@@ -30,7 +30,8 @@ def main(folder: Path) -> None:
     stubs = re.sub(r"(: |-> |\| |\[)dtype\b", r"\1_DType", stubs)
     (folder / "_core.pyi").write_text(f"{HEADER}{stubs}\n_DType = dtype\n")
     names = "from plait._core import Device, Tensor\n"
-    (folder / "_nn.pyi").write_text(HEADER + names + stubs_of("plait._nn"))
+    for name in ["_fft", "_linalg", "_nn"]:
+        (folder / f"{name}.pyi").write_text(HEADER + names + stubs_of(f"plait.{name}"))
 
 
 if __name__ == "__main__":

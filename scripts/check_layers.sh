@@ -17,6 +17,8 @@ tensor tensor autograd evaluation interop dlpack detail/dlpack_abi
 ops creation random indexing manipulation elementwise reduction activation products print cumulative sorting statistics detail/alias
 autograd
 einsum einsum plan
+linalg linalg
+fft fft
 io io
 nn nn nn/functions nn/losses nn/module nn/layers nn/init nn/optimizers nn/checkpoints
 expression expression

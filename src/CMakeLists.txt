@@ -11,7 +11,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 
 # Only the toolkit's headers are needed: its libraries are opened at run time.
 if(PLAIT_CUDA)
-  find_path(PLAIT_CUDA_INCLUDE_DIR cublasLt.h
+  find_path(PLAIT_CUDA_INCLUDE_DIR cusolverDn.h
             HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES include)
 endif()
 if(PLAIT_CUDA AND PLAIT_CUDA_INCLUDE_DIR)

@@ -10,6 +10,8 @@ from math import nan as nan
 from math import pi as pi
 
 from . import _core
+from . import fft as fft
+from . import linalg as linalg
 from . import nn as nn
 from . import random as random
 from ._autograd import autocast as autocast

@@ -22,6 +22,10 @@ void bind_einsum(nb::module_& m, TensorClass& tensor);
 void bind_sorting(nb::module_& m, TensorClass& tensor);
 void bind_autograd(nb::module_& m, TensorClass& tensor);
 
+// Each of these has a module of its own.
+void bind_linalg(nb::module_& m);
+void bind_fft(nb::module_& m);
+
 // These go to the module that `plait.nn` is made of.
 void bind_nn_functions(nb::module_& m);
 void bind_nn_training(nb::module_& m);

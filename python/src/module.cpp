@@ -9,10 +9,12 @@ namespace {
 // They live as long as the process.
 PyObject* axis_error = nullptr;
 PyObject* device_error = nullptr;
+PyObject* linalg_error = nullptr;
 
 PyObject* python_type_of(const Error& error) {
   if (dynamic_cast<const AxisError*>(&error) != nullptr) return axis_error;
   if (dynamic_cast<const DeviceError*>(&error) != nullptr) return device_error;
+  if (dynamic_cast<const linalg::LinAlgError*>(&error) != nullptr) return linalg_error;
   if (dynamic_cast<const DTypeError*>(&error) != nullptr) return PyExc_TypeError;
   if (dynamic_cast<const IndexError*>(&error) != nullptr) return PyExc_IndexError;
   if (dynamic_cast<const OverflowError*>(&error) != nullptr) return PyExc_OverflowError;
@@ -31,20 +33,29 @@ void raise_in_python(const Error& error) {
   }
 }
 
+/// A further module that this file holds, made at the first call.
+nb::module_ inner_module(const char* name) {
+  return nb::borrow<nb::module_>(PyImport_AddModule(name));
+}
+
 }  // namespace
 
 void bind_errors(nb::module_& m) {
-  const auto define = [&](const char* name, const char* doc, nb::handle bases) {
-    PyObject* type = PyErr_NewExceptionWithDoc((std::string("plait._core.") + name).c_str(), doc,
-                                               bases.ptr(), nullptr);
-    m.attr(name) = nb::handle(type);
+  const auto define = [](const nb::module_& home, const char* name, const char* doc,
+                         nb::handle bases) {
+    const std::string full_name = nb::cast<std::string>(home.attr("__name__")) + '.' + name;
+    PyObject* type = PyErr_NewExceptionWithDoc(full_name.c_str(), doc, bases.ptr(), nullptr);
+    home.attr(name) = nb::handle(type);
     return type;
   };
-  axis_error = define("AxisError", "An axis that a tensor does not have.",
+  axis_error = define(m, "AxisError", "An axis that a tensor does not have.",
                       nb::make_tuple(nb::handle(PyExc_ValueError), nb::handle(PyExc_IndexError)));
-  device_error = define("DeviceError",
+  device_error = define(m, "DeviceError",
                         "A device that is absent or has failed, or operands on different devices.",
                         PyExc_RuntimeError);
+  linalg_error = define(inner_module("plait._linalg"), "LinAlgError",
+                        "A matrix that is singular, not finite, or otherwise cannot be factorised.",
+                        PyExc_ValueError);
 
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
     try {
@@ -95,7 +106,11 @@ NB_MODULE(_core, m) {
         bind_manipulation, bind_reductions, bind_einsum, bind_sorting, bind_autograd}) {
     bind(m, tensor);
   }
-  auto nn = nb::borrow<nb::module_>(PyImport_AddModule("plait._nn"));
+  nb::module_ linalg = inner_module("plait._linalg");
+  bind_linalg(linalg);
+  nb::module_ fft = inner_module("plait._fft");
+  bind_fft(fft);
+  nb::module_ nn = inner_module("plait._nn");
   bind_nn_functions(nn);
   bind_nn_training(nn);
   make_picklable(m.attr("asarray"));

@@ -19,10 +19,18 @@ SharedLibrary::SharedLibrary(std::string what, std::span<const std::string> cand
   fail<DeviceError>("cannot load {} ({})", what_, first_error);
 }
 
+bool SharedLibrary::has(const char* name) const { return ::dlsym(handle_, name) != nullptr; }
+
 void* SharedLibrary::address(const char* name) const {
   void* found = ::dlsym(handle_, name);
   if (found == nullptr) fail<DeviceError>("{} is too old: it lacks {}", what_, name);
   return found;
+}
+
+std::filesystem::path packages_folder() {
+  Dl_info self{};
+  if (::dladdr(reinterpret_cast<void*>(&packages_folder), &self) == 0) return "/";
+  return std::filesystem::path(self.dli_fname).parent_path() / "../..";
 }
 
 }  // namespace plait

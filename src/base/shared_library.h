@@ -1,7 +1,11 @@
 #pragma once
 
+#include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
+
+#include "plait/error.h"
 
 // Declares a member that holds a library's function, for a struct with a member `library`. The name
 // is expanded first, since NVIDIA's headers rename functions to their current versions.
@@ -25,11 +29,39 @@ class SharedLibrary {
     return reinterpret_cast<Function*>(address(name));
   }
 
+  bool has(const char* name) const;
+
  private:
   void* address(const char* name) const;
 
   std::string what_;
   void* handle_ = nullptr;
+};
+
+/// The folder of Python's packages, if this library is a wheel's `plait/lib/libplait.so`.
+std::filesystem::path packages_folder();
+
+/// A library that is loaded on first use, and that may be missing.
+template <class Library>
+class OnDemand {
+ public:
+  /// Why it cannot be made from these arguments, unless it can.
+  template <class... Arguments>
+  const std::optional<std::string>& lack(const Arguments&... arguments) {
+    try {
+      if (!library_ && !lack_) library_.emplace(arguments...);
+    } catch (const DeviceError& error) {
+      lack_ = error.what();
+    }
+    return lack_;
+  }
+
+  /// `lack` must have found nothing.
+  Library* operator->() { return &*library_; }  // NOLINT(bugprone-unchecked-optional-access)
+
+ private:
+  std::optional<Library> library_;
+  std::optional<std::string> lack_;
 };
 
 }  // namespace plait

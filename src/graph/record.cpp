@@ -1,6 +1,7 @@
 #include "graph/record.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "base/dtypes.h"
@@ -29,6 +30,13 @@ kernel::Origin stored_in_order(Ref& node) {
     node = copy(std::move(node));
   evaluate(*node);
   return {node->storage->memory(), node->layout.offset};
+}
+
+/// The same values, row-major in memory that a kernel may overwrite.
+Ref expendable(Ref node) {
+  node = copy(std::move(node));
+  evaluate(*node);
+  return node;
 }
 
 /// An axis along which one operand stays the same joins the other's group, making one larger
@@ -234,6 +242,63 @@ std::array<Ref, 2> sort(Ref source, bool descending, bool with_indices) {
       source->dtype, descending, source->size / shape.back(), shape.back(), from,
       results[0]->storage->memory(), with_indices ? results[1]->storage->memory() : nullptr});
   return results;
+}
+
+std::optional<std::string> lacks(const Ref& node, kernel::Extra extra) {
+  const Lock lock(node);
+  return node->graph->context().backend().lacks(extra);
+}
+
+Factors factorise(kernel::Factorisation::Method method, Ref matrices, std::int64_t vectors,
+                  Ref sides) {
+  using enum kernel::Factorisation::Method;
+  const Lock lock(matrices);
+  Factors factors{expendable(std::move(matrices))};
+  const Node& source = *factors.matrices;
+  const DType dtype = source.dtype;
+  const Shape batch = sub_shape(source.shape(), 0, source.shape().size() - 2);
+  const std::int64_t columns = source.shape()[batch.size()];
+  const std::int64_t rows = source.shape().back();
+  const auto make = [&](DType of, const Shape& each) {
+    return empty_like(source, of, joined(batch, each));
+  };
+  factors.status = make(int32, {});
+  if (method != cholesky && method != qr) {
+    const DType of = method == lu ? int64 : method == eig ? complex_type(dtype) : real_type(dtype);
+    factors.values = make(of, {columns});
+  }
+  if (vectors > 0) {
+    if (method == lu) factors.right = expendable(std::move(sides));
+    if (method == qr || method == svd) factors.left = make(dtype, {vectors, rows});
+    if (method == eig || method == svd) factors.right = make(dtype, {columns, columns});
+    if (method == lu) inherit_checks(*factors.right, source);
+  }
+  const auto memory = [](const Ref& node) {
+    return node.get() == nullptr ? nullptr : node->storage->memory();
+  };
+  source.graph->context().run(kernel::Factorisation{
+      method, dtype, element_count(batch), rows, columns, vectors, memory(factors.matrices),
+      memory(factors.values), memory(factors.left), memory(factors.right), memory(factors.status)});
+  return factors;
+}
+
+Ref transform(kernel::Fourier::Form form, Ref source, const Shape& lengths) {
+  using enum kernel::Fourier::Form;
+  const Lock lock(source);
+  const DType dtype = complex_type(source->dtype);
+  Shape shape = source->shape();
+  kernel::Fourier fourier{form, dtype,
+                          element_count(sub_shape(shape, 0, shape.size() - lengths.size())),
+                          lengths, stored_in_order(source)};
+  if (form == to_real || std::bit_cast<std::uintptr_t>(fourier.source()) % itemsize(dtype) != 0) {
+    source = expendable(std::move(source));
+    fourier.from = stored_in_order(source);
+  }
+  shape.back() = form == to_real ? lengths.back() : fourier.terms();
+  Ref result = empty_like(*source, form == to_real ? real_type(dtype) : dtype, shape);
+  fourier.to = result->storage->memory();
+  source->graph->context().run(fourier);
+  return result;
 }
 
 }  // namespace plait::graph

@@ -70,4 +70,22 @@ Ref set_positions(Ref mask, std::int64_t count);
 /// Sorts along the last axis. Gives the values and, if they are wanted, the indices.
 std::array<Ref, 2> sort(Ref source, bool descending, bool with_indices);
 
+/// Why the node's device cannot run the next two, unless it can.
+std::optional<std::string> lacks(const Ref& node, kernel::Extra extra);
+
+/// The arrays of a kernel::Factorisation, of which those that it does not use are null. Each
+/// column-major matrix has the shape of its transpose.
+struct Factors {
+  Ref matrices;
+  Ref values;
+  Ref left;
+  Ref right;
+  Ref status;
+};
+/// Works on copies. `sides` are the right-hand sides of `lu`, if there are any.
+Factors factorise(kernel::Factorisation::Method method, Ref matrices, std::int64_t vectors,
+                  Ref sides);
+
+Ref transform(kernel::Fourier::Form form, Ref source, const Shape& lengths);
+
 }  // namespace plait::graph

@@ -5,14 +5,18 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "base/fail.h"
 #include "base/function_ref.h"
 #include "base/immortal.h"
 #include "kernel/contraction.h"
+#include "kernel/factorisation.h"
+#include "kernel/fourier.h"
 #include "kernel/program.h"
 #include "kernel/scan.h"
 #include "kernel/scatter.h"
@@ -36,6 +40,9 @@ struct Properties {
 
 /// Gives memory that stays valid for the work queued by the current call.
 using Workspace = FunctionRef<Memory(std::int64_t bytes)>;
+
+/// What a device may offer beyond the kernels that all of them run.
+enum class Extra : std::uint8_t { factorisation, fourier };
 
 /// A device. Work runs in the order in which it was asked for, perhaps after the call returns.
 /// Calls to `run` come from one thread at a time, and the others from any. Failures are
@@ -63,6 +70,16 @@ class Backend : Pinned {
   virtual void run(const Scatter& scatter, Workspace workspace) = 0;
   virtual void run(const Scan& scan, Workspace workspace) = 0;
   virtual void run(const Sort& sort, Workspace workspace) = 0;
+
+  /// Why the device cannot run such kernels, unless it can. Loads the library that they need. Calls
+  /// take turns with those to `run`.
+  virtual std::optional<std::string> lacks(Extra /*extra*/) { return "it has no library for that"; }
+  virtual void factorise(const Factorisation& /*factorisation*/, Workspace /*workspace*/) {
+    internal_error("a factorisation went to a device that has none");
+  }
+  virtual void transform(const Fourier& /*fourier*/, Workspace /*workspace*/) {
+    internal_error("a Fourier transform went to a device that has none");
+  }
 
   /// The queue that the work goes to, in the vendor's own type.
   virtual void* native_stream() { return nullptr; }

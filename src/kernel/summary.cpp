@@ -50,6 +50,16 @@ std::int64_t bytes_written(const Sort& sort) {
          (itemsize(sort.dtype) + (sort.indices == nullptr ? 0 : itemsize(int64)));
 }
 
+std::int64_t bytes_written(const Factorisation& factorisation) {
+  return factorisation.batch * factorisation.rows *
+         (factorisation.columns + factorisation.vectors) * itemsize(factorisation.dtype);
+}
+
+std::int64_t bytes_written(const Fourier& fourier) {
+  if (fourier.form == Fourier::Form::to_real) return fourier.size() * itemsize(fourier.dtype) / 2;
+  return fourier.size() / fourier.lengths.back() * fourier.terms() * itemsize(fourier.dtype);
+}
+
 std::string describe(const Program& program) {
   const std::vector<Level> levels = find_stages(program, true).levels;
   const auto points = [&](Level level) {

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "kernel/factorisation.h"
+#include "kernel/fourier.h"
 #include "kernel/scan.h"
 #include "kernel/scatter.h"
 #include "kernel/sort.h"
@@ -15,6 +17,8 @@ std::int64_t bytes_written(const Contraction& contraction);
 std::int64_t bytes_written(const Scatter& scatter);
 std::int64_t bytes_written(const Scan& scan);
 std::int64_t bytes_written(const Sort& sort);
+std::int64_t bytes_written(const Factorisation& factorisation);
+std::int64_t bytes_written(const Fourier& fourier);
 
 /// A line with the kernel's shape, bytes and operations; for a Program, then a listing.
 std::string describe(const Program& program);

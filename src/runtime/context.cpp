@@ -98,8 +98,14 @@ void Context::take_back(Buffer& buffer) noexcept {
 template <class Kernel>
 void Context::launch(const Kernel& kernel) {
   if (current_trace != nullptr) current_trace->kernels_.emplace_back(kernel);
+  submit<Kernel>(&kernel::Backend::run, kernel);
+}
+
+template <class Kernel>
+void Context::submit(void (kernel::Backend::*call)(const Kernel&, kernel::Workspace),
+                     const Kernel& kernel) {
   std::vector<Buffer> workspaces;
-  backend_->run(kernel, [&](std::int64_t bytes) {
+  (*backend_.*call)(kernel, [&](std::int64_t bytes) {
     return workspaces.emplace_back(allocate(bytes)).memory();
   });
   ++counters_.kernels_launched;
@@ -111,6 +117,10 @@ void Context::run(const kernel::Contraction& contraction) { launch(contraction);
 void Context::run(const kernel::Scatter& scatter) { launch(scatter); }
 void Context::run(const kernel::Scan& scan) { launch(scan); }
 void Context::run(const kernel::Sort& sort) { launch(sort); }
+void Context::run(const kernel::Factorisation& factorisation) {
+  submit(&kernel::Backend::factorise, factorisation);
+}
+void Context::run(const kernel::Fourier& fourier) { submit(&kernel::Backend::transform, fourier); }
 
 void Context::upload(const Buffer& to, std::int64_t offset, std::span<const std::byte> from) {
   if (from.empty()) return;

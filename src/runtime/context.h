@@ -93,6 +93,8 @@ class Context : Pinned {
   void run(const kernel::Scatter& scatter);
   void run(const kernel::Scan& scan);
   void run(const kernel::Sort& sort);
+  void run(const kernel::Factorisation& factorisation);
+  void run(const kernel::Fourier& fourier);
 
   void upload(const Buffer& to, std::int64_t offset, std::span<const std::byte> from);
   void download(std::span<std::byte> to, kernel::Memory from, std::int64_t offset);
@@ -104,6 +106,9 @@ class Context : Pinned {
   void unlock_and_release() noexcept;
   template <class Kernel>
   void launch(const Kernel& kernel);
+  template <class Kernel>
+  void submit(void (kernel::Backend::*call)(const Kernel&, kernel::Workspace),
+              const Kernel& kernel);
 
   Device device_;
   std::unique_ptr<kernel::Backend> backend_;

@@ -2,10 +2,12 @@
 
 #include <cstring>
 
+#include "backend/cpu/fourier.h"
 #include "backend/cpu/gemm.h"
 #include "backend/cpu/gemv.h"
 #include "backend/cpu/host.h"
 #include "backend/cpu/interpreter.h"
+#include "backend/cpu/lapack.h"
 #include "backend/cpu/scan.h"
 #include "backend/cpu/sort.h"
 #include "backend/cpu/thread_pool.h"
@@ -116,6 +118,16 @@ class CpuBackend final : public kernel::Backend {
     sort(kernel, workspace);
   }
 
+  std::optional<std::string> lacks(kernel::Extra extra) override {
+    return extra == kernel::Extra::factorisation ? lapack_.lack() : std::nullopt;
+  }
+  void factorise(const kernel::Factorisation& job, kernel::Workspace /*workspace*/) override {
+    lapack_->run(job);
+  }
+  void transform(const kernel::Fourier& fourier, kernel::Workspace workspace) override {
+    cpu::transform(fourier, workspace);
+  }
+
  private:
   void multiply(const Contraction& product, kernel::Workspace workspace) {
     if (gemm_result_type(product.dtype) == product.dtype) {
@@ -151,6 +163,7 @@ class CpuBackend final : public kernel::Backend {
                                  .is_host = true,
                                  .max_operands = kMaxOperands};
   Interpreter interpreter_;
+  OnDemand<Lapack> lapack_;
 };
 
 }  // namespace

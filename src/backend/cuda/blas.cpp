@@ -11,6 +11,7 @@
 #include <optional>
 #include <vector>
 
+#include "backend/cuda/data_type.h"
 #include "base/arithmetic.h"
 #include "base/dtypes.h"
 #include "base/fail.h"
@@ -75,17 +76,6 @@ Layout call_layout(const Contraction& product, const kernel::Origin& origin,
   calls.offset = static_cast<std::int64_t>(
       device_pointer(origin.memory, origin.offset * itemsize(product.dtype)));
   return calls;
-}
-
-cudaDataType data_type(DType dtype) {
-  switch (dtype) {
-    case float16: return CUDA_R_16F;
-    case bfloat16: return CUDA_R_16BF;
-    case float32: return CUDA_R_32F;
-    case float64: return CUDA_R_64F;
-    case complex64: return CUDA_C_32F;
-    default: return CUDA_C_64F;
-  }
 }
 
 void* as_pointer(std::int64_t address) { return std::bit_cast<void*>(address); }

@@ -9,8 +9,10 @@
 #include "backend/cuda/blas.h"
 #include "backend/cuda/dialect.h"
 #include "backend/cuda/driver.h"
+#include "backend/cuda/fourier.h"
 #include "backend/cuda/launcher.h"
 #include "backend/cuda/nvrtc.h"
+#include "backend/cuda/solver.h"
 #include "backend/cuda/staging.h"
 #include "backend/gpu/gpu_backend.h"
 #include "base/fail.h"
@@ -97,10 +99,7 @@ class CudaBackend final : public gpu::GpuBackend {
   }
 
   void upload(Memory to, std::int64_t offset, std::span<const std::byte> from) override {
-    const Queue::Scope scope(started().queue);
-    let_others_finish();
-    started().launcher.drain();
-    started().staging.upload(device_pointer(to, offset), from);
+    on_stream([&] { started().staging.upload(device_pointer(to, offset), from); });
   }
 
   void download(std::span<std::byte> to, Memory from, std::int64_t offset) override {
@@ -114,6 +113,20 @@ class CudaBackend final : public gpu::GpuBackend {
     const Queue::Scope scope(started().queue);
     started().launcher.drain();
     driver_.await(started().queue.stream());
+  }
+
+  std::optional<std::string> lacks(kernel::Extra extra) override {
+    const Queue::Scope scope(started().queue);
+    return extra == kernel::Extra::factorisation ? started().solver.lack(started().queue)
+                                                 : started().transformer.lack(started().queue);
+  }
+
+  void factorise(const kernel::Factorisation& job, kernel::Workspace workspace) override {
+    on_stream([&] { started().solver->run(job, workspace); });
+  }
+
+  void transform(const kernel::Fourier& fourier, kernel::Workspace workspace) override {
+    on_stream([&] { started().transformer->run(fourier, workspace); });
   }
 
   void* native_stream() override {
@@ -145,6 +158,15 @@ class CudaBackend final : public gpu::GpuBackend {
     }
   }
 
+  /// Runs something that writes to memory through the stream, after all earlier work.
+  template <class Work>
+  std::invoke_result_t<Work> on_stream(const Work& work) {
+    const Queue::Scope scope(started().queue);
+    let_others_finish();
+    started().launcher.drain();
+    return work();
+  }
+
   struct Started {
     explicit Started(CUdevice device)
         : queue(device), launcher(queue), staging(queue), blas(queue) {}
@@ -153,6 +175,8 @@ class CudaBackend final : public gpu::GpuBackend {
     Launcher launcher;
     Staging staging;
     Blas blas;
+    OnDemand<Solver> solver;
+    OnDemand<Transformer> transformer;
   };
 
   Started& started() {
@@ -192,10 +216,7 @@ class CudaBackend final : public gpu::GpuBackend {
   bool has_library(DType dtype) override { return started().blas.may_take(dtype); }
 
   bool multiply_natively(const kernel::Contraction& product) override {
-    const Queue::Scope scope(started().queue);
-    let_others_finish();
-    started().launcher.drain();
-    return started().blas.multiply(product);
+    return on_stream([&] { return started().blas.multiply(product); });
   }
 
   const Driver& driver_ = Driver::get();

@@ -58,6 +58,7 @@ struct Driver {
   PLAIT_FUNCTION(free_pinned, cuMemFreeHost);
   PLAIT_FUNCTION(copy_to_device, cuMemcpyHtoDAsync);
   PLAIT_FUNCTION(copy_to_host, cuMemcpyDtoHAsync);
+  PLAIT_FUNCTION(copy_on_device, cuMemcpyDtoDAsync);
   PLAIT_FUNCTION(load_module, cuModuleLoadData);
   PLAIT_FUNCTION(unload_module, cuModuleUnload);
   PLAIT_FUNCTION(module_function, cuModuleGetFunction);

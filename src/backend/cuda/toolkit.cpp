@@ -1,7 +1,5 @@
 #include "backend/cuda/toolkit.h"
 
-#include <dlfcn.h>
-
 #include <filesystem>
 #include <vector>
 
@@ -13,12 +11,8 @@ namespace {
 
 constexpr int kOldestMajor = 12;
 
-/// In a wheel this library is `plait/lib/libplait.so`, and NVIDIA's are under `nvidia/` beside
-/// that.
 std::vector<std::string> wheel_folders() {
-  Dl_info self{};
-  if (::dladdr(reinterpret_cast<void*>(&wheel_folders), &self) == 0) return {};
-  const auto packages = std::filesystem::path(self.dli_fname).parent_path() / "../../nvidia";
+  const auto packages = packages_folder() / "nvidia";
   std::vector<std::string> folders;
   std::error_code absent;
   for (const auto& package : std::filesystem::directory_iterator(packages, absent)) {
@@ -29,7 +23,7 @@ std::vector<std::string> wheel_folders() {
 
 }  // namespace
 
-SharedLibrary open_toolkit_library(const std::string& name, int newest) {
+SharedLibrary open_toolkit_library(const std::string& name, int newest, int lag) {
   std::vector<std::string> folders = wheel_folders();
   folders.emplace_back("");
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
@@ -42,7 +36,7 @@ SharedLibrary open_toolkit_library(const std::string& name, int newest) {
   std::vector<std::string> candidates;
   for (int major = newest; major >= kOldestMajor; --major) {
     for (const std::string& folder : folders)
-      candidates.push_back(text("{}lib{}.so.{}", folder, name, major));
+      candidates.push_back(text("{}lib{}.so.{}", folder, name, major - lag));
   }
   return {text("the CUDA toolkit's {}", name), candidates};
 }

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "base/shared_library.h"
+#include "kernel/factorisation.h"
+
+namespace plait::cpu {
+
+/// Factorisations through the first LAPACK that is found. Making one throws DeviceError if there
+/// is none.
+class Lapack {
+ public:
+  Lapack();
+
+  /// Small matrices are dealt out to plait's threads. Large ones take turns on as many of
+  /// OpenBLAS's own, so that the two pools never work at once.
+  void run(const kernel::Factorisation& job) const;
+
+  /// The address of a Fortran routine, such as "dgetrf".
+  void* routine(const std::string& name) const;
+
+ private:
+  SharedLibrary library_;
+  std::string prefix_;
+  int (*thread_count_)() = nullptr;  // These two are null unless it is OpenBLAS.
+  void (*set_thread_count_)(int) = nullptr;
+};
+
+}  // namespace plait::cpu

@@ -1,0 +1,67 @@
+#include "linalg/library.h"
+
+#include <utility>
+
+#include "base/fail.h"
+#include "graph/record.h"
+#include "linalg/matrices.h"
+#include "plait/elementwise.h"
+#include "plait/manipulation.h"
+#include "plait/reduction.h"
+#include "tensor/access.h"
+
+namespace plait::linalg {
+namespace {
+
+graph::Ref column_major(Tensor x) {
+  if (!x.has_value()) return {};
+  x = matrix_transpose(std::move(x));
+  return take_node(x);
+}
+
+Tensor as_matrices(graph::Ref node) {
+  return node.get() == nullptr ? Tensor() : matrix_transpose(wrap(std::move(node)));
+}
+
+/// For each matrix, a power of two near its largest element.
+Tensor scale_of(const Tensor& x) {
+  const Tensor size = is_complex(x.dtype()) ? maximum(abs(real(x)), abs(imag(x))) : abs(x);
+  const Tensor largest = max(size, {-2, -1});
+  return where(largest == 0, 1, pow(2, trunc(log2(largest) * 0.99)));
+}
+
+}  // namespace
+
+bool has_library(const Tensor& x) {
+  return !graph::lacks(node_of(x), kernel::Extra::factorisation);
+}
+
+bool is_on_host(const Tensor& x) { return node_of(x)->graph->context().properties().is_host; }
+
+Factors factorise(std::string_view name, Method method, Tensor x, std::int64_t vectors,
+                  Tensor sides) {
+  if (const auto reason = graph::lacks(node_of(x), kernel::Extra::factorisation)) {
+    fail<DeviceError>("{}: {} cannot factorise {} matrices of shape {}: {}{}", name, x.device(),
+                      x.dtype(), x.shape(), *reason,
+                      is_on_host(x) ? "" : "; move the tensor with .to(\"cpu\")");
+  }
+  if (method != Method::lu && method != Method::qr) check_finite(name, x);
+
+  // LAPACK's iterations guard against overflow and underflow by themselves; a GPU's do not.
+  const bool iterates = method >= Method::eigh;
+  const Tensor scale = iterates && !is_on_host(x) ? scale_of(x) : Tensor();
+  if (scale.has_value()) x = std::move(x) / as_column(as_column(scale));
+
+  auto [matrices, values, left, right, status] =
+      graph::factorise(method, column_major(std::move(x)), vectors, column_major(std::move(sides)));
+  if (iterates || method == Method::cholesky) {
+    refuse_any(name, wrap(std::move(status)) != 0,
+               iterates ? "did not converge" : "is not positive definite");
+  }
+  Factors factors{as_matrices(std::move(matrices)), wrap(std::move(values)),
+                  as_matrices(std::move(left)), as_matrices(std::move(right))};
+  if (scale.has_value()) factors.values *= as_column(scale);
+  return factors;
+}
+
+}  // namespace plait::linalg
