@@ -46,6 +46,12 @@ if(TARGET digits)
                                          PASS_REGULAR_EXPRESSION "digits: (9[789]|100)\\.")
 endif()
 
+if(TARGET dmrg)
+  # It fails unless it agrees with exact diagonalisation.
+  add_test(NAME dmrg COMMAND dmrg 10)
+  set_tests_properties(dmrg PROPERTIES ENVIRONMENT ${own_cache})
+endif()
+
 if(TARGET _core)
   find_package(Python REQUIRED COMPONENTS Interpreter)
   add_test(NAME python COMMAND Python::Interpreter -m pytest -q WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -1,0 +1,86 @@
+"""Times factorisations and Fourier transforms beside NumPy on the CPU, or PyTorch on a GPU."""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import plait
+
+Case = tuple[str, Callable[..., Any], list[Any]]
+
+
+def cases(dtype: str, more: bool) -> Iterator[Case]:
+    """Each formula takes the library, and then the arrays."""
+    rng = np.random.default_rng(0)
+
+    def real(*shape: int) -> Any:
+        return rng.standard_normal(shape).astype(dtype)
+
+    def signal(*shape: int) -> Any:
+        return real(*shape) + 1j * real(*shape)
+
+    a = real(1024, 1024)
+    yield "svd 1024", lambda xp, x: xp.linalg.svd(x), [a]
+    yield "eigh 1024", lambda xp, x: xp.linalg.eigh(x), [a + a.T]
+    yield "solve 1024", lambda xp, x, y: xp.linalg.solve(x, y), [a, real(1024)]
+    yield "fft 2^20", lambda xp, x: xp.fft.fft(x), [signal(1 << 20)]
+    if more:
+        yield "solve 100000 of 3", lambda xp, x, y: xp.linalg.solve(x, y), [real(10**5, 3, 3)] * 2
+        yield "rfft 2^20", lambda xp, x: xp.fft.rfft(x), [real(1 << 20)]
+        yield "fft 1000003", lambda xp, x: xp.fft.fft(x), [signal(1_000_003)]
+        yield "fft 1024 of 1000", lambda xp, x: xp.fft.fft(x), [signal(1024, 1000)]
+        yield "fftn 1024 x 1024", lambda xp, x: xp.fft.fftn(x), [signal(1024, 1024)]
+
+
+def milliseconds(run: Callable[[], Any], wait: Callable[[Any], None], seconds: float) -> float:
+    """The median, after a first run that loads libraries and makes plans."""
+    wait(run())
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < seconds:
+        start = time.perf_counter()
+        wait(run())
+        times.append(time.perf_counter() - start)
+    return 1000 * statistics.median(times)
+
+
+def wait_for_plait(results: Any) -> None:
+    plait.synchronize(*(results if isinstance(results, tuple) else [results]))
+
+
+def peer_on(device: str) -> tuple[Any, Callable[[Any], Any], Callable[[Any], None]]:
+    """The library, how to give it an array, and how to wait for it."""
+    if device == "cpu":
+        return np, np.asarray, lambda _: None
+    import torch
+
+    return torch, lambda x: torch.from_numpy(x).cuda(), lambda _: torch.cuda.synchronize()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--seconds", type=float, default=0.5, help="for each timing")
+    parser.add_argument("--more", action="store_true", help="add batches and other lengths")
+    parser.add_argument("--only", default="", help="the cases whose names have this in them")
+    options = parser.parse_args()
+    peer, upload, wait = peer_on(options.device)
+    print(f"{'ms':26}{'plait':>10}{peer.__name__:>10}{'ratio':>8}")
+    for dtype in ["float32", "float64"]:
+        for name, formula, arrays in cases(dtype, options.more):
+            if options.only not in name:
+                continue
+            tensors = [plait.asarray(x, device=options.device) for x in arrays]
+            ours = milliseconds(partial(formula, plait, *tensors), wait_for_plait, options.seconds)
+            theirs = milliseconds(
+                partial(formula, peer, *map(upload, arrays)), wait, options.seconds
+            )
+            print(f"{name:18}{dtype:8}{ours:10.3f}{theirs:10.3f}{ours / theirs:8.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
