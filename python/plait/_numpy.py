@@ -5,6 +5,7 @@ from typing import Any
 
 from . import _core
 from ._core import Tensor
+from ._trees import tensors_in
 
 _STANDARD_NAMES = {
     "absolute": "abs",
@@ -33,7 +34,15 @@ def call_on_copies(
 ) -> Any:
     # The undispatched function, since a tensor in some other container would lead back here.
     plain = getattr(function, "_implementation", function)
-    return plain(*_downloaded(arguments), **{k: _downloaded(v) for k, v in keywords.items()})
+    result = plain(*_downloaded(arguments), **{k: _downloaded(v) for k, v in keywords.items()})
+    # A copy requires a gradient only while they are being recorded.
+    is_recorded = any(x.__copy__().requires_grad for x in tensors_in([arguments, keywords]))
+    if is_recorded and getattr(getattr(result, "dtype", None), "kind", None) in ("f", "c"):
+        raise ValueError(
+            f"numpy.{function.__name__} works on a copy, which no gradient can reach; use plait's "
+            "own function, or detach the tensor"
+        )
+    return result
 
 
 def call_ufunc(ufunc: Any, method: str, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> Any:

@@ -88,6 +88,8 @@ template <>
 Scalar convert(nb::handle object) {
   if (is_weak_number(object)) return scalar_of(object, true);
   if (!nb::hasattr(object, "item")) fail_type("a number", object);
+  if (const Alias* alias = alias_in(object); alias != nullptr && alias->value().requires_grad())
+    throw ValueError("this argument is a plain number, which no gradient can reach; detach it");
   const nb::object item = object.attr("item")();
   if (!is_weak_number(item)) fail_type("a number", object);
   return scalar_of(item, true);

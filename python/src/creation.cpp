@@ -14,6 +14,9 @@ TensorObject converted(TensorLike x, const Options& options, bool must_copy) {
       alias_in(x.object) != nullptr) {
     return nb::borrow(x.object);
   }
+  // A copy that is recorded is a result, and shares no leaf's gradient.
+  if (must_copy && value.requires_grad() && device == value.device())
+    return nb::cast(astype(copy(value), dtype));
   return nb::cast(
       astype(device == value.device() ? value : blocking([&] { return value.to(device); }), dtype));
 }

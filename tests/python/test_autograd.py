@@ -135,10 +135,22 @@ def test_a_checkpoint_reaches_what_it_captured_and_lets_go_of_it():
 
 def test_copies_and_pickles_are_leaves_of_their_own():
     x = leaf([1, 2])
+    assert not plait.array(x).is_leaf
     for twin in (copy.deepcopy(x), pickle.loads(pickle.dumps(x))):
         twin.sum().backward()
         assert_same(twin.grad, [1, 1])
     assert x.grad is None
+
+
+def test_numpy_may_look_where_no_gradient_is_lost():
+    x = leaf([1, 2])
+    assert np.allclose(x, [1, 2])
+    with plait.no_grad():
+        assert np.sum(x) == 3
+
+
+def test_equal_values_have_a_deviation_with_no_slope():
+    assert_same(plait.grad(lambda x: x.std(1).sum())(leaf([[2, 2], [0, 2]])), [[0, 0], [-0.5, 0.5]])
 
 
 def test_misuse_is_named():
@@ -151,6 +163,8 @@ def test_misuse_is_named():
         (TypeError, "there are 1 arguments", lambda: plait.grad(plait.sin, 1)(3.0)),
         (ValueError, "not nested as", lambda: plait.vjp(lambda t: (t, t), x)[1]([x])),
         (ValueError, "a view has no gradient", lambda: setattr(x[:1], "grad", [1])),
+        (ValueError, "is a plain number", lambda: plait.linspace(x[0], 5, 3)),
+        (ValueError, "numpy.sum works on a copy", lambda: np.sum(x)),
         (TypeError, "not float32", plait.autocast("float32").__enter__),
     ]:
         with pytest.raises(error, match=words):

@@ -46,7 +46,7 @@ def test_members_are_found_among_the_attributes():
     assert names[:3] == ["gain", "embed.weight", "blocks.0.0.weight"]
     assert model.state_dict().keys() == {*names, "head.weight", "offset"}
     assert not any(each.training for each in model.eval().modules())
-    model.to(plait.float64)
+    model.to(plait.float16).to("float64")
     assert {x.dtype for x in (model.table, model.head.weight, model([1]))} == {plait.float64}
     with pytest.raises(TypeError, match="gain is a parameter"):
         model.gain = model.gain * 2

@@ -108,7 +108,8 @@ class Module:
 
     def to(self, device: Device | DTypeLike | None = None, dtype: DTypeLike | None = None) -> Self:
         """Moves the parameters and buffers, and casts those that are floats. Optimizers follow."""
-        if device is not None and dtype is None and not isinstance(device, Device | str):
+        names_dtype = isinstance(getattr(_core, str(device), None), _core.dtype)
+        if dtype is None and (names_dtype or not isinstance(device, Device | str)):
             device, dtype = None, device
         for _, x in self._tensors(buffers=(True, False)):
             _nn._move(x, device, dtype)  # type: ignore[arg-type]
