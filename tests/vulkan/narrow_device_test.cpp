@@ -61,6 +61,17 @@ TEST_P(NarrowDevice, WideDataIsCastOnTheHost) {
   EXPECT_EQ(to_string(astype(x, int32)), "[3 4]");
 }
 
+TEST_P(NarrowDevice, TransformsAPrimeLengthWhoseSquareOverflows) {
+  const Tensor x = sample({46'349}) - 1;
+  const Tensor expected = fft::fft(x.to("cpu"));
+  const Tensor gap = fft::fft(x).to("cpu") - expected;
+  EXPECT_LT((linalg::vector_norm(gap) / linalg::vector_norm(expected)).item(), 2e-6);
+}
+
+TEST_P(NarrowDevice, SolvesSmallSystems) {
+  EXPECT_TRUE(near(linalg::solve(asarray({{0, 2}, {4, 0}}), asarray({2, 8})), {2, 1}));
+}
+
 TEST_P(NarrowDevice, DefaultIntegersHave32Bits) {
   EXPECT_TRUE(agrees(int32, [] { return asarray({1, -2}) + full({2}, 3) + arange(7, 0, -4); }));
   EXPECT_TRUE(agrees(int32, [] { return (shuffled({9}) > 0) + 1; }));

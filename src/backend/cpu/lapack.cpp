@@ -22,6 +22,11 @@ using Method = Factorisation::Method;
 constexpr double kLeastThreadedWork = 1e7;
 /// The multiplications that are worth waking one of plait's threads for.
 constexpr double kWorkPerTask = 2e4;
+/// Each of OpenBLAS's eliminations takes a buffer from a pool. Below this many multiplications,
+/// threads would spend their time waiting for its lock.
+constexpr double kLeastSharedElimination = 200;
+/// That pool has room for only so many callers at once.
+constexpr std::int64_t kMaxTasks = 32;
 
 SharedLibrary open_lapack() {
   const std::array<std::string, 3> candidates{
@@ -248,10 +253,11 @@ void Lapack::run(const Factorisation& job) const {
     set_thread_count_(takes_turns ? thread_count() : 1);
   }
 
-  const std::int64_t share = takes_turns
+  const bool is_tiny = job.method <= Method::cholesky && work < kLeastSharedElimination;
+  const std::int64_t share = takes_turns || is_tiny
                                  ? job.batch
                                  : std::max(static_cast<std::int64_t>(kWorkPerTask / work),
-                                            ceil_div(job.batch, std::int64_t{4} * thread_count()));
+                                            ceil_div(job.batch, kMaxTasks));
   const Interrupt interrupt = Interrupt::current();
   with_type(job.dtype, [&]<class T>() {
     if constexpr (dtype_of<T> >= float32) {
