@@ -11,6 +11,7 @@ void bind_errors(nb::module_& m);
 void bind_dtypes(nb::module_& m);
 void bind_runtime(nb::module_& m);
 void bind_files(nb::module_& m);
+void bind_statistics(nb::module_& m);
 void bind_tensor(nb::module_& m, TensorClass& tensor);
 void bind_indexing(nb::module_& m, TensorClass& tensor);
 void bind_exchange(nb::module_& m, TensorClass& tensor);

@@ -101,6 +101,7 @@ NB_MODULE(_core, m) {
   tensor_type = reinterpret_cast<PyTypeObject*>(tensor.ptr());
   bind_runtime(m);
   bind_files(m);
+  bind_statistics(m);
   for (const auto bind :
        {bind_tensor, bind_indexing, bind_exchange, bind_creation, bind_elementwise,
         bind_manipulation, bind_reductions, bind_einsum, bind_sorting, bind_autograd}) {

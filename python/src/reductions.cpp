@@ -1,6 +1,5 @@
 // Reductions, running totals and sums of products.
 #include "bindings.h"
-#include "statistics.h"
 
 namespace plait::python {
 namespace {
@@ -133,7 +132,6 @@ Tensor contracted(TensorLike x1, TensorLike x2,
 void bind_reductions(nb::module_& m, TensorClass& tensor) {
   bind_plain(m, tensor);
   bind_running(m, tensor);
-  bind_statistics(m);
   m.def("tensordot", contracted, "x1"_a, "x2"_a, "axes"_a = 2,
         "Sums products over the last axes of x1 and the first of x2, or over those listed.");
   m.def(

@@ -1,5 +1,5 @@
 // NumPy's everyday functions beyond the standard. Their reductions are in reductions.cpp.
-#include "statistics.h"
+#include "bindings.h"
 
 #include <nanobind/stl/pair.h>
 

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "arguments.h"
-
-namespace plait::python {
-
-void bind_statistics(nb::module_& m);
-
-}  // namespace plait::python
