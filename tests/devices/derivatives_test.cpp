@@ -7,14 +7,21 @@
 namespace plait::test {
 namespace {
 
-PLAIT_DEVICE_SUITE(Derivatives, DeviceTest);
+/// Each test draws the same points, whichever ran before it.
+class SeededTest : public DeviceTest {
+ protected:
+  SeededTest() { random::seed(1); }
+};
+
+PLAIT_DEVICE_SUITE(Derivatives, SeededTest);
 
 using Unary = Tensor (*)(Tensor);
 using Binary = Tensor (*)(Operand, Operand);
 
 Tensor reals(const Shape& shape, double low = -1.5, double high = 1.5) {
-  static random::Generator generator(1);
-  return generator.uniform(shape, low, high, {float64, "cpu"}).to(default_device());
+  return random::default_generator()
+      .uniform(shape, low, high, {float64, "cpu"})
+      .to(default_device());
 }
 
 Tensor complexes(const Shape& shape) {
