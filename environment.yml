@@ -9,6 +9,13 @@ dependencies:
   - libvulkan-headers=1.4
   - mesa-lavapipe=26
   - vulkan-validation-layers=1.4
+  # WebGPU.
+  - wgpu-native=27
+  - webgpu-headers
+  # ROCm's compiler and headers, which the tests use without a GPU.
+  - hip-runtime-amd=6.3
+  - rocm-comgr
+  - rocm-device-libs
   # It skips system headers, and so lints six times as fast as version 19.
   - clang-22
   - clang-tools=22

@@ -9,8 +9,11 @@ base error dtype dtype_info scalar shape detail/interrupt
 kernel
 backend/cpu
 backend/gpu
+backend/stream
 backend/cuda
+backend/rocm
 backend/vulkan detail/vulkan_handles
+backend/webgpu
 runtime device settings stats vulkan
 graph detail/ref
 tensor tensor autograd evaluation interop dlpack detail/dlpack_abi
@@ -21,6 +24,7 @@ linalg linalg
 fft fft
 io io
 nn nn nn/functions nn/losses nn/module nn/layers nn/init nn/optimizers nn/checkpoints
+distributed distributed
 expression expression
 everything plait'
 

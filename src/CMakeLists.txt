@@ -35,11 +35,24 @@ else()
   message(STATUS "plait: leaving out the Vulkan backend, for want of its headers or glslang")
 endif()
 
+if(PLAIT_WEBGPU)
+  find_path(PLAIT_WEBGPU_INCLUDE_DIR wgpu.h HINTS ${PLAIT_EXTRAS_DIR}/include PATH_SUFFIXES webgpu)
+endif()
+if(PLAIT_WEBGPU AND PLAIT_WEBGPU_INCLUDE_DIR)
+  set(with_webgpu 1)
+  message(STATUS "plait: building the WebGPU backend")
+else()
+  set(with_webgpu 0)
+  list(FILTER sources EXCLUDE REGEX "/backend/webgpu/")
+  message(STATUS "plait: leaving out the WebGPU backend, for want of wgpu-native's headers")
+endif()
+
 # What it takes to include the headers under src/. Unit tests use it too.
 add_library(plait_internals INTERFACE)
 target_include_directories(plait_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(plait_internals INTERFACE PLAIT_WITH_CUDA=${with_cuda}
                                                      PLAIT_WITH_VULKAN=${with_vulkan})
+set_source_files_properties(runtime/registry.cpp PROPERTIES COMPILE_DEFINITIONS PLAIT_WITH_WEBGPU=${with_webgpu})
 target_link_libraries(plait_internals INTERFACE fmt::fmt hwy::hwy)
 if(with_cuda)
   target_include_directories(plait_internals SYSTEM INTERFACE ${PLAIT_CUDA_INCLUDE_DIR})
@@ -47,6 +60,10 @@ endif()
 
 if(with_vulkan)
   target_include_directories(plait_internals SYSTEM INTERFACE ${PLAIT_VULKAN_INCLUDE_DIR})
+endif()
+
+if(with_webgpu)
+  target_include_directories(plait_internals SYSTEM INTERFACE ${PLAIT_WEBGPU_INCLUDE_DIR})
 endif()
 
 # The extras have an iconv.h that is not the C library's, so this file is kept from their headers.

@@ -28,6 +28,12 @@ if(TARGET plait_glslang)
   include(vulkan.cmake)
 endif()
 
+foreach(folder distributed rocm)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
 # The device suite again: with each operation a kernel of its own, and without SIMD.
 add_test(NAME unfused COMMAND plait_tests --gtest_filter=On/*-*/vulkan --gtest_brief=1)
 set_tests_properties(unfused PROPERTIES ENVIRONMENT "${own_cache};PLAIT_FUSION=0")

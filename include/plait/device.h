@@ -39,6 +39,7 @@ struct DeviceInfo {
   std::string name;         ///< The maker's name for it.
   std::int64_t memory = 0;  ///< In bytes.
   std::vector<DType> dtypes;
+  std::string caveat;  ///< If not empty, why plait uses the device only when it is named.
 };
 
 /// Throws DeviceError, with the reason, if the device is absent.
@@ -84,8 +85,8 @@ std::int64_t cached_memory(Device device);
 /// Gives the memory that is kept for reuse back to the system.
 void release_cached_memory(Device device);
 
-/// The queue that plait's kernels go to: a CUstream on CUDA, and otherwise null. Vulkan's is in
-/// plait/vulkan.h.
+/// The queue that plait's kernels go to: a CUstream on CUDA, a hipStream_t on ROCm, and otherwise
+/// null. Vulkan's is in plait/vulkan.h.
 void* native_stream(Device device);
 
 }  // namespace plait

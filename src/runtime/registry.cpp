@@ -15,6 +15,9 @@
 #if PLAIT_WITH_VULKAN
 #include "backend/vulkan/vulkan_backend.h"
 #endif
+#if PLAIT_WITH_WEBGPU
+#include "backend/webgpu/webgpu_backend.h"
+#endif
 
 namespace plait {
 namespace {
@@ -40,6 +43,12 @@ constexpr std::array<BackendEntry, DeviceSlot::kBackends> kBackends{{
 #else
     {"vulkan",
      []() -> int { throw DeviceError("plait was built without Vulkan's headers or glslang"); },
+     nullptr},
+#endif
+#if PLAIT_WITH_WEBGPU
+    {"webgpu", webgpu::count_devices, webgpu::make_backend},
+#else
+    {"webgpu", []() -> int { throw DeviceError("plait was built without wgpu-native's headers"); },
      nullptr},
 #endif
 }};

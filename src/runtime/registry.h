@@ -8,7 +8,7 @@ namespace plait {
 
 /// A small number for each device that can be named.
 struct DeviceSlot {
-  static constexpr int kBackends = 3;
+  static constexpr int kBackends = 4;
   static constexpr int kDevicesPerBackend = 64;
   static constexpr int kCount = kBackends * kDevicesPerBackend;
 
