@@ -3,37 +3,56 @@
 
 #include <cuda.h>
 
-#include <memory>
+#include <array>
 #include <string_view>
-#include <type_traits>
 
 #include "backend/cuda/toolkit.h"
-#include "base/immortal.h"
+#include "backend/stream/queue.h"
 
 namespace plait::cuda {
 
-struct Driver {
-  /// Loads and starts the driver on first use. Throws DeviceError, as it does in a child of fork.
-  static const Driver& get();
+/// As backend/stream/driver.h describes it.
+struct Api {
+  using Result = CUresult;
+  using Context = CUcontext;
+  using Stream = CUstream;
+  using Event = CUevent;
+  using Module = CUmodule;
+  using Function = CUfunction;
+  using Pointer = CUdeviceptr;
 
-  /// Whether this process is a child of one that had started the driver.
-  static bool is_forked();
+  static constexpr std::string_view kName = "cuda";
+  static constexpr auto kSuccess = CUDA_SUCCESS;
+  static constexpr auto kOutOfMemory = CUDA_ERROR_OUT_OF_MEMORY;
+  static constexpr auto kNotReady = CUDA_ERROR_NOT_READY;
+  static constexpr auto kNonBlocking = CU_STREAM_NON_BLOCKING;
+  static constexpr auto kUntimed = CU_EVENT_DISABLE_TIMING;
+  static constexpr auto kWarp = CU_DEVICE_ATTRIBUTE_WARP_SIZE;
+  static constexpr auto kBlockThreads = CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
+  static constexpr auto kBlockSharedBytes = CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK;
+  static constexpr auto kProcessors = CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
+  static constexpr auto kProcessorThreads = CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR;
 
-  /// Throws DeviceError, or OutOfMemoryError, unless the result is a success.
-  void check(CUresult result, std::string_view doing) const;
+  Api();
 
+  const char* describe(Result result) const;
   int major_version() const;
 
-  /// Waits for a stream or an event. Within an InterruptScope it polls, so that it can stop.
-  void await(CUstream stream) const;
-  void await(CUevent event) const;
+  /// The driver keeps a stack of contexts, and so knows the outer one itself.
+  Result enter(Context context, Context* /*outer*/) const { return push_context(context); }
+  void leave(Context outer) const { pop_context(&outer); }
+
+  static std::array<void*, 5> pack(void* arguments, std::size_t* size) {
+    return {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, size,
+            CU_LAUNCH_PARAM_END};
+  }
 
   SharedLibrary library;
   PLAIT_FUNCTION(init, cuInit);
   PLAIT_FUNCTION(version, cuDriverGetVersion);
   PLAIT_FUNCTION(error_string, cuGetErrorString);
   PLAIT_FUNCTION(device_count, cuDeviceGetCount);
-  PLAIT_FUNCTION(device, cuDeviceGet);
+  PLAIT_FUNCTION(find_device, cuDeviceGet);
   PLAIT_FUNCTION(device_name, cuDeviceGetName);
   PLAIT_FUNCTION(device_memory, cuDeviceTotalMem);
   PLAIT_FUNCTION(device_attribute, cuDeviceGetAttribute);
@@ -65,39 +84,14 @@ struct Driver {
   PLAIT_FUNCTION(launch, cuLaunchKernel);
 };
 
-/// Owns a handle of one of NVIDIA's libraries, and knows the function that ends it.
+using Driver = stream::Driver<Api>;
+using Queue = stream::Queue<Api>;
+
 template <class Handle, class Result = CUresult>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Result (*)(Handle)>;
-
-/// A device's primary context, which other CUDA code in the process shares, and plait's stream in
-/// it.
-class Queue : Pinned {
- public:
-  explicit Queue(CUdevice device);
-  ~Queue();
-
-  CUcontext context() const { return context_; }
-  CUstream stream() const { return stream_.get(); }
-
-  /// Makes the context current while it lives, and then restores the thread's own.
-  class Scope : Pinned {
-   public:
-    explicit Scope(const Queue& queue);
-    ~Scope();
-
-   private:
-    const Driver& driver_;
-  };
-
- private:
-  const Driver& driver_;
-  CUdevice device_;
-  CUcontext context_ = nullptr;
-  Owned<CUstream> stream_;
-};
+using Owned = stream::Owned<Handle, Result>;
 
 inline CUdeviceptr device_pointer(const void* memory, std::int64_t offset = 0) {
-  return reinterpret_cast<CUdeviceptr>(memory) + offset;
+  return Driver::pointer(memory, offset);
 }
 
 }  // namespace plait::cuda

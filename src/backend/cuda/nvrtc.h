@@ -3,6 +3,7 @@
 #include <nvrtc.h>
 
 #include <string>
+#include <string_view>
 
 #include "backend/cuda/toolkit.h"
 
@@ -20,6 +21,10 @@ class Nvrtc {
 
  private:
   struct Api {
+    using Program = nvrtcProgram;
+    static constexpr std::string_view kName = "nvrtc";
+    static constexpr auto kSuccess = NVRTC_SUCCESS;
+
     SharedLibrary library;
     PLAIT_FUNCTION(version, nvrtcVersion);
     PLAIT_FUNCTION(error_string, nvrtcGetErrorString);
@@ -31,8 +36,6 @@ class Nvrtc {
     PLAIT_FUNCTION(binary_size, nvrtcGetCUBINSize);
     PLAIT_FUNCTION(binary, nvrtcGetCUBIN);
   };
-
-  void check(nvrtcResult result) const;
 
   Api api_;
 };
