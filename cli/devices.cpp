@@ -25,6 +25,7 @@ void list_devices() {
       fmt::print("{} {}", std::exchange(label, ""), to_string(dtype));
     }
     fmt::print("\n");
+    if (!info.caveat.empty()) fmt::print("{:<10}{}\n", "", info.caveat);
   }
   for (const auto& [backend, reason] : unavailable_backends())
     fmt::print("{:<10}unavailable: {}\n", backend, reason);

@@ -75,13 +75,20 @@ Pair place_of(Device device) {
   return {type, index};
 }
 
-/// As the standard numbers them: None is CUDA's legacy default stream, and -1 asks for no order.
+bool has_streams(Device device) { return device.backend() == "cuda" || device.backend() == "rocm"; }
+
+/// As the standard numbers them: -1 asks for no order, and None for the default stream. That is 1
+/// on CUDA, which has no 0, and 0 on ROCm, which has no 1 or 2.
 void* consumer_stream(Device device, std::optional<std::intptr_t> stream) {
-  if (stream && *stream != -1 && (device.backend() != "cuda" || *stream <= 0)) {
+  if (stream == -1) return native_stream(device);
+  const bool is_rocm = device.backend() == "rocm";
+  const std::intptr_t number = stream.value_or(is_rocm ? 0 : 1);
+  const bool is_valid = is_rocm ? number == 0 || number > 2 : number > 0;
+  if (stream && (!has_streams(device) || !is_valid)) {
     throw ValueError("__dlpack__: " + to_string(device) + " has no stream " +
-                     std::to_string(stream.value_or(0)));
+                     std::to_string(number));
   }
-  return stream == -1 ? native_stream(device) : std::bit_cast<void*>(stream.value_or(1));
+  return std::bit_cast<void*>(number);
 }
 
 nb::object to_capsule(Alias& self, std::optional<std::intptr_t> stream,
@@ -199,7 +206,7 @@ Loan borrow_dlpack(nb::handle object, std::optional<Device> device, std::optiona
   options["max_version"] = Pair(1, 0);
   const Device source = reachable(place);
   nb::object stream = nb::none();
-  if (source.backend() == "cuda")
+  if (has_streams(source))
     stream = nb::int_(reinterpret_cast<std::uintptr_t>(native_stream(source)));
 
   const nb::object share = object.attr("__dlpack__");

@@ -65,6 +65,7 @@ void bind_devices(nb::module_& m) {
   nb::class_<DeviceInfo>(m, "DeviceInfo", "A device's name, bytes of memory and dtypes.")
       .def_ro("name", &DeviceInfo::name)
       .def_ro("memory", &DeviceInfo::memory)
+      .def_ro("caveat", &DeviceInfo::caveat, "If not empty, why it is used only when it is named.")
       .def_prop_ro("dtypes", [](const DeviceInfo& self) { return self.dtypes; });
 
   m.def(
@@ -94,7 +95,7 @@ void bind_devices(nb::module_& m) {
   m.def(
       "native_stream",
       [](DeviceLike device) { return reinterpret_cast<std::uintptr_t>(native_stream(*device)); },
-      "device"_a, "The CUstream that plait's kernels go to, or 0 on the CPU.");
+      "device"_a, "The CUstream or hipStream_t that plait's kernels go to, or 0 on other devices.");
 }
 
 void bind_settings(nb::module_& m) {

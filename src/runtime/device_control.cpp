@@ -7,7 +7,7 @@ namespace plait {
 
 DeviceInfo device_info(Device device) {
   const kernel::Properties& properties = runtime::context_of(device).properties();
-  return {properties.name, properties.memory, properties.dtypes};
+  return {properties.name, properties.memory, properties.dtypes, properties.caveat};
 }
 
 void set_cache_limit(Device device, std::int64_t bytes) {

@@ -8,6 +8,7 @@
 #include <ostream>
 
 #include "backend/cpu/cpu_backend.h"
+#include "backend/rocm/rocm_backend.h"
 #include "base/fail.h"
 #if PLAIT_WITH_CUDA
 #include "backend/cuda/cuda_backend.h"
@@ -28,6 +29,7 @@ struct BackendEntry {
   std::string_view name;
   int (*count_devices)();  // Throws DeviceError, with the reason, rather than return zero.
   std::unique_ptr<kernel::Backend> (*open)(int index);
+  std::string_view caveat = {};  // One that all its devices have, known without starting it.
 };
 
 constexpr std::array<BackendEntry, DeviceSlot::kBackends> kBackends{{
@@ -45,6 +47,7 @@ constexpr std::array<BackendEntry, DeviceSlot::kBackends> kBackends{{
      []() -> int { throw DeviceError("plait was built without Vulkan's headers or glslang"); },
      nullptr},
 #endif
+    {"rocm", rocm::count_devices, rocm::make_backend, rocm::kCaveat},
 #if PLAIT_WITH_WEBGPU
     {"webgpu", webgpu::count_devices, webgpu::make_backend},
 #else
@@ -165,8 +168,10 @@ std::vector<Device> devices() {
 
 Device runtime::best_device() {
   for (const BackendEntry& backend : std::span(kBackends).subspan(1)) {
+    if (!backend.caveat.empty()) continue;
     for (const Device device : devices_of(backend)) {
-      if (!context_of(device).properties().is_software) return device;
+      const kernel::Properties& properties = context_of(device).properties();
+      if (!properties.is_software && properties.caveat.empty()) return device;
     }
   }
   return "cpu";
@@ -179,6 +184,7 @@ std::vector<UnavailableBackend> unavailable_backends() {
       backend.count_devices();
     } catch (const DeviceError& error) {
       missing.push_back({std::string(backend.name), error.what()});
+      if (!backend.caveat.empty()) missing.back().reason += text("; {}", backend.caveat);
     }
   }
   return missing;

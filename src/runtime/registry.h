@@ -8,7 +8,7 @@ namespace plait {
 
 /// A small number for each device that can be named.
 struct DeviceSlot {
-  static constexpr int kBackends = 4;
+  static constexpr int kBackends = 5;
   static constexpr int kDevicesPerBackend = 64;
   static constexpr int kCount = kBackends * kDevicesPerBackend;
 
@@ -21,8 +21,8 @@ namespace runtime {
 /// Opens the device on first use. Throws DeviceError if it is absent.
 Context& context_of(Device device);
 
-/// The first hardware GPU of the first backend that has one, or else the CPU. Each backend lists
-/// its best device first.
+/// The first hardware GPU without a caveat, of the first backend that has one, or else the CPU.
+/// Each backend lists its best device first.
 Device best_device();
 
 }  // namespace runtime

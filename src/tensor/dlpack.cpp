@@ -1,6 +1,7 @@
 #include "tensor/dlpack.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 
 #include "base/dtypes.h"
@@ -17,12 +18,21 @@ namespace plait {
 namespace dlpack {
 namespace {
 
-// The kinds of device. Pinned host memory and managed memory are read as the host's and the GPU's.
-constexpr std::int32_t kCpu = 1;
-constexpr std::int32_t kCuda = 2;
-constexpr std::int32_t kCudaHost = 3;
-constexpr std::int32_t kVulkan = 7;
-constexpr std::int32_t kCudaManaged = 13;
+struct Kind {
+  std::int32_t type;
+  std::string_view backend;
+};
+
+/// DLPack's kinds of device. A backend exports as the first that names it. The last three are
+/// CUDA's and ROCm's pinned host memory, and CUDA's managed memory.
+constexpr auto kKinds = std::to_array<Kind>({{1, "cpu"},
+                                             {2, "cuda"},
+                                             {7, "vulkan"},
+                                             {10, "rocm"},
+                                             {15, "webgpu"},
+                                             {3, "cpu"},
+                                             {11, "cpu"},
+                                             {13, "cuda"}});
 
 ElementType element_of(DType dtype) {
   const int code = dtype == bool_               ? 6
@@ -54,9 +64,10 @@ void end_export(Managed* managed) {
 
 /// DLPack leaves open what a Vulkan tensor's pointer is, and each library has its own VkDevice.
 void refuse_foreign_vulkan(const View& view) {
-  if (view.place.type != kVulkan || view.data == nullptr) return;
+  const Device device = device_at(view.place);
+  if (device.backend() != "vulkan" || view.data == nullptr) return;
   try {
-    vulkan::buffer_at(device_at(view.place), view.data);
+    vulkan::buffer_at(device, view.data);
   } catch (const ValueError&) {
     fail<DeviceError>("from_dlpack: another library's Vulkan memory cannot be shared; copy it");
   }
@@ -65,15 +76,14 @@ void refuse_foreign_vulkan(const View& view) {
 }  // namespace
 
 Place place_of(Device device) {
-  const std::string_view backend = device.backend();
-  return {backend == "cpu" ? kCpu : backend == "cuda" ? kCuda : kVulkan, device.index()};
+  return {std::ranges::find(kKinds, device.backend(), &Kind::backend)->type, device.index()};
 }
 
 Device device_at(Place place) {
-  if (place.type == kCpu || place.type == kCudaHost) return "cpu";
-  if (place.type == kCuda || place.type == kCudaManaged) return text("cuda:{}", place.index);
-  if (place.type == kVulkan) return text("vulkan:{}", place.index);
-  fail<DeviceError>("dlpack: plait has no backend for device type {}", place.type);
+  const auto* kind = std::ranges::find(kKinds, place.type, &Kind::type);
+  if (kind == kKinds.end())
+    fail<DeviceError>("dlpack: plait has no backend for device type {}", place.type);
+  return text("{}:{}", kind->backend, kind->backend == "cpu" ? 0 : place.index);
 }
 
 Managed* share(Tensor& x, const Layout& part, std::optional<void*> stream) {

@@ -131,6 +131,8 @@ TEST_F(Cli, ListsEveryBackend) {
   EXPECT_THAT(out_, HasSubstr("GiB, 3 threads"));
   EXPECT_THAT(out_, HasSubstr("\ncuda"));
   EXPECT_THAT(out_, HasSubstr("\nvulkan"));
+  EXPECT_THAT(out_, HasSubstr("\nrocm"));
+  EXPECT_THAT(out_, HasSubstr("compiles but has not been run on hardware"));
 }
 
 #if PLAIT_WITH_VULKAN

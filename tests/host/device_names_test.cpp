@@ -10,7 +10,8 @@ TEST(DeviceNames, AreParsedAndPrinted) {
   EXPECT_EQ(to_string(Device("cpu")), "cpu");
   EXPECT_EQ(to_string(Device("cuda")), "cuda:0");
   EXPECT_EQ(Device("cuda:3").index(), 3);
-  EXPECT_FAILS(DeviceError, "no backend named 'gpu'; there are cpu, cuda, vulkan", Device("gpu"));
+  EXPECT_FAILS(DeviceError, "no backend named 'gpu'; there are cpu, cuda, vulkan, rocm, webgpu",
+               Device("gpu"));
   for (const char* name : {"cuda:", "cuda:-1", "cuda:1x", "cuda:999"}) {
     EXPECT_FAILS(DeviceError, "needs an index", Device(name));
   }
