@@ -4,6 +4,7 @@ project(plait VERSION 0.1.0 LANGUAGES CXX
 
 option(PLAIT_CUDA "Build the CUDA backend where a toolkit's headers are found" ON)
 option(PLAIT_VULKAN "Build the Vulkan backend where its headers and glslang are found" ON)
+option(PLAIT_WEBGPU "Build the WebGPU backend where wgpu-native's headers are found" ON)
 set(PLAIT_EXTRAS_DIR ${PROJECT_SOURCE_DIR}/build/extras CACHE PATH
     "Where the packages of environment.yml are, if they are installed")
 option(PLAIT_BUILD_CLI "Build the plait command" ${PROJECT_IS_TOP_LEVEL})

@@ -17,7 +17,7 @@ backend/webgpu
 runtime device settings stats vulkan
 graph detail/ref
 tensor tensor autograd evaluation interop dlpack detail/dlpack_abi
-ops creation random indexing manipulation elementwise reduction activation products print cumulative sorting statistics detail/alias
+ops creation random indexing manipulation elementwise reduction activation products print cumulative sorting statistics future webgpu detail/alias
 autograd
 einsum einsum plan
 linalg linalg

@@ -192,8 +192,9 @@ bool Fuser::is_broadcast_by_reader(const Node& node) const {
 
 /// Keeps track of the largest part that would fit a kernel, and gives up if the whole does not.
 void Fuser::consider_cut(Node& node, const Tally& before) {
-  // One operand is left for the output, and two for what the next node may load.
-  const int max_operands = graph_.context().properties().max_operands - 3;
+  // An operand is left for each output, and with a sole one, two for what its node may load.
+  const int max_operands =
+      graph_.context().properties().max_operands - std::max(static_cast<int>(root_count_), 3);
   const auto share = [&](const Tally& since) {
     return std::max(static_cast<double>(tally_.nodes - since.nodes) / kMaxNodes,
                     static_cast<double>(tally_.operands - since.operands) / max_operands);

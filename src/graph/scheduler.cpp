@@ -156,6 +156,8 @@ std::vector<Node*> group_with_first(std::span<Node* const> nodes) {
   Node& first = *nodes.front();
   std::vector<Node*> group{&first};
   if (first.kind == Kind::view) return group;
+  const std::size_t most =
+      std::min<std::size_t>(kMaxRoots, first.graph->context().properties().max_operands / 2);
   std::uint64_t walk = 0;
   // Related nodes are recorded close together, and looking at all would take quadratic time.
   for (Node* other : nodes.subspan(1, std::min(nodes.size() - 1, 4 * kMaxRoots))) {
@@ -165,7 +167,7 @@ std::vector<Node*> group_with_first(std::span<Node* const> nodes) {
       mark_ancestors(first, walk, true);
     }
     if (mark_ancestors(*other, walk, false)) group.push_back(other);
-    if (group.size() == kMaxRoots) break;
+    if (group.size() == most) break;
   }
   return group;
 }

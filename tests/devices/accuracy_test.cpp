@@ -77,7 +77,8 @@ void expect_accurate(const char* name, const Tensor& result, const Exact& exact)
   static const std::vector<T> first = arguments<T>(0);
   static const std::vector<T> second = arguments<T>(1);
   const std::vector<T> found = result.to_vector<T>();
-  const bool may_flush = result.device().backend() == "vulkan";
+  const bool may_flush =
+      result.device().backend() == "vulkan" || result.device().backend() == "webgpu";
   for (std::size_t i = 0; i < found.size(); ++i) {
     ASSERT_LE(least_error(found[i], first[i], second[i], exact, may_flush), kMaxUlp)
         << name << " of " << std::hexfloat << first[i] << " (and " << second[i] << ") is "

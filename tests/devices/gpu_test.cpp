@@ -5,7 +5,7 @@
 namespace plait::test {
 namespace {
 
-PLAIT_SUITE_ON(Gpu, DeviceTest, "cuda", "vulkan");
+PLAIT_SUITE_ON(Gpu, DeviceTest, PLAIT_GPUS);
 
 TEST_P(Gpu, MixingDevicesNamesBoth) {
   const Tensor here = ones({1, 1});
@@ -30,6 +30,7 @@ TEST_P(Gpu, TensorsMoveToAndFromEveryOtherDevice) {
 }
 
 TEST_P(Gpu, CompiledKernelsGoToTheCacheFolder) {
+  if (default_device().backend() == "webgpu") GTEST_SKIP() << "wgpu hands out no binary to keep";
   const ScratchFolder folder;
   const std::string before = cache_dir();
   const Tensor x = sample({3, 5, 7}, bfloat16);

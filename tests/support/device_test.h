@@ -66,5 +66,6 @@ Stats cost_of(const Work& work) {
   class Suite : public Fixture {};                                  \
   INSTANTIATE_TEST_SUITE_P(On, Suite, testing::Values(__VA_ARGS__), \
                            [](const auto& each) { return std::string(each.param); })
-#define PLAIT_DEVICE_SUITE(Suite, Fixture) PLAIT_SUITE_ON(Suite, Fixture, "cpu", "cuda", "vulkan")
+#define PLAIT_GPUS "cuda", "rocm", "vulkan", "webgpu"
+#define PLAIT_DEVICE_SUITE(Suite, Fixture) PLAIT_SUITE_ON(Suite, Fixture, "cpu", PLAIT_GPUS)
 // NOLINTEND(bugprone-macro-parentheses)

@@ -17,6 +17,7 @@ bool needs_wide_index(const Layout& layout) {
 void Arguments::reset(bool wide, bool named) {
   bytes_.clear();
   parameters_.clear();
+  addresses_.clear();
   touches_.clear();
   wide_ = wide;
   named_ = named;
@@ -35,6 +36,7 @@ void Arguments::add(const Name& name, std::string_view type, int size, std::uint
 
 void Arguments::point(const Name& name, Touch touch, std::int64_t bytes) {
   add(name, "address", sizeof(void*), reinterpret_cast<std::uintptr_t>(touch.memory) + bytes);
+  addresses_.push_back(touch);
   if (touch.memory != nullptr) touches_.push_back(touch);
 }
 

@@ -20,12 +20,6 @@ bool needs_wide_index(const Layout& layout);
 /// What an access to memory counts for in an estimate of a kernel's operations.
 inline constexpr int kOperationsPerAccess = 32;
 
-/// A block of memory that a launch uses.
-struct Touch {
-  kernel::Memory memory;
-  bool writes;
-};
-
 /// A name in generated code: a stem, and up to two numbers.
 struct Name {
   Name(const char* own) : stem(own) {}
@@ -48,6 +42,8 @@ class Arguments {
   std::span<const std::byte> bytes() const { return bytes_; }
   std::span<const Parameter> parameters() const { return parameters_; }
 
+  /// One for each address, and those of them that are not null.
+  std::span<const Touch> addresses() const { return addresses_; }
   std::span<const Touch> touches() const { return touches_; }
 
   /// These point `offset` elements into `memory`, which may be null if the kernel does not use it.
@@ -69,6 +65,7 @@ class Arguments {
 
   std::vector<std::byte> bytes_;
   std::vector<Parameter> parameters_;
+  std::vector<Touch> addresses_;
   std::vector<Touch> touches_;
   bool wide_ = false;
   bool named_ = false;

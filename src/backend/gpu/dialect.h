@@ -13,7 +13,7 @@
 // - `shuffle_xor_T(value, distance)` and the names in matrix_writer.h, if `Limits` offers them.
 //
 // An op is a call of `<op>_<type>`. The portable prelude defines them all, and a dialect replaces
-// those that its language does better.
+// those that its language does better. A language that is no C translates the finished code.
 #pragma once
 
 #include <functional>
@@ -22,6 +22,7 @@
 #include <string_view>
 
 #include "backend/gpu/prelude.h"
+#include "kernel/program.h"
 
 namespace plait::gpu {
 
@@ -30,11 +31,18 @@ struct Parameter {
   std::string_view type;
 };
 
+/// A block of memory that a launch uses.
+struct Touch {
+  kernel::Memory memory;
+  bool writes;
+};
+
 /// What a kernel's declaration depends on.
 struct Signature {
   std::span<const Parameter> parameters;  // Laid out as in a C struct,
   std::size_t bytes;                      // of this size.
   int threads;
+  std::span<const Touch> addresses;  // What each such parameter is at the first launch; maybe null.
 };
 
 struct Dialect {
@@ -43,6 +51,7 @@ struct Dialect {
   /// The kernel up to its opening brace, and then declarations of `thread`, `block_index` and any
   /// parameter that does not yet go by its name.
   std::function<std::string(const Signature&)> begin_kernel;
+  std::function<std::string(std::string_view code, const Signature&)> translate = {};
 };
 
 }  // namespace plait::gpu

@@ -10,6 +10,7 @@
 #include "backend/gpu/scan_kernel.h"
 #include "backend/gpu/scatter_kernel.h"
 #include "backend/gpu/sort_kernel.h"
+#include "base/dtypes.h"
 #include "kernel/stages.h"
 #include "kernel/summary.h"
 
@@ -33,12 +34,21 @@ bool is_matrix_times_vector(const kernel::Contraction& product) {
 
 }  // namespace
 
+std::vector<DType> dtypes_with(bool has_int64, bool has_float64) {
+  std::vector<DType> dtypes;
+  for (const DType dtype : all_dtypes) {
+    const bool has_width = is_floating(dtype) ? has_float64 : has_int64;
+    if (itemsize(real_type(dtype)) < 8 || has_width) dtypes.push_back(dtype);
+  }
+  return dtypes;
+}
+
 std::unique_ptr<Module> GpuBackend::build(const std::string& source) {
   const std::string identity = compiler_identity() + '\n' + source;
   const DiskCache disk(cache_folder());
   if (const auto kept = disk.find(identity)) return load(*kept);
   Compiled compiled = compile(source);
-  disk.keep(identity, compiled.binary);
+  if (!compiled.binary.empty()) disk.keep(identity, compiled.binary);
   return std::move(compiled.module);
 }
 
@@ -54,9 +64,12 @@ void GpuBackend::launch_kernel(Family family, const Kernel& kernel, const How&..
     fail<DeviceError>("{}: a kernel of {} blocks is past the limit of 2^31 - 1", properties().name,
                       blocks);
   }
+  arguments_.reset(wide, false);
+  kernel.collect(arguments_, how...);
   key_.clear();
   key_.add(family, wide, kernel.threads());
   kernel.add_to(key_);
+  add_aliasing(key_, arguments_.addresses());
   const auto on_miss = [&] {
     arguments_.reset(wide, true);
     kernel.collect(arguments_, how...);
@@ -65,8 +78,6 @@ void GpuBackend::launch_kernel(Family family, const Kernel& kernel, const How&..
     return build(body.finish(dialect(), arguments_, kernel.threads()));
   };
   const Module& module = *cache_.find(key_, on_miss, [&] { synchronize(); });
-  arguments_.reset(wide, false);
-  kernel.collect(arguments_, how...);
   launch(module,
          {blocks, kernel.threads(), kernel.operations(), arguments_.bytes(), arguments_.touches()});
 }

@@ -19,7 +19,7 @@ class Module : Pinned {
 };
 
 struct Compiled {
-  std::string binary;  // What `load` takes, in a later run.
+  std::string binary;  // What `load` takes, in a later run. Empty if there is nothing to keep.
   std::unique_ptr<Module> module;
 };
 
@@ -29,7 +29,14 @@ struct Launch {
   double operations;  // Roughly, for a driver that must bound the work that it hands over at once.
   std::span<const std::byte> arguments;
   std::span<const Touch> touches;
+
+  double operations_of(std::int64_t some_blocks) const {
+    return operations * static_cast<double>(some_blocks) / static_cast<double>(blocks);
+  }
 };
+
+/// The dtypes of a device that may lack those of 64 bits.
+std::vector<DType> dtypes_with(bool has_int64, bool has_float64);
 
 /// All that GPUs share: it schedules kernels, writes their source and keeps them compiled. A driver
 /// derives from it, and adds memory, copies and the calls below.
@@ -50,6 +57,8 @@ class GpuBackend : public kernel::Backend {
   virtual Compiled compile(const std::string& source) = 0;
   virtual std::unique_ptr<Module> load(const std::string& binary) = 0;
   virtual void launch(const Module& module, const Launch& launch) = 0;
+  /// For a language in which a kernel's code depends on which of its addresses share a buffer.
+  virtual void add_aliasing(kernel::Key& /*key*/, std::span<const Touch> /*addresses*/) {}
   /// Whether there is a vendor's library for plain products of this dtype.
   virtual bool has_library(DType /*dtype*/) { return false; }
   /// Runs the product in that library and returns true, if it takes it.

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "backend/gpu/prelude/polynomials.h"
-#include "base/function_ref.h"
+#include "backend/gpu/tokens.h"
 
 namespace plait::gpu {
 namespace {
@@ -47,26 +47,6 @@ constexpr std::array<Type, 6> kTypes{{
     {"i64", "I", "u64", "i64", "64"},
     {"u64", "I", "u64", "i64", "64"},
 }};
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_in_name(char c) {
-  return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-}
-
-/// Calls `each` with every name, every number, and every character between them.
-void for_tokens(std::string_view code, FunctionRef<void(std::string_view)> each) {
-  while (!code.empty()) {
-    const auto continues = [&](std::size_t at) {
-      const bool is_sign = code[at] == '-' || code[at] == '+';
-      const bool is_in_number = code[at] == '.' || (is_sign && code[at - 1] == 'e');
-      return is_in_name(code[at]) || (is_digit(code[0]) && is_in_number);
-    };
-    std::size_t length = 1;
-    while (is_in_name(code[0]) && length < code.size() && continues(length)) ++length;
-    each(code.substr(0, length));
-    code.remove_prefix(length);
-  }
-}
 
 /// The name that stands before the first bracket.
 std::string_view name_defined_by(std::string_view line) {

@@ -44,10 +44,13 @@ std::string Source::dot(std::string_view name, int rank, std::string_view stride
 std::string Source::finish(const Dialect& dialect, const Arguments& arguments, int threads) const {
   std::string kernel;
   for (const std::string& array : shared_) kernel += array;
-  kernel += dialect.begin_kernel({arguments.parameters(), arguments.bytes().size(), threads});
-  kernel += body_ + "}\n";
-  return text("{}#define idx {}\n{}{}", dialect.header, wide_ ? "i64" : "i32",
-              dialect.prelude.needed_by(kernel), kernel);
+  const Signature signature{arguments.parameters(), arguments.bytes().size(), threads,
+                            arguments.addresses()};
+  kernel += dialect.begin_kernel(signature) + body_ + "}\n";
+  std::string code = text("{}#define idx {}\n{}{}", dialect.header, wide_ ? "i64" : "i32",
+                          dialect.prelude.needed_by(kernel), kernel);
+  if (dialect.translate) return dialect.translate(code, signature);
+  return code;
 }
 
 }  // namespace plait::gpu

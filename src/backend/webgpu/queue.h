@@ -1,0 +1,80 @@
+// A device's buffers, and the commands that use them, gathered in batches.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "backend/gpu/gpu_backend.h"
+#include "backend/webgpu/pipeline.h"
+
+namespace plait::webgpu {
+
+/// Any thread may call this. Batches are numbered from one.
+class Queue : Pinned {
+ public:
+  explicit Queue(const LogicalDevice& device);
+
+  /// Throws OutOfMemoryError.
+  kernel::Memory allocate(std::int64_t bytes);
+  /// wgpu keeps the buffer while commands use it.
+  void free(kernel::Memory memory) noexcept;
+
+  void dispatch(const Pipeline& pipeline, std::span<const Binding> bindings,
+                const gpu::Launch& launch);
+  /// For a user's shader. If wgpu refuses it, that is thrown and no other work is lost.
+  void dispatch_alone(const Pipeline& pipeline, std::span<const Binding> bindings,
+                      std::array<std::uint32_t, 3> blocks);
+
+  /// These take whole words, and return their batch. Only that of a copy has been submitted.
+  std::uint64_t write(const void* to, std::span<const std::byte> from);
+  std::uint64_t copy(WGPUBuffer to, const void* from, std::int64_t bytes);
+
+  /// Submits what there is, and returns the last batch.
+  std::uint64_t flush();
+  void wait(std::uint64_t batch);
+  /// Until a callback of wgpu's has made the condition true.
+  void wait_until(FunctionRef<bool()> condition);
+
+ private:
+  struct Buffer {
+    Owned<WGPUBuffer> handle{nullptr, nullptr};
+    std::int64_t bytes = 0;
+    std::uint64_t batch = 0;  // The last whose commands use it.
+  };
+
+  Buffer& find(std::uint32_t number);
+  void check_health() const;
+  WGPUCommandEncoder encoder();
+  WGPUComputePassEncoder pass();
+  void end_pass();
+  void bind(const Pipeline& pipeline, std::span<const Binding> bindings,
+            std::span<const std::byte> uniforms);
+  void count_command(double operations);
+  Owned<WGPUCommandBuffer> finish();
+  void submit(WGPUCommandBuffer commands);
+  void submit();
+  void throttle();
+
+  const LogicalDevice& device_;
+  const Api& api_ = device_.api;
+  std::mutex mutex_;
+  std::vector<Buffer> buffers_;
+  std::vector<std::uint32_t> free_numbers_;
+  Owned<WGPUBuffer> uniform_buffer_;
+
+  // The open batch.
+  Owned<WGPUCommandEncoder> encoder_{nullptr, api_.release_encoder};
+  Owned<WGPUComputePassEncoder> pass_{nullptr, api_.release_pass};
+  std::vector<std::byte> uniforms_;
+  int commands_ = 0;
+  double operations_ = 0;
+
+  std::atomic<std::uint64_t> submitted_ = 0;
+  std::atomic<std::uint64_t> done_ = 0;
+  std::optional<std::string> failure_;
+};
+
+}  // namespace plait::webgpu
