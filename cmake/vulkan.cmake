@@ -11,3 +11,18 @@ target_link_libraries(plait_glslang INTERFACE glslang::glslang glslang::glslang-
 if(glslang_VERSION VERSION_LESS 15)
   target_link_libraries(plait_glslang INTERFACE glslang::SPIRV)
 endif()
+
+# plait reads the shaders that VkFFT writes and knows its faults, so only the version that it was
+# checked with is taken. Without it, transforms are tensor code.
+option(PLAIT_VKFFT "Use VkFFT for Fourier transforms on Vulkan, if it is found" ON)
+find_path(PLAIT_VKFFT_INCLUDE_DIR vkFFT.h)
+if(PLAIT_VKFFT AND PLAIT_VKFFT_INCLUDE_DIR)
+  file(STRINGS ${PLAIT_VKFFT_INCLUDE_DIR}/vkFFT.h is_known_vkfft REGEX "return 10226;")
+endif()
+if(is_known_vkfft)
+  # Its 30,000 lines only print shaders, and would take minutes to optimise.
+  set_source_files_properties(backend/vulkan/vkfft.cpp PROPERTIES
+    COMPILE_DEFINITIONS PLAIT_WITH_VKFFT=1 COMPILE_OPTIONS "-O0;-idirafter${PLAIT_VKFFT_INCLUDE_DIR}")
+else()
+  message(STATUS "plait: leaving out VkFFT, for want of version 1.2.26")
+endif()

@@ -5,11 +5,13 @@
 
 #include "base/dtypes.h"
 #include "fft/portable.h"
+#include "kernel/selective_fourier.h"
 #include "plait/autograd.h"
 #include "plait/creation.h"
 #include "plait/elementwise.h"
 #include "plait/indexing.h"
 #include "plait/manipulation.h"
+#include "runtime/registry.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
 #include "tensor/tape.h"
@@ -29,15 +31,34 @@ Tensor with_mirrors(Tensor terms, std::int64_t n) {
   return scaled(std::move(terms), std::move(counts));
 }
 
-Tensor with_portable_code(Form form, Tensor x, const Shape& lengths) {
+bool has_kernel(Form form, const Tensor& x, const Shape& lengths) {
+  runtime::Context& context = runtime::context_of(x.device());
+  const runtime::Lock lock(context);
+  if (context.backend().lacks(kernel::Extra::fourier)) return false;
+  auto* selective = dynamic_cast<kernel::SelectiveFourier*>(&context.backend());
+  const std::int64_t batch = element_count(sub_shape(x.shape(), 0, x.ndim() - lengths.size()));
+  return selective == nullptr || selective->takes({form, complex_type(x.dtype()), batch, lengths});
+}
+
+/// The forward transform of complex numbers along the last axis.
+Tensor of_rows(Tensor x) {
+  const Shape length{x.shape(-1)};
+  if (has_kernel(Form::forward, x, length))
+    return wrap(graph::transform(Form::forward, take_node(x), length));
+  const Autocast exact(std::nullopt);
+  return portable_transform(std::move(x));
+}
+
+/// Any transform, from the plainest kind.
+Tensor row_by_row(Form form, Tensor x, const Shape& lengths) {
   const std::int64_t n = lengths.back();
   if (form == Form::to_real) {
-    return real(portable_transform(resized(conj(with_mirrors(std::move(x), n)), -1, n)));
+    return real(of_rows(resized(conj(with_mirrors(std::move(x), n)), -1, n)));
   }
   const DType dtype = complex_type(x.dtype());
   x = form == Form::backward ? conj(std::move(x)) : astype(std::move(x), dtype);
   for (int axis = -1; axis >= -lengths.size(); --axis) {
-    x = moveaxis(portable_transform(moveaxis(std::move(x), axis, -1)), -1, axis);
+    x = moveaxis(of_rows(moveaxis(std::move(x), axis, -1)), -1, axis);
     if (form == Form::from_real && axis == -1) x = resized(std::move(x), -1, n / 2 + 1);
   }
   return form == Form::backward ? conj(std::move(x)) : std::move(x);
@@ -53,10 +74,7 @@ Tensor compute(Form form, Tensor x, const Shape& lengths) {
   }
   if (form == Form::to_real)
     x = primitive::complex(real(x), where(is_own_mirror(n, x), 0, imag(x)));
-  if (graph::lacks(node_of(x), kernel::Extra::fourier)) {
-    const Autocast exact(std::nullopt);
-    return with_portable_code(form, std::move(x), lengths);
-  }
+  if (!has_kernel(form, x, lengths)) return row_by_row(form, std::move(x), lengths);
   return wrap(graph::transform(form, take_node(x), lengths));
 }
 

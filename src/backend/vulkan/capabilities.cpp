@@ -112,7 +112,8 @@ class Survey {
     const VkPhysicalDeviceLimits& own = basics_.properties.limits;
     std::uint32_t warp = properties11_.subgroupSize;
     std::uint32_t threads =
-        std::min({own.maxComputeWorkGroupInvocations, own.maxComputeWorkGroupSize[0], 1024U});
+        std::min({own.maxComputeWorkGroupInvocations, own.maxComputeWorkGroupSize[0],
+                  own.maxComputeWorkGroupSize[1], 1024U});
     // A driver may run narrower subgroups than it names, unless it is held to one size.
     const bool has_shuffles =
         size_features_.subgroupSizeControl != 0 && size_features_.computeFullSubgroups != 0 &&

@@ -5,6 +5,7 @@
 
 #include "backend/vulkan/glsl.h"
 #include "backend/vulkan/strict_floats.h"
+#include "base/fail.h"
 
 namespace plait::vulkan {
 namespace {
@@ -42,7 +43,7 @@ Owned<VkPipelineCache> Pipelines::make_cache(std::string_view data) const {
 }
 
 Owned<VkPipeline> Pipelines::make_pipeline(std::span<const std::uint32_t> spirv,
-                                           VkPipelineCache cache) const {
+                                           VkPipelineCache cache, Author author) const {
   const auto shader = device_.make(api_.create_shader, api_.destroy_shader,
                                    {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                     .codeSize = spirv.size_bytes(),
@@ -59,7 +60,7 @@ Owned<VkPipeline> Pipelines::make_pipeline(std::span<const std::uint32_t> spirv,
   const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo warp{
       VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, nullptr,
       static_cast<std::uint32_t>(limits.warp)};
-  if (limits.has_shuffles) {
+  if (limits.has_shuffles && author == Author::emitter) {
     info.stage.pNext = &warp;
     info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
   }
@@ -68,10 +69,16 @@ Owned<VkPipeline> Pipelines::make_pipeline(std::span<const std::uint32_t> spirv,
   return {pipeline, {device_.handle, api_.destroy_pipeline}};
 }
 
-gpu::Compiled Pipelines::compile(const std::string& source) const {
-  std::vector<std::uint32_t> words = with_strict_floats(compile_glsl(source), device_.capabilities);
+std::string Pipelines::identity() const {
+  return text("{}, {}, subgroups of {}", glslang_version(), device_.capabilities.driver,
+              device_.capabilities.limits.warp);
+}
+
+gpu::Compiled Pipelines::compile(const std::string& source, Author author) const {
+  std::vector<std::uint32_t> words = compile_glsl(source);
+  if (author == Author::emitter) words = with_strict_floats(words, device_.capabilities);
   const Owned<VkPipelineCache> cache = make_cache({});
-  auto pipeline = std::make_unique<Pipeline>(make_pipeline(words, cache.get()));
+  auto pipeline = std::make_unique<Pipeline>(make_pipeline(words, cache.get(), author));
   words.insert(words.begin(), words.size());
 
   std::string binary(reinterpret_cast<const char*>(words.data()), std::span(words).size_bytes());
@@ -84,13 +91,13 @@ gpu::Compiled Pipelines::compile(const std::string& source) const {
   return {std::move(binary), std::move(pipeline)};
 }
 
-std::unique_ptr<Pipeline> Pipelines::load(std::string_view binary) const {
+std::unique_ptr<Pipeline> Pipelines::load(std::string_view binary, Author author) const {
   std::uint32_t count = 0;
   std::memcpy(&count, binary.data(), sizeof count);
   std::vector<std::uint32_t> spirv(count);
   std::memcpy(spirv.data(), &binary[sizeof count], count * sizeof count);
   const std::string data(binary.substr((count + 1) * sizeof count));  // A copy, which is aligned.
-  return std::make_unique<Pipeline>(make_pipeline(spirv, make_cache(data).get()));
+  return std::make_unique<Pipeline>(make_pipeline(spirv, make_cache(data).get(), author));
 }
 
 }  // namespace plait::vulkan

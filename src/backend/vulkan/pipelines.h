@@ -19,6 +19,9 @@ inline bool are_pushed(std::size_t argument_bytes, const Capabilities& capabilit
          capabilities.push_bytes;
 }
 
+/// Who wrote a shader. Only the emitter's are held to strict floats and to whole subgroups.
+enum class Author : std::uint8_t { emitter, library };
+
 struct Pipeline final : gpu::Module {
   explicit Pipeline(Owned<VkPipeline> made) : handle(std::move(made)) {}
 
@@ -32,14 +35,16 @@ class Pipelines : Pinned {
   VkDescriptorSetLayout set_layout() const { return set_layout_.get(); }
   VkPipelineLayout layout() const { return layout_.get(); }
 
+  /// Names all that a binary depends on besides its source.
+  std::string identity() const;
   /// A binary holds the SPIR-V, and what the driver has made of it.
-  gpu::Compiled compile(const std::string& source) const;
-  std::unique_ptr<Pipeline> load(std::string_view binary) const;
+  gpu::Compiled compile(const std::string& source, Author author) const;
+  std::unique_ptr<Pipeline> load(std::string_view binary, Author author) const;
 
  private:
   Owned<VkPipelineCache> make_cache(std::string_view data) const;
-  Owned<VkPipeline> make_pipeline(std::span<const std::uint32_t> spirv,
-                                  VkPipelineCache cache) const;
+  Owned<VkPipeline> make_pipeline(std::span<const std::uint32_t> spirv, VkPipelineCache cache,
+                                  Author author) const;
 
   const LogicalDevice& device_;
   const Api& api_ = device_.api;

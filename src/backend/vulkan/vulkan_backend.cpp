@@ -6,11 +6,12 @@
 #include <mutex>
 
 #include "backend/vulkan/dialect.h"
-#include "backend/vulkan/glsl.h"
+#include "backend/vulkan/fourier.h"
 #include "backend/vulkan/native.h"
 #include "backend/vulkan/transfers.h"
 #include "base/dtypes.h"
 #include "base/fail.h"
+#include "kernel/selective_fourier.h"
 #include "plait/detail/interrupt.h"
 
 namespace plait::vulkan {
@@ -35,13 +36,15 @@ kernel::Properties properties_of(const Capabilities& capabilities) {
 }
 
 struct Started {
-  explicit Started(const Capabilities& capabilities) : device(capabilities) {}
+  Started(const Capabilities& capabilities, kernel::Backend& backend)
+      : device(capabilities), transformer(backend, capabilities, pipelines, queue) {}
 
   LogicalDevice device;
   Pipelines pipelines{device};
   Heap heap{device};
   Queue queue{device, pipelines, heap};
   Transfers transfers{device, queue};
+  Transformer transformer;
 };
 
 /// Waits for the work so far. If that fails, there is none left to wait for.
@@ -67,7 +70,7 @@ void drain_at_exit(Queue& queue) {
   });
 }
 
-class VulkanBackend final : public gpu::GpuBackend, public Native {
+class VulkanBackend final : public gpu::GpuBackend, public Native, public kernel::SelectiveFourier {
  public:
   explicit VulkanBackend(const Capabilities& capabilities)
       : GpuBackend(capabilities.limits),
@@ -96,6 +99,19 @@ class VulkanBackend final : public gpu::GpuBackend, public Native {
     if (is_started_ && !Api::is_forked()) started_->queue.wait(started_->queue.flush());
   }
 
+  std::optional<std::string> lacks(kernel::Extra extra) override {
+    if (extra == kernel::Extra::fourier && has_vkfft()) return std::nullopt;
+    return GpuBackend::lacks(extra);
+  }
+
+  bool takes(const kernel::Fourier& fourier) override {
+    return started().transformer.takes(fourier);
+  }
+
+  void transform(const kernel::Fourier& fourier, kernel::Workspace workspace) override {
+    started().transformer.run(fourier, workspace);
+  }
+
   Handles handles() override {
     const LogicalDevice& device = started().device;
     return {device.api.instance, capabilities_.physical, device.handle, device.queue,
@@ -122,17 +138,14 @@ class VulkanBackend final : public gpu::GpuBackend, public Native {
     return *dialect_;
   }
 
-  std::string compiler_identity() override {
-    return text("{}, {}, subgroups of {}", glslang_version(), capabilities_.driver,
-                capabilities_.limits.warp);
-  }
+  std::string compiler_identity() override { return started().pipelines.identity(); }
 
   gpu::Compiled compile(const std::string& source) override {
-    return started().pipelines.compile(source);
+    return started().pipelines.compile(source, Author::emitter);
   }
 
   std::unique_ptr<gpu::Module> load(const std::string& binary) override {
-    return started().pipelines.load(binary);
+    return started().pipelines.load(binary, Author::emitter);
   }
 
   void launch(const gpu::Module& module, const gpu::Launch& launch) override {
@@ -145,7 +158,7 @@ class VulkanBackend final : public gpu::GpuBackend, public Native {
     if (!is_started_) {
       const std::lock_guard guard(start_mutex_);
       if (started_ == nullptr) {
-        started_ = std::make_unique<Started>(capabilities_);
+        started_ = std::make_unique<Started>(capabilities_, *this);
         drain_at_exit(started_->queue);
       }
       is_started_ = true;
