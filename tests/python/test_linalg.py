@@ -106,6 +106,17 @@ def test_qr_and_svd(dtype, shape, mode):
         assert_orthonormal(basis)
 
 
+@pytest.mark.parametrize("power", [-0.9, 0, 0.9])
+def test_eigh_of_a_large_batch_at_any_scale(dtype, power):
+    scale = np.finfo(dtype).max ** power
+    x = drawn((2, 257, 257), dtype)
+    a = x + adjoint(x)
+    values, vectors = map(np.asarray, linalg.eigh(a * scale))
+    assert_near(vectors * (values / scale)[..., None, :] @ adjoint(vectors), a)
+    assert_orthonormal(vectors)
+    assert (np.diff(values) >= 0).all()
+
+
 @pytest.mark.parametrize("n", [4, 40, 140])
 @pytest.mark.parametrize("scale", [0, 1e-30, 1e30])
 def test_svd_of_low_rank_at_any_scale(dtype, n, scale):

@@ -5,6 +5,7 @@
 #include <complex>
 #include <limits>
 #include <memory>
+#include <vector>
 
 #include "backend/cpu/scratch.h"
 #include "backend/cpu/thread_pool.h"
@@ -27,13 +28,20 @@ constexpr double kWorkPerTask = 2e4;
 constexpr double kLeastSharedElimination = 200;
 /// That pool has room for only so many callers at once.
 constexpr std::int64_t kMaxTasks = 32;
+/// From this many rows on, eigenvectors are found in padded columns, at the cost of a copy.
+constexpr int kLeastPaddedSide = 256;
+constexpr std::int64_t kCacheLine = 64;
 
 SharedLibrary open_lapack() {
   const std::array<std::string, 3> candidates{
       packages_folder() / "scipy_openblas32/lib/libscipy_openblas.so", "libopenblas.so.0",
       "liblapack.so.3"};
-  return {"LAPACK; install the system's OpenBLAS, or the Python package scipy-openblas32",
-          candidates};
+  try {
+    return {"LAPACK", candidates};
+  } catch (const DeviceError& error) {
+    fail<DeviceError>("{}; install the system's OpenBLAS, or the Python package scipy-openblas32",
+                      error.what());
+  }
 }
 
 int narrowed(std::int64_t count) {
@@ -50,9 +58,10 @@ class Routine {
   /// Adds the last argument, `info`, and returns it.
   template <class... Arguments>
   int operator()(const Arguments&... arguments) const {
-    using Function = void(decltype(by_address(arguments))..., int*, std::size_t, std::size_t);
+    using Function =
+        void(decltype(by_address(arguments))..., int*, std::size_t, std::size_t, std::size_t);
     int info = 0;
-    reinterpret_cast<Function*>(address_)(by_address(arguments)..., &info, 1, 1);
+    reinterpret_cast<Function*>(address_)(by_address(arguments)..., &info, 1, 1, 1);
     return info;
   }
 
@@ -148,19 +157,61 @@ class Worker {
 
   int eigh() {
     static const Routine syevd = find("syevd", "heevd");
-    const char mode = vectors_ > 0 ? 'V' : 'N';
     Real* values = part<Real>(job_.values, n_);
+    if (vectors_ >= kLeastPaddedSide && !needs_scaling()) return eigh_in_steps(values);
+    return divide_and_conquer(syevd, vectors_ > 0 ? 'V' : 'N', 'L', n_, a_, n_, values);
+  }
+
+  /// Adds the kinds of room that these routines take.
+  template <class... Arguments>
+  int divide_and_conquer(const Routine& routine, const Arguments&... arguments) {
     const int integer_count = 3 + 5 * vectors_;
     const int real_count = narrowed(1 + 5 * job_.columns + 2 * job_.vectors * n_);
     int* integers = integers_.reserve<int>(integer_count);
     return with_work([&](T* work, int size) {
       if constexpr (kIsComplex) {
-        return syevd(mode, 'L', n_, a_, n_, values, work, size, reals_.reserve<Real>(real_count),
-                     real_count, integers, integer_count);
+        return routine(arguments..., work, size, reals_.reserve<Real>(real_count), real_count,
+                       integers, integer_count);
       } else {
-        return syevd(mode, 'L', n_, a_, n_, values, work, size, integers, integer_count);
+        return routine(arguments..., work, size, integers, integer_count);
       }
     });
+  }
+
+  /// Whether squares of the lower triangle's largest elements would overflow, or lose digits.
+  bool needs_scaling() const {
+    Real largest = 0;
+    for (std::int64_t j = 0; j < n_; ++j) {
+      for (const T& x : std::span(a_ + j * n_ + j, n_ - j))
+        largest = std::max({largest, std::abs(std::real(x)), std::abs(std::imag(x))});
+    }
+    using Limits = std::numeric_limits<Real>;
+    const Real least = std::sqrt(Limits::min() / Limits::epsilon());
+    return largest < least || largest > 1 / least;
+  }
+
+  /// What syevd does, but with columns an odd number of cache lines apart. The last step walks
+  /// along rows, whose elements would otherwise crowd into a few of the cache's sets.
+  int eigh_in_steps(Real* values) {
+    static const Routine sytrd = find("sytrd", "hetrd");
+    static const Routine stedc = find("stedc");
+    static const Routine ormtr = find("ormtr", "unmtr");
+    constexpr std::int64_t kPerLine = kCacheLine / sizeof(T);
+    const std::int64_t n = n_;
+    const int pitch = narrowed((ceil_div(n, kPerLine) | 1) * kPerLine);
+    T* z = padded_.reserve<T>(n * pitch);
+    std::vector<T> tau(n);
+    std::vector<Real> beside(n);
+    with_work([&](T* work, int size) {
+      return sytrd('L', n_, a_, n_, values, beside.data(), tau.data(), work, size);
+    });
+    if (const int info = divide_and_conquer(stedc, 'I', n_, values, beside.data(), z, pitch))
+      return info;
+    // Its own estimate leaves out the triangle that a whole block needs.
+    const int room = narrowed(n * n);
+    ormtr('L', 'L', 'N', n_, n_, a_, n_, tau.data(), z, pitch, work_.reserve<T>(room), room);
+    for (std::int64_t j = 0; j < n; ++j) std::copy_n(z + j * pitch, n, a_ + j * n);
+    return 0;
   }
 
   int eig() {
@@ -222,6 +273,7 @@ class Worker {
   Scratch work_;
   Scratch reals_;
   Scratch integers_;
+  Scratch padded_;
 };
 
 }  // namespace
