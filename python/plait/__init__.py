@@ -10,6 +10,7 @@ from math import nan as nan
 from math import pi as pi
 
 from . import _core
+from . import distributed as distributed
 from . import fft as fft
 from . import linalg as linalg
 from . import nn as nn

@@ -44,6 +44,16 @@ def _count(limit: float | None) -> int | None:
     return None if limit is None else int(min(limit, 2**63 - 1))
 
 
+def _taken_apart(operands: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...], list[int] | None]:
+    """The equation or each tensor's labels, the tensors, and the output's labels if any."""
+    if operands and isinstance(operands[0], str):
+        return operands[0], operands[1:], None
+    labels = [_numbers(each) for each in operands[1::2]]
+    tensors = operands[: 2 * len(labels) : 2]
+    has_output = len(operands) % 2 == 1 and len(tensors) > 0
+    return labels, tensors, _numbers(operands[-1]) if has_output else None
+
+
 def einsum(
     *operands: Any,
     out: Tensor | None = None,
@@ -60,15 +70,7 @@ def einsum(
     `optimize` may be a plan or a path to follow. Otherwise an order is searched for, with the last
     four arguments as in `einsum_path`. `dtype` is what each operand is cast to first.
     """
-    equation: Any
-    output = None
-    if operands and isinstance(operands[0], str):
-        equation, tensors = operands[0], operands[1:]
-    else:
-        equation = [_numbers(labels) for labels in operands[1::2]]
-        tensors = operands[: 2 * len(equation) : 2]
-        if len(operands) % 2 == 1 and tensors:
-            output = _numbers(operands[-1])
+    equation, tensors, output = _taken_apart(operands)
     plan, limit = _plan(optimize), _count(memory_limit)
     result = _core._einsum(equation, tensors, output, dtype, plan, seconds, limit, seed, progress)
     if out is None:

@@ -1,6 +1,9 @@
+#include <plait/distributed.h>
+
 #include <cstdint>
 
 #include "bindings.h"
+#include "distributed.h"
 
 namespace plait::python {
 
@@ -10,11 +13,14 @@ namespace {
 PyObject* axis_error = nullptr;
 PyObject* device_error = nullptr;
 PyObject* linalg_error = nullptr;
+PyObject* distributed_error = nullptr;
 
 PyObject* python_type_of(const Error& error) {
   if (dynamic_cast<const AxisError*>(&error) != nullptr) return axis_error;
   if (dynamic_cast<const DeviceError*>(&error) != nullptr) return device_error;
   if (dynamic_cast<const linalg::LinAlgError*>(&error) != nullptr) return linalg_error;
+  if (dynamic_cast<const distributed::DistributedError*>(&error) != nullptr)
+    return distributed_error;
   if (dynamic_cast<const DTypeError*>(&error) != nullptr) return PyExc_TypeError;
   if (dynamic_cast<const IndexError*>(&error) != nullptr) return PyExc_IndexError;
   if (dynamic_cast<const OverflowError*>(&error) != nullptr) return PyExc_OverflowError;
@@ -56,6 +62,10 @@ void bind_errors(nb::module_& m) {
   linalg_error = define(inner_module("plait._linalg"), "LinAlgError",
                         "A matrix that is singular, not finite, or otherwise cannot be factorised.",
                         PyExc_ValueError);
+  distributed_error = define(
+      inner_module("plait._distributed"), "DistributedError",
+      "Ranks that disagree, a rank that has failed or exited, or a launcher with no MPI to match.",
+      PyExc_RuntimeError);
 
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
     try {
@@ -114,6 +124,8 @@ NB_MODULE(_core, m) {
   nb::module_ nn = inner_module("plait._nn");
   bind_nn_functions(nn);
   bind_nn_training(nn);
+  nb::module_ distributed = inner_module("plait._distributed");
+  bind_distributed(distributed);
   make_picklable(m.attr("asarray"));
   make_inspectable(m.attr("asarray"));
   make_inspectable(tensor.attr("item"));

@@ -161,8 +161,11 @@ Tensor Recipe::run_once(std::vector<Tensor> operands, DType dtype, const Window*
   internal_error("a recipe has no last step");
 }
 
-Tensor Recipe::run_slices(const std::vector<Tensor>& operands, DType dtype,
-                          const SearchOptions& options) const {
+Tensor Recipe::run_share(const std::vector<Tensor>& operands, DType dtype,
+                         const SearchOptions& options, Share share) const {
+  const Options wide{compute_type(dtype), operands[0].device()};
+  if (binding_.is_empty || share.worker >= costs_.slices)
+    return tape::constant_of(operands, zeros(binding_.shape, wide));
   const Network& network = binding_.network;
   Window slice;
   Shape shape;
@@ -178,9 +181,12 @@ Tensor Recipe::run_slices(const std::vector<Tensor>& operands, DType dtype,
     return false;
   };
 
-  Tensor total = zeros(shape, {compute_type(dtype), operands[0].device()});
+  Tensor total = zeros(shape, wide);
+  const double own_slices = std::ceil((costs_.slices - share.worker) / share.workers);
   double done = 0;
+  std::int64_t turn = 0;
   do {
+    if (turn++ % share.workers != share.worker) continue;
     Window place;
     for (const int label : network.output) place.push_back(slice[label]);
     Tensor part = run_once(operands, dtype, &slice);
@@ -191,18 +197,16 @@ Tensor Recipe::run_slices(const std::vector<Tensor>& operands, DType dtype,
     if (options.progress) {
       synchronize(total);
       options.progress(
-          {Progress::Stage::contracting, ++done / costs_.slices, std::log10(costs_.flops)});
+          {Progress::Stage::contracting, ++done / own_slices, std::log10(costs_.flops)});
     }
   } while (advance());
-  return astype(std::move(total), dtype);
+  return reshape(std::move(total), binding_.shape);
 }
 
 Tensor Recipe::run(std::vector<Tensor> operands, DType dtype, const SearchOptions& options) const {
-  if (binding_.is_empty)
-    return tape::constant_of(operands, zeros(binding_.shape, {dtype, operands[0].device()}));
-  return reshape(costs_.slices > 1 ? run_slices(operands, dtype, options)
-                                   : run_once(std::move(operands), dtype, nullptr),
-                 binding_.shape);
+  if (binding_.is_empty || costs_.slices > 1)
+    return astype(run_share(operands, dtype, options, {}), dtype);
+  return reshape(run_once(std::move(operands), dtype, nullptr), binding_.shape);
 }
 
 }  // namespace plait::ein

@@ -7,12 +7,22 @@
 
 namespace plait::ein {
 
+/// One of several workers, who take the slices in turn.
+struct Share {
+  int worker = 0;
+  int workers = 1;
+};
+
 class Recipe {
  public:
   /// If `is_tight`, it takes no memory but that of the schedule's intermediates.
   Recipe(Binding binding, const Schedule& schedule, bool is_tight);
 
   Tensor run(std::vector<Tensor> operands, DType dtype, const SearchOptions& options) const;
+
+  /// The sum of a worker's slices, in the dtype that they are added in.
+  Tensor run_share(const std::vector<Tensor>& operands, DType dtype, const SearchOptions& options,
+                   Share share) const;
 
  private:
   struct Step {
@@ -27,8 +37,6 @@ class Recipe {
   Tensor prepared(Tensor x, int input, DType dtype, const Window* slice) const;
   Tensor multiplied(const Step& step, Tensor a, Tensor b) const;
   Tensor run_once(std::vector<Tensor> operands, DType dtype, const Window* slice) const;
-  Tensor run_slices(const std::vector<Tensor>& operands, DType dtype,
-                    const SearchOptions& options) const;
 
   Binding binding_;
   std::vector<std::int64_t> pieces_;

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "backend/cpu/thread_pool.h"
+#include "base/arithmetic.h"
 #include "einsum/greedy.h"
 #include "einsum/improve.h"
 
@@ -52,10 +53,12 @@ double moves_worth(const Tree& tree) {
 
 class Search {
  public:
-  Search(const Network& network, const Extents& extents, const SearchOptions& options)
+  Search(const Network& network, const Extents& extents, const SearchOptions& options,
+         const Peers& peers)
       : network_(network),
         extents_(extents),
         options_(options),
+        peers_(peers),
         dice_(options.seed),
         best_(network, extents, greedy_order(network, 1, 0, dice_)) {}
 
@@ -69,15 +72,23 @@ class Search {
       reconfigure(best_, leaves, 0, interrupt_);
       return;
     }
-    const int trials = options_.seconds ? std::max(cpu::thread_count(), 2) : kTrials;
+    const int own_trials = options_.seconds ? std::max(cpu::thread_count(), 2)
+                                            : static_cast<int>(ceil_div(kTrials, peers_.size));
+    // Further peers add trials, which cost no time. Shorter ones would find worse orders.
+    const int trials = own_trials * std::min(peers_.size, kTrials);
     const double least = kFirstSweeps * leaves;
-    for (double moves = least; moves_left() >= trials * least;) {
-      run_round(trials, std::min(moves, moves_left() / trials));
+    const auto is_worth_a_round = [&] {
+      const bool despairs = spent_ > kMovesToDespair && best_.cost() > hopeless * kReach;
+      return !despairs && moves_left() >= trials * least;
+    };
+    for (double moves = least; confer(is_worth_a_round());) {
+      const double each = std::max(std::min(moves, moves_left() / trials), least);
+      run_round(own_trials, each);
+      spent_ += trials * each;
       if (options_.progress) {
         options_.progress({Progress::Stage::searching, std::min(spent_ / wanted(), 1.0),
                            std::log10(best_.cost())});
       }
-      if (spent_ > kMovesToDespair && best_.cost() > hopeless * kReach) return;
       moves = std::max(std::min(2 * moves, kLargestRound * wanted() / trials), least);
     }
   }
@@ -91,17 +102,27 @@ class Search {
     return *options_.seconds * (spent_ > 0 ? spent_ / elapsed.count() : kFirstGuessOfRate);
   }
 
+  /// Takes the best of the peers' orders, and gives its finder's view on whether to go on.
+  bool confer(bool goes_on) {
+    if (peers_.size == 1) return goes_on;
+    Steps steps = best_.steps();
+    std::array<std::int64_t, 1> verdict{goes_on ? 1 : 0};
+    peers_.take_cheapest(best_.cost(), steps, verdict);
+    best_ = Tree(network_, extents_, steps);
+    return verdict[0] != 0;
+  }
+
   void run_round(int trials, double moves) {
     std::vector<std::optional<Tree>> results(trials);
     const std::uint64_t seed = dice_.bits();
-    cpu::parallel_for(trials, [&](std::int64_t trial) {
+    cpu::parallel_for(trials, [&](std::int64_t own) {
+      const std::int64_t trial = own * peers_.size + peers_.rank;
       Dice dice(Dice(seed + trial).bits());
-      results[trial] = run_trial(spent_ > 0 && trial % 2 == 1, moves, dice);
+      results[own] = run_trial(spent_ > 0 && trial % 2 == 1, moves, dice);
     });
     for (std::optional<Tree>& result : results) {
       if (result && result->cost() < best_.cost()) best_ = std::move(*result);
     }
-    spent_ += trials * moves;
   }
 
   Tree fresh_order(Dice& dice) const {
@@ -130,6 +151,7 @@ class Search {
   const Network& network_;
   const Extents& extents_;
   const SearchOptions& options_;
+  const Peers& peers_;
   Interrupt interrupt_ = Interrupt::current();
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   Dice dice_;
@@ -139,16 +161,17 @@ class Search {
 
 }  // namespace
 
-Steps search(const Network& network, const SearchOptions& options, double hopeless) {
+Steps search(const Network& network, const SearchOptions& options, double hopeless,
+             const Peers& peers) {
   if (network.leaves() <= 2) return Steps(network.leaves() - 1, {0, 1});
   const Extents extents(network.sizes);
   if (network.leaves() <= kMaxExact) {
-    Search whole(network, extents, options);
+    Search whole(network, extents, options, peers);
     whole.run(hopeless);
     return whole.best().steps();
   }
   const Simplified simplified(network);
-  Search rest(simplified.network, extents, options);
+  Search rest(simplified.network, extents, options, peers);
   rest.run(hopeless);
   // This also takes back any simplification that was a loss.
   Tree tree(network, extents, simplified.expand(rest.best().steps()));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <numeric>
 
 #include "base/arithmetic.h"
 #include "base/fail.h"
@@ -14,6 +16,11 @@ namespace {
 constexpr int kHalvingsPerReordering = 3;
 constexpr int kWidth = 7;
 constexpr double kSubtrees = 200;
+
+/// With so many slices for each worker, one more or fewer matters little.
+constexpr double kSlicesPerWorker = 8;
+/// More slices have costs of their own, and so must promise to take under this share of the time.
+constexpr double kWorthSpreading = 0.97;
 
 /// The sizes and costs of a schedule's steps, within one slice.
 class Account {
@@ -50,19 +57,24 @@ class Account {
     for (int label = 0; label < std::ssize(pieces_); ++label) {
       const double gain = pieces_[label] > 1 ? before - excess(label) : 0;
       if (gain <= 0) continue;
-      double repeated = 0;
-      for (int node = tree_.leaves(); node <= tree_.root(); ++node) {
-        const auto [a, b] = tree_.children(node);
-        if (!has_label(tree_.legs(a), label) && !has_label(tree_.legs(b), label))
-          repeated += tree_.cost(node);
-      }
       // More slices cost something even where they repeat no work.
-      const double score = gain / (repeated / tree_.cost() + 0.02);
+      const double score = gain / (repeated_by(label) / tree_.cost() + 0.02);
       if (score <= best_score) continue;
       best = label;
       best_score = score;
     }
     return best;
+  }
+
+  /// The multiplications of the steps that lack a label, which each of its pieces does again.
+  double repeated_by(int label) const {
+    double repeated = 0;
+    for (int node = tree_.leaves(); node <= tree_.root(); ++node) {
+      const auto [a, b] = tree_.children(node);
+      if (!has_label(tree_.legs(a), label) && !has_label(tree_.legs(b), label))
+        repeated += tree_.cost(node);
+    }
+    return repeated;
   }
 
  private:
@@ -90,6 +102,32 @@ class Account {
   double slices_ = 1;
 };
 
+/// Cuts the label that adds the least work for the slices that it gives, into `parts` or as near as
+/// it allows. Returns false if all are cut to single positions.
+bool cut_cheapest(const Network& network, Schedule& schedule, std::int64_t parts) {
+  Account account(network, schedule);
+  const double cost = account.tree().cost();
+  int best = -1;
+  double least = std::numeric_limits<double>::infinity();
+  // The largest extent wins a tie, which leaves the largest products.
+  for (int label = static_cast<int>(schedule.pieces.size()) - 1; label >= 0; --label) {
+    const std::int64_t piece = schedule.pieces[label];
+    if (piece == 1) continue;
+    const std::int64_t smaller = ceil_div(piece, parts);
+    const double gain = static_cast<double>(ceil_div(network.sizes[label], smaller)) /
+                        static_cast<double>(ceil_div(network.sizes[label], piece));
+    const double repeated = account.repeated_by(label) / cost;
+    const double kept = static_cast<double>(smaller) / static_cast<double>(piece);
+    const double growth = gain * (repeated + (1 - repeated) * kept);
+    const double score = std::log(growth) / std::log(std::max(gain, 1 + 1e-9));
+    if (score >= least - 1e-9) continue;
+    best = label;
+    least = score;
+  }
+  if (best >= 0) schedule.pieces[best] = ceil_div(schedule.pieces[best], parts);
+  return best >= 0;
+}
+
 }  // namespace
 
 Costs costs_of(const Network& network, const Schedule& schedule) {
@@ -115,6 +153,23 @@ void fit(std::string_view name, const Network& network, Schedule& schedule, doub
     if (sliced.costs().peak <= limit) return;
     reconfigure(sliced.tree(), kWidth, kSubtrees * moves_to_reconfigure(kWidth), interrupt);
     schedule.steps = sliced.tree().steps();
+  }
+}
+
+void spread(const Network& network, Schedule& schedule, int workers) {
+  if (schedule.steps.empty()) return;
+  Schedule trial = schedule;
+  double shortest = std::numeric_limits<double>::infinity();
+  while (true) {
+    const Costs costs = costs_of(network, trial);
+    const double time = std::ceil(costs.slices / workers) * costs.flops / costs.slices;
+    if (time < shortest * kWorthSpreading) {
+      shortest = time;
+      schedule.pieces = trial.pieces;
+    }
+    if (costs.slices >= kSlicesPerWorker * workers) return;
+    const std::int64_t parts = workers / std::gcd(static_cast<int>(costs.slices), workers);
+    if (parts == 1 || !cut_cheapest(network, trial, parts)) return;
   }
 }
 

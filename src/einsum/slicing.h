@@ -27,4 +27,7 @@ Costs costs_of(const Network& network, const Schedule& schedule);
 void fit(std::string_view name, const Network& network, Schedule& schedule, double limit,
          bool may_reorder);
 
+/// Cuts labels further where that lets so many workers, who take the slices in turn, finish sooner.
+void spread(const Network& network, Schedule& schedule, int workers);
+
 }  // namespace plait::ein

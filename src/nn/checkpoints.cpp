@@ -1,11 +1,13 @@
 // A checkpoint's names are "model.NAME", "optimizer.I.NAME", "extra.NAME" and "random", which has a
-// row of seed and position for each generator, the default one first.
+// row of seed and position for each generator, the default one first. Its seed is saved as
+// rank 0 has it, so that ranks that load one file keep streams of their own.
 #include "plait/nn/checkpoints.h"
 
 #include <cstdint>
 #include <utility>
 
 #include "base/fail.h"
+#include "ops/random_stream.h"
 #include "plait/autograd.h"
 #include "plait/io.h"
 
@@ -46,6 +48,7 @@ void save_checkpoint(const std::string& path, const Run& run, const Values& extr
   std::vector<std::uint64_t> streams;
   for (const random::Generator* generator : generators_of(run))
     streams.insert(streams.end(), {generator->seed(), generator->position()});
+  streams[0] -= random::seed_offset();
   values["random"] = asarray(streams, {std::ssize(streams) / 2, 2}, "cpu");
   save(path, values);
 }
@@ -62,7 +65,8 @@ Values load_checkpoint(const std::string& path, const Run& run) {
     fail<ValueError>("load_checkpoint: {} was saved with other than {} generators of your own",
                      path, run.generators.size());
   }
-  const auto numbers = streams.mapped().to_vector<std::uint64_t>();
+  auto numbers = streams.mapped().to_vector<std::uint64_t>();
+  numbers[0] += random::seed_offset();
 
   std::vector<Optimizer> optimizers;
   for (const Optimizer* optimizer : run.optimizers) {

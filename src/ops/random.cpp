@@ -9,6 +9,7 @@
 #include "base/fail.h"
 #include "ops/options.h"
 #include "ops/philox.h"
+#include "ops/random_stream.h"
 #include "plait/elementwise.h"
 #include "plait/indexing.h"
 #include "plait/settings.h"
@@ -22,6 +23,12 @@ namespace plait::random {
 namespace {
 
 constexpr std::uint64_t kWordRange = std::uint64_t{1} << 32;
+
+/// Streams lie this far apart among the seeds, so that none meets another at a seed that a person
+/// would choose, such as the next one.
+constexpr std::uint64_t kStreamSpacing = 0x9E3779B97F4A7C15;
+
+std::atomic<std::uint64_t> own_stream = 0;
 
 DType float_dtype(std::string_view name, const Options& options) {
   const DType dtype = options.dtype ? *options.dtype : default_float();
@@ -61,7 +68,16 @@ Generator& default_generator() {
   return generator;
 }
 
-void seed(std::uint64_t value) { default_generator() = Generator(value); }
+void seed(std::uint64_t value) { default_generator() = Generator(value + seed_offset()); }
+
+std::uint64_t seed_offset() { return own_stream * kStreamSpacing; }
+
+void choose_stream(std::uint64_t stream) {
+  Generator& generator = default_generator();
+  const std::uint64_t given = generator.seed() - seed_offset();
+  own_stream = stream;
+  generator = Generator(given + seed_offset(), generator.position());
+}
 
 Generator& Generator::operator=(const Generator& other) {
   if (this == &other) return *this;

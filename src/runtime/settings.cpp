@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <atomic>
 #include <utility>
+#include <vector>
 
+#include "backend/cpu/host.h"
 #include "backend/cpu/thread_pool.h"
 #include "backend/gpu/disk_cache.h"
+#include "base/arithmetic.h"
 #include "base/environment.h"
 #include "base/fail.h"
 #include "runtime/registry.h"
+#include "runtime/shares.h"
 
 namespace plait {
 namespace {
@@ -70,9 +74,57 @@ using DefaultDevice = Setting<Device, initial_device>;
 using DefaultFloat = Setting<DType, initial_float>;
 using Fusion = Setting<bool, initial_fusion>;
 
+std::atomic<int> local_rank = 0;
+std::atomic<int> local_ranks = 1;
+std::atomic<bool> are_threads_chosen = false;
+
+/// The devices of its backend that are as fit to be the default as it is.
+std::vector<Device> alternatives_to(Device device) {
+  const kernel::Properties& own = runtime::context_of(device).properties();
+  std::vector<Device> found;
+  for (int index = 0; index < DeviceSlot::kDevicesPerBackend; ++index) {
+    try {
+      const Device other = text("{}:{}", device.backend(), index);
+      const kernel::Properties& its = runtime::context_of(other).properties();
+      if (its.is_software == own.is_software && its.caveat == own.caveat) found.push_back(other);
+    } catch (const DeviceError&) {
+      if (index > device.index()) break;
+    }
+  }
+  return found;
+}
+
+Device device_of_local_rank() {
+  const Device first = initial_device();
+  if (environment("PLAIT_DEVICE").value_or("").find(':') != std::string::npos) return first;
+  const std::vector<Device> all = alternatives_to(first);
+  return all[local_rank % all.size()];
+}
+
 }  // namespace
 
-Device default_device() { return DefaultDevice::get(); }
+void runtime::take_share(const Share& share) {
+  local_rank = share.rank;
+  local_ranks = share.ranks;
+  if (are_threads_chosen || environment("PLAIT_NUM_THREADS")) return;
+  // Where a cgroup's quota is the limit, the ranks have it between them.
+  const int usable = cpu::usable_cores();
+  const int most = usable < share.allowed_cores ? usable / share.ranks : cpu::kMaxThreads;
+  cpu::set_thread_count(std::max(std::min(share.own_cores, most), 1));
+}
+
+int runtime::ranks_sharing(Device device) {
+  if (local_ranks == 1) return 1;
+  return static_cast<int>(ceil_div(local_ranks, std::ssize(alternatives_to(device))));
+}
+
+Device default_device() {
+  if (local_rank == 0 || DefaultDevice::scoped || DefaultDevice::is_chosen)
+    return DefaultDevice::get();
+  static const Device own = device_of_local_rank();
+  return own;
+}
+
 void set_default_device(Device device) { DefaultDevice::set(present(device)); }
 
 DeviceScope::DeviceScope(Device device)
@@ -95,6 +147,7 @@ void set_num_threads(int count) {
     fail<ValueError>("set_num_threads: {} is not from 1 to {}", count, cpu::kMaxThreads);
   }
   cpu::set_thread_count(count);
+  are_threads_chosen = true;
 }
 
 bool fusion_enabled() { return Fusion::get(); }
