@@ -20,7 +20,7 @@ foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/plait/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 
-set(stubs _core.pyi _distributed.pyi _fft.pyi _linalg.pyi _nn.pyi)
+set(stubs _core.pyi _distributed.pyi _fft.pyi _linalg.pyi _nn.pyi _webgpu.pyi)
 list(TRANSFORM stubs PREPEND ${package}/)
 add_custom_command(OUTPUT ${stubs} DEPENDS _core write_stubs.py
                    COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py ${package})

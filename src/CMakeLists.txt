@@ -51,8 +51,8 @@ endif()
 add_library(plait_internals INTERFACE)
 target_include_directories(plait_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(plait_internals INTERFACE PLAIT_WITH_CUDA=${with_cuda}
-                                                     PLAIT_WITH_VULKAN=${with_vulkan})
-set_source_files_properties(runtime/registry.cpp PROPERTIES COMPILE_DEFINITIONS PLAIT_WITH_WEBGPU=${with_webgpu})
+                                                     PLAIT_WITH_VULKAN=${with_vulkan}
+                                                     PLAIT_WITH_WEBGPU=${with_webgpu})
 target_link_libraries(plait_internals INTERFACE fmt::fmt hwy::hwy)
 if(with_cuda)
   target_include_directories(plait_internals SYSTEM INTERFACE ${PLAIT_CUDA_INCLUDE_DIR})

@@ -10,7 +10,6 @@ if(TARGET plait_glslang)
 endif()
 if(PLAIT_WEBGPU AND PLAIT_WEBGPU_INCLUDE_DIR)
   file(GLOB webgpu_sources CONFIGURE_DEPENDS webgpu/*.cpp)
-  set_source_files_properties(support/main.cpp PROPERTIES COMPILE_DEFINITIONS PLAIT_WITH_WEBGPU=1)
 endif()
 if(NOT TARGET plait_cli)
   list(FILTER sources EXCLUDE REGEX "/cli_test.cpp")
@@ -26,20 +25,19 @@ if(TARGET plait_cli)
 endif()
 
 set(own_cache PLAIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels)
-gtest_discover_tests(plait_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST TEST_FILTER -*/vulkan
+gtest_discover_tests(plait_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST TEST_FILTER -*/vulkan:*/webgpu
                      PROPERTIES ENVIRONMENT ${own_cache})
 if(TARGET plait_glslang)
   include(vulkan.cmake)
 endif()
-
-foreach(folder distributed rocm)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+if(webgpu_sources)
+  include(webgpu.cmake)
+endif()
+add_subdirectory(distributed)
+add_subdirectory(rocm)
 
 # The device suite again: with each operation a kernel of its own, and without SIMD.
-add_test(NAME unfused COMMAND plait_tests --gtest_filter=On/*-*/vulkan --gtest_brief=1)
+add_test(NAME unfused COMMAND plait_tests --gtest_filter=On/*-*/vulkan:*/webgpu --gtest_brief=1)
 set_tests_properties(unfused PROPERTIES ENVIRONMENT "${own_cache};PLAIT_FUSION=0")
 add_test(NAME baseline_instructions
          COMMAND plait_tests --baseline --gtest_filter=On/*/cpu --gtest_brief=1)

@@ -15,6 +15,7 @@ from . import fft as fft
 from . import linalg as linalg
 from . import nn as nn
 from . import random as random
+from . import webgpu as webgpu
 from ._autograd import autocast as autocast
 from ._autograd import checkpoint as checkpoint
 from ._autograd import custom_vjp as custom_vjp

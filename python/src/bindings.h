@@ -26,6 +26,8 @@ void bind_autograd(nb::module_& m, TensorClass& tensor);
 // Each of these has a module of its own.
 void bind_linalg(nb::module_& m);
 void bind_fft(nb::module_& m);
+void bind_distributed(nb::module_& m);
+void bind_webgpu(nb::module_& m);
 
 // These go to the module that `plait.nn` is made of.
 void bind_nn_functions(nb::module_& m);

@@ -1,9 +1,7 @@
-#include "distributed.h"
-
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/vector.h>
-#include <plait/distributed.h>
 
+#include "bindings.h"
 #include "parameters.h"
 
 namespace plait::python {

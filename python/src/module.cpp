@@ -1,9 +1,6 @@
-#include <plait/distributed.h>
-
 #include <cstdint>
 
 #include "bindings.h"
-#include "distributed.h"
 
 namespace plait::python {
 
@@ -126,6 +123,8 @@ NB_MODULE(_core, m) {
   bind_nn_training(nn);
   nb::module_ distributed = inner_module("plait._distributed");
   bind_distributed(distributed);
+  nb::module_ webgpu = inner_module("plait._webgpu");
+  bind_webgpu(webgpu);
   make_picklable(m.attr("asarray"));
   make_inspectable(m.attr("asarray"));
   make_inspectable(tensor.attr("item"));

@@ -30,7 +30,7 @@ struct Properties {
   std::string name;
   std::int64_t memory = 0;
   std::vector<DType> dtypes;
-  std::string caveat;  // If not empty, why it is used only when it is named.
+  std::string caveat;    // If not empty, why it is used only when it is named.
   bool is_host = false;  // Whether its Memory is an ordinary pointer, and its kernels end at once.
   bool is_software = false;  // A GPU that the CPU imitates.
   int max_operands = 0;      // The most tensors that one Program may load and store.

@@ -167,9 +167,13 @@ std::vector<Device> devices() {
 }
 
 Device runtime::best_device() {
+  bool has_vulkan = false;
   for (const BackendEntry& backend : std::span(kBackends).subspan(1)) {
     if (!backend.caveat.empty()) continue;
+    // Where there is Vulkan, wgpu runs on it and has no other GPU to offer.
+    if (backend.name == "webgpu" && has_vulkan) break;
     for (const Device device : devices_of(backend)) {
+      has_vulkan |= backend.name == "vulkan";
       const kernel::Properties& properties = context_of(device).properties();
       if (!properties.is_software && properties.caveat.empty()) return device;
     }

@@ -4,6 +4,8 @@
 #include <array>
 #include <memory>
 
+#include "backend/vulkan/native.h"
+#include "backend/webgpu/native.h"
 #include "base/dtypes.h"
 #include "base/fail.h"
 #include "graph/graph.h"
@@ -11,7 +13,7 @@
 #include "graph/transfer.h"
 #include "graph/write.h"
 #include "plait/dlpack.h"
-#include "plait/vulkan.h"
+#include "runtime/registry.h"
 #include "tensor/access.h"
 
 namespace plait {
@@ -62,14 +64,18 @@ void end_export(Managed* managed) {
   own->lease->graph->context().backend().follow_other_streams();
 }
 
-/// DLPack leaves open what a Vulkan tensor's pointer is, and each library has its own VkDevice.
-void refuse_foreign_vulkan(const View& view) {
+/// DLPack leaves open what a Vulkan or WebGPU tensor's pointer is, and each library has a device of
+/// its own.
+void refuse_foreign_memory(const View& view) {
   const Device device = device_at(view.place);
-  if (device.backend() != "vulkan" || view.data == nullptr) return;
-  try {
-    vulkan::buffer_at(device, view.data);
-  } catch (const ValueError&) {
-    fail<DeviceError>("from_dlpack: another library's Vulkan memory cannot be shared; copy it");
+  if (view.data == nullptr) return;
+  kernel::Backend& backend = runtime::context_of(device).backend();
+  auto* on_vulkan = dynamic_cast<vulkan::Native*>(&backend);
+  auto* on_webgpu = dynamic_cast<webgpu::Native*>(&backend);
+  if ((on_vulkan != nullptr && on_vulkan->place_of(view.data).buffer == nullptr) ||
+      (on_webgpu != nullptr && !on_webgpu->owns(view.data))) {
+    fail<DeviceError>("from_dlpack: another library's memory on {} cannot be shared; copy it",
+                      device);
   }
 }
 
@@ -127,7 +133,7 @@ Loan from_dlpack(DLManagedTensorVersioned* managed) {
   const dlpack::View& view = own->view;
   if (view.rank < 0 || view.rank > max_rank)
     fail<ShapeError>("from_dlpack: a rank of {} is not from 0 to {}", view.rank, max_rank);
-  dlpack::refuse_foreign_vulkan(view);
+  dlpack::refuse_foreign_memory(view);
   const auto axes = [&](const std::int64_t* values) {
     return values == nullptr ? Shape() : Shape(std::span(values, view.rank));
   };

@@ -13,7 +13,7 @@ using linalg::LinAlgError;
 
 PLAIT_DEVICE_SUITE(LinearAlgebra, DeviceTest);
 PLAIT_SUITE_ON(Factorisations, DeviceTest, "cpu", "cuda");
-PLAIT_SUITE_ON(NoFactorisations, DeviceTest, "vulkan");
+PLAIT_SUITE_ON(NoFactorisations, DeviceTest, "rocm", "vulkan", "webgpu");
 
 Tensor drawn(const Shape& shape, DType dtype) {
   random::Generator generator(3);
@@ -57,7 +57,7 @@ TEST_P(LinearAlgebra, ANormOfZeroHasAGradientOfZero) {
 
 TEST_P(NoFactorisations, SayHowToMoveTheTensor) {
   EXPECT_FAILS(DeviceError, "move the tensor with .to(\"cpu\")", linalg::svd(eye(3)));
-  EXPECT_FAILS(DeviceError, "inv: vulkan", linalg::inv(eye(33)));
+  EXPECT_FAILS(DeviceError, std::string("inv: ") + GetParam(), linalg::inv(eye(33)));
 }
 
 TEST_P(Factorisations, NameTheMatrixThatTheyCannotTake) {

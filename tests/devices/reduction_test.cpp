@@ -74,9 +74,11 @@ TEST_P(Reduction, OfNothing) {
 }
 
 TEST_P(Reduction, LongSumsStayAccurate) {
-  const Tensor x = copy(ones({1 << 25, 2}));
+  // A running float32 sum of ones stops at 2^24. The tensor fits WebGPU's least binding.
+  const Tensor x = copy(ones({1 << 24, 2}));
   eval(x);
-  EXPECT_HOLDS(mean(x, 0), {1, 1});
+  EXPECT_HOLDS(mean(x), 1);
+  EXPECT_HOLDS(mean(broadcast_to(x, {2, 1 << 24, 2}), {0, 1}), {1, 1});
   EXPECT_TRUE(near(mean(x * 0.1, 0), {0.1, 0.1}, 5e-7));
   EXPECT_TRUE(near(mean(x * 0.1), {0.1}, 5e-7));
   EXPECT_TRUE(near(mean(reshape(x, {-1, 64}) * 0.1, 0), std::vector(64, 0.1), 5e-7));
@@ -93,7 +95,7 @@ TEST_P(Reduction, HalvesAreSummedInFloat32) {
 TEST_P(Reduction, PositionsAre64Bit) {
   constexpr std::int64_t kSize = (std::int64_t{1} << 31) + 9;
   Tensor x = zeros({kSize}, uint8);
-  // A Vulkan device may have a lower limit for one tensor.
+  // A Vulkan or WebGPU device may have a lower limit for one tensor.
   if (!throws<OutOfMemoryError>([&] { x.at(-1) = 1; }, "limit for one tensor")) {
     EXPECT_EQ(argmax(x).item<std::int64_t>(), kSize - 1);
   }

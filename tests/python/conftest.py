@@ -7,7 +7,7 @@ hypothesis.settings.register_profile("plait", derandomize=True, deadline=None, d
 hypothesis.settings.load_profile("plait")
 
 
-@pytest.fixture(params=["cpu", "cuda", "vulkan"], scope="module")
+@pytest.fixture(params=["cpu", "cuda", "rocm", "vulkan", "webgpu"], scope="module")
 def device(request):
     """Makes each backend the default in turn, or skips the test if it has no device."""
     if reason := plait.unavailable_backends().get(request.param):

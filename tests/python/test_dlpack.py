@@ -101,8 +101,8 @@ def test_the_unversioned_protocol(device):
 
 
 def peer(name, device):
-    if device == "vulkan":
-        pytest.skip(f"{name} has no Vulkan backend")
+    if device in ("vulkan", "webgpu"):
+        pytest.skip(f"{name} has no such backend")
     return pytest.importorskip(name)
 
 

@@ -71,7 +71,7 @@ def test_scikit_learns_kernels(sklearn, name):
 
 @pytest.fixture
 def factorisations(device):
-    if str(device).startswith("vulkan"):
+    if device not in ("cpu", "cuda"):
         pytest.skip("it has no factorisations")
 
 

@@ -15,7 +15,7 @@ OBLONG = [(3, 6, 2), (2, 2, 5), (200, 130), (3, 0), (0, 3)]
 
 @pytest.fixture(params=["float32", "float64", "complex64", "complex128"])
 def dtype(request, device):
-    if str(device).startswith("vulkan"):
+    if device not in ("cpu", "cuda"):
         pytest.skip("it has no factorisations")
     return request.param
 

@@ -5,13 +5,13 @@
 namespace plait::test {
 
 void DeviceTest::SetUp() {
-  for (const auto& [backend, reason] : unavailable_backends()) {
-    if (backend != GetParam()) continue;
-    ASSERT_EQ(environment("PLAIT_TEST_REQUIRES").value_or("").find(backend), std::string::npos)
-        << reason;
-    GTEST_SKIP() << reason;
+  try {
+    scope_.emplace(GetParam());
+  } catch (const DeviceError& error) {
+    ASSERT_EQ(environment("PLAIT_TEST_REQUIRES").value_or("").find(GetParam()), std::string::npos)
+        << error.what();
+    GTEST_SKIP() << error.what();
   }
-  scope_.emplace(GetParam());
 }
 
 Tensor sample(const Shape& shape, DType dtype) {

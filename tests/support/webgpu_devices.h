@@ -21,12 +21,15 @@ inline void lower_to_defaults(webgpu::Capabilities& offered) {
 
 /// Another device on the same GPU as webgpu:0, with only what the standard promises.
 inline Device standard_webgpu_device() {
-  auto& all = webgpu::usable_adapters();
-  webgpu::Capabilities& offered = all.emplace_back(all.front());
-  lower_to_defaults(offered);
-  offered.limits.index_dtype = int32;
-  offered.has_float64 = false;
-  return "webgpu:" + std::to_string(all.size() - 1);
+  static const Device standard = [] {
+    auto& all = webgpu::usable_adapters();
+    webgpu::Capabilities& offered = all.emplace_back(all.front());
+    lower_to_defaults(offered);
+    offered.limits.index_dtype = int32;
+    offered.has_float64 = false;
+    return Device("webgpu:" + std::to_string(all.size() - 1));
+  }();
+  return standard;
 }
 
 }  // namespace plait::test

@@ -132,7 +132,7 @@ TEST_P(UsersVulkan, AnotherLibrarysTensorIsNotTakenThroughDLPack) {
   dlpack::Managed managed{};
   managed.major = 1;
   managed.view = {shape.data(), dlpack::place_of("vulkan"), 1, {2, 32, 1}, shape.data()};
-  EXPECT_FAILS(DeviceError, "another library's Vulkan memory",
+  EXPECT_FAILS(DeviceError, "another library's memory on vulkan",
                from_dlpack(reinterpret_cast<DLManagedTensorVersioned*>(&managed)));
 }
 

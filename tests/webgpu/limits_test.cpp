@@ -10,8 +10,7 @@ class StandardTest : public FusedTest {
   void SetUp() override {
     FusedTest::SetUp();
     if (IsSkipped() || HasFailure()) return;
-    static const Device standard = standard_webgpu_device();
-    scope_.emplace(standard);
+    scope_.emplace(standard_webgpu_device());
   }
 
   void TearDown() override { scope_.reset(); }

@@ -59,7 +59,7 @@ TEST_P(OwnWgsl, AMistakeIsNamedAndLosesNoWork) {
   const Tensor queued = x * 2;
   eval(queued);
   EXPECT_FAILS(ValueError, "nonsense", webgpu::run("nonsense", {}, {x}, {1}));
-  EXPECT_FAILS(ValueError, "binding: 2", webgpu::run(kAddProduct, {x}, {x}, {1}));
+  EXPECT_FAILS(ValueError, "binding: 1", webgpu::run(kAddProduct, {x}, {x}, {1}));
   EXPECT_FAILS(ValueError, "binding: 2", webgpu::run(kAddProduct, {x, x, x}, {x}, {1}));
   EXPECT_FAILS(ValueError, "workgroups, not 4294967296",
                webgpu::run(kAddProduct, {x, x}, {x}, {1L << 32}));

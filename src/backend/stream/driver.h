@@ -9,15 +9,13 @@
 //   `pack`.
 #pragma once
 
-#include <pthread.h>
-
-#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <memory>
 #include <string_view>
 #include <type_traits>
 
+#include "backend/gpu/process.h"
 #include "base/fail.h"
 #include "base/immortal.h"
 #include "base/interrupt.h"
@@ -36,23 +34,17 @@ class Driver : public Api {
   using typename Api::Result;
   using typename Api::Stream;
 
-  Driver() {
-    ::pthread_atfork(nullptr, nullptr, [] { forked = true; });
-  }
+  Driver() { Watch::start(); }
 
   /// Loads and starts the driver on first use. Throws DeviceError, as it does in a child of fork.
   static const Driver& get() {
-    if (forked) {
-      fail<DeviceError>(
-          "{}: a GPU cannot be used after fork; start the process afresh, or use the cpu device",
-          Api::kName);
-    }
+    Watch::check(Api::kName);
     static const Immortal<Driver> driver;
     return *driver;
   }
 
   /// Whether this process is a child of one that had started the driver.
-  static bool is_forked() { return forked; }
+  static bool is_forked() { return Watch::is_forked(); }
 
   static Pointer pointer(const void* memory, std::int64_t offset = 0) {
     return std::bit_cast<Pointer>(reinterpret_cast<std::uintptr_t>(memory) + offset);
@@ -93,6 +85,8 @@ class Driver : public Api {
   }
 
  private:
+  using Watch = gpu::ForkWatch<Api>;
+
   template <class Handle>
   static Result wait_or_poll(Handle handle, Result (*wait)(Handle), Result (*query)(Handle)) {
     const Interrupt interrupt = Interrupt::current();
@@ -102,8 +96,6 @@ class Driver : public Api {
       interrupt.check();
     }
   }
-
-  static inline std::atomic<bool> forked = false;
 };
 
 }  // namespace plait::stream

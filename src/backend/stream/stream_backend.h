@@ -48,7 +48,7 @@ class StreamBackend : public gpu::GpuBackend {
   }
 
   void synchronize() final {
-    if (!is_started_ || Driver<Api>::is_forked()) return;
+    if (!started_ || Driver<Api>::is_forked()) return;
     const Drained drained(*this);
     driver_.await(queue().stream());
   }
@@ -157,12 +157,7 @@ class StreamBackend : public gpu::GpuBackend {
   }
 
   Started& started() {
-    if (!is_started_) {
-      const std::lock_guard guard(start_mutex_);
-      if (started_ == nullptr) started_ = std::make_unique<Started>(device_);
-      is_started_ = true;
-    }
-    return *started_;
+    return started_.get([&] { return std::make_unique<Started>(device_); });
   }
 
   /// Their streams are unknown, and may be gone, so the whole context is waited for.
@@ -177,9 +172,7 @@ class StreamBackend : public gpu::GpuBackend {
   int device_;
   kernel::Properties properties_;
   std::atomic<bool> others_pending_ = false;
-  std::mutex start_mutex_;
-  std::atomic<bool> is_started_ = false;
-  std::unique_ptr<Started> started_;
+  gpu::OnFirstUse<Started> started_;
 };
 
 }  // namespace plait::stream

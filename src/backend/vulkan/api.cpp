@@ -1,17 +1,15 @@
 #include "backend/vulkan/api.h"
 
-#include <pthread.h>
-
 #include <array>
-#include <atomic>
 
+#include "backend/gpu/process.h"
 #include "base/fail.h"
 #include "base/immortal.h"
 
 namespace plait::vulkan {
 namespace {
 
-std::atomic<bool> forked = false;
+using Watch = gpu::ForkWatch<Api>;
 
 Api start() {
   Api api{SharedLibrary("the Vulkan loader", std::array<std::string, 1>{"libvulkan.so.1"})};
@@ -24,7 +22,7 @@ Api start() {
   if (result == VK_ERROR_INCOMPATIBLE_DRIVER)
     fail<DeviceError>("the Vulkan loader finds no driver");
   if (result != VK_SUCCESS) fail<DeviceError>("Vulkan does not start: error {}", +result);
-  ::pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  Watch::start();
   return api;
 }
 
@@ -41,14 +39,11 @@ void check(VkResult result, std::string_view doing) {
 }
 
 Api& Api::get() {
-  if (forked) {
-    fail<DeviceError>(
-        "vulkan: a GPU cannot be used after fork; start the process afresh, or use the cpu device");
-  }
+  Watch::check("vulkan");
   static const Immortal<Api> api(start());
   return *api;
 }
 
-bool Api::is_forked() { return forked; }
+bool Api::is_forked() { return Watch::is_forked(); }
 
 }  // namespace plait::vulkan

@@ -2,35 +2,18 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
 #include <cstring>
 
+#include "backend/gpu/batching.h"
 #include "base/arithmetic.h"
 #include "base/interrupt.h"
 
 namespace plait::vulkan {
 namespace {
 
-/// A batch is submitted once it has this many commands, or this much work. Smaller batches start
-/// the device sooner, and cost more in submits.
-constexpr int kMaxCommands = 32;
-constexpr double kPromptOperations = 0x1p28;
-
-/// A desktop resets a GPU that spends about two seconds on one batch, so a kernel is cut up into
-/// batches of this much work: under half a second on a slow device of each kind.
-constexpr double kMaxDiscreteOperations = 0x1p38;
-constexpr double kMaxOtherOperations = 0x1p34;
-
-/// With this many in flight, recording waits for the oldest. That wait cannot be interrupted, so
-/// the batches of one long kernel count as one.
-constexpr std::size_t kMaxBatches = 64;
-
 /// Of each batch, for arguments that are not pushed. No device asks more than this alignment.
 constexpr std::int64_t kArgumentRoom = 4 * kMaxArgumentBytes;
 constexpr std::int64_t kArgumentAlignment = 256;
-
-/// A wait polls for this long before it sleeps, since waking can take over 100 microseconds.
-constexpr std::chrono::milliseconds kPollingTime{5};
 
 /// How long a wait sleeps before it looks for an interrupt.
 constexpr std::uint64_t kWaitNanoseconds = 10'000'000;
@@ -160,7 +143,7 @@ void Queue::pass_arguments(std::span<const std::byte> arguments, std::int64_t fi
 
 void Queue::count_command(double operations) {
   operations_ += operations;
-  if (++commands_ >= kMaxCommands || operations_ >= kPromptOperations ||
+  if (++commands_ >= gpu::kMaxCommands || operations_ >= gpu::kPromptOperations ||
       argument_bytes_ > kArgumentRoom) {
     submit();
   }
@@ -168,14 +151,12 @@ void Queue::count_command(double operations) {
 
 void Queue::dispatch(const Pipeline& pipeline, const gpu::Launch& launch) {
   const Capabilities& capabilities = device_.capabilities;
-  const double budget = capabilities.type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU
-                            ? kMaxDiscreteOperations
-                            : kMaxOtherOperations;
-  const auto slices = static_cast<std::int64_t>(std::ceil(launch.operations / budget));
-  const std::int64_t slice = std::min(ceil_div(launch.blocks, slices), capabilities.max_blocks);
+  const std::int64_t slice = gpu::blocks_at_once(
+      launch, capabilities.max_blocks, capabilities.type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU);
 
   const std::lock_guard guard(mutex_);
-  while (kernel_ends_.size() >= kMaxBatches) {
+  // This wait cannot be interrupted, so the batches of one long kernel count as one.
+  while (kernel_ends_.size() >= gpu::kMaxBatches) {
     if (await(kernel_ends_.front(), kWaitNanoseconds)) kernel_ends_.pop_front();
   }
   accesses_.clear();
@@ -203,7 +184,7 @@ std::uint64_t Queue::copy(const Place& to, const Place& from, std::int64_t bytes
                             static_cast<VkDeviceSize>(to.offset), static_cast<VkDeviceSize>(bytes)};
   api_.copy_buffer(commands, from.buffer->handle.get(), to.buffer->handle.get(), 1, &region);
   const std::uint64_t batch = submitted_ + 1;
-  count_command(static_cast<double>(bytes) * gpu::kOperationsPerAccess * 4);
+  count_command(gpu::operations_to_copy(bytes));
   return batch;
 }
 
@@ -290,7 +271,7 @@ void Queue::wait(std::uint64_t batch) {
   const Interrupt interrupt = Interrupt::current();
   // A software device needs the core more.
   if (!device_.capabilities.limits.is_software) {
-    const auto until = std::chrono::steady_clock::now() + kPollingTime;
+    const auto until = std::chrono::steady_clock::now() + gpu::kPollingTime;
     while (!is_done(batch) && std::chrono::steady_clock::now() < until) interrupt.check();
   }
   while (!await(batch, kWaitNanoseconds)) interrupt.check();

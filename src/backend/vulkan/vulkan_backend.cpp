@@ -1,18 +1,11 @@
 #include "backend/vulkan/vulkan_backend.h"
 
-#include <algorithm>
-#include <atomic>
-#include <cstdlib>
-#include <mutex>
-
+#include "backend/gpu/process.h"
 #include "backend/vulkan/dialect.h"
 #include "backend/vulkan/fourier.h"
 #include "backend/vulkan/native.h"
 #include "backend/vulkan/transfers.h"
-#include "base/dtypes.h"
-#include "base/fail.h"
 #include "kernel/selective_fourier.h"
-#include "plait/detail/interrupt.h"
 
 namespace plait::vulkan {
 namespace {
@@ -23,16 +16,12 @@ using kernel::Memory;
 constexpr int kMaxOperands = 32;
 
 kernel::Properties properties_of(const Capabilities& capabilities) {
-  kernel::Properties properties{.name = capabilities.name,
-                                .memory = capabilities.memory,
-                                .is_software = capabilities.limits.is_software,
-                                .max_operands = kMaxOperands,
-                                .max_allocation = capabilities.max_allocation};
-  for (const DType dtype : all_dtypes) {
-    const bool has_width = is_floating(dtype) ? capabilities.has_float64 : capabilities.has_int64();
-    if (itemsize(real_type(dtype)) < 8 || has_width) properties.dtypes.push_back(dtype);
-  }
-  return properties;
+  return {.name = capabilities.name,
+          .memory = capabilities.memory,
+          .dtypes = gpu::dtypes_with(capabilities.has_int64(), capabilities.has_float64),
+          .is_software = capabilities.limits.is_software,
+          .max_operands = kMaxOperands,
+          .max_allocation = capabilities.max_allocation};
 }
 
 struct Started {
@@ -46,29 +35,6 @@ struct Started {
   Transfers transfers{device, queue};
   Transformer transformer;
 };
-
-/// Waits for the work so far. If that fails, there is none left to wait for.
-void drain(Queue& queue) noexcept {
-  const detail::InterruptScope uninterrupted(nullptr);
-  try {
-    queue.wait(queue.flush());
-  } catch (const Error&) {
-    return;
-  }
-}
-
-/// Drivers take themselves apart as the process exits, and crash if work is still running then.
-void drain_at_exit(Queue& queue) {
-  static const Immortal<std::mutex> mutex;
-  static const Immortal<std::vector<Queue*>> queues;
-  const std::lock_guard guard(*mutex);
-  if (std::ranges::count(*queues, &queue) == 0) queues->push_back(&queue);
-  std::atexit([] {
-    if (Api::is_forked()) return;
-    const std::lock_guard at_exit(*mutex);
-    for (Queue* each : *queues) drain(*each);
-  });
-}
 
 class VulkanBackend final : public gpu::GpuBackend, public Native, public kernel::SelectiveFourier {
  public:
@@ -84,7 +50,7 @@ class VulkanBackend final : public gpu::GpuBackend, public Native, public kernel
   void free(Memory memory, std::int64_t /*bytes*/) noexcept override {
     if (Api::is_forked()) return;
     started_->queue.separate();
-    started_->heap.free(memory, [&] { drain(started_->queue); });
+    started_->heap.free(memory, [&] { gpu::drain(*this); });
   }
 
   void upload(Memory to, std::int64_t offset, std::span<const std::byte> from) override {
@@ -96,7 +62,7 @@ class VulkanBackend final : public gpu::GpuBackend, public Native, public kernel
   }
 
   void synchronize() override {
-    if (is_started_ && !Api::is_forked()) started_->queue.wait(started_->queue.flush());
+    if (started_ && !Api::is_forked()) started_->queue.wait(started_->queue.flush());
   }
 
   std::optional<std::string> lacks(kernel::Extra extra) override {
@@ -133,7 +99,7 @@ class VulkanBackend final : public gpu::GpuBackend, public Native, public kernel
       use_fma_where_fused(*dialect);
       dialect_ = std::move(dialect);
       // A software driver's compiler starts with the first kernel, and must outlive this wait.
-      drain_at_exit(started().queue);
+      gpu::drain_at_exit(*this);
     }
     return *dialect_;
   }
@@ -155,23 +121,17 @@ class VulkanBackend final : public gpu::GpuBackend, public Native, public kernel
  private:
   Started& started() {
     Api::get();
-    if (!is_started_) {
-      const std::lock_guard guard(start_mutex_);
-      if (started_ == nullptr) {
-        started_ = std::make_unique<Started>(capabilities_, *this);
-        drain_at_exit(started_->queue);
-      }
-      is_started_ = true;
-    }
-    return *started_;
+    return started_.get([&] {
+      auto parts = std::make_unique<Started>(capabilities_, *this);
+      gpu::drain_at_exit(*this);
+      return parts;
+    });
   }
 
   const Capabilities& capabilities_;
   kernel::Properties properties_;
   std::unique_ptr<gpu::Dialect> dialect_;
-  std::mutex start_mutex_;
-  std::atomic<bool> is_started_ = false;
-  std::unique_ptr<Started> started_;
+  gpu::OnFirstUse<Started> started_;
 };
 
 }  // namespace

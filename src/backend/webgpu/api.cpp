@@ -1,8 +1,8 @@
 #include "backend/webgpu/api.h"
 
 #include <array>
-#include <atomic>
 
+#include "backend/gpu/process.h"
 #include "base/fail.h"
 #include "base/immortal.h"
 
@@ -12,7 +12,7 @@ namespace {
 /// The structures of webgpu.h change from one major version of wgpu-native to the next.
 constexpr std::uint32_t kMajorVersion = 27;
 
-std::atomic<const Api*> started = nullptr;
+using Watch = gpu::ForkWatch<Api>;
 
 SharedLibrary open_library() {
   const std::array<std::string, 2> candidates{
@@ -33,22 +33,19 @@ Api start() {
   const WGPUInstanceDescriptor descriptor{&extras.chain};
   api.instance = api.create_instance(&descriptor);
   if (api.instance == nullptr) fail<DeviceError>("wgpu-native does not start");
+  Watch::start();
   return api;
 }
 
 }  // namespace
 
 const Api& Api::get() {
+  Watch::check("webgpu");
   static const Immortal<Api> api(start());
-  started = &*api;
-  api->watch.check("webgpu");
   return *api;
 }
 
-bool Api::is_forked() {
-  const Api* api = started;
-  return api != nullptr && api->watch.is_forked();
-}
+bool Api::is_forked() { return Watch::is_forked(); }
 
 std::string string_of(WGPUStringView view) {
   if (view.data == nullptr) return "";

@@ -7,7 +7,6 @@
 #include <string>
 #include <string_view>
 
-#include "backend/gpu/process.h"
 #include "base/shared_library.h"
 
 namespace plait::webgpu {
@@ -22,7 +21,6 @@ struct Api {
   static bool is_forked();
 
   SharedLibrary library;
-  gpu::ForkWatch watch = {};
   WGPUInstance instance = nullptr;
 
   PLAIT_FUNCTION(create_instance, wgpuCreateInstance);

@@ -19,6 +19,9 @@ struct Region {
 
 class Native : Pinned {
  public:
+  /// Whether the address is one that this backend has made up, for a buffer that is alive.
+  virtual bool owns(const void* address) = 0;
+
   /// Throws ValueError if wgpu refuses the shader, or these regions for it. Calls take turns with
   /// those to `Backend::run`.
   virtual void run_shader(std::string_view wgsl, std::span<const Region> regions,

@@ -52,10 +52,18 @@ void Queue::free(kernel::Memory memory) noexcept {
   free_numbers_.push_back(buffer_of(memory));
 }
 
+bool Queue::is_alive(std::uint32_t number) const {
+  return number > 0 && number <= buffers_.size() && buffers_[number - 1].handle != nullptr;
+}
+
+bool Queue::has(std::uint32_t buffer) {
+  const std::lock_guard guard(mutex_);
+  return is_alive(buffer);
+}
+
 Queue::Buffer& Queue::find(std::uint32_t number) {
-  if (number == 0 || number > buffers_.size() || buffers_[number - 1].handle == nullptr) {
+  if (!is_alive(number))
     fail<DeviceError>("webgpu: a tensor borrows memory that is not plait's own");
-  }
   return buffers_[number - 1];
 }
 

@@ -21,6 +21,7 @@ class Queue : Pinned {
   kernel::Memory allocate(std::int64_t bytes);
   /// wgpu keeps the buffer while commands use it.
   void free(kernel::Memory memory) noexcept;
+  bool has(std::uint32_t buffer);
 
   void dispatch(const Pipeline& pipeline, std::span<const Binding> bindings,
                 const gpu::Launch& launch);
@@ -45,6 +46,7 @@ class Queue : Pinned {
     std::uint64_t batch = 0;  // The last whose commands use it.
   };
 
+  bool is_alive(std::uint32_t number) const;
   Buffer& find(std::uint32_t number);
   void check_health() const;
   WGPUCommandEncoder encoder();

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "backend/gpu/process.h"
 #include "backend/webgpu/dialect.h"
 #include "backend/webgpu/native.h"
 #include "backend/webgpu/transfers.h"
@@ -82,8 +83,10 @@ class WebGpuBackend final : public gpu::GpuBackend, public Native {
   }
 
   void synchronize() override {
-    if (is_started_ && !Api::is_forked()) started_->queue.wait(started_->queue.flush());
+    if (started_ && !Api::is_forked()) started_->queue.wait(started_->queue.flush());
   }
+
+  bool owns(const void* address) override { return started().queue.has(buffer_of(address)); }
 
   void run_shader(std::string_view wgsl, std::span<const Region> regions,
                   std::array<std::int64_t, 3> workgroups) override {
@@ -151,23 +154,17 @@ class WebGpuBackend final : public gpu::GpuBackend, public Native {
  private:
   Started& started() {
     Api::get();
-    if (!is_started_) {
-      const std::lock_guard guard(start_mutex_);
-      if (started_ == nullptr) {
-        started_ = std::make_unique<Started>(capabilities_);
-        gpu::drain_at_exit(*this);
-      }
-      is_started_ = true;
-    }
-    return *started_;
+    return started_.get([&] {
+      auto parts = std::make_unique<Started>(capabilities_);
+      gpu::drain_at_exit(*this);
+      return parts;
+    });
   }
 
   const Capabilities& capabilities_;
   kernel::Properties properties_;
   std::unique_ptr<gpu::Dialect> dialect_;
-  std::mutex start_mutex_;
-  std::atomic<bool> is_started_ = false;
-  std::unique_ptr<Started> started_;
+  gpu::OnFirstUse<Started> started_;
   std::map<std::string, Pipeline> shaders_;
 };
 

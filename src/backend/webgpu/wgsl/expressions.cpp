@@ -59,7 +59,9 @@ Expression number(std::string_view token) {
     if (token.ends_with("lf")) return {std::string(token), "f64"};
     return {text("{}{}", token, token.ends_with('f') ? "" : "f"), "f32"};
   }
-  if (token.ends_with("ul")) return {text("{}lu", token.substr(0, token.size() - 2)), "u64"};
+  // naga folds constants, but cannot convert every 64-bit one to a float.
+  if (token.ends_with("ul"))
+    return {text("({}lu | u64(arguments.zero))", token.substr(0, token.size() - 2)), "u64"};
   if (token.ends_with('u')) return {std::string(token), "u32"};
   return integer(std::stoll(std::string(token), nullptr, 0));
 }

@@ -2,23 +2,39 @@
 #include <complex>
 
 #include "support/device_test.h"
+#if PLAIT_WITH_VULKAN
 #include "support/vulkan_devices.h"
+#endif
+#if PLAIT_WITH_WEBGPU
+#include "support/webgpu_devices.h"
+#endif
 
 namespace plait::test {
 namespace {
+
+Device narrow_device([[maybe_unused]] std::string_view backend) {
+#if PLAIT_WITH_WEBGPU
+  if (backend == "webgpu") return standard_webgpu_device();
+#endif
+#if PLAIT_WITH_VULKAN
+  static const Device narrow = twin_device([](vulkan::Capabilities& offered) {
+    lower_to_minimums(offered);
+    offered.has_float64 = false;
+    offered.limits.index_dtype = int32;
+    offered.limits.has_shuffles = false;
+  });
+  return narrow;
+#else
+  return backend;
+#endif
+}
 
 class NarrowTest : public DeviceTest {
  protected:
   void SetUp() override {
     DeviceTest::SetUp();
     if (IsSkipped() || HasFailure()) return;
-    static const Device narrow = twin_device([](vulkan::Capabilities& offered) {
-      lower_to_minimums(offered);
-      offered.has_float64 = false;
-      offered.limits.index_dtype = int32;
-      offered.limits.has_shuffles = false;
-    });
-    scope_.emplace(narrow);
+    scope_.emplace(narrow_device(GetParam()));
   }
 
   void TearDown() override { scope_.reset(); }
@@ -34,7 +50,7 @@ class NarrowTest : public DeviceTest {
   std::optional<DeviceScope> scope_;
 };
 
-PLAIT_SUITE_ON(NarrowDevice, NarrowTest, "vulkan");
+PLAIT_SUITE_ON(NarrowDevice, NarrowTest, "vulkan", "webgpu");
 
 Tensor shuffled(const Shape& shape) { return random::Generator(3).integers(shape, -50, 50); }
 
