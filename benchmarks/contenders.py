@@ -33,6 +33,7 @@ def with_numpy(device: str) -> list[Contender]:
 def with_torch(device: str) -> list[Contender]:
     import torch
 
+    device = device if device == "cpu" else "cuda"
     torch.set_num_threads(plait.num_threads())
     # Its `max` and `min` give positions too, which the others are spared.
     names = ["exp", "log", "sqrt", "tanh", "where", "sum", "mean"]
@@ -66,15 +67,17 @@ def with_jax(device: str) -> list[Contender]:
     ]
 
 
-def installed(device: str) -> list[Contender]:
-    """plait, and then each peer that is there."""
+def installed(devices: list[str]) -> list[Contender]:
+    """plait on each device, and then each peer that is there. A GPU's peers go through CUDA."""
+    device = devices[0]
     found = [
         Contender(
-            "plait",
-            partial(plait.asarray, device=device),
+            f"plait {each}" if len(devices) > 1 else "plait",
+            partial(plait.asarray, device=each),
             lambda f: partial(f, plait),
             lambda results: plait.synchronize(*results),
         )
+        for each in devices
     ]
     for module, make in [("numpy", with_numpy), ("torch", with_torch), ("jax", with_jax)]:
         if find_spec(module) is not None:

@@ -74,9 +74,40 @@ def small_chain(xp: Any, x: Array, y: Array) -> Array:
     return x
 
 
+def rms_norm(xp: Any, x: Array, gain: Array) -> Array:
+    return x / xp.sqrt(xp.mean(x * x, axis=-1, keepdims=True) + 1e-6) * gain
+
+
+def swiglu(xp: Any, x: Array, gate: Array) -> Array:
+    return x * gate / (1 + xp.exp(-gate))
+
+
+def middle_mean(xp: Any, x: Array, weights: Array) -> Array:
+    return xp.mean(x * weights, axis=1)
+
+
+def middle_softmax(xp: Any, x: Array) -> Array:
+    e = xp.exp(x - xp.max(x, axis=1, keepdims=True))
+    return e / xp.sum(e, axis=1, keepdims=True)
+
+
+def batch_norm(xp: Any, x: Array) -> Array:
+    d = x - xp.mean(x, axis=(0, 2, 3), keepdims=True)
+    return d / xp.sqrt(xp.mean(d * d, axis=(0, 2, 3), keepdims=True) + 1e-5)
+
+
+def cosine(xp: Any, a: Array, b: Array) -> Array:
+    return xp.sum(a * b, axis=-1) / xp.sqrt(xp.sum(a * a, axis=-1) * xp.sum(b * b, axis=-1))
+
+
 class Workload(NamedTuple):
     formula: Callable[..., Any]
     shapes: list[tuple[int, ...]]
+    variant: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.formula.__name__} {self.variant}".strip()
 
 
 def workloads(scale: int) -> list[Workload]:
@@ -97,4 +128,25 @@ def workloads(scale: int) -> list[Workload]:
         Workload(symmetrise, [square]),
         Workload(stencil, [square]),
         Workload(small_chain, [(1024,)] * 2),
+    ]
+
+
+def other_workloads(scale: int) -> list[Workload]:
+    """Other formulas, odd sizes, short and long rows, and middle axes, of about as many bytes."""
+    area = scale**2
+    short, long, odd = (area * 1_600_003, 10), (area * 83, 200_000), (area * 16_411, 1001)
+    middle = (area * 61, 523, 509)
+    return [
+        Workload(swiglu, [(area * 16_000_057,)] * 2),
+        Workload(rms_norm, [odd, odd[1:]]),
+        Workload(cosine, [(area * 43_691, 384)] * 2),
+        Workload(softmax, [short], "of 10"),
+        Workload(softmax, [long], "of 200,000"),
+        Workload(layer_norm, [short, short[1:], short[1:]], "of 10"),
+        Workload(layer_norm, [long, long[1:], long[1:]], "of 200,000"),
+        Workload(column_mse, [short] * 2, "of 10"),
+        Workload(middle_mean, [middle, (523, 1)]),
+        Workload(middle_softmax, [middle]),
+        Workload(batch_norm, [(area * 83, 64, 56, 56)]),
+        Workload(symmetrise, [(scale * 4001,) * 2], "odd"),
     ]

@@ -4,6 +4,7 @@ import argparse
 import math
 import os
 import statistics
+import sys
 import tempfile
 import time
 import timeit
@@ -14,13 +15,16 @@ from typing import Any
 
 import numpy as np
 from contenders import Contender, installed
-from formulas import Workload, workloads
+from formulas import Workload, other_workloads, workloads
 
 import plait
 
 # Contenders take turns, so that a change in the machine's speed falls on all alike.
 TURNS = 5
 TURN_SECONDS = 0.1
+
+# With these, glibc keeps freed memory, as plait does, and a fresh result costs no page faults.
+WARM_HEAP = {"MALLOC_MMAP_MAX_": "0", "MALLOC_ARENA_MAX": "1", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
 
 # Seconds, by workload and then by contender.
 Table = dict[str, dict[str, float]]
@@ -40,7 +44,7 @@ def seconds_of(call: Callable[[], object]) -> float:
 
 
 def race(workload: Workload, field: list[Contender], medians: Table, firsts: Table) -> None:
-    name = workload.formula.__name__
+    name = workload.name
     random = np.random.default_rng(0)
     arrays = [random.random(shape, np.float32) + 0.5 for shape in workload.shapes]
     exact = workload.formula(np, *[array.astype(np.float64) for array in arrays])
@@ -67,21 +71,37 @@ def race(workload: Workload, field: list[Contender], medians: Table, firsts: Tab
 
 
 def print_table(title: str, table: Table) -> None:
+    """Each of plait's columns comes again, as its speed over the fastest peer's."""
     names = list(next(iter(table.values())))
-    print(f"\n{title:<18}" + "".join(f"{name:>15}" for name in [*names, "best / plait"]))
+    own = [name for name in names if name.startswith("plait")]
+    print(f"\n{title:<22}" + "".join(f"{name:>14}" for name in names) + "  best peer / plait")
+    ratios = []
     for workload, row in table.items():
-        best = min((row[name] for name in names[1:]), default=math.nan)
-        cells = "".join(f"{row[name] * 1e3:>15.3f}" for name in names)
-        print(f"{workload:<18}{cells}{best / row['plait']:>15.2f}")
+        best = min((row[name] for name in names if name not in own), default=math.nan)
+        ratios.append([best / row[name] for name in own])
+        cells = "".join(f"{row[name] * 1e3:>14.3f}" for name in names)
+        print(f"{workload:<22}{cells}" + "".join(f"{ratio:>7.2f}" for ratio in ratios[-1]))
+    for label, sum_up in [("geometric mean", statistics.geometric_mean), ("worst row", min)]:
+        cells = "".join(f"{sum_up(column):>7.2f}" for column in zip(*ratios, strict=True))
+        print(f"{label:<{22 + 14 * len(names)}}{cells}")
 
 
-def print_recording(device: str) -> None:
+def print_overheads(device: str, field: list[Contender]) -> None:
     """Chains are short enough that nothing starts to run. The time includes dropping them."""
-    x = plait.asarray(np.ones(16, np.float32), device=device)
-    print(f"\n{'recording':<18}{'ns':>15}")
+
+    def show(label: str, code: str, count: int, **names: Any) -> None:
+        seconds = statistics.median(timeit.Timer(code, globals=names).repeat(101, 20))
+        print(f"{label:<44}{seconds / 20 / count * 1e9:>8.0f}")
+
+    ones = np.ones(16, np.float32)
+    x = plait.asarray(ones, device=device)
+    print(f"\n{'on 16 elements':<44}{'ns':>8}")
     for step in ["z + x", "z * 0.5", "exp(z)"]:
-        timer = timeit.Timer("z = x\n" + f"z = {step}\n" * 100, globals={"x": x, "exp": plait.exp})
-        print(f"{step:<18}{statistics.median(timer.repeat(101, 20)) / 2000 * 1e9:>15.0f}")
+        show(f"record {step}", "z = x\n" + f"z = {step}\n" * 100, 100, x=x, exp=plait.exp)
+    for each in field:
+        if each.name not in ("torch.compile", "jax.jit"):
+            for code in ["(x + x).tolist()", "x.sum().item()"]:
+                show(f"{code} in {each.name}", code, 1, x=each.upload(ones))
 
 
 def draw(medians: Table, title: str, path: Path) -> None:
@@ -92,7 +112,8 @@ def draw(medians: Table, title: str, path: Path) -> None:
         "torch.compile": "#d9482b",
         "jax.jit": "#2a9d8f",
     }
-    peers = list(next(iter(medians.values())))[1:]
+    own, *others = next(iter(medians.values()))
+    peers = [name for name in others if name in colours]
     pitch = 11 * len(peers) + 9
     height = 60 + pitch * len(medians)
 
@@ -110,7 +131,7 @@ def draw(medians: Table, title: str, path: Path) -> None:
     for row, (workload, seconds) in enumerate(medians.items()):
         parts.append(label(10, 55 + pitch * (row + 0.5), workload))
         for i, peer in enumerate(peers):
-            ratio, y = seconds[peer] / seconds["plait"], 55 + pitch * row + 11 * i
+            ratio, y = seconds[peer] / seconds[own], 55 + pitch * row + 11 * i
             left, right = sorted([x_of(1), x_of(ratio)])
             size = f'width="{right - left:.0f}" height="9"'
             parts.append(f'<rect x="{left:.0f}" y="{y}" {size} fill="{colours[peer]}"/>')
@@ -126,10 +147,15 @@ def main() -> None:
     parser.add_argument(
         "name", nargs="?", default="", help="only workloads with this in their names"
     )
-    parser.add_argument("--device", help="by default, plait's")
+    parser.add_argument("--device", nargs="+", help="by default, plait's; or several of one GPU")
+    parser.add_argument("--others", action="store_true", help="other formulas, sizes and axes")
+    parser.add_argument("--warm-heap", action="store_true", help="spare the peers page faults")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the results in")
     options = parser.parse_args()
-    device = options.device or str(plait.default_device())
+    if options.warm_heap and not WARM_HEAP.items() <= os.environ.items():
+        os.execve(sys.executable, sys.orig_argv, {**os.environ, **WARM_HEAP})
+    devices = options.device or [str(plait.default_device())]
+    device = devices[0]
     title = plait.device_info(device).name
     print(f"{device}: {title}")
 
@@ -139,16 +165,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as caches:
         plait.set_cache_dir(Path(caches, "plait"))
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["TRITON_CACHE_DIR"] = caches
-        field = installed(device)
-        for workload in workloads(1 if device == "cpu" else 2):
-            if options.name in workload.formula.__name__:
+        field = installed(devices)
+        suite = other_workloads if options.others else workloads
+        for workload in suite(1 if device == "cpu" else 2):
+            if options.name in workload.name:
                 race(workload, field, medians, firsts)
     if medians:
         print_table("median, ms", medians)
         print_table("first call, ms", firsts)
         if options.chart:
             draw(medians, title, options.chart)
-    print_recording(device)
+    print_overheads(device, field)
 
 
 if __name__ == "__main__":

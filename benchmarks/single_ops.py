@@ -1,0 +1,144 @@
+"""Times one operation at a time, beside NumPy on the CPU or PyTorch on a GPU.
+
+Nothing fuses here, so this finds the loops and the overheads that fusion would hide.
+"""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import plait
+
+FLOATS = ["float32", "float64", "float16"]
+INTEGERS = ["int32", "int64", "uint8"]
+NUMBERS = FLOATS + INTEGERS
+MATHS = "sqrt expm1 log log1p log2 sin cos tan asin atan sinh tanh asinh floor round"
+
+
+class Op(NamedTuple):
+    """The texts may use vectors `a`, `b`, `mask` and `picks`, and `m`, with rows of 100."""
+
+    kind: str
+    text: str
+    dtypes: list[str]
+    in_torch: str = ""
+
+
+def ops() -> Iterator[Op]:
+    each = partial(Op, "elementwise")
+    for text in ["a + b", "a * b", "a * 3"]:
+        yield each(text, [*NUMBERS, "complex64"])
+    for text in ["a < b", "a // b", "a % b", "a ** 2", "xp.maximum(a, b)", "xp.where(mask, a, b)"]:
+        yield each(text, NUMBERS)
+    for text in ["a / b", "abs(a)", "xp.exp(a)"]:
+        yield each(text, [*FLOATS, "complex64"])
+    for text in ["a ** b", "xp.atan2(a, b)", "xp.hypot(a, b)", "xp.isnan(a)"]:
+        yield each(text, FLOATS)
+    for name in MATHS.split():
+        yield each(f"xp.{name}(a)", FLOATS)
+    yield each("a & b", [*INTEGERS, "bool"])
+    yield each("a >> 2", INTEGERS)
+    yield each("a.astype(xp.float32)", ["float64", "float16", *INTEGERS], "a.to(xp.float32)")
+    yield each("a.astype(xp.int32)", FLOATS, "a.to(xp.int32)")
+
+    for where in ["a.{}()", "m.{}(0)", "m.{}(1)"]:
+        yield Op("reduction", where.format("sum"), [*NUMBERS, "bool", "complex64"])
+        yield Op("reduction", where.format("max"), NUMBERS, where.format("amax"))
+        yield Op("reduction", where.format("argmax"), NUMBERS)
+    yield Op("reduction", "a.std()", FLOATS)
+    yield Op("reduction", "a.cumsum(0)", ["float32", "float64", "int64"])
+
+    for x in "am":
+        in_torch = f"xp.sort({x}, stable=True)"
+        yield Op("sort", f"xp.sort({x}, stable=True)", NUMBERS, in_torch)
+        yield Op("sort", f"xp.argsort({x}, stable=True)", NUMBERS)
+
+    for text in ["a[picks]", "m[picks[: len(m)] // 100]", "a[mask]"]:
+        yield Op("gather", text, NUMBERS)
+
+
+def inputs(dtype: str, size: int) -> dict[str, Any]:
+    random = np.random.default_rng(0)
+
+    def numbers() -> Any:
+        if dtype == "bool":
+            return random.random(size, np.float32) < 0.5
+        if dtype in INTEGERS:
+            return random.integers(1, min(np.iinfo(dtype).max, 2**31 - 1), size, dtype)
+        parts = random.uniform(0.1, 1, size)
+        return (parts + 1j * parts[::-1] if dtype == "complex64" else parts).astype(dtype)
+
+    a, picks = numbers(), random.integers(0, size, size)
+    mask = random.random(size, np.float32) < 0.5
+    return {"a": a, "b": numbers(), "m": a.reshape(-1, 100), "mask": mask, "picks": picks}
+
+
+def seconds(calls: list[Callable[[], object]], budget: float) -> list[float]:
+    """The median time of each. They take turns, after a first call that compiles."""
+    samples: list[list[float]] = [[] for _ in calls]
+    for _ in range(2):
+        for call, own in zip(calls, samples, strict=True):
+            start = time.perf_counter()
+            call()
+            while (now := time.perf_counter()) < start + budget / 2 or not own:
+                call()
+                own.append(time.perf_counter() - now)
+    return [statistics.median(own) for own in samples]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="*", default=[""], help="parts of rows' kind, text or dtype")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--powers", type=int, nargs="+", default=[4, 5, 6, 7], help="of ten")
+    parser.add_argument("--seconds", type=float, default=0.004, help="for each timing")
+    parser.add_argument("--below", type=float, default=np.inf, help="print only slower rows")
+    options = parser.parse_args()
+    on_cpu = options.device == "cpu"
+    if not on_cpu:
+        import torch
+
+    ratios: dict[tuple[Op, str], list[float]] = {}
+    for power in options.powers:
+        for dtype in [*NUMBERS, "bool", "complex64"]:
+            chosen = [
+                op
+                for op in ops()
+                if dtype in op.dtypes
+                and any(part in f"{op.kind} {op.text} {dtype}" for part in options.only)
+            ]
+            arrays = inputs(dtype, 10**power) if chosen else {}
+            ours = {name: plait.asarray(x, device=options.device) for name, x in arrays.items()}
+            theirs = {
+                name: x if on_cpu else torch.from_numpy(x).cuda() for name, x in arrays.items()
+            }
+            ours |= {"xp": plait, "wait": plait.synchronize}
+            theirs |= {"xp": np} if on_cpu else {"xp": torch, "wait": torch.cuda.synchronize}
+            for op in chosen:
+                peer = op.text if on_cpu else f"({op.in_torch or op.text}, wait())"
+                calls = [eval(f"lambda: wait({op.text})", ours), eval(f"lambda: {peer}", theirs)]
+                with np.errstate(all="ignore"):
+                    own, other = seconds(calls, options.seconds)
+                ratios.setdefault((op, dtype), []).append(other / own)
+
+    print(f"{'speed over the peer':42}" + "".join(f"{f'10^{p}':>8}" for p in options.powers))
+    for (op, dtype), row in sorted(ratios.items()):
+        if min(row) < options.below:
+            print(f"{op.text:32}{dtype:10}" + "".join(f"{ratio:8.2f}" for ratio in row))
+    for kind in sorted({op.kind for op, _ in ratios}):
+        table = np.array([row for (op, _), row in ratios.items() if op.kind == kind])
+        for title, cells in [
+            ("geometric mean", np.exp(np.log(table).mean(0))),
+            ("least", table.min(0)),
+            (f"under 0.7, of {len(table)}", (table < 0.7).sum(0)),
+        ]:
+            print(f"{kind:12}{title:30}" + "".join(f"{cell:8.3g}" for cell in cells))
+
+
+if __name__ == "__main__":
+    main()
