@@ -103,7 +103,7 @@ def main() -> None:
     if not on_cpu:
         import torch
 
-    ratios: dict[tuple[Op, str], list[float]] = {}
+    ratios: dict[tuple[str, str, str], list[float]] = {}
     for power in options.powers:
         for dtype in [*NUMBERS, "bool", "complex64"]:
             chosen = [
@@ -124,14 +124,14 @@ def main() -> None:
                 calls = [eval(f"lambda: wait({op.text})", ours), eval(f"lambda: {peer}", theirs)]
                 with np.errstate(all="ignore"):
                     own, other = seconds(calls, options.seconds)
-                ratios.setdefault((op, dtype), []).append(other / own)
+                ratios.setdefault((op.kind, op.text, dtype), []).append(other / own)
 
     print(f"{'speed over the peer':42}" + "".join(f"{f'10^{p}':>8}" for p in options.powers))
-    for (op, dtype), row in sorted(ratios.items()):
+    for (_, text, dtype), row in sorted(ratios.items()):
         if min(row) < options.below:
-            print(f"{op.text:32}{dtype:10}" + "".join(f"{ratio:8.2f}" for ratio in row))
-    for kind in sorted({op.kind for op, _ in ratios}):
-        table = np.array([row for (op, _), row in ratios.items() if op.kind == kind])
+            print(f"{text:32}{dtype:10}" + "".join(f"{ratio:8.2f}" for ratio in row))
+    for kind in sorted({key[0] for key in ratios}):
+        table = np.array([row for key, row in ratios.items() if key[0] == kind])
         for title, cells in [
             ("geometric mean", np.exp(np.log(table).mean(0))),
             ("least", table.min(0)),

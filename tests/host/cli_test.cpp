@@ -19,8 +19,9 @@ class Cli : public testing::Test {
   int run(const std::string& arguments, const std::string& before = "") {
     const std::string command =
         std::filesystem::canonical("/proc/self/exe").replace_filename("plait");
-    const std::string line = "cd '" + folder_.path() + "' && " + before + " '" + command + "' " +
-                             arguments + " >out 2>err";
+    // Without this variable, Mesa complains as wgpu starts.
+    const std::string line = "export XDG_RUNTIME_DIR=/tmp && cd '" + folder_.path() + "' && " +
+                             before + " '" + command + "' " + arguments + " >out 2>err";
     const int status =
         std::system(line.c_str());  // NOLINT(bugprone-command-processor): as a user's shell would.
     out_ = folder_.read("out");

@@ -59,9 +59,7 @@ Expression number(std::string_view token) {
     if (token.ends_with("lf")) return {std::string(token), "f64"};
     return {text("{}{}", token, token.ends_with('f') ? "" : "f"), "f32"};
   }
-  // naga folds constants, but cannot convert every 64-bit one to a float.
-  if (token.ends_with("ul"))
-    return {text("({}lu | u64(arguments.zero))", token.substr(0, token.size() - 2)), "u64"};
+  if (token.ends_with("ul")) return {text("{}lu", token.substr(0, token.size() - 2)), "u64"};
   if (token.ends_with('u')) return {std::string(token), "u32"};
   return integer(std::stoll(std::string(token), nullptr, 0));
 }
@@ -150,6 +148,10 @@ std::string ExpressionWriter::convert(const Expression& value, std::string_view 
   if (from == type) return value.text;
   if (value.constant >= 0 && type == "u32") return text("{}u", value.constant.value_or(0));
   if (from == "f64" && type == "f32") return hide(text("f32({})", value.text), type);
+  // naga folds constants, but cannot make a float of a 64-bit one.
+  if (is_whole(from) && from.ends_with("64") && is_float(type)) {
+    return text("{}({} | {}(arguments.zero))", type, value.text, from);
+  }
   // The source's sign decides how a number is widened.
   if (is_whole(from) && is_whole(type) && from[0] != type[0] && from[1] != type[1]) {
     return text("{}({}{}({}))", type, from.substr(0, 1), type.substr(1), value.text);
@@ -288,7 +290,11 @@ Expression ExpressionWriter::call(std::string_view name, const std::vector<Expre
     const std::string_view real = name.ends_with("f32") ? "f32" : "f64";
     const std::string_view word = real == "f32" ? "u32" : "u64";
     const auto [from, to] = name[0] == 'b' ? std::pair(real, word) : std::pair(word, real);
-    return {text("bitcast<{}>({})", to, convert(first, from)), to};
+    // A driver that knew a constant to be the negative zero might drop its sign.
+    const bool hides = to == real && gpu::is_digit(first.text[0]);
+    return {text("bitcast<{}>({}{})", to, convert(first, from),
+                 hides ? text(" ^ {}(arguments.zero)", word) : ""),
+            to};
   }
   if (name == "subgroupShuffleXor") {
     return {text("{}({}, {})", name, first.text, arguments[1].text), first.type};
