@@ -11,6 +11,8 @@ import numpy as np
 
 import plait
 
+TURNS = 5
+
 Case = tuple[str, Callable[..., Any], list[Any]]
 
 
@@ -37,15 +39,26 @@ def cases(dtype: str, more: bool) -> Iterator[Case]:
         yield "fftn 1024 x 1024", lambda xp, x: xp.fft.fftn(x), [signal(1024, 1024)]
 
 
-def milliseconds(run: Callable[[], Any], wait: Callable[[Any], None], seconds: float) -> float:
-    """The median, after a first run that loads libraries and makes plans."""
-    wait(run())
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < seconds:
-        start = time.perf_counter()
-        wait(run())
-        times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times)
+def milliseconds(calls: list[Callable[[], None]], seconds: float) -> list[float]:
+    """The median of each, after a first run that loads libraries and makes plans.
+
+    They take turns, so that a change in the machine's speed falls on all alike.
+    """
+    samples: list[list[float]] = [[] for _ in calls]
+    for call in calls:
+        call()
+    for _ in range(TURNS):
+        for call, own in zip(calls, samples, strict=True):
+            time.sleep(min(seconds, 0.2))  # For the last one's idle threads to stop polling.
+            end = time.perf_counter() + seconds / TURNS
+            while (start := time.perf_counter()) < end:
+                call()
+                own.append(time.perf_counter() - start)
+    return [1000 * statistics.median(own) for own in samples]
+
+
+def waited(wait: Callable[[Any], None], formula: Callable[..., Any], *arguments: Any) -> None:
+    wait(formula(*arguments))
 
 
 def wait_for_plait(results: Any) -> None:
@@ -75,10 +88,11 @@ def main() -> None:
             if options.only not in name:
                 continue
             tensors = [plait.asarray(x, device=options.device) for x in arrays]
-            ours = milliseconds(partial(formula, plait, *tensors), wait_for_plait, options.seconds)
-            theirs = milliseconds(
-                partial(formula, peer, *map(upload, arrays)), wait, options.seconds
-            )
+            calls: list[Callable[[], None]] = [
+                partial(waited, wait_for_plait, formula, plait, *tensors),
+                partial(waited, wait, formula, peer, *map(upload, arrays)),
+            ]
+            ours, theirs = milliseconds(calls, options.seconds)
             print(f"{name:18}{dtype:8}{ours:10.3f}{theirs:10.3f}{ours / theirs:8.2f}", flush=True)
 
 

@@ -6,9 +6,9 @@ void bind_webgpu(nb::module_& m) {
   m.def(
       "run",
       [](std::string_view wgsl, TensorsLike inputs, TensorsLike outputs, ShapeLike workgroups) {
-        return blocking([&, read = *inputs, written = *outputs, grid = *workgroups] {
+        return tensor_tuple(blocking([&, read = *inputs, written = *outputs, grid = *workgroups] {
           return webgpu::run(wgsl, read, written, grid);
-        });
+        }));
       },
       "wgsl"_a, "inputs"_a, "outputs"_a, "workgroups"_a,
       "Runs the shader's one compute entry point over up to three axes of workgroups.\n\n"
