@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "kernel/fault_points.h"
 #include "kernel/program.h"
 
 namespace plait::kernel {
@@ -48,6 +49,7 @@ class KernelCache {
       on_full();
       kernels_.clear();
     }
+    reach(FaultPoint::compile);
     const Kernel& kernel = kernels_.emplace(key, compile()).first->second;
     ++kernels_compiled();
     return kernel;

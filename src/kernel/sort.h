@@ -8,7 +8,7 @@ namespace plait::kernel {
 /// is stable, and the two zeros are equal. Nothing is empty, and no memory is shared. Indices
 /// are the device's widest signed integers.
 struct Sort {
-  DType dtype = float32;  // Any real one of 32 or 64 bits.
+  DType dtype = float32;  // Any real one.
   bool descending = false;
   std::int64_t rows = 1;
   std::int64_t length = 1;

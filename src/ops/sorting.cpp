@@ -11,17 +11,14 @@ namespace {
 
 /// Along the last axis. The indices have no value unless they are wanted, or come free.
 TopK sort_rows(Tensor x, Order order, bool with_indices) {
-  const DType dtype = x.dtype();
-  if (is_complex(dtype)) {
+  if (is_complex(x.dtype())) {
     const Tensor by_imag = sort_rows(imag(x), order, true).indices;
     const Tensor by_real = sort_rows(take_along_axis(real(x), by_imag), order, true).indices;
     const Tensor indices = take_along_axis(by_imag, by_real);
     return {take_along_axis(std::move(x), indices), indices};
   }
-  const DType wide = itemsize(dtype) >= 4 ? dtype : is_real_floating(dtype) ? float32 : int32;
-  auto [values, indices] =
-      primitive::sort(astype(std::move(x), wide), order == Order::descending, with_indices);
-  return {astype(std::move(values), dtype), std::move(indices)};
+  auto [values, indices] = primitive::sort(std::move(x), order == Order::descending, with_indices);
+  return {std::move(values), std::move(indices)};
 }
 
 TopK sort_axis(std::string_view name, Tensor x, int axis, Order order, bool with_indices) {

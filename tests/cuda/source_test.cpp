@@ -19,7 +19,9 @@ using kernel::Memory;
 /// An H100 that compiles what it is given, and launches nothing.
 class CompilingBackend final : public gpu::GpuBackend {
  public:
-  CompilingBackend() : GpuBackend({32, 1024, 48 * 1024, 132 * 2048}) {}
+  CompilingBackend()
+      : GpuBackend(
+            {.shared_bytes = 48 * 1024, .resident_threads = 132 * 2048, .has_ballots = true}) {}
 
   const kernel::Properties& properties() const override { return properties_; }
   Memory allocate(std::int64_t /*bytes*/) override { return nullptr; }
@@ -143,7 +145,8 @@ TEST_F(CudaSource, ScansAndSortsCompile) {
                 const Tensor x = counting({40, 40}, dtype);
                 for (const int axis : {0, 1})
                   eval(cumulative_sum(x, axis), cumulative_prod(x, axis));
-                eval(sort(x), argsort(x, 0, Order::descending), x[x != 1]);
+                eval(sort(x), argsort(x, 0, Order::descending), x[x != 1],
+                     argsort(counting({300'000}, dtype)));
               }
             }),
             15);

@@ -21,7 +21,7 @@ Device narrow_device([[maybe_unused]] std::string_view backend) {
     lower_to_minimums(offered);
     offered.has_float64 = false;
     offered.limits.index_dtype = int32;
-    offered.limits.has_shuffles = false;
+    offered.limits.has_shuffles = offered.limits.has_ballots = false;
   });
   return narrow;
 #else

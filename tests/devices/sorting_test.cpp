@@ -14,8 +14,9 @@ PLAIT_DEVICE_SUITE(Sorting, DeviceTest);
 TEST_P(Sorting, IsStableAtEveryLength) {
   random::Generator generator(1);
   for (const Shape& shape :
-       std::vector<Shape>{{3, 1}, {700, 3}, {9, 64}, {3, 1025}, {2, 5000}, {1, 70'001}}) {
-    for (const DType dtype : {float32, int64}) {
+       std::vector<Shape>{{3, 1}, {700, 3}, {9, 64}, {3, 1025}, {4, 4200}, {1, 66'001}}) {
+    for (const DType dtype : {int8, float16, float32, int64}) {
+      if (itemsize(dtype) < 4 && shape[0] != 700 && shape[0] != 4) continue;
       const Tensor x = astype(generator.integers(shape, -50, 50), dtype);
       const auto values = x.to_vector<double>();
       for (const Order order : {Order::ascending, Order::descending}) {
@@ -54,6 +55,18 @@ TEST_P(Sorting, NanGoesLastAndZerosAreEqual) {
     EXPECT_HOLDS(argsort(x), {4, 1, 3, 2, 0, 5});
     EXPECT_HOLDS(argsort(x, 0, Order::descending), {0, 5, 2, 1, 3, 4});
     EXPECT_HOLDS(sort(x) + 0, {-kInf, 0, 0, kInf, kNan, kNan});
+  }
+}
+
+TEST_P(Sorting, SoTheyAreInLongRows) {
+  constexpr std::int64_t kCopies = 44'000;
+  for (const DType dtype : {bfloat16, float64}) {
+    const Tensor x = tile(asarray({-kNan, 0.0, kInf, -0.0, -kInf, kNan}, dtype), {kCopies});
+    const Tensor firsts = arange(kCopies) * 6;
+    const auto both = [&](int a, int b) {
+      return reshape(stack({firsts + a, firsts + b}, 1), {-1});
+    };
+    EXPECT_TRUE(same(argsort(x), concat({firsts + 4, both(1, 3), firsts + 2, both(0, 5)})));
   }
 }
 

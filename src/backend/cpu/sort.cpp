@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 
+#include "backend/cpu/narrow_sort.h"
 #include "backend/cpu/simd/simd.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/arithmetic.h"
@@ -65,7 +66,7 @@ class RowSorter {
   RowSorter(const kernel::Sort& sort, hwy::uint128_t* pairs)
       : sort_(sort), length_(sort.length), keys_(sort.descending), pairs_(pairs) {}
 
-  void run(std::int64_t row) const {
+  void operator()(std::int64_t row) const {
     const T* from = static_cast<const T*>(sort_.from.memory) + sort_.from.offset + row * length_;
     T* values = static_cast<T*>(sort_.values) + row * length_;
     if (sort_.indices == nullptr) {
@@ -124,23 +125,29 @@ class RowSorter {
   bool has_vectors_ = instruction_set() != "baseline";
 };
 
-template <class T>
-void sort_as(const kernel::Sort& sort, kernel::Workspace workspace) {
+/// `make_sorter` takes a thread's `spare_bytes` of memory, and gives a function that sorts a row.
+template <class MakeSorter>
+void share_rows(const kernel::Sort& sort, kernel::Workspace workspace, std::int64_t spare_bytes,
+                const MakeSorter& make_sorter) {
   const std::int64_t threads = std::min(
       {std::int64_t{thread_count()}, sort.rows, ceil_div(sort.rows * sort.length, kGrain)});
-  hwy::uint128_t* pairs = nullptr;
-  if (sort.indices != nullptr && (sizeof(T) == 8 || sort.length > 0xffffffffL)) {
-    pairs = static_cast<hwy::uint128_t*>(workspace(threads * sort.length * sizeof(*pairs)));
-  }
+  auto* spare = static_cast<std::byte*>(workspace(threads * spare_bytes));
   const Interrupt interrupt = Interrupt::current();
   parallel_for(threads, [&](std::int64_t part) {
-    const RowSorter<T> sorter(sort, pairs == nullptr ? nullptr : pairs + part * sort.length);
+    const auto sort_row = make_sorter(spare + part * spare_bytes);
     for (std::int64_t row = sort.rows * part / threads; row < sort.rows * (part + 1) / threads;
          ++row) {
       interrupt.check();
-      sorter.run(row);
+      sort_row(row);
     }
   });
+}
+
+template <class T>
+void sort_as(const kernel::Sort& sort, kernel::Workspace workspace) {
+  const bool needs_pairs = sort.indices != nullptr && (sizeof(T) == 8 || sort.length > 0xffffffffL);
+  share_rows(sort, workspace, needs_pairs ? sort.length * sizeof(hwy::uint128_t) : 0,
+             [&](void* pairs) { return RowSorter<T>(sort, static_cast<hwy::uint128_t*>(pairs)); });
 }
 
 }  // namespace
@@ -152,7 +159,11 @@ void sort(const kernel::Sort& kernel, kernel::Workspace workspace) {
     case uint32: sort_as<std::uint32_t>(kernel, workspace); break;
     case uint64: sort_as<std::uint64_t>(kernel, workspace); break;
     case float32: sort_as<float>(kernel, workspace); break;
-    default: sort_as<double>(kernel, workspace);
+    case float64: sort_as<double>(kernel, workspace); break;
+    default:
+      share_rows(kernel, workspace, narrow_sort_bytes(kernel), [&](void* spare) {
+        return [&kernel, spare](std::int64_t row) { sort_narrow_row(kernel, row, spare); };
+      });
   }
 }
 

@@ -10,6 +10,9 @@ namespace {
 constexpr std::string_view kPrelude = R"cuda(
 void barrier() { __syncthreads(); }
 T shuffle_xor_T(T x, i32 distance) { return __shfl_xor_sync(~0u, x, distance); }
+void warp_barrier() { __syncwarp(); }
+u32 ballot(bool vote) { return __ballot_sync(~0u, vote); }
+u32 count_bits(u32 word) { return __popc(word); }
 void atomic_max(address p, u32 word) { atomicMax((u32*)p, word); }
 
 u32 bits_f32(f32 x) { return __float_as_uint(x); }
@@ -65,8 +68,10 @@ std::string begin_kernel(const gpu::Signature& signature) {
 }  // namespace
 
 const gpu::Dialect& dialect() {
-  static const Immortal<gpu::Dialect> cuda(gpu::Dialect{
-      stream::common_header() + "#define SHARED __shared__\n", make_prelude(), begin_kernel});
+  static const Immortal<gpu::Dialect> cuda(
+      gpu::Dialect{stream::common_header() +
+                       "#define SHARED __shared__\n#define SHARED_INCREMENT(x) atomicAdd(&x, 1u)\n",
+                   make_prelude(), begin_kernel});
   return *cuda;
 }
 

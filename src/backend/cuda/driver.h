@@ -22,6 +22,7 @@ struct Api {
   using Pointer = CUdeviceptr;
 
   static constexpr std::string_view kName = "cuda";
+  static constexpr bool kHasBallots = true;
   static constexpr auto kSuccess = CUDA_SUCCESS;
   static constexpr auto kOutOfMemory = CUDA_ERROR_OUT_OF_MEMORY;
   static constexpr auto kNotReady = CUDA_ERROR_NOT_READY;

@@ -10,7 +10,9 @@
 // - `advance(address, count, bytes)`; `load_<word>` and `store_<word>` for `u8`, `u16`, `u32`,
 //   `u64`, `u32x2` and `u32x4`; and `atomic_max(address, u32)`;
 // - `bits_F`, `from_bits_F` and `multiply_high_u32`;
-// - `shuffle_xor_T(value, distance)` and the names in matrix_writer.h, if `Limits` offers them.
+// - `shuffle_xor_T(value, distance)` and the names in matrix_writer.h, if `Limits` offers them;
+// - where it offers ballots: `ballot(bool)`, with a bit for each thread of the warp, `count_bits`,
+//   `warp_barrier()`, and the atomic `SHARED_INCREMENT(element)`.
 //
 // An op is a call of `<op>_<type>`. The portable prelude defines them all, and a dialect replaces
 // those that its language does better. A language that is no C translates the finished code.

@@ -7,6 +7,7 @@
 #include "backend/gpu/contraction_route.h"
 #include "backend/gpu/disk_cache.h"
 #include "backend/gpu/program_kernel.h"
+#include "backend/gpu/radix_kernel.h"
 #include "backend/gpu/scan_kernel.h"
 #include "backend/gpu/scatter_kernel.h"
 #include "backend/gpu/sort_kernel.h"
@@ -78,6 +79,7 @@ void GpuBackend::launch_kernel(Family family, const Kernel& kernel, const How&..
     return build(body.finish(dialect(), arguments_, kernel.threads()));
   };
   const Module& module = *cache_.find(key_, on_miss, [&] { synchronize(); });
+  kernel::reach(kernel::FaultPoint::launch);
   launch(module,
          {blocks, kernel.threads(), kernel.operations(), arguments_.bytes(), arguments_.touches()});
 }
@@ -145,6 +147,15 @@ void GpuBackend::run(const kernel::Scan& scan, kernel::Workspace workspace) {
 }
 
 void GpuBackend::run(const kernel::Sort& sort, kernel::Workspace workspace) {
+  if (RadixKernel::suits(sort, limits_)) {
+    const RadixKernel counter(sort, limits_, workspace);
+    for (int pass = 0; pass < counter.passes(); ++pass) {
+      launch_kernel(Family::radix, counter, pass);
+      run(counter.scan_of_counts(), workspace);
+      launch_kernel(Family::radix, counter.mover(), pass);
+    }
+    return;
+  }
   const SortKernel kernel(sort, limits_, workspace);
   for (int pass = 0; pass < kernel.passes(); ++pass) launch_kernel(Family::sort, kernel, pass);
 }

@@ -68,7 +68,7 @@ class GpuBackend : public kernel::Backend {
   void use_fma_where_fused(Dialect& dialect);
 
  private:
-  enum class Family : std::uint8_t { program, contraction, scatter, scan, sort };
+  enum class Family : std::uint8_t { program, contraction, scatter, scan, sort, radix };
 
   /// Finds or builds the kernel's module, and launches it. `how` tells one launch of a kernel that
   /// takes several from another.

@@ -26,6 +26,7 @@ struct Limits {
   bool is_software = false;     // If so, long code costs more to compile than it saves.
   MatrixShape float16_unit;
   MatrixShape bfloat16_unit;
+  bool has_ballots = false;  // If so it has shuffles too, and a warp has at most 32 threads.
 
   /// Of a block that has no reason to be larger or smaller.
   int usual_threads() const { return std::min(max_threads, 256); }

@@ -20,6 +20,7 @@ struct Api {
   using Pointer = void*;
 
   static constexpr std::string_view kName = "rocm";
+  static constexpr bool kHasBallots = false;
   static constexpr auto kSuccess = hip::hipSuccess;
   static constexpr auto kOutOfMemory = hip::hipErrorOutOfMemory;
   static constexpr auto kNotReady = hip::hipErrorNotReady;

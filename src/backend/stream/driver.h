@@ -2,7 +2,8 @@
 // written over an `Api`, whose constructor loads and starts the vendor's library, and which has:
 //
 // - the types `Result`, `Context`, `Stream`, `Event`, `Module`, `Function` and `Pointer`;
-// - `kName`; the results `kSuccess`, `kOutOfMemory` and `kNotReady`; the flags `kNonBlocking` and
+// - `kName` and `kHasBallots`; the results `kSuccess`, `kOutOfMemory` and `kNotReady`; the flags
+// `kNonBlocking` and
 //   `kUntimed`; and the device attributes that `StreamBackend` asks for;
 // - the calls that have the same form in both, under the same names;
 // - those that do not: `describe`, `retain_context`, `release_context`, `enter`, `leave` and

@@ -139,7 +139,8 @@ class StreamBackend : public gpu::GpuBackend {
     return {.warp = ask(Api::kWarp),
             .max_threads = ask(Api::kBlockThreads),
             .shared_bytes = ask(Api::kBlockSharedBytes),
-            .resident_threads = ask(Api::kProcessors) * ask(Api::kProcessorThreads)};
+            .resident_threads = ask(Api::kProcessors) * ask(Api::kProcessorThreads),
+            .has_ballots = Api::kHasBallots};
   }
 
   static kernel::Properties properties_of(int device, std::string_view caveat) {

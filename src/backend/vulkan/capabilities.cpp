@@ -136,6 +136,9 @@ class Survey {
                        .has_shuffles = has_shuffles,
                        .index_dtype = features_.features.shaderInt64 != 0 ? int64 : int32,
                        .is_software = basics_.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU};
+    limits.has_ballots =
+        has_shuffles && warp <= 32 &&
+        (properties11_.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_BALLOT_BIT) != 0;
     if (has_shuffles) survey_matrix_units(limits);
     return limits;
   }

@@ -14,6 +14,7 @@ constexpr std::string_view kHeader = R"glsl(#version 460
 #extension GL_EXT_shader_8bit_storage : require
 #extension GL_EXT_shader_16bit_storage : require
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+#extension GL_KHR_shader_subgroup_ballot : require
 #extension GL_KHR_shader_subgroup_shuffle : require
 #define i32 int
 #define u32 uint
@@ -30,6 +31,7 @@ constexpr std::string_view kHeader = R"glsl(#version 460
 #define f64x4 dvec4
 #define UNROLL [[unroll]]
 #define SHARED shared
+#define SHARED_INCREMENT(x) atomicAdd(x, 1u)
 )glsl";
 
 constexpr std::string_view kMatrixHeader = R"glsl(
@@ -61,6 +63,9 @@ u32 multiply_high_u32(u32 a, u32 b) {
 }
 
 T shuffle_xor_T(T x, i32 distance) { return subgroupShuffleXor(x, u32(distance)); }
+void warp_barrier() { subgroupBarrier(); }
+u32 ballot(bool vote) { return subgroupBallot(vote).x; }
+u32 count_bits(u32 word) { return u32(bitCount(word)); }
 
 layout(buffer_reference, buffer_reference_align = 4) buffer Atomic { u32 word; };
 Atomic atomic_at(address p) { return Atomic(p); }

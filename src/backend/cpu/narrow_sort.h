@@ -1,0 +1,13 @@
+// Sorting keys of one or two bytes, which counting does faster than comparing.
+#pragma once
+
+#include "kernel/sort.h"
+
+namespace plait::cpu {
+
+/// The working memory that a row takes, or none.
+std::int64_t narrow_sort_bytes(const kernel::Sort& sort);
+
+void sort_narrow_row(const kernel::Sort& sort, std::int64_t row, void* spare);
+
+}  // namespace plait::cpu
