@@ -22,8 +22,8 @@ bool is_main_thread() {
   return is_main;
 }
 
-/// Notices SIGINT while it lives, and passes it on. Python's own record of a signal can be read
-/// only with the GIL, which a thread that holds a device's lock must not wait for.
+/// Notices SIGINT from when it is armed, and passes it on. Python's own record of a signal can be
+/// read only with the GIL, which a thread that holds a device's lock must not wait for.
 class SigintWatch {
  public:
   explicit SigintWatch(Watch watch)
@@ -31,15 +31,24 @@ class SigintWatch {
     if (!is_active_) return;
     is_watching_ = true;
     arrived_ = false;
+  }
+  SigintWatch(const SigintWatch&) = delete;
+  SigintWatch& operator=(const SigintWatch&) = delete;
+  ~SigintWatch() {
+    if (!is_active_) return;
+    if (std::exchange(is_armed_, false)) ::sigaction(SIGINT, &previous_, nullptr);
+    is_watching_ = false;
+  }
+
+  /// This takes a system call, and another at the end, which brief work is spared.
+  static void arm() {
     struct sigaction own{};
     own.sa_sigaction = notice;
     own.sa_flags = SA_SIGINFO | SA_ONSTACK;
     ::sigaction(SIGINT, &own, &previous_);
-    if (!has_previous()) stop();
+    is_armed_ = has_previous();
+    if (!is_armed_) ::sigaction(SIGINT, &previous_, nullptr);
   }
-  SigintWatch(const SigintWatch&) = delete;
-  SigintWatch& operator=(const SigintWatch&) = delete;
-  ~SigintWatch() { stop(); }
 
   const std::atomic<bool>* flag() const { return is_active_ ? &arrived_ : nullptr; }
 
@@ -58,15 +67,10 @@ class SigintWatch {
     arrived_ = true;
   }
 
-  void stop() {
-    if (!std::exchange(is_active_, false)) return;
-    ::sigaction(SIGINT, &previous_, nullptr);
-    is_watching_ = false;
-  }
-
   static inline std::atomic<bool> arrived_ = false;
   static inline struct sigaction previous_{};
   static inline bool is_watching_ = false;
+  static inline bool is_armed_ = false;
   bool is_active_;
 };
 
@@ -105,7 +109,8 @@ void run_blocking(const std::function<void()>& work, Watch watch) {
   while (true) {
     if (PyErr_CheckSignals() != 0) nb::raise_python_error();
     const SigintWatch sigint(watch);
-    const detail::InterruptScope scope(sigint.flag());
+    const detail::InterruptScope scope(sigint.flag(),
+                                       sigint.flag() != nullptr ? SigintWatch::arm : nullptr);
     const GilRelease others_may_run;
     try {
       work();

@@ -36,7 +36,7 @@ class GilRelease {
   PyThreadState* state_ = PyEval_SaveThread();
 };
 
-/// Whether to watch for Ctrl-C during some work. That takes two system calls.
+/// Whether to watch for Ctrl-C during some work.
 enum class Watch : bool { no, yes };
 
 /// For work that a GPU only queues, and so has nothing to stop.

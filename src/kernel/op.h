@@ -42,6 +42,7 @@ enum class Op : std::uint8_t {
   acosh,
   atanh,
   erf,
+  zigzag,  // Of a signed integer: the bits of 2x, or below zero of -2x - 1.
   // Two arguments.
   add,
   subtract,
@@ -66,6 +67,7 @@ enum class Op : std::uint8_t {
   less_equal,
   multiply_high,  // The upper half of the full product of two uint32 or uint64.
   philox,         // The first two words of Philox4x32-10, from a 64-bit counter and key.
+  resolve_index,  // A signed index, counted from the end if negative, and clamped to an extent.
   // Three arguments.
   where,
   // Reductions.
@@ -118,6 +120,7 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
     {Op::acosh, "acosh", 1, 40},
     {Op::atanh, "atanh", 1, 40},
     {Op::erf, "erf", 1, 20},
+    {Op::zigzag, "zigzag", 1, 1},
     {Op::add, "add", 2, 1},
     {Op::subtract, "subtract", 2, 1},
     {Op::multiply, "multiply", 2, 1},
@@ -141,6 +144,7 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
     {Op::less_equal, "less_equal", 2, 1},
     {Op::multiply_high, "multiply_high", 2, 2},
     {Op::philox, "philox", 2, 60},
+    {Op::resolve_index, "resolve_index", 2, 3},
     {Op::where, "where", 3, 1},
     {Op::sum, "sum", 1, 1},
     {Op::prod, "prod", 1, 1},

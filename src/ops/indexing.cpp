@@ -29,13 +29,15 @@ Layout sliced_layout(const Layout& whole, const Subscript& subscript) {
   return layout;
 }
 
-Tensor clamped(const Tensor& i, std::int64_t extent) {
-  return clip(where(i < 0, i + extent, i), 0, extent - 1);
+Tensor clamped(std::string_view name, Tensor i, std::int64_t extent) {
+  Tensor bound = as_tensor(name, extent, i.dtype(), *node_of(i)->graph);
+  return primitive::map(name, kernel::Op::resolve_index, std::move(i), std::move(bound));
 }
 
 /// In the form that graph::IndexCheck takes.
-Tensor furthest_of(const Tensor& i) {
-  return max(astype((i << 1) ^ (i >> (8 * itemsize(i.dtype()) - 1)), nearest(uint64, i)));
+Tensor furthest_of(Tensor i) {
+  const DType dtype = nearest(uint64, i);
+  return max(astype(primitive::map(kernel::Op::zigzag, std::move(i)), dtype));
 }
 
 /// The index tensors as one: positions among the picked axes in row-major order.
@@ -151,7 +153,7 @@ Tensor checked(std::string_view name, const Tensor& x, int axis, const Tensor& g
   const DType dtype = index_dtype(x);
   const Tensor bounded =
       given.dtype() == nearest(uint64, x) ? minimum(given, iinfo(dtype).max) : given;
-  Tensor i = clamped(astype(bounded, dtype), extent);
+  Tensor i = clamped(name, astype(bounded, dtype), extent);
   if (used) {
     Tensor wide = astype(bounded, dtype);
     if (!wraps) wide = where(wide < 0, maximum(wide, iinfo(dtype).min + extent) - extent, wide);

@@ -116,5 +116,17 @@ TEST_P(Indexing, RefusesBadSubscripts) {
   EXPECT_HOLDS(x, {{0, 1, 2}, {3, 4, 5}});
 }
 
+TEST_P(Indexing, WholeRowsArePickedWhateverTheirLengthAndStride) {
+  const Tensor picks = (counting({7, 30}) * 11) % 50 - 25;
+  const Tensor rows = where(picks < 0, picks + 25, picks)[{ellipsis, newaxis}];
+  for (const std::int64_t length : {5, 33, 100, 3001}) {
+    const Tensor x = counting({25, length}, int32);
+    const Tensor expected = astype(rows * length + arange(length), int32);
+    EXPECT_TRUE(same(x[picks], expected)) << length;
+    EXPECT_TRUE(same(sum(flip(x, 1)[picks], -1), sum(expected, -1))) << length;
+    EXPECT_TRUE(same(stack({x, -x})[{Slice(), picks}] * 2, stack({expected, -expected}) * 2));
+  }
+}
+
 }  // namespace
 }  // namespace plait::test

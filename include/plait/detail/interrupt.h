@@ -17,13 +17,15 @@ class Interrupted : public Error {
 /// they can stop without losing data. With a null flag they never do.
 class [[nodiscard]] InterruptScope {
  public:
-  explicit InterruptScope(const std::atomic<bool>* flag);
+  /// `arm` is called, on this thread, before the first work that looks at the flag.
+  explicit InterruptScope(const std::atomic<bool>* flag, void (*arm)() = nullptr);
   ~InterruptScope();
   InterruptScope(const InterruptScope&) = delete;
   InterruptScope& operator=(const InterruptScope&) = delete;
 
  private:
   const std::atomic<bool>* outer_;
+  void (*outer_arm_)();
 };
 
 }  // namespace plait::detail

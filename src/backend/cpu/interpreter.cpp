@@ -18,18 +18,39 @@ constexpr std::int64_t kSharesPerThread = 8;
 /// With fewer row tiles than this for each thread, threads share the length of each instead.
 constexpr std::int64_t kRowTilesPerThread = 4;
 
+/// Work runs for this long, in additions, before it starts to watch for an interrupt, which takes
+/// system calls. A launch counts for some work too.
+constexpr double kUnwatchedWork = 2'000'000;
+constexpr double kWorkOfLaunch = 20'000;
+
 }  // namespace
 
 void Interpreter::run(const kernel::Program& program) {
+  if (!gathers_runs(program)) {
+    run_tiles(program);
+    return;
+  }
+  as_rows_ = program;
+  --as_rows_.outer_rank;
+  run_tiles(as_rows_);
+}
+
+void Interpreter::run_tiles(const kernel::Program& program) {
   Tiling tiling = choose_tiling(program);
   const bool resident = tiling.is_resident();
   key_.clear();
   key_.add_structure(program);
-  key_.add(resident);
-  const TileCode& code = cache_.find(key_, [&] { return compile(program, resident); }, [] {});
+  key_.add(resident, tiling.vertical);
+  const TileCode& code =
+      cache_.find(key_, [&] { return compile(program, resident, tiling.vertical); }, [] {});
   launch_.prepare(program, code, std::move(tiling));
 
   const double work = static_cast<double>(program.rows() * program.row_length()) * (code.cost + 1);
+  unwatched_work_ += work + kWorkOfLaunch;
+  const bool watches = program.may_abandon && unwatched_work_ > kUnwatchedWork;
+  if (watches) unwatched_work_ = 0;
+  launch_.interrupt = watches ? Interrupt::current() : Interrupt();
+
   const auto threads =
       static_cast<int>(std::clamp<double>(work / kWorkPerThread, 1, thread_count()));
   if (std::ssize(machines_) < threads) machines_.resize(threads);

@@ -13,12 +13,15 @@ class Interpreter {
   void run(const kernel::Program& program);
 
  private:
+  void run_tiles(const kernel::Program& program);
   void share_rows(int threads);
   void share_length(int threads);
 
   kernel::Key key_;
   kernel::KernelCache<TileCode> cache_;
   Launch launch_;
+  kernel::Program as_rows_;
+  double unwatched_work_ = 0;
   std::vector<TileMachine> machines_;
 };
 

@@ -63,6 +63,39 @@ void list_runs(const Tiling& tiling, const kernel::Operand& operand, Access& acc
     access.run_starts.push_back(position_of(runs, i) * size);
 }
 
+/// Two stores that fill every other element each become one.
+void pair_stores(Launch& launch, int first, int second) {
+  const kernel::Program& program = *launch.program;
+  const kernel::Operand& real = program.operands[first];
+  const kernel::Operand& imag = program.operands[second];
+  if (real.memory != imag.memory || real.offset + 1 != imag.offset ||
+      real.strides != imag.strides || real.dtype != imag.dtype || itemsize(real.dtype) < 4) {
+    return;
+  }
+  Strides halved = real.strides;
+  for (std::int64_t& stride : halved) {
+    if (stride % 2 != 0) return;
+    stride /= 2;
+  }
+  Access& access = launch.accesses[second];
+  const Shape& axes = access.by_element ? launch.element_axes : launch.row_axes;
+  // A load that stays in place might be of the very memory that the pair overwrites.
+  const auto is_in_place = [](const Access& each) {
+    return each.overwritten && each.pattern == Access::Pattern::contiguous;
+  };
+  if (pattern_of(launch, halved, axes) != Access::Pattern::contiguous ||
+      std::ranges::any_of(launch.accesses, is_in_place)) {
+    return;
+  }
+  launch.accesses[first].pattern = Access::Pattern::real_parts;
+  access.pattern = Access::Pattern::imaginary_parts;
+  access.interleave = find_interleaving(itemsize(real.dtype));
+  access.streams =
+      std::ranges::count(program.operands, real.memory, &kernel::Operand::memory) == 2 &&
+      2 * distinct_bytes(program, real) >= kStreamingBytes;
+  launch.streams = launch.streams || access.streams;
+}
+
 void plan_prefetching(Launch& launch) {
   const auto& operands = launch.program->operands;
   const auto computing_steps = [](const Section& section) -> std::int64_t {
@@ -108,7 +141,6 @@ void Launch::prepare(const kernel::Program& to_run, const TileCode& compiled, Ti
   program = &to_run;
   code = &compiled;
   tiling = std::move(chosen);
-  interrupt = to_run.may_abandon ? Interrupt::current() : Interrupt();
 
   Shape reduced_axes;
   row_axes = {};
@@ -150,6 +182,8 @@ void Launch::prepare(const kernel::Program& to_run, const TileCode& compiled, Ti
     access.direct = contiguous && !shared && !access.streams;
     streams = streams || access.streams;
   }
+  for (std::size_t i = 1; i < to_run.stores.size(); ++i)
+    pair_stores(*this, to_run.stores[i - 1].operand, to_run.stores[i].operand);
   plan_prefetching(*this);
 }
 

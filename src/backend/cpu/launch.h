@@ -13,7 +13,8 @@ namespace plait::cpu {
 
 /// How the tiles of one operand lie in memory.
 struct Access {
-  enum class Pattern : std::uint8_t { splat, contiguous, strided };
+  /// The last two are for a store of complex numbers that are contiguous.
+  enum class Pattern : std::uint8_t { splat, contiguous, strided, real_parts, imaginary_parts };
 
   std::byte* origin = nullptr;
   const std::byte* readable_end = nullptr;  // Up to here a load may read on past its tile.
@@ -23,6 +24,7 @@ struct Access {
   bool streams = false;      // Whether stores go past the cache.
   bool direct = false;       // Whether a result may be computed straight into it.
   bool prefetched = false;
+  Map interleave = nullptr;  // For imaginary parts.
   // If it is prefetched and strided: the runs of a whole tile, in bytes from its first element.
   std::vector<std::int64_t> run_starts;
   std::int64_t run_bytes = 0;

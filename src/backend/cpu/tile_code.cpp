@@ -1,6 +1,7 @@
 #include "backend/cpu/tile_code.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "base/dtypes.h"
@@ -19,8 +20,9 @@ using Kind = Step::Kind;
 /// Translates instructions into steps, each result in a register of its own.
 class Translator {
  public:
-  Translator(const kernel::Program& program, bool resident)
+  Translator(const kernel::Program& program, bool resident, bool vertical)
       : program_(program),
+        is_vertical_(vertical),
         stages_(kernel::find_stages(program, resident)),
         values_(program.code.size()) {
     for (const Instruction& instruction : program.code) {
@@ -128,6 +130,21 @@ class Translator {
     internal_error(text("the CPU has no {} of {}", info(instruction.op).name, from));
   }
 
+  std::optional<Step> gather_of_rows(Value value) const {
+    const Instruction& instruction = program_.code[value];
+    const Value picks = instruction.args[0];
+    if (is_vertical_ || stages_.levels[value] != Level::element ||
+        stages_.levels[picks] != Level::row) {
+      return std::nullopt;
+    }
+    return Step{.kind = Kind::gather_rows,
+                .itemsize = itemsize(instruction.dtype),
+                .arity = 1,
+                .in = {values_[picks].reg},
+                .slot = instruction.slot(),
+                .copy = find_copy_box(itemsize(instruction.dtype))};
+  }
+
   Step step_for(Value value) {
     const Instruction& instruction = program_.code[value];
     const ValueState& state = values_[value];
@@ -141,7 +158,9 @@ class Translator {
       case Op::scalar: return with_slot(Kind::scalar, held_as(value));
       case Op::index: return with_slot(Kind::index, int64);
       case Op::load: return with_slot(Kind::load, instruction.dtype);
-      case Op::gather: return with_slot(Kind::gather, instruction.dtype);
+      case Op::gather:
+        if (const auto step = gather_of_rows(value)) return *step;
+        return with_slot(Kind::gather, instruction.dtype);
       case Op::second:
         return {.kind = Kind::second,
                 .itemsize = itemsize(instruction.dtype),
@@ -201,6 +220,7 @@ class Translator {
   }
 
   const kernel::Program& program_;
+  bool is_vertical_;
   kernel::Stages stages_;
   std::vector<ValueState> values_;
   TileCode code_;
@@ -274,8 +294,8 @@ void share_registers(TileCode& code) {
 
 }  // namespace
 
-TileCode compile(const kernel::Program& program, bool resident) {
-  TileCode code = Translator(program, resident).translate();
+TileCode compile(const kernel::Program& program, bool resident, bool vertical) {
+  TileCode code = Translator(program, resident, vertical).translate();
   share_registers(code);
   return code;
 }

@@ -17,6 +17,7 @@ struct Step {
     index,
     load,
     gather,
+    gather_rows,  // A gather by one index for each row.
     map,
     expand,
     reduce,
@@ -57,7 +58,7 @@ struct TileCode {
   int cost = 0;    // Of one element, in additions.
 };
 
-/// `resident` is as for kernel::find_stages.
-TileCode compile(const kernel::Program& program, bool resident);
+/// `resident` is as for kernel::find_stages, and `vertical` as in Tiling.
+TileCode compile(const kernel::Program& program, bool resident, bool vertical);
 
 }  // namespace plait::cpu

@@ -62,13 +62,14 @@ void TileMachine::reserve(const Launch& launch) {
   const std::int64_t spare_pitch = pitch_for(elements, sizeof(std::int64_t));
   const std::int64_t row_pitch = pitch_for(launch.tiling.rows, code.widest);
   const std::int64_t accumulator_bytes = row_pitch * 2 * Accumulator::kLevels;
-  std::byte* memory = scratch_.reserve(code.registers * pitch + 2 * spare_pitch +
+  std::byte* memory = scratch_.reserve(code.registers * pitch + 4 * spare_pitch +
                                        std::ssize(code.reductions) * accumulator_bytes);
   const auto take = [&](std::int64_t bytes) { return std::exchange(memory, memory + bytes); };
 
   registers_.resize(code.registers);
   for (Register& reg : registers_) reg = {.home = take(pitch)};
   spare_ = {take(spare_pitch), take(spare_pitch)};
+  pairs_ = take(2 * spare_pitch);
   if (launch.streams) writers_.assign(launch.accesses.size(), {});
   accumulators_.clear();
   for (const Reduction& reduction : code.reductions) {
@@ -188,6 +189,7 @@ void TileMachine::run(const Section& section, bool by_element) {
       }
       case Kind::load: load(step, by_element, count); break;
       case Kind::gather: gather(step, by_element, count); break;
+      case Kind::gather_rows: gather_rows(step); break;
       case Kind::map: map(step, count); break;
       case Kind::expand: expand(step); break;
       case Kind::reduce: reduce(step, count); break;
@@ -331,6 +333,32 @@ void TileMachine::gather(const Step& step, bool by_element, std::int64_t count) 
   });
 }
 
+void TileMachine::gather_rows(const Step& step) {
+  constexpr std::int64_t kRowsAhead = 2;
+  const kernel::Operand& operand = launch_->program->operands[step.slot];
+  const auto* picks = reinterpret_cast<const std::int64_t*>(registers_[step.in[0]].value.data);
+  const bool is_one_pick = registers_[step.in[0]].value.is_splat();
+  auto* starts = reinterpret_cast<std::int64_t*>(spare_[0]);
+  index(step, false, rows_, starts);
+  const auto row_at = [&](std::int64_t row) {
+    return static_cast<const std::byte*>(operand.memory) +
+           (starts[row] + picks[is_one_pick ? 0 : row] * operand.gather_stride) * step.itemsize;
+  };
+  const auto along = box(step.slot, true, false).subspan(launch_->row_axes.size());
+  const bool is_one_run = along.size() == 1 && along[0].from == 1;
+  const std::int64_t bytes = length_ * step.itemsize;
+  Register& out = registers_[step.out];
+  for (std::int64_t row = 0; row < rows_; ++row) {
+    if (row + kRowsAhead < rows_) __builtin_prefetch(row_at(row + kRowsAhead));
+    if (is_one_run) {
+      std::memcpy(out.home + row * bytes, row_at(row), bytes);
+    } else {
+      step.copy(out.home + row * bytes, row_at(row), along);
+    }
+  }
+  out.value = {out.home, kBlock};
+}
+
 void TileMachine::map(const Step& step, std::int64_t count) {
   const Source& a = registers_[step.in[0]].value;
   const Source& b = registers_[step.in[1]].value;
@@ -376,8 +404,30 @@ void TileMachine::reduce(const Step& step, std::int64_t count) {
   accumulators_[step.slot].add({first, second, rows_, length_, start, launch_->tiling.vertical});
 }
 
+/// The two stores of a complex value are one after the other.
+void TileMachine::store_pairs(const Step& step, std::int64_t count) {
+  const Access& access = launch_->accesses[step.slot];
+  const Source& parts = registers_[step.in[0]].value;
+  if (access.pattern == Pattern::real_parts) {
+    real_parts_ = parts;
+    return;
+  }
+  std::byte* to = access.origin + (offset_of(step.slot) - 1) * step.itemsize;
+  const bool is_direct = !access.streams && count % kBlock == 0;
+  access.interleave(is_direct ? to : pairs_, real_parts_, parts, parts, ceil_div(count, kBlock));
+  if (access.streams) {
+    writers_[step.slot].write(to, pairs_, 2 * count * step.itemsize, prefetcher_);
+  } else if (!is_direct) {
+    std::memcpy(to, pairs_, 2 * count * step.itemsize);
+  }
+}
+
 void TileMachine::store(const Step& step, bool by_element, std::int64_t count) {
   const Access& access = launch_->accesses[step.slot];
+  if (access.pattern >= Pattern::real_parts) {
+    store_pairs(step, count);
+    return;
+  }
   std::byte* to = access.origin + offset_of(step.slot) * step.itemsize;
   const std::byte* from = whole_tile(step, 0, count);
   if (from == to) return;

@@ -58,16 +58,20 @@ class TileMachine {
   void index(const Step& step, bool by_element, std::int64_t count, std::int64_t* out);
   void load(const Step& step, bool by_element, std::int64_t count);
   void gather(const Step& step, bool by_element, std::int64_t count);
+  void gather_rows(const Step& step);
   void map(const Step& step, std::int64_t count);
   void expand(const Step& step);
   void reduce(const Step& step, std::int64_t count);
   void store(const Step& step, bool by_element, std::int64_t count);
+  void store_pairs(const Step& step, std::int64_t count);
 
   const Launch* launch_ = nullptr;
   Scratch scratch_;
   std::vector<Register> registers_;
   std::vector<Accumulator> accumulators_;
   std::array<std::byte*, 2> spare_{};
+  Source real_parts_;  // That wait for the store of their imaginary ones.
+  std::byte* pairs_ = nullptr;
   std::vector<CopyAxis> box_;
   Prefetcher prefetcher_;
   std::vector<StreamWriter> writers_;  // For each operand, if any streams.

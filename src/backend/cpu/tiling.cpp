@@ -4,6 +4,7 @@
 
 #include "backend/cpu/simd/simd.h"
 #include "base/arithmetic.h"
+#include "base/dtypes.h"
 #include "kernel/stages.h"
 
 namespace plait::cpu {
@@ -66,6 +67,7 @@ std::int64_t grow_run(const kernel::Program& program, const kernel::Operand& ope
 void tile_elementwise(const kernel::Program& program, int width, Tiling& tiling) {
   tiling.rows = fill(program.extents, 0, program.rank(), kElementwiseBytes / width, tiling.tile);
   if (program.rank() == 1 || program.rows() == tiling.rows) return;
+  width = std::max(width, 4);
   const std::int64_t side = kTransposedRunBytes / width;
   const auto is_crossed = [&](const kernel::Operand& operand) {
     if (operand.memory == nullptr || operand.strides.back() == 0) return false;
@@ -114,12 +116,31 @@ void tile_reduction(const kernel::Program& program, int width, Tiling& tiling) {
 
 }  // namespace
 
-Tiling choose_tiling(const kernel::Program& program) {
-  int width = 1;
-  for (const kernel::Operand& operand : program.operands) {
-    width = std::max(width, itemsize(operand.dtype));
+bool gathers_runs(const kernel::Program& program) {
+  if (program.outer_rank < program.rank() || program.rank() < 2 ||
+      program.extents.back() <= kShortRow) {
+    return false;
   }
-  width = std::max(width, 4);
+  thread_local std::vector<bool> varies;
+  varies.clear();
+  for (const kernel::Instruction& instruction : program.code) {
+    const bool inputs_vary = std::ranges::any_of(instruction.inputs(),
+                                                 [](kernel::Value input) { return varies[input]; });
+    const std::int64_t stride =
+        has_operand(instruction.op) ? program.operands[instruction.slot()].strides.back() : 0;
+    if (instruction.op == kernel::Op::gather && stride == 1 && !inputs_vary) return true;
+    varies.push_back(inputs_vary || stride != 0);
+  }
+  return false;
+}
+
+Tiling choose_tiling(const kernel::Program& program) {
+  // A wide value among narrow operands is brief, and no reason for a tile of under 1,024.
+  int width = 1;
+  for (const kernel::Instruction& instruction : program.code)
+    width = std::max(width, std::min(itemsize(compute_type(instruction.dtype)), 4));
+  for (const kernel::Operand& operand : program.operands)
+    width = std::max(width, itemsize(operand.dtype));
 
   Tiling tiling{.tile = Shape::filled(program.rank(), 1)};
   if (program.outer_rank == program.rank()) {

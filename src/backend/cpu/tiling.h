@@ -20,6 +20,10 @@ struct Tiling {
   bool is_resident() const { return pieces == 1; }
 };
 
+/// Whether an elementwise program gathers long runs along its last axis, each by one index. It is
+/// then better run as rows, so that an index is worked out once for each.
+bool gathers_runs(const kernel::Program& program);
+
 Tiling choose_tiling(const kernel::Program& program);
 
 }  // namespace plait::cpu

@@ -67,6 +67,7 @@ Map find_for(Op op) {
     if (op == abs) return map_of<std::make_signed_t<T>, abs>();
     if (op == multiply_high) return map_of<Bits, multiply_high>();
     if (op == philox) return map_of<std::uint64_t, philox>();
+    if (const Map map = among<std::int64_t, zigzag, resolve_index>(op)) return map;
     if (const Map map = among<T, pow, shift_right>(op)) return map;
     return among<Bits, bitwise_and, bitwise_or, bitwise_xor, shift_left>(op);
   }

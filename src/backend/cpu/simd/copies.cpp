@@ -9,7 +9,7 @@
 #include <array>
 #include <cstring>
 
-#include "backend/cpu/simd/simd.h"
+#include "backend/cpu/simd/loops-inl.h"
 #include "plait/shape.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -206,6 +206,24 @@ CopyBox box_copier(int itemsize) {
   }
 }
 
+template <class T>
+void interleave(std::byte* out, const Source& a, const Source& b, const Source& /*c*/,
+                std::int64_t blocks) {
+  const hn::CappedTag<T, kBlock> tag;
+  Cursor<T> first(a);
+  Cursor<T> second(b);
+  for (auto* to = reinterpret_cast<T*>(out); blocks > 0; --blocks) {
+    const T* x = first.next();
+    const T* y = second.next();
+    for (std::size_t i = 0; i < kBlock; i += Lanes(tag), to += 2 * Lanes(tag))
+      StoreInterleaved2(LoadU(tag, x + i), LoadU(tag, y + i), tag, to);
+  }
+}
+
+Map interleaver(int itemsize) {
+  return itemsize == 4 ? interleave<std::uint32_t> : interleave<std::uint64_t>;
+}
+
 void stream(std::byte* to, const std::byte* from, std::int64_t lines) {
   const hn::CappedTag<std::uint32_t, kLine / 4> tag;
   constexpr std::int64_t kLanes = hn::MaxLanes(tag);
@@ -227,10 +245,13 @@ HWY_AFTER_NAMESPACE();
 namespace plait::cpu {
 
 HWY_EXPORT(box_copier);
+HWY_EXPORT(interleaver);
 HWY_EXPORT(mover);
 HWY_EXPORT(streamer);
 
 Mover find_mover(int itemsize) { return HWY_DYNAMIC_DISPATCH(mover)(itemsize); }
+
+Map find_interleaving(int itemsize) { return HWY_DYNAMIC_DISPATCH(interleaver)(itemsize); }
 
 CopyBox find_copy_box(int itemsize) { return HWY_DYNAMIC_DISPATCH(box_copier)(itemsize); }
 

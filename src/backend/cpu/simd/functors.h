@@ -80,6 +80,7 @@ template <kernel::Op op, class T>
   if constexpr (op == trunc) return std::trunc(x);
   if constexpr (op == round) return std::nearbyint(x);
   if constexpr (op == sqrt) return std::sqrt(x);
+  if constexpr (op == zigzag) return static_cast<Wrapping<T>>(x) << 1U ^ (x < 0 ? ~T{0} : T{0});
 }
 
 template <kernel::Op op, std::integral T>
@@ -99,6 +100,11 @@ template <kernel::Op op, std::integral T>
   if constexpr (op == shift_right && std::is_unsigned_v<T>) return shifts_out ? 0 : a >> b;
   if constexpr (op == multiply_high) return upper_product(a, b);
   if constexpr (op == philox) return cpu::philox(a, b);
+  if constexpr (op == resolve_index) {
+    const T counted = a + (a < 0 ? b : 0);
+    const T inside = counted < b ? counted : b - 1;
+    return inside < 0 ? 0 : inside;
+  }
 }
 
 template <kernel::Op op, std::floating_point T>

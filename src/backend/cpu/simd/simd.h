@@ -46,6 +46,9 @@ Map find_narrowing(DType half);
 /// roundings. Null unless both are add, subtract or multiply on floats.
 Map find_pair(kernel::Op inner, kernel::Op outer, bool reversed, DType dtype);
 
+/// Gives two elements for each: that of `a`, and then that of `b`. They have 4 or 8 bytes.
+Map find_interleaving(int itemsize);
+
 /// A reduction's running result for some rows. Only pairs use `second`.
 struct Partial {
   std::byte* first = nullptr;

@@ -36,6 +36,9 @@ I shift_right_I(I a, I count) {
   return U(count) < U(WIDTH) ? a >> i32(count) : a < I(0) ? ~I(0) : I(0);
 }
 
+I zigzag_I(I x) { return I(U(x) << 1) ^ (x < I(0) ? ~I(0) : I(0)); }
+I resolve_index_I(I i, I extent) { return maximum_I(minimum_I(i < I(0) ? i + extent : i, extent - I(1)), I(0)); }
+
 u64 join_words(u32 low, u32 high) { return (u64(high) << 32) | u64(low); }
 u32 low_word(u64 x) { return u32(x); }
 u32 high_word(u64 x) { return u32(x >> 32); }
