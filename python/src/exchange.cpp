@@ -48,8 +48,12 @@ std::unique_ptr<Outer> wrapped(Inner* inner) {
 
 template <class T>
 Loan take_contents(nb::handle capsule, T* contents) {
+  // Of another version nothing but the deleter may be read, and the capsule calls that.
+  if constexpr (std::same_as<T, Managed>) {
+    if (contents->major != 1)
+      return from_dlpack(reinterpret_cast<DLManagedTensorVersioned*>(contents));
+  }
   std::unique_ptr<Managed> managed = wrapped<Managed>(contents);
-  if constexpr (std::same_as<T, Managed>) managed->major = contents->major;
   Loan loan = from_dlpack(reinterpret_cast<DLManagedTensorVersioned*>(managed.get()));
   std::ignore = managed.release();
   PyCapsule_SetName(capsule.ptr(), kUsed<T>);

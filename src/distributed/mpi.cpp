@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <iostream>
+#include <list>
 
 #include "base/arithmetic.h"
 #include "base/fail.h"
@@ -68,7 +69,10 @@ class CommunicatorOf final : public Communicator {
 
  public:
   CommunicatorOf(const Library<Abi>& mpi, Comm comm) : mpi_(mpi), comm_(comm) {}
-  ~CommunicatorOf() override { mpi_.free.call(&comm_); }
+  ~CommunicatorOf() override {
+    while (!posted_.empty()) forget_sent_notes();
+    mpi_.free.call(&comm_);
+  }
 
   Device device() const override { return "cpu"; }
   int rank() const override { return mpi_.template ask<int>(mpi_.rank, comm_); }
@@ -130,9 +134,14 @@ class CommunicatorOf final : public Communicator {
   }
 
   void post(std::span<const std::byte> note, int destination) override {
-    mpi_(mpi_.send, note.data(), std::ssize(note), handles_.byte, destination, kNoteTag, comm_);
+    // MPI_Send may wait for the receiver, however short the message.
+    Posted& own = posted_.emplace_back(Posted{{note.begin(), note.end()}});
+    mpi_(mpi_.isend, own.note.data(), std::ssize(note), handles_.byte, destination, kNoteTag, comm_,
+         &own.request);
+    forget_sent_notes();
   }
   bool collect(std::span<std::byte> note) override {
+    forget_sent_notes();
     int has_come = 0;
     mpi_(mpi_.iprobe, Abi::kAnySource, kNoteTag, comm_, &has_come, mpi_.ignore_status);
     if (has_come == 0) return false;
@@ -142,6 +151,18 @@ class CommunicatorOf final : public Communicator {
   }
 
  private:
+  struct Posted {
+    std::vector<std::byte> note;
+    typename Abi::Request request{};
+  };
+
+  void forget_sent_notes() noexcept {
+    posted_.remove_if([&](Posted& own) {
+      int is_done = 0;
+      return mpi_.test.call(&own.request, &is_done, mpi_.ignore_status) != 0 || is_done != 0;
+    });
+  }
+
   template <class Function, class... Arguments>
   std::unique_ptr<Communicator> part(const Function& function, Arguments... arguments) {
     return std::make_unique<CommunicatorOf>(mpi_,
@@ -168,6 +189,7 @@ class CommunicatorOf final : public Communicator {
   const Library<Abi>& mpi_;
   const Abi& handles_ = mpi_.handles;
   Comm comm_;
+  std::list<Posted> posted_;
   Ballot own_{};
   Ballot least_{};
   typename Abi::Request vote_{};

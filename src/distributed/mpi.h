@@ -29,7 +29,7 @@ class Communicator : public Transport {
   virtual void start_vote(const Ballot& own) = 0;
   virtual std::optional<Ballot> vote_result() = 0;
 
-  /// Notes are a few bytes, which MPI sends without waiting for the receiver. They are kept apart
+  /// Notes are a few bytes, which are sent without waiting for the receiver. They are kept apart
   /// from what `send` sends. `collect` takes one from any rank, if one has come.
   virtual void post(std::span<const std::byte> note, int destination) = 0;
   virtual bool collect(std::span<std::byte> note) = 0;

@@ -118,6 +118,7 @@ struct Functions {
   Blocks allgather{"MPI_Allgather"};
   Blocks alltoall{"MPI_Alltoall"};
   Function<const void*, int, Type, int, int, Comm> send{"MPI_Send"};
+  Function<const void*, int, Type, int, int, Comm, Request*> isend{"MPI_Isend"};
   Function<void*, int, Type, int, int, Comm, Status*> recv{"MPI_Recv"};
   Function<int, int, Comm, int*, Status*> iprobe{"MPI_Iprobe"};
 };

@@ -133,6 +133,7 @@ Loan from_dlpack(DLManagedTensorVersioned* managed) {
   const dlpack::View& view = own->view;
   if (view.rank < 0 || view.rank > max_rank)
     fail<ShapeError>("from_dlpack: a rank of {} is not from 0 to {}", view.rank, max_rank);
+  if (view.rank > 0 && view.shape == nullptr) fail<ValueError>("from_dlpack: the shape is null");
   dlpack::refuse_foreign_memory(view);
   const auto axes = [&](const std::int64_t* values) {
     return values == nullptr ? Shape() : Shape(std::span(values, view.rank));

@@ -40,6 +40,8 @@ TEST_P(DLPack, ARefusedTensorStaysItsCallers) {
   DLManagedTensorVersioned* managed = to_dlpack(x);
   fields(managed).view.element.lanes = 4;
   EXPECT_FAILS(DTypeError, "4 lanes", from_dlpack(managed));
+  fields(managed).view.shape = nullptr;
+  EXPECT_FAILS(ValueError, "the shape is null", from_dlpack(managed));
   fields(managed).major = 2;
   EXPECT_FAILS(ValueError, "version 2", from_dlpack(managed));
   x = {};

@@ -101,6 +101,7 @@ TEST(Mpi, HasTheFunctionsThatPlaitTakesItToHave) {
   expect_is(own.alltoall, MPI_Alltoall);
   expect_is(own.send, MPI_Send);
   expect_is(own.recv, MPI_Recv);
+  expect_is(own.isend, MPI_Isend);
   expect_is(own.iprobe, MPI_Iprobe);
   expect_is(Function<char*, int*>("MPI_Get_library_version"), MPI_Get_library_version);
 }
