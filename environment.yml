@@ -12,7 +12,7 @@ dependencies:
   # WebGPU.
   - wgpu-native=27
   - webgpu-headers
-  # ROCm's compiler and headers, which the tests use without a GPU.
+  # ROCm's compiler, which the tests use without a GPU.
   - hip-runtime-amd=6.3
   - rocm-comgr
   - rocm-device-libs

@@ -12,7 +12,8 @@ std::unique_ptr<Peers> peers_of([[maybe_unused]] Device device) {
 #if PLAIT_WITH_CUDA
   if (device.backend() == "cuda") return cuda_peers(device);
   for (const Device other : devices()) {
-    if (other.backend() == "cuda" && device_info(device).name.starts_with(device_info(other).name)) {
+    if (other.backend() == "cuda" &&
+        device_info(device).name.starts_with(device_info(other).name)) {
       return cuda_peers(other);
     }
   }

@@ -34,13 +34,15 @@ if(webgpu_sources)
   include(webgpu.cmake)
 endif()
 add_subdirectory(distributed)
+add_subdirectory(faults)
+add_subdirectory(manual)
 add_subdirectory(rocm)
 
 # The device suite again: with each operation a kernel of its own, and without SIMD.
-add_test(NAME unfused COMMAND plait_tests --gtest_filter=On/*-*/vulkan:*/webgpu --gtest_brief=1)
+add_test(NAME unfused COMMAND plait_tests --gtest_filter=On/*-*/vulkan:*/webgpu:On/Large.* --gtest_brief=1)
 set_tests_properties(unfused PROPERTIES ENVIRONMENT "${own_cache};PLAIT_FUSION=0")
 add_test(NAME baseline_instructions
-         COMMAND plait_tests --baseline --gtest_filter=On/*/cpu --gtest_brief=1)
+         COMMAND plait_tests --baseline --gtest_filter=On/*/cpu-On/Large.* --gtest_brief=1)
 
 if(TARGET kmeans)
   add_test(NAME example COMMAND kmeans ${PROJECT_SOURCE_DIR}/examples/data/digits.csv)

@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "base/interrupt.h"
+#include "kernel/fault_points.h"
 #include "kernel/summary.h"
 
 namespace plait::runtime {
@@ -61,6 +62,7 @@ Buffer Context::allocate(std::int64_t bytes) {
                            bytes, device_, properties_.max_allocation);
   }
   const Lock guard(*this);
+  reach(kernel::FaultPoint::allocation);
   buffer.memory_ = cache_.take(bytes);
   if (buffer.memory_ == nullptr) {
     fail<OutOfMemoryError>("allocate: no room for {} bytes on {}, which has {} in all", bytes,
@@ -104,6 +106,7 @@ void Context::launch(const Kernel& kernel) {
 template <class Kernel>
 void Context::submit(void (kernel::Backend::*call)(const Kernel&, kernel::Workspace),
                      const Kernel& kernel) {
+  reach(kernel::FaultPoint::launch);
   std::vector<Buffer> workspaces;
   (*backend_.*call)(kernel, [&](std::int64_t bytes) {
     return workspaces.emplace_back(allocate(bytes)).memory();
@@ -124,12 +127,14 @@ void Context::run(const kernel::Fourier& fourier) { submit(&kernel::Backend::tra
 
 void Context::upload(const Buffer& to, std::int64_t offset, std::span<const std::byte> from) {
   if (from.empty()) return;
+  reach(kernel::FaultPoint::transfer);
   backend_->upload(to.memory(), offset, from);
   if (!properties_.is_host) ++counters_.host_transfers;
 }
 
 void Context::download(std::span<std::byte> to, kernel::Memory from, std::int64_t offset) {
   if (to.empty()) return;
+  reach(kernel::FaultPoint::transfer);
   backend_->download(to, from, offset);
   if (!properties_.is_host) ++counters_.host_transfers;
 }

@@ -15,8 +15,8 @@ TEST_P(Concurrency, ThreadsShareAPendingTensor) {
   for (int round = 0; round < 10; ++round) {
     const Tensor shared = base * 2 + round;
     std::vector<std::jthread> threads;
-    threads.reserve(4);
-    for (int id = 0; id < 4; ++id) {
+    threads.reserve(8);
+    for (int id = 0; id < 8; ++id) {
       threads.emplace_back([&, id] {
         Tensor own = shared;
         own.at(0) = id;
@@ -25,6 +25,56 @@ TEST_P(Concurrency, ThreadsShareAPendingTensor) {
       });
     }
   }
+}
+
+TEST_P(Concurrency, EightThreadsDoEveryKindOfWorkOnSharedTensors) {
+  const Tensor x = counting({40, 50}, float32) % 7;
+  const Tensor leaf = Tensor(x).set_requires_grad();
+  const std::vector<std::function<Tensor()>> jobs{
+      [&] { return sum(x * x, 0); },
+      [&] { return einsum("ij,kj->ik", x, x); },
+      [&] { return cumulative_sum(sort(x), 1); },
+      [&] { return x[x > 3]; },
+      [&] { return x.T()[asarray({3, 1})].to("cpu"); },
+      [&] { return read_async(x + 1).get(); },
+      [&] { return grad([&](const Tensor& y) { return sum(y * x); })(x); },
+      [&] {
+        sum(leaf * 2).backward();
+        return x;
+      }};
+  std::vector<Tensors> results(jobs.size());
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(jobs.size());
+    for (std::size_t id = 0; id < jobs.size(); ++id) {
+      threads.emplace_back([&, id] {
+        const DeviceScope scope(x.device());
+        for (std::size_t turn = 0; turn < 3 * jobs.size(); ++turn) {
+          results[id].push_back(jobs[(id + turn) % jobs.size()]().to("cpu"));
+        }
+      });
+    }
+  }
+  EXPECT_TRUE(same(leaf.grad(), full({40, 50}, 2.0 * 3 * 8)));
+  for (std::size_t id = 0; id < jobs.size(); ++id) {
+    for (std::size_t turn = 0; turn < results[id].size(); ++turn) {
+      EXPECT_TRUE(same(results[id][turn], jobs[(id + turn) % jobs.size()]()));
+    }
+  }
+}
+
+[[noreturn]] void exit_with_work_pending() {
+  static const Tensor queued = matmul(sample({400, 400}), sample({400, 400}));
+  static const Tensor pending = exp(queued) + 1;
+  Tensor x = queued;
+  for (int i = 0; i < 100; ++i) eval(x += 1);
+  std::exit(7);
+}
+
+TEST_P(Concurrency, AProcessMayExitWithWorkPending) {
+  // The child starts afresh, since a GPU does not survive fork.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(exit_with_work_pending(), testing::ExitedWithCode(7), "");
 }
 
 TEST_P(Concurrency, ResultsDoNotDependOnTheThreadCount) {

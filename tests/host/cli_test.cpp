@@ -58,6 +58,22 @@ TEST_F(Cli, EvalComputesOnEveryDeviceAndSaves) {
   }
 }
 
+TEST_F(Cli, ACorruptKernelCacheChangesNoResult) {
+  std::filesystem::create_directory(folder_ / "kernels");
+  for (const Device device : devices()) {
+    for (int turn = 0; turn < 2; ++turn) {
+      run("eval 'sum(arange(5))' --device " + to_string(device), "PLAIT_CACHE_DIR=kernels");
+      EXPECT_EQ(out_, "10\n") << device << err_;
+      for (const auto& entry : std::filesystem::directory_iterator(folder_ / "kernels")) {
+        const std::string name = "kernels/" + entry.path().filename().string();
+        std::string bytes = folder_.read(name);
+        ++bytes[bytes.size() / 2];
+        folder_.write(name, bytes);
+      }
+    }
+  }
+}
+
 TEST_F(Cli, PrintsAndExplains) {
   folder_.write("x.csv", "1,2\n");
   EXPECT_EQ(run("show x.csv"), 0);

@@ -24,6 +24,7 @@ constexpr std::uint32_t kMaxBuffers = 32;
 constexpr std::uint64_t kMaxBufferBytes = (std::uint64_t{1} << 31U) - kKiB;
 
 /// The fewest threads that a subgroup has, or zero if that is not known. webgpu.h does not tell.
+/// On these drivers a subgroup's threads are also next to one another, which WGSL does not promise.
 int least_subgroup(const WGPUAdapterInfo& info) {
   if (info.vendorID == kNvidia) return 32;
   return info.vendorID == kMesa && info.adapterType == WGPUAdapterType_CPU ? 4 : 0;

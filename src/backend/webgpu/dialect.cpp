@@ -32,17 +32,12 @@ u32 multiply_high_u32(u32 a, u32 b) {
 }
 )prelude";
 
-std::string entry_point(const gpu::Signature& signature, const Capabilities& capabilities) {
-  // Only this order is sure to put a subgroup's threads next to one another.
-  const bool by_subgroups = capabilities.limits.has_shuffles;
+std::string entry_point(const gpu::Signature& signature) {
   return text(
-      "@compute @workgroup_size({0}) fn main(@builtin(workgroup_id) block: vec3u, {1}) {{\n"
-      "  kernel_(i32({2}) & ({0} - 1), i32(arguments.first_block + block.x));\n}}\n",
-      signature.threads,
-      by_subgroups ? "@builtin(subgroup_id) subgroup: u32, @builtin(subgroup_size) size: u32, "
-                     "@builtin(subgroup_invocation_id) lane: u32"
-                   : "@builtin(local_invocation_index) thread: u32",
-      by_subgroups ? "subgroup * size + lane" : "thread");
+      "@compute @workgroup_size({0}) fn main(@builtin(workgroup_id) block: vec3u, "
+      "@builtin(local_invocation_index) thread: u32) {{\n"
+      "  kernel_(i32(thread) & ({0} - 1), i32(arguments.first_block + block.x));\n}}\n",
+      signature.threads);
 }
 
 std::string to_wgsl(std::string_view code, const gpu::Signature& signature,
@@ -72,7 +67,7 @@ std::string to_wgsl(std::string_view code, const gpu::Signature& signature,
       are_pushed(signature.bytes, capabilities)
           ? "var<push_constant>"
           : text("@group(0) @binding({}) var<uniform>", bindings.size()),
-      buffers.declarations(), functions, entry_point(signature, capabilities));
+      buffers.declarations(), functions, entry_point(signature));
 }
 
 }  // namespace

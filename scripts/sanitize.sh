@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# usage: scripts/sanitize.sh PRESET [FILTER]
+# Runs the C++ tests in a build of the preset `sanitize` (addresses and undefined behaviour) or
+# `threads`, on every device there is. FILTER picks tests, as --gtest_filter does.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+preset=${1:?name a preset: sanitize or threads}
+cmake --preset "$preset" >/dev/null
+cmake --build --preset "$preset" --parallel "$(nproc)" --target plait_tests plait_fault_tests
+
+# CUDA maps memory where ASan would keep a gap. Drivers are not instrumented, so their own locks
+# cannot be seen, and they keep memory to the end.
+export ASAN_OPTIONS=protect_shadow_gap=0:allocator_may_return_null=1
+export LSAN_OPTIONS=suppressions=$PWD/tests/support/leaks.txt:print_suppressions=0
+export TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:ignore_noninstrumented_modules=1:allocator_may_return_null=1
+export UBSAN_OPTIONS=print_stacktrace=1
+export PLAIT_CACHE_DIR=$PWD/build/$preset/kernels GALLIVM_PERF=nopt XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-/tmp}
+
+# The large tests would take many times their 9 GB.
+filter=${2:-*}
+[[ $filter == *-* ]] && filter+=:On/Large.* || filter+=-On/Large.*
+for program in plait_tests plait_fault_tests; do
+  seq 0 $(($(nproc) - 1)) | xargs -P "$(nproc)" -I {} env GTEST_TOTAL_SHARDS="$(nproc)" GTEST_SHARD_INDEX={} \
+    "build/$preset/bin/$program" --gtest_filter="$filter" --gtest_brief=1
+done

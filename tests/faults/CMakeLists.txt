@@ -1,0 +1,9 @@
+# A program of its own, since it replaces operator new and needs kernels that are not compiled yet.
+add_executable(plait_fault_tests injection_test.cpp failing_new.cpp ../support/device_test.cpp
+                                 ../support/expect.cpp)
+target_include_directories(plait_fault_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(plait_fault_tests PRIVATE plait::plait plait_internals GTest::gtest_main)
+target_compile_options(plait_fault_tests PRIVATE -O1)
+
+add_test(NAME faults COMMAND plait_fault_tests --gtest_brief=1)
+set_tests_properties(faults PROPERTIES ENVIRONMENT "${own_cache};GALLIVM_PERF=nopt")
