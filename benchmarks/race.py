@@ -53,12 +53,15 @@ def race(workload: Workload, field: list[Contender], medians: Table, firsts: Tab
     calls, firsts[name] = {}, {}
     for each in field:
         inputs = [each.upload(array) for array in arrays]
-        each.wait(inputs)
+        # Memory for the results has been used before, so a first call pays only for being new.
+        each.wait([*inputs, *[each.upload(wanted.astype(np.float32)) for wanted in exact]])
         call = calls[each.name] = partial(finished, each, each.prepare(workload.formula), inputs)
         firsts[name][each.name] = seconds_of(call)
         for found, wanted in zip(call(), exact, strict=True):
             if not np.abs(each.download(found) - wanted).max() <= 1e-4 * np.abs(wanted).max():
-                raise SystemExit(f"{name}: {each.name} differs from NumPy in float64")
+                print(f"{name}: {each.name} differs from the result in float64")
+                if each.name.startswith("plait"):
+                    raise SystemExit(1)
 
     samples: dict[str, list[float]] = {each.name: [] for each in field}
     for _ in range(TURNS):

@@ -12,16 +12,21 @@ constexpr std::array<std::string_view, 5> kApiVersions{"2021.12", "2022.12", "20
 template <class T>
 nb::object nest(const std::vector<T>& values, std::size_t& next, const Shape& shape, int axis) {
   if (axis == shape.size()) return nb::cast(T(values[next++]));
-  nb::list list;
-  for (std::int64_t i = 0; i < shape[axis]; ++i) list.append(nest(values, next, shape, axis + 1));
+  nb::object list = nb::steal(PyList_New(shape[axis]));
+  if (!list.is_valid()) nb::raise_python_error();
+  for (std::int64_t i = 0; i < shape[axis]; ++i)
+    PyList_SET_ITEM(list.ptr(), i, nest(values, next, shape, axis + 1).release().ptr());
   return list;
 }
 
-/// Calls `read.operator()<T>()` with the C++ type of the Python number that holds the dtype's
-/// values.
+/// Calls `read.operator()<T>()` with a C++ type that holds the dtype's values, and makes a Python
+/// number of their kind.
 template <class Read>
 nb::object as_python_numbers(DType dtype, const Read& read) {
   if (dtype == bool_) return read.template operator()<bool>();
+  // These need no kernel to widen them.
+  if (dtype == float32) return read.template operator()<float>();
+  if (dtype == int32) return read.template operator()<std::int32_t>();
   if (dtype == uint64) return read.template operator()<std::uint64_t>();
   if (is_integer(dtype)) return read.template operator()<std::int64_t>();
   if (is_complex(dtype)) return read.template operator()<std::complex<double>>();

@@ -74,6 +74,14 @@ Truncated divide_truncating(std::string_view name, Pair operands) {
   return {a, b, rest, (rest != 0) & ((rest < 0) != (b < 0))};
 }
 
+/// Of integers, with one division.
+Tensor floor_of_quotient(const Tensor& a, const Tensor& b) {
+  Tensor quotient = primitive::map("floor_divide", Op::divide, a, b);
+  if (is_unsigned_integer(a.dtype())) return quotient;
+  const Tensor overshoots = ((a ^ b) < 0) & (quotient * b != a) & (b != 0);
+  return std::move(quotient) - astype(overshoots, a.dtype());
+}
+
 /// The operand bounded on one side. Where the two are equal the gradient is the operand's.
 Tensor bounded(Op op, Pair operands) {
   auto& [x, bound] = operands;
@@ -133,9 +141,9 @@ Tensor floor_divide(Operand a, Operand b) {
   Pair operands = ordered_operands("floor_divide", std::move(a), std::move(b), dtype);
   tape::Entry entry(operands.a, operands.b);
   if (entry) entry.set(tape::Constant{});
+  if (is_integer(dtype)) return floor_of_quotient(operands.a, operands.b);
   const auto [x, y, rest, overshoots] = divide_truncating("floor_divide", std::move(operands));
   const Tensor quotient = primitive::map("floor_divide", Op::divide, x, y);
-  if (is_integer(dtype)) return quotient - astype(overshoots, dtype);
   // x / y may round up to a whole number that the true quotient falls short of, as 1 / 0.1 does.
   const Tensor whole = round((x - rest) / y) - astype(overshoots, x.dtype());
   const Tensor is_special = isinf(x) | isinf(y) | (y == 0);

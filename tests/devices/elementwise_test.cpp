@@ -50,6 +50,20 @@ TEST_P(Elementwise, IntegersWrapAndDivideDownwards) {
   EXPECT_HOLDS(asarray({1, 3}) / 2, {0.5, 1.5});
 }
 
+TEST_P(Elementwise, EveryIntegerDTypeDividesAndShiftsAsInt64Does) {
+  for (const DType dtype : {int8, uint8, int16, uint16, int32, uint32}) {
+    const std::int64_t low = iinfo(dtype).min;
+    const auto high = static_cast<std::int64_t>(iinfo(dtype).max);
+    const std::vector<std::int64_t> edges{low, low + 1, high, high - 1, high / 3, -1, 0, 1, 3, -7};
+    const Tensor b = astype(asarray(edges), dtype);
+    const Tensor a = b[{Slice(), newaxis}];
+    const Tensor wide = astype(a, int64);
+    EXPECT_TRUE(same(floor_divide(a, b), astype(floor_divide(wide, b), dtype))) << dtype;
+    EXPECT_TRUE(same(stack({a >> 3, a << 7, a >> 40}),
+                     astype(stack({floor_divide(wide, 8), wide * 128, wide >> 63}), dtype)));
+  }
+}
+
 TEST_P(Elementwise, FloatsDivideDownwards) {
   const Tensor a = asarray({1.0, -1.0, 5.5, 1.0, -0.0, -1.0}, float64);
   const Tensor b = asarray({0.1, 3.0, -2.0, 0.0, 2.0, kInf}, float64);

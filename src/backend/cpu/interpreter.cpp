@@ -45,7 +45,8 @@ void Interpreter::run_tiles(const kernel::Program& program) {
       cache_.find(key_, [&] { return compile(program, resident, tiling.vertical); }, [] {});
   launch_.prepare(program, code, std::move(tiling));
 
-  const double work = static_cast<double>(program.rows() * program.row_length()) * (code.cost + 1);
+  const double work = static_cast<double>(program.rows() * program.row_length()) * (code.cost + 1) *
+                      std::min(code.widest, 4) / 4;
   unwatched_work_ += work + kWorkOfLaunch;
   const bool watches = program.may_abandon && unwatched_work_ > kUnwatchedWork;
   if (watches) unwatched_work_ = 0;

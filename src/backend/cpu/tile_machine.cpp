@@ -47,6 +47,14 @@ void for_runs(std::span<const CopyAxis> axes, const Each& each, Move start = {})
   }
 }
 
+template <class T>
+void pick(T* to, const T* from, const std::int64_t* starts, const std::int64_t* indices,
+          std::int64_t stride, std::int64_t count) {
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < count; ++i)
+    to[i] = from[(starts == nullptr ? 0 : starts[i]) + indices[i] * stride];
+}
+
 /// Keeps registers out of each other's cache sets.
 std::int64_t pitch_for(std::int64_t elements, int size) {
   return round_up((round_up(elements, kBlock) + kBlock) * size, 2 * kLine) + kLine;
@@ -325,11 +333,8 @@ void TileMachine::gather(const Step& step, bool by_element, std::int64_t count) 
   auto* positions = reinterpret_cast<std::int64_t*>(spare_[0]);
   if (!fixed) index(step, by_element, count, positions);
   with_word(step.itemsize, [&]<class T>() {
-    const auto* from = reinterpret_cast<const T*>(memory);
-    auto* to = reinterpret_cast<T*>(out.home);
-    for (std::int64_t i = 0; i < count; ++i) {
-      to[i] = from[(fixed ? first : positions[i]) + indices[i] * stride];
-    }
+    pick(reinterpret_cast<T*>(out.home), reinterpret_cast<const T*>(memory) + (fixed ? first : 0),
+         fixed ? nullptr : positions, indices, stride, count);
   });
 }
 

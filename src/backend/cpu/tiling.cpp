@@ -15,6 +15,10 @@ namespace {
 constexpr std::int64_t kElementwiseBytes = 4 * kKiB;
 constexpr std::int64_t kReductionBytes = 4 * kKiB;
 
+/// A program of so few values has room in L1 for tiles that are this many times as large.
+constexpr std::size_t kFewValues = 3;
+constexpr std::int64_t kFewValuesScale = 4;
+
 /// A transposing tile is larger, so that both of its sides span several cache lines.
 constexpr std::int64_t kTransposeBytes = 64 * kKiB;
 constexpr std::int64_t kTransposedRunBytes = 512;
@@ -63,9 +67,24 @@ std::int64_t grow_run(const kernel::Program& program, const kernel::Operand& ope
   return run;
 }
 
+/// A larger tile would make a sum less accurate, and a result that streams wait longer for memory.
+std::int64_t scale_for(const kernel::Program& program, int width) {
+  constexpr std::int64_t kCachedBytes = 4 * kMiB;
+  const bool is_plain = std::ranges::none_of(program.code, [&](const kernel::Instruction& each) {
+    return each.op == kernel::Op::sum ||
+           (itemsize(compute_type(each.dtype)) > width && !finds_position(each.op));
+  });
+  return is_plain && program.code.size() <= kFewValues && program.rows() * width < kCachedBytes
+             ? kFewValuesScale
+             : 1;
+}
+
 /// A tile is one run of the result, unless another shape gives some operand much longer runs.
 void tile_elementwise(const kernel::Program& program, int width, Tiling& tiling) {
-  tiling.rows = fill(program.extents, 0, program.rank(), kElementwiseBytes / width, tiling.tile);
+  tiling.rows =
+      fill(program.extents, 0, program.rank(),
+           kElementwiseBytes / width * (program.rank() == 1 ? scale_for(program, width) : 1),
+           tiling.tile);
   if (program.rank() == 1 || program.rows() == tiling.rows) return;
   width = std::max(width, 4);
   const std::int64_t side = kTransposedRunBytes / width;
@@ -97,7 +116,7 @@ void tile_reduction(const kernel::Program& program, int width, Tiling& tiling) {
     tiling.length = fill(program.extents, program.outer_rank, program.rank(), budget, tiling.tile);
   };
   const std::int64_t length = program.row_length();
-  const std::int64_t budget = kReductionBytes / width;
+  const std::int64_t budget = kReductionBytes / width * scale_for(program, width);
   const std::int64_t resident = kernel::count_passes(program) > 1 ? kResidentBytes / width : 0;
   const bool along_rows = kernel::runs_along_rows(program);
   tiling.vertical = program.rows() > 1 && (!along_rows || length <= kShortRow);
@@ -109,7 +128,9 @@ void tile_reduction(const kernel::Program& program, int width, Tiling& tiling) {
     fill_length(length);
     fill_rows(std::max<std::int64_t>(budget / length, std::int64_t{2} * kBlock));
   } else {
-    fill_rows(budget);
+    // Rows from two slabs would have to be copied together.
+    const std::int64_t slab = program.extents[program.outer_rank - 1];
+    fill_rows(slab >= budget / 8 ? std::min(slab, budget) : budget);
     fill_length(budget / tiling.rows);
   }
 }
@@ -138,9 +159,14 @@ Tiling choose_tiling(const kernel::Program& program) {
   // A wide value among narrow operands is brief, and no reason for a tile of under 1,024.
   int width = 1;
   for (const kernel::Instruction& instruction : program.code)
-    width = std::max(width, std::min(itemsize(compute_type(instruction.dtype)), 4));
-  for (const kernel::Operand& operand : program.operands)
-    width = std::max(width, itemsize(operand.dtype));
+    if (!finds_position(instruction.op))
+      width = std::max(width, std::min(itemsize(compute_type(instruction.dtype)), 4));
+  for (const kernel::Operand& operand : program.operands) {
+    // A reduction's results are few.
+    const bool is_few =
+        program.outer_rank < program.rank() && level_of(program, operand) != kernel::Level::element;
+    if (!is_few) width = std::max(width, itemsize(operand.dtype));
+  }
 
   Tiling tiling{.tile = Shape::filled(program.rank(), 1)};
   if (program.outer_rank == program.rank()) {

@@ -32,9 +32,29 @@ HWY_INLINE T pair(T a, T b, T c) {
   return reversed ? apply<outer>(c, apply<inner>(a, b)) : apply<outer>(apply<inner>(a, b), c);
 }
 
+/// Most instruction sets shift by one count for all lanes faster than by a count for each.
+template <Op op, class T>
+void map_shift(std::byte* out, const Source& a, const Source& b, const Source& c,
+               std::int64_t blocks) {
+  const auto count = *reinterpret_cast<const std::make_unsigned_t<T>*>(b.data);
+  if (a.is_splat() || !b.is_splat() || count >= 8 * sizeof(T)) {
+    map_binary<binary<op, T>, T>(out, a, b, c, blocks);
+    return;
+  }
+  const hwy::HWY_NAMESPACE::CappedTag<T, kBlock> tag;
+  const int bits = static_cast<int>(count);
+  for (std::size_t i = 0; i < static_cast<std::size_t>(blocks) * kBlock; i += Lanes(tag)) {
+    const auto x = LoadU(tag, reinterpret_cast<const T*>(a.data) + i);
+    StoreU(op == Op::shift_left ? ShiftLeftSame(x, bits) : ShiftRightSame(x, bits), tag,
+           reinterpret_cast<T*>(out) + i);
+  }
+}
+
 template <class T, Op op>
 Map map_of() {
-  if constexpr (kernel::info(op).arity == 1) {
+  if constexpr (op == Op::shift_left || op == Op::shift_right) {
+    return map_shift<op, T>;
+  } else if constexpr (kernel::info(op).arity == 1) {
     return map_unary<unary<op, T>, T>;
   } else {
     return map_binary<binary<op, T>, T>;

@@ -32,8 +32,15 @@ HWY_INLINE void copy_run(T* HWY_RESTRICT to, const T* HWY_RESTRICT from, CopyAxi
     for (std::int64_t i = 0; i < last; i += lanes) StoreU(value, tag, to + i);
     StoreU(value, tag, to + last);
   } else if (axis.to == 1 && axis.from == 2) {
-    // The parts of complex numbers. A known stride lets the compiler vectorise.
-    for (std::int64_t i = 0; i < axis.extent; ++i) to[i] = from[2 * i];
+    // The parts of complex numbers. The last pair may lack its second.
+    std::int64_t i = 0;
+    for (; i < last; i += lanes) {
+      hn::Vec<decltype(tag)> wanted;
+      hn::Vec<decltype(tag)> other;
+      LoadInterleaved2(tag, from + 2 * i, wanted, other);
+      StoreU(wanted, tag, to + i);
+    }
+    for (; i < axis.extent; ++i) to[i] = from[2 * i];
   } else {
     for (std::int64_t i = 0; i < axis.extent; ++i) to[i * axis.to] = from[i * axis.from];
   }

@@ -159,6 +159,13 @@ void map_with_fallback(std::byte* out, const Source& a, const Source& b, const S
 template <class T, Map map, double exact(double)>
 constexpr Map kGuarded = map_with_fallback<T, map, exact>;
 
+/// In a double the squares neither overflow nor vanish.
+HWY_INLINE float hypot_of_floats(float a, float b) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const auto length = static_cast<float>(std::sqrt(double{a} * a + double{b} * b));
+  return std::abs(a) == kInfinity || std::abs(b) == kInfinity ? kInfinity : length;
+}
+
 template <class T>
 Map maths_for(kernel::Op op) {
   using kernel::Op;
@@ -181,7 +188,7 @@ Map maths_for(kernel::Op op) {
       return map_with_fallback<T, library::pow<T>,
                                static_cast<double (*)(double, double)>(std::pow)>;
     case Op::atan2: return library::atan2<T>;
-    case Op::hypot: return library::hypot<T>;
+    case Op::hypot: return single ? map_binary<hypot_of_floats, float> : library::hypot<T>;
     case Op::expm1: return kGuarded<T, library::expm1<T>, ::expm1>;
     case Op::sinh: return kGuarded<T, library::sinh<T>, ::sinh>;
     case Op::cosh: return kGuarded<T, library::cosh<T>, ::cosh>;

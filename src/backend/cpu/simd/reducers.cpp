@@ -25,19 +25,30 @@ template <Op op, class T>
 class Fold {
  public:
   static T row(const T* in, std::int64_t length) {
+    // NaNs are looked for apart from the least or the greatest, which takes fewer instructions.
+    auto nans = FirstN(Tag(), 0);
+    const auto note = [&](hn::Vec<Tag> x) {
+      if constexpr (kSeeksNan) nans = Or(nans, IsNaN(x));
+      return x;
+    };
+    const auto neutral = Set(Tag(), identity());
     Block sums;
-    sums.fill(Set(Tag(), identity()));
-    for (; length >= kBlock; length -= kBlock, in += kBlock) add_block(sums, in);
-    if (length > 0) {
-      for (int i = 0; i < kVectors; ++i) {
-        const auto inside = FirstN(Tag(), std::clamp<std::int64_t>(length - i * kLanes, 0, kLanes));
-        sums[i] = IfThenElse(inside, combine(sums[i], LoadU(Tag(), in + i * kLanes)), sums[i]);
-      }
+    sums.fill(neutral);
+#pragma GCC unroll 2
+    for (; length >= kBlock; length -= kBlock, in += kBlock) {
+      for (int i = 0; i < kVectors; ++i)
+        sums[i] = plain(sums[i], note(LoadU(Tag(), in + i * kLanes)));
     }
     for (int half = kVectors / 2; half > 0; half /= 2) {
-      for (int i = 0; i < half; ++i) sums[i] = combine(sums[i], sums[i + half]);
+      for (int i = 0; i < half; ++i) sums[i] = plain(sums[i], sums[i + half]);
     }
-    return across(Tag(), sums[0]);
+    auto sum = sums[0];
+    for (; length > 0; length -= kLanes, in += kLanes) {
+      const auto inside = FirstN(Tag(), std::min(length, kLanes));
+      sum = plain(sum, note(IfThenElse(inside, LoadU(Tag(), in), neutral)));
+    }
+    return kSeeksNan && !AllFalse(Tag(), nans) ? std::numeric_limits<T>::quiet_NaN()
+                                               : across(Tag(), sum);
   }
 
   static void fold(Partial into, const Piece& piece, bool fresh) {
@@ -72,6 +83,8 @@ class Fold {
   static constexpr std::int64_t kLanes = hn::MaxLanes(Tag());
   static constexpr int kVectors = kBlock / kLanes;
   using Block = std::array<hn::Vec<Tag>, kVectors>;
+  static constexpr bool kSeeksNan =
+      std::floating_point<T> && (op == Op::minimum || op == Op::maximum);
 
   static constexpr T identity() {
     using Limits = std::numeric_limits<T>;
@@ -80,20 +93,22 @@ class Fold {
     return op == Op::add ? 0 : 1;
   }
 
+  /// Min and Max differ between targets on NaN.
   template <class V>
-  static HWY_INLINE V combine(V a, V b) {
+  static HWY_INLINE V plain(V a, V b) {
     if constexpr (op == Op::add) {
       return Add(a, b);
     } else if constexpr (op == Op::multiply) {
       return Mul(a, b);
-    } else if constexpr (std::integral<T>) {
-      return op == Op::minimum ? Min(a, b) : Max(a, b);
     } else {
-      // Min and Max differ between targets on NaN. All bits set is a NaN too.
-      const hn::DFromV<V> tag;
-      return Or(op == Op::minimum ? Min(a, b) : Max(a, b),
-                VecFromMask(tag, Or(IsNaN(a), IsNaN(b))));
+      return op == Op::minimum ? Min(a, b) : Max(a, b);
     }
+  }
+
+  /// All bits set is a NaN too.
+  static HWY_INLINE hn::Vec<Tag> combine(hn::Vec<Tag> a, hn::Vec<Tag> b) {
+    if constexpr (kSeeksNan) return Or(plain(a, b), VecFromMask(Tag(), Or(IsNaN(a), IsNaN(b))));
+    return plain(a, b);
   }
 
   template <class D>
@@ -103,7 +118,7 @@ class Fold {
     } else {
 #if HWY_TARGET != HWY_SCALAR
       const hn::Half<D> half;
-      return across(half, combine(LowerHalf(half, v), UpperHalf(half, v)));
+      return across(half, plain(LowerHalf(half, v), UpperHalf(half, v)));
 #endif
     }
   }
