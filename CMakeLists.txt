@@ -20,6 +20,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/bundle.cmake)
+include(cmake/quick_build.cmake)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)

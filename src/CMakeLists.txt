@@ -94,3 +94,9 @@ file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS backend/cpu/*.cpp)
 set_source_files_properties(${cpu_sources} PROPERTIES
   COMPILE_OPTIONS "-fno-strict-aliasing;-fno-math-errno;-fno-trapping-math;-Wno-ignored-attributes"
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR)")
+
+plait_builds_quickly(plait)
+if(PLAIT_QUICK_BUILD)
+  set_property(SOURCE ${cpu_sources} APPEND PROPERTY COMPILE_OPTIONS -O1)
+  set_property(SOURCE ${cpu_sources} backend/vulkan/vkfft.cpp PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+endif()

@@ -3,7 +3,7 @@ add_executable(plait_distributed_tests collectives_test.cpp einsum_test.cpp faul
                gradients_test.cpp main.cpp ../support/device_test.cpp ../support/expect.cpp)
 target_include_directories(plait_distributed_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(plait_distributed_tests PRIVATE plait::plait plait_internals GTest::gmock)
-target_compile_options(plait_distributed_tests PRIVATE -O1)
+plait_builds_quickly(plait_distributed_tests)
 
 set(launch ${CMAKE_CURRENT_SOURCE_DIR}/launch.sh)
 set(program $<TARGET_FILE:plait_distributed_tests>)

@@ -3,7 +3,7 @@ add_executable(plait_fault_tests injection_test.cpp failing_new.cpp ../support/d
                                  ../support/expect.cpp)
 target_include_directories(plait_fault_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(plait_fault_tests PRIVATE plait::plait plait_internals GTest::gtest_main)
-target_compile_options(plait_fault_tests PRIVATE -O1)
+plait_builds_quickly(plait_fault_tests)
 
 add_test(NAME faults COMMAND plait_fault_tests --gtest_brief=1)
 set_tests_properties(faults PROPERTIES ENVIRONMENT "${own_cache};GALLIVM_PERF=nopt")

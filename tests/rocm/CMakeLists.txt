@@ -28,7 +28,7 @@ endif()
 add_executable(rocm_tests compiler_test.cpp driver_test.cpp failure_test.cpp ../support/expect.cpp)
 target_include_directories(rocm_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(rocm_tests PRIVATE plait::plait fake_amdhip64 GTest::gmock GTest::gtest_main)
-target_compile_options(rocm_tests PRIVATE -O1)
+plait_builds_quickly(rocm_tests)
 set_source_files_properties(compiler_test.cpp PROPERTIES
   COMPILE_DEFINITIONS PLAIT_HIPRTC="${PLAIT_HIPRTC}")
 add_dependencies(rocm_tests fake_hiprtc)
