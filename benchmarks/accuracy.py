@@ -29,12 +29,12 @@ def largest_error(name: str, arguments: list[Tensor], subnormals: bool) -> Tenso
     function = getattr(plait, name)
     found = function(*arguments).astype("float64")
     exact = function(*[x.astype("float64") for x in arguments])
-    size = plait.clip(abs(exact), LEAST_NORMAL, 2.0**127)
-    power = plait.floor(plait.log2(size)).astype("int64")
+    # Rump's way to the power of two at or below a number.
+    scaled = plait.clip(abs(exact), LEAST_NORMAL, 2.0**127) * (2.0**52 + 1)
+    unit = (scaled - scaled * (1 - 2.0**-53)) * 2.0**-23
     # Past the largest number, infinity stands for 2^128.
     gap = abs(plait.clip(found, -(2.0**128), 2.0**128) - plait.clip(exact, -(2.0**128), 2.0**128))
-    error = gap * plait.exp((23 - power).astype("float64") * 0.6931471805599453)
-    error = plait.where(plait.isnan(found) != plait.isnan(exact), plait.inf, error)
+    error = plait.where(plait.isnan(found) != plait.isnan(exact), plait.inf, gap / unit)
     is_excused = plait.isnan(error) | ((abs(exact) < LEAST_NORMAL) & (not subnormals))
     return plait.where(is_excused, 0, error).max()
 
