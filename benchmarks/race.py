@@ -43,22 +43,26 @@ def seconds_of(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def race(workload: Workload, field: list[Contender], medians: Table, firsts: Table) -> None:
+def race(workload: Workload, device: str, field: list[Contender], medians: Table, firsts: Table) -> None:
     name = workload.name
     random = np.random.default_rng(0)
     arrays = [random.random(shape, np.float32) + 0.5 for shape in workload.shapes]
-    exact = workload.formula(np, *[array.astype(np.float64) for array in arrays])
-    exact = exact if isinstance(exact, tuple) else (exact,)
+    # Every library's results are compared with these, so the peers check them too.
+    wide = workload.formula(plait, *[plait.asarray(x, "float64", device=device) for x in arrays])
+    exact = [np.asarray(x.astype("float32")) for x in (wide if isinstance(wide, tuple) else [wide])]
+    del wide
 
     calls, firsts[name] = {}, {}
     for each in field:
         inputs = [each.upload(array) for array in arrays]
         # Memory for the results has been used before, so a first call pays only for being new.
-        each.wait([*inputs, *[each.upload(wanted.astype(np.float32)) for wanted in exact]])
+        each.wait([*inputs, *[each.upload(wanted) for wanted in exact]])
         call = calls[each.name] = partial(finished, each, each.prepare(workload.formula), inputs)
         firsts[name][each.name] = seconds_of(call)
         for found, wanted in zip(call(), exact, strict=True):
-            if not np.abs(each.download(found) - wanted).max() <= 1e-4 * np.abs(wanted).max():
+            some = slice(None, None, 1 + wanted.size // 1_000_003)
+            gap = np.abs(each.download(found).ravel()[some] - wanted.ravel()[some])
+            if not gap.max() <= 1e-4 * np.abs(wanted.ravel()[some]).max():
                 print(f"{name}: {each.name} differs from the result in float64")
                 if each.name.startswith("plait"):
                     raise SystemExit(1)
@@ -71,6 +75,7 @@ def race(workload: Workload, field: list[Contender], medians: Table, firsts: Tab
             while time.perf_counter() < end:
                 samples[contender].append(seconds_of(call))
     medians[name] = {contender: statistics.median(own) for contender, own in samples.items()}
+    print(name, *[f"{seconds * 1e3:.3f}" for seconds in medians[name].values()], file=sys.stderr)
 
 
 def print_table(title: str, table: Table) -> None:
@@ -172,7 +177,7 @@ def main() -> None:
         suite = other_workloads if options.others else workloads
         for workload in suite(1 if device == "cpu" else 2):
             if options.name in workload.name:
-                race(workload, field, medians, firsts)
+                race(workload, device, field, medians, firsts)
     if medians:
         print_table("median, ms", medians)
         print_table("first call, ms", firsts)

@@ -7,7 +7,7 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +62,12 @@ def ops() -> Iterator[Op]:
         yield Op("gather", text, NUMBERS)
 
 
+@lru_cache(1)
+def indices(size: int) -> dict[str, Any]:
+    random = np.random.default_rng(1)
+    return {"mask": random.random(size, np.float32) < 0.5, "picks": random.integers(0, size, size)}
+
+
 def inputs(dtype: str, size: int) -> dict[str, Any]:
     random = np.random.default_rng(0)
 
@@ -73,9 +79,8 @@ def inputs(dtype: str, size: int) -> dict[str, Any]:
         parts = random.uniform(0.1, 1, size)
         return (parts + 1j * parts[::-1] if dtype == "complex64" else parts).astype(dtype)
 
-    a, picks = numbers(), random.integers(0, size, size)
-    mask = random.random(size, np.float32) < 0.5
-    return {"a": a, "b": numbers(), "m": a.reshape(-1, 100), "mask": mask, "picks": picks}
+    a = numbers()
+    return {"a": a, "b": numbers(), "m": a.reshape(-1, 100), **indices(size)}
 
 
 def seconds(calls: list[Callable[[], object]], budget: float) -> list[float]:

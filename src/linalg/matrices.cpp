@@ -51,11 +51,6 @@ void check_finite(std::string_view name, const Tensor& x) {
 
 Shape batch_of(const Tensor& x) { return sub_shape(x.shape(), 0, x.ndim() - 2); }
 
-Tensor widened(Tensor x) {
-  const DType dtype = compute_type(floating(x.dtype()));
-  return astype(std::move(x), dtype);
-}
-
 Tensor narrowed(Tensor result, DType input) {
   return is_half(floating(input)) ? astype(std::move(result), floating(input)) : std::move(result);
 }

@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "ops/widening.h"
 #include "plait/tensor.h"
 
 namespace plait::linalg {
@@ -20,8 +21,6 @@ void check_finite(std::string_view name, const Tensor& x);
 
 Shape batch_of(const Tensor& x);
 
-/// In the dtype that factorisations work in.
-Tensor widened(Tensor x);
 /// A result in the 16-bit dtype that its input had, if it had one.
 Tensor narrowed(Tensor result, DType input);
 

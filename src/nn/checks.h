@@ -7,6 +7,7 @@
 #include "base/dtypes.h"
 #include "base/fail.h"
 #include "base/shapes.h"
+#include "ops/widening.h"
 #include "plait/nn/functions.h"
 #include "tensor/access.h"
 #include "tensor/promotion.h"
@@ -47,8 +48,7 @@ inline void check_not_negative(std::string_view name, std::string_view what, dou
 /// In a real floating dtype of at least 32 bits.
 inline Tensor widened(std::string_view name, Tensor x) {
   if (is_complex(x.dtype())) fail_dtype(name, x.dtype());
-  const DType wide = compute_type(floating(x.dtype()));
-  return astype(std::move(x), wide);
+  return plait::widened(std::move(x));
 }
 
 }  // namespace plait::nn

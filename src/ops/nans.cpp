@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "ops/complex.h"
 #include "ops/subscript.h"
+#include "ops/widening.h"
 #include "plait/autograd.h"
 #include "plait/creation.h"
 #include "plait/dtype_info.h"
@@ -26,11 +27,6 @@ using Reduction = Tensor (*)(Tensor, const Axes&, KeepDims);
 Tensor filled(std::string_view name, const Tensor& x, const Axes& axes, double value) {
   resolve_axes(name, axes, x.ndim());
   return is_floating(x.dtype()) ? where(isnan(x), value, x) : x;
-}
-
-Tensor widened(Tensor x) {
-  const DType wide = compute_type(floating(x.dtype()));
-  return astype(std::move(x), wide);
 }
 
 /// The sum of the numbers over their count less `correction`, or NaN if that is not above zero.

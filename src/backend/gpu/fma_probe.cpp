@@ -3,11 +3,23 @@
 #include <cmath>
 
 #include "backend/gpu/gpu_backend.h"
+#include "backend/gpu/process.h"
 #include "backend/gpu/source.h"
 #include "base/arithmetic.h"
 #include "plait/detail/interrupt.h"
 
 namespace plait::gpu {
+
+const Dialect& GpuBackend::probed_dialect(FunctionRef<Dialect()> make) {
+  if (!probed_) {
+    auto dialect = std::make_unique<Dialect>(make());
+    use_fma_where_fused(*dialect);
+    probed_ = std::move(dialect);
+    // A software driver's compiler starts with the first kernel, and must outlive this wait.
+    drain_at_exit(*this);
+  }
+  return *probed_;
+}
 
 void GpuBackend::use_fma_where_fused(Dialect& dialect) {
   std::vector<DType> dtypes{float32};

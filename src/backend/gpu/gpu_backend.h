@@ -64,10 +64,14 @@ class GpuBackend : public kernel::Backend {
   /// Runs the product in that library and returns true, if it takes it.
   virtual bool multiply_natively(const kernel::Contraction& /*product*/) { return false; }
 
-  /// Lets the portable maths count on `fma` to round once, for each float type whose `fma` does.
-  void use_fma_where_fused(Dialect& dialect);
+  /// For a language that does not say whether `fma` rounds once. The first call makes the dialect,
+  /// and tries that on the device.
+  const Dialect& probed_dialect(FunctionRef<Dialect()> make);
 
  private:
+  /// Lets the portable maths count on `fma` for each float type whose `fma` is fused.
+  void use_fma_where_fused(Dialect& dialect);
+
   enum class Family : std::uint8_t { program, contraction, scatter, scan, sort, radix };
 
   /// Finds or builds the kernel's module, and launches it. `how` tells one launch of a kernel that
@@ -79,6 +83,7 @@ class GpuBackend : public kernel::Backend {
   std::unique_ptr<Module> build(const std::string& source);
 
   Limits limits_;
+  std::unique_ptr<Dialect> probed_;
   kernel::Key key_;
   Arguments arguments_;
   kernel::KernelCache<std::unique_ptr<Module>> cache_;

@@ -94,14 +94,7 @@ class VulkanBackend final : public gpu::GpuBackend, public Native, public kernel
 
  protected:
   const gpu::Dialect& dialect() override {
-    if (!dialect_) {
-      auto dialect = std::make_unique<gpu::Dialect>(make_dialect(capabilities_));
-      use_fma_where_fused(*dialect);
-      dialect_ = std::move(dialect);
-      // A software driver's compiler starts with the first kernel, and must outlive this wait.
-      gpu::drain_at_exit(*this);
-    }
-    return *dialect_;
+    return probed_dialect([&] { return make_dialect(capabilities_); });
   }
 
   std::string compiler_identity() override { return started().pipelines.identity(); }
@@ -130,7 +123,6 @@ class VulkanBackend final : public gpu::GpuBackend, public Native, public kernel
 
   const Capabilities& capabilities_;
   kernel::Properties properties_;
-  std::unique_ptr<gpu::Dialect> dialect_;
   gpu::OnFirstUse<Started> started_;
 };
 

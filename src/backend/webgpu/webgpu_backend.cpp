@@ -119,14 +119,7 @@ class WebGpuBackend final : public gpu::GpuBackend, public Native {
 
  protected:
   const gpu::Dialect& dialect() override {
-    if (!dialect_) {
-      auto dialect = std::make_unique<gpu::Dialect>(make_dialect(capabilities_));
-      use_fma_where_fused(*dialect);
-      dialect_ = std::move(dialect);
-      // A software driver's compiler starts with the first kernel, and must outlive this wait.
-      gpu::drain_at_exit(*this);
-    }
-    return *dialect_;
+    return probed_dialect([&] { return make_dialect(capabilities_); });
   }
 
   void add_aliasing(kernel::Key& key, std::span<const gpu::Touch> addresses) override {
@@ -163,7 +156,6 @@ class WebGpuBackend final : public gpu::GpuBackend, public Native {
 
   const Capabilities& capabilities_;
   kernel::Properties properties_;
-  std::unique_ptr<gpu::Dialect> dialect_;
   gpu::OnFirstUse<Started> started_;
   std::map<std::string, Pipeline> shaders_;
 };
