@@ -22,5 +22,5 @@ filter=${2:-*}
 [[ $filter == *-* ]] && filter+=:On/Large.* || filter+=-On/Large.*
 for program in plait_tests plait_fault_tests; do
   seq 0 $(($(nproc) - 1)) | xargs -P "$(nproc)" -I {} env GTEST_TOTAL_SHARDS="$(nproc)" GTEST_SHARD_INDEX={} \
-    "build/$preset/bin/$program" --gtest_filter="$filter" --gtest_brief=1
+    "build/$preset/bin/$program" --gtest_filter="$filter" --gtest_brief=1 | sed '/: Skipped$/,+1d'
 done
