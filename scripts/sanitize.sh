@@ -9,11 +9,10 @@ preset=${1:?name a preset: sanitize or threads}
 cmake --preset "$preset" >/dev/null
 cmake --build --preset "$preset" --parallel "$(nproc)" --target plait_tests plait_fault_tests
 
-# CUDA maps memory where ASan would keep a gap. Drivers are not instrumented, so their own locks
-# cannot be seen, and they keep memory to the end.
+# CUDA maps memory where ASan would keep a gap.
 export ASAN_OPTIONS=protect_shadow_gap=0:allocator_may_return_null=1
-export LSAN_OPTIONS=suppressions=$PWD/tests/support/leaks.txt:print_suppressions=0
-export TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:ignore_noninstrumented_modules=1:allocator_may_return_null=1
+export LSAN_OPTIONS=suppressions=$PWD/tests/support/lsan.txt:print_suppressions=0
+export TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:suppressions=$PWD/tests/support/tsan.txt:allocator_may_return_null=1
 export UBSAN_OPTIONS=print_stacktrace=1
 export PLAIT_CACHE_DIR=$PWD/build/$preset/kernels GALLIVM_PERF=nopt XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-/tmp}
 
