@@ -16,9 +16,11 @@ export TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:suppressions=$PWD/tests/sup
 export UBSAN_OPTIONS=print_stacktrace=1
 export PLAIT_CACHE_DIR=$PWD/build/$preset/kernels GALLIVM_PERF=nopt XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-/tmp}
 
-# The large tests would take many times their 9 GB.
+# The large tests would take many times their 9 GB, and TSan allows no new thread after fork.
+left_out='On/Large.*'
+[[ $preset == threads ]] && left_out+=':*AfterFork*'
 filter=${2:-*}
-[[ $filter == *-* ]] && filter+=:On/Large.* || filter+=-On/Large.*
+[[ $filter == *-* ]] && filter+=:$left_out || filter+=-$left_out
 for program in plait_tests plait_fault_tests; do
   seq 0 $(($(nproc) - 1)) | xargs -P "$(nproc)" -I {} env GTEST_TOTAL_SHARDS="$(nproc)" GTEST_SHARD_INDEX={} \
     "build/$preset/bin/$program" --gtest_filter="$filter" --gtest_brief=1 | sed '/: Skipped$/,+1d'
