@@ -43,7 +43,9 @@ def seconds_of(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def race(workload: Workload, device: str, field: list[Contender], medians: Table, firsts: Table) -> None:
+def race(
+    workload: Workload, device: str, field: list[Contender], medians: Table, firsts: Table
+) -> None:
     name = workload.name
     random = np.random.default_rng(0)
     arrays = [random.random(shape, np.float32) + 0.5 for shape in workload.shapes]
