@@ -26,6 +26,11 @@ TURN_SECONDS = 0.1
 # With these, glibc keeps freed memory, as plait does, and a fresh result costs no page faults.
 WARM_HEAP = {"MALLOC_MMAP_MAX_": "0", "MALLOC_ARENA_MAX": "1", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
 
+SUMMARIES: dict[str, Callable[[Any], float]] = {
+    "geometric mean": statistics.geometric_mean,
+    "worst row": min,
+}
+
 # Seconds, by workload and then by contender.
 Table = dict[str, dict[str, float]]
 
@@ -91,7 +96,7 @@ def print_table(title: str, table: Table) -> None:
         ratios.append([best / row[name] for name in own])
         cells = "".join(f"{row[name] * 1e3:>14.3f}" for name in names)
         print(f"{workload:<22}{cells}" + "".join(f"{ratio:>7.2f}" for ratio in ratios[-1]))
-    for label, sum_up in [("geometric mean", statistics.geometric_mean), ("worst row", min)]:
+    for label, sum_up in SUMMARIES.items():
         cells = "".join(f"{sum_up(column):>7.2f}" for column in zip(*ratios, strict=True))
         print(f"{label:<{22 + 14 * len(names)}}{cells}")
 

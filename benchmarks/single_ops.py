@@ -118,7 +118,9 @@ def main() -> None:
                 and any(part in f"{op.kind} {op.text} {dtype}" for part in options.only)
             ]
             arrays = inputs(dtype, 10**power) if chosen else {}
-            ours = {name: plait.asarray(x, device=options.device) for name, x in arrays.items()}
+            ours: dict[str, Any] = {
+                name: plait.asarray(x, device=options.device) for name, x in arrays.items()
+            }
             theirs = {
                 name: x if on_cpu else torch.from_numpy(x).cuda() for name, x in arrays.items()
             }
