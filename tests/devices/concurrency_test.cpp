@@ -40,7 +40,7 @@ TEST_P(Concurrency, EightThreadsDoEveryKindOfWorkOnSharedTensors) {
       [&] { return grad([&](const Tensor& y) { return sum(y * x); })(x); },
       [&] {
         sum(leaf * 2).backward();
-        return x;
+        return Tensor(x);
       }};
   std::vector<Tensors> results(jobs.size());
   {

@@ -44,8 +44,8 @@ static_assert(kAlike<Own::Comm, MPI_Comm> && kAlike<Own::Type, MPI_Datatype> &&
               kAlike<Own::Op, MPI_Op> && kAlike<Own::Info, MPI_Info> &&
               kAlike<Own::Request, MPI_Request>);
 static_assert(kThreadSerialized == MPI_THREAD_SERIALIZED && kThreadMultiple == MPI_THREAD_MULTIPLE);
-static_assert(kLongestText >= MPI_MAX_ERROR_STRING &&
-              kLongestText >= MPI_MAX_LIBRARY_VERSION_STRING);
+static_assert(kLongestText >= MPI_MAX_ERROR_STRING);
+static_assert(kLongestText >= MPI_MAX_LIBRARY_VERSION_STRING);
 static_assert(Own::kAnySource == MPI_ANY_SOURCE);
 static_assert(Own::kSharedMemory == MPI_COMM_TYPE_SHARED);
 

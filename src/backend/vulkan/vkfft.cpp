@@ -67,7 +67,7 @@ VkResult name_last(const auto& list, Handle* handle) {
 int position(auto handle) { return static_cast<int>(std::bit_cast<std::uint64_t>(handle)) - 1; }
 
 /// Takes any arguments, and does nothing.
-template <auto result>
+template <auto result>  // NOLINTNEXTLINE(modernize-avoid-c-style-cast): there is none.
 constexpr auto kGives = [](auto&&... /*ignored*/) { return result; };
 constexpr auto kSucceeds = kGives<VK_SUCCESS>;
 
@@ -193,7 +193,7 @@ VkFFTConfiguration configuration_for(const Fourier& fourier) {
   const bool is_inverse = fourier.form == Form::backward || fourier.form == Form::to_real;
   VkFFTConfiguration config{};
   config.FFTdim = fourier.lengths.size();
-  std::reverse_copy(fourier.lengths.begin(), fourier.lengths.end(), config.size);
+  std::ranges::reverse_copy(fourier.lengths, config.size);
   config.numberBatches = fourier.batch;
   config.doublePrecision = fourier.dtype == complex128 ? 1 : 0;
   (is_inverse ? config.makeInversePlanOnly : config.makeForwardPlanOnly) = 1;

@@ -83,6 +83,7 @@ class Elements {
           element(0), mask(access));
     }
     std::vector<std::string> words;
+    words.reserve(access.words());
     for (int i = 0; i < access.words(); ++i) {
       words.push_back(access.type == "u32"   ? "bits"
                       : access.type == "u64" ? text("u32(bits >> {}u)", 32 * i)
