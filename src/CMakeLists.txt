@@ -94,6 +94,11 @@ file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS backend/cpu/*.cpp)
 set_source_files_properties(${cpu_sources} PROPERTIES
   COMPILE_OPTIONS "-fno-strict-aliasing;-fno-math-errno;-fno-trapping-math;-Wno-ignored-attributes"
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR)")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # Highway 1.0 counts the crypto extension as part of NEON, though plait uses none of it. Unless
+  # the whole file has it, GCC cannot put vectors in a std::array.
+  set_property(SOURCE ${cpu_sources} APPEND PROPERTY COMPILE_OPTIONS -march=armv8-a+crypto)
+endif()
 
 plait_builds_quickly(plait)
 if(PLAIT_QUICK_BUILD)

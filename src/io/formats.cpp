@@ -70,7 +70,7 @@ Extension extension_of(const std::string& path) {
 bool begins_as_message_pack(std::string_view head, bool is_named_table) {
   const auto lead = head.empty() ? 0 : static_cast<unsigned char>(head[0]);
   const bool opens_container = (lead >= 0x80 && lead <= 0x9f) || (lead >= 0xdc && lead <= 0xdf);
-  const auto is_control = [](char c) { return c >= '\0' && c < '\t'; };
+  const auto is_control = [](unsigned char c) { return c < '\t'; };
   return opens_container && (!is_named_table || std::ranges::any_of(head, is_control) ||
                              head.find("\244data") != std::string_view::npos);
 }
