@@ -124,6 +124,16 @@ void check_real_functions() {
 TEST_P(Accuracy, Float32IsWithinFourUlp) { check_real_functions<float>(); }
 TEST_P(Accuracy, Float64IsWithinFourUlp) { check_real_functions<double>(); }
 
+TEST(CpuAccuracy, WholePowersAndLogarithmsAreExact) {
+  const DeviceScope on_cpu("cpu");
+  const Tensor counts = astype(arange(11), float32);
+  for (const int base : {2, 3, 5}) {
+    EXPECT_TRUE(same(pow(base, counts), astype(pow(base, arange(11)), float32)));
+  }
+  EXPECT_TRUE(same(log2(pow(2, counts * 25 - 140)), counts * 25 - 140));
+  EXPECT_TRUE(same(log10(pow(10, counts * 7 - 35)), counts * 7 - 35));
+}
+
 using Exact = std::complex<long double>;
 
 /// Points all round the origin, near and far, and on both sides of each branch cut.

@@ -1,4 +1,4 @@
-// The Maps of the transcendental functions: plait's own for the hottest, and SLEEF's for the rest.
+// The Maps of the transcendental functions: plait's own for much of float32, and SLEEF's otherwise.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/maths.cpp"
 #include <hwy/foreach_target.h>
@@ -8,6 +8,7 @@
 
 #include "backend/cpu/simd/hot_maths-inl.h"
 #include "backend/cpu/simd/loops-inl.h"
+#include "backend/cpu/simd/power-inl.h"
 
 // SLEEF's name for a function on this target's vectors. In the `finz` forms a lane's result does
 // not depend on its neighbours, which differ between a fused kernel and an unfused one.
@@ -77,6 +78,14 @@ void map_floats(std::byte* out, const Source& a, const Source& /*b*/, const Sour
   }
 }
 
+void map_powers(std::byte* out, const Source& a, const Source& b, const Source& /*c*/,
+                std::int64_t blocks) {
+  Cursor<float> bases(a);
+  Cursor<float> exponents(b);
+  for (auto* to = reinterpret_cast<float*>(out); blocks > 0; --blocks, to += kBlock)
+    wide::pow(to, bases.next(), exponents.next());
+}
+
 namespace library {
 
 #ifdef PLAIT_SLEEF_FLOAT
@@ -133,31 +142,34 @@ PLAIT_BINARY(hypot, u05);
 
 namespace {
 
+using kernel::Op;
+
 /// SLEEF overflows early in some functions, so the C library decides wherever it gives infinity.
-template <class T, Map map, auto exact>
+template <Map map, auto exact>
 void map_with_fallback(std::byte* out, const Source& a, const Source& b, const Source& c,
                        std::int64_t blocks) {
   map(out, a, b, c, blocks);
-  Cursor<T> first(a);
-  Cursor<T> second(b);
-  for (auto* to = reinterpret_cast<T*>(out); blocks > 0; --blocks, to += kBlock) {
-    const T* x = first.next();
-    [[maybe_unused]] const T* y = second.next();
+  Cursor<double> first(a);
+  Cursor<double> second(b);
+  for (auto* to = reinterpret_cast<double*>(out); blocks > 0; --blocks, to += kBlock) {
+    const double* x = first.next();
+    [[maybe_unused]] const double* y = second.next();
     int infinite = 0;
-    for (int i = 0; i < kBlock; ++i) infinite += std::abs(to[i]) > std::numeric_limits<T>::max();
+    for (int i = 0; i < kBlock; ++i)
+      infinite += std::abs(to[i]) > std::numeric_limits<double>::max();
     for (int i = 0; infinite > 0 && i < kBlock; ++i) {
       if (!std::isinf(to[i])) continue;
       if constexpr (std::invocable<decltype(exact), double>) {
-        to[i] = static_cast<T>(exact(x[i]));
+        to[i] = exact(x[i]);
       } else {
-        to[i] = static_cast<T>(exact(x[i], y[i]));
+        to[i] = exact(x[i], y[i]);
       }
     }
   }
 }
 
-template <class T, Map map, double exact(double)>
-constexpr Map kGuarded = map_with_fallback<T, map, exact>;
+template <Map map, double exact(double)>
+constexpr Map kGuarded = map_with_fallback<map, exact>;
 
 /// In a double the squares neither overflow nor vanish.
 HWY_INLINE float hypot_of_floats(float a, float b) {
@@ -167,41 +179,66 @@ HWY_INLINE float hypot_of_floats(float a, float b) {
 }
 
 template <class T>
-Map maths_for(kernel::Op op) {
-  using kernel::Op;
-  constexpr bool single = std::same_as<T, float>;
+Map trigonometry(Op op) {
   switch (op) {
-    case Op::exp: return single ? map_floats<hot::exp> : library::exp<T>;
-    case Op::log: return single ? map_floats<hot::log> : library::log<T>;
-    case Op::tanh: return single ? map_floats<hot::tanh> : library::tanh<T>;
-    case Op::erf: return single ? map_floats<hot::erf> : library::erf<T>;
-    case Op::log2: return library::log2<T>;
-    case Op::log10: return library::log10<T>;
     case Op::sin: return library::sin<T>;
     case Op::cos: return library::cos<T>;
     case Op::tan: return library::tan<T>;
     case Op::asin: return library::asin<T>;
     case Op::acos: return library::acos<T>;
     case Op::atan: return library::atan<T>;
-    case Op::atanh: return library::atanh<T>;
-    case Op::pow:
-      return map_with_fallback<T, library::pow<T>,
-                               static_cast<double (*)(double, double)>(std::pow)>;
     case Op::atan2: return library::atan2<T>;
-    case Op::hypot: return single ? map_binary<hypot_of_floats, float> : library::hypot<T>;
-    case Op::expm1: return kGuarded<T, library::expm1<T>, ::expm1>;
-    case Op::sinh: return kGuarded<T, library::sinh<T>, ::sinh>;
-    case Op::cosh: return kGuarded<T, library::cosh<T>, ::cosh>;
-    case Op::log1p: return kGuarded<T, library::log1p<T>, ::log1p>;
-    case Op::asinh: return kGuarded<T, library::asinh<T>, ::asinh>;
-    case Op::acosh: return kGuarded<T, library::acosh<T>, ::acosh>;
     default: return nullptr;
   }
 }
 
-Map maths_map(kernel::Op op, DType dtype) {
-  if (dtype == float32) return maths_for<float>(op);
-  return dtype == float64 ? maths_for<double>(op) : nullptr;
+Map float_maths(Op op) {
+  switch (op) {
+    case Op::exp: return map_floats<hot::exp>;
+    case Op::expm1: return map_floats<hot::expm1>;
+    case Op::log: return map_floats<hot::log>;
+    case Op::log1p: return map_floats<hot::log1p>;
+    case Op::log2: return map_floats<hot::log2>;
+    case Op::log10: return map_floats<hot::log10>;
+    case Op::sinh: return map_floats<hot::sinh>;
+    case Op::cosh: return map_floats<hot::cosh>;
+    case Op::tanh: return map_floats<hot::tanh>;
+    case Op::asinh: return map_floats<hot::asinh>;
+    case Op::acosh: return map_floats<hot::acosh>;
+    case Op::atanh: return map_floats<hot::atanh>;
+    case Op::erf: return map_floats<hot::erf>;
+    case Op::pow: return map_powers;
+    case Op::hypot: return map_binary<hypot_of_floats, float>;
+    default: return trigonometry<float>(op);
+  }
+}
+
+Map double_maths(Op op) {
+  switch (op) {
+    case Op::exp: return library::exp<double>;
+    case Op::expm1: return kGuarded<library::expm1<double>, ::expm1>;
+    case Op::log: return library::log<double>;
+    case Op::log1p: return kGuarded<library::log1p<double>, ::log1p>;
+    case Op::log2: return library::log2<double>;
+    case Op::log10: return library::log10<double>;
+    case Op::sinh: return kGuarded<library::sinh<double>, ::sinh>;
+    case Op::cosh: return kGuarded<library::cosh<double>, ::cosh>;
+    case Op::tanh: return library::tanh<double>;
+    case Op::asinh: return kGuarded<library::asinh<double>, ::asinh>;
+    case Op::acosh: return kGuarded<library::acosh<double>, ::acosh>;
+    case Op::atanh: return library::atanh<double>;
+    case Op::erf: return library::erf<double>;
+    case Op::pow:
+      return map_with_fallback<library::pow<double>,
+                               static_cast<double (*)(double, double)>(std::pow)>;
+    case Op::hypot: return library::hypot<double>;
+    default: return trigonometry<double>(op);
+  }
+}
+
+Map maths_map(Op op, DType dtype) {
+  if (dtype == float32) return float_maths(op);
+  return dtype == float64 ? double_maths(op) : nullptr;
 }
 
 }  // namespace
