@@ -4,7 +4,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
-nanobind_add_module(_core NB_DOMAIN plait NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(_core NB_DOMAIN plait NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+target_compile_options(_core PRIVATE $<$<CONFIG:Release>:-O2>)
 get_target_property(libraries _core LINK_LIBRARIES)
 list(FILTER libraries INCLUDE REGEX ^nanobind)
 target_compile_options(${libraries} PRIVATE -w)

@@ -88,6 +88,7 @@ class Uses : Pinned {
     while (!nodes_.empty()) pop();
   }
 
+  void reserve(std::size_t count) { nodes_.reserve(count); }
   void push(Node& node) {
     nodes_.push_back(&node);
     ++node.uses;

@@ -85,6 +85,7 @@ bool launch(Graph& graph, const Destination* destination) {
 
   // Storing one output lets go of its inputs, which may be all that keeps another's buffer alive.
   Uses kept;
+  kept.reserve(fuser.loads().size() + outputs.size());
   for (const Fuser::Load& load : fuser.loads()) kept.push(*load.node);
   for (const Fuser::Output& output : outputs) kept.push(*output.node);
   const bool is_all_fresh = std::ranges::count(fresh, nullptr, &std::unique_ptr<Storage>::get) == 0;
@@ -175,6 +176,10 @@ std::vector<Node*> group_with_first(std::span<Node* const> nodes) {
 }  // namespace
 
 void evaluate(std::span<Node* const> nodes) {
+  if (nodes.size() == 1) {
+    evaluate(*nodes.front());
+    return;
+  }
   std::vector<Node*> latest_first(nodes.begin(), nodes.end());
   std::ranges::sort(latest_first, std::greater(), &Node::serial);
   latest_first.erase(std::ranges::unique(latest_first).begin(), latest_first.end());

@@ -16,6 +16,11 @@ namespace {
 /// Calls `each(graph, nodes)` for every device that the tensors are on.
 template <class Each>
 void by_device(std::span<const Tensor> tensors, const Each& each) {
+  if (tensors.size() == 1) {
+    graph::Node* node = node_of(tensors.front()).get();
+    each(*node->graph, std::span(&node, 1));
+    return;
+  }
   std::vector<graph::Node*> nodes;
   nodes.reserve(tensors.size());
   for (const Tensor& x : tensors) nodes.push_back(node_of(x).get());
