@@ -104,19 +104,25 @@ def print_table(title: str, table: Table) -> None:
 def print_overheads(device: str, field: list[Contender]) -> None:
     """Chains are short enough that nothing starts to run. The time includes dropping them."""
 
-    def show(label: str, code: str, count: int, **names: Any) -> None:
-        seconds = statistics.median(timeit.Timer(code, globals=names).repeat(101, 20))
-        print(f"{label:<44}{seconds / 20 / count * 1e9:>8.0f}")
-
     ones = np.ones(16, np.float32)
-    x = plait.asarray(ones, device=device)
-    print(f"\n{'on 16 elements':<44}{'ns':>8}")
-    for step in ["z + x", "z * 0.5", "exp(z)"]:
-        show(f"record {step}", "z = x\n" + f"z = {step}\n" * 100, 100, x=x, exp=plait.exp)
+    names = {"x": plait.asarray(ones, device=device), "exp": plait.exp}
+    # Each timer, and the operations in its code.
+    timers = {
+        f"record {step}": (timeit.Timer("z = x\n" + f"z = {step}\n" * 100, globals=names), 100)
+        for step in ["z + x", "z * 0.5", "exp(z)"]
+    }
     for each in field:
         if each.name not in ("torch.compile", "jax.jit"):
             for code in ["(x + x).tolist()", "x.sum().item()"]:
-                show(f"{code} in {each.name}", code, 1, x=each.upload(ones))
+                timer = timeit.Timer(code, globals={"x": each.upload(ones)})
+                timers[f"{code} in {each.name}"] = timer, 1
+    turns = [
+        [statistics.median(timer.repeat(11, 20)) / 20 / count for timer, count in timers.values()]
+        for _ in range(41)
+    ]
+    print(f"\n{'on 16 elements':<44}{'ns':>8}")
+    for label, seconds in zip(timers, zip(*turns, strict=True), strict=True):
+        print(f"{label:<44}{statistics.median(seconds) * 1e9:>8.0f}")
 
 
 def draw(medians: Table, title: str, path: Path) -> None:

@@ -79,13 +79,25 @@ std::int64_t scale_for(const kernel::Program& program, int width) {
              : 1;
 }
 
+/// A last tile that ends within a block is copied in and out. Where the tiles are few that counts,
+/// so they are evened out to leave it little.
+std::int64_t tile_of_vector(std::int64_t length, std::int64_t budget) {
+  constexpr std::int64_t kFewTiles = 8;
+  const std::int64_t tiles = ceil_div(length, budget);
+  if (length % kBlock == 0 || length < budget / 2 || tiles > kFewTiles)
+    return std::min(length, budget);
+  return length / tiles / kBlock * kBlock;
+}
+
 /// A tile is one run of the result, unless another shape gives some operand much longer runs.
 void tile_elementwise(const kernel::Program& program, int width, Tiling& tiling) {
-  tiling.rows =
-      fill(program.extents, 0, program.rank(),
-           kElementwiseBytes / width * (program.rank() == 1 ? scale_for(program, width) : 1),
-           tiling.tile);
-  if (program.rank() == 1 || program.rows() == tiling.rows) return;
+  if (program.rank() == 1) {
+    tiling.rows = tiling.tile[0] =
+        tile_of_vector(program.rows(), kElementwiseBytes / width * scale_for(program, width));
+    return;
+  }
+  tiling.rows = fill(program.extents, 0, program.rank(), kElementwiseBytes / width, tiling.tile);
+  if (program.rows() == tiling.rows) return;
   width = std::max(width, 4);
   const std::int64_t side = kTransposedRunBytes / width;
   const auto is_crossed = [&](const kernel::Operand& operand) {
