@@ -14,8 +14,11 @@ nb::object nest(const std::vector<T>& values, std::size_t& next, const Shape& sh
   if (axis == shape.size()) return nb::cast(T(values[next++]));
   nb::object list = nb::steal(PyList_New(shape[axis]));
   if (!list.is_valid()) nb::raise_python_error();
-  for (std::int64_t i = 0; i < shape[axis]; ++i)
-    PyList_SET_ITEM(list.ptr(), i, nest(values, next, shape, axis + 1).release().ptr());
+  const bool is_last = axis + 1 == shape.size();
+  for (std::int64_t i = 0, count = shape[axis]; i < count; ++i) {
+    nb::object entry = is_last ? nb::cast(T(values[next++])) : nest(values, next, shape, axis + 1);
+    PyList_SET_ITEM(list.ptr(), i, entry.release().ptr());
+  }
   return list;
 }
 

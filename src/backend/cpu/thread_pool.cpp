@@ -152,7 +152,10 @@ void parallel_for(std::int64_t count, FunctionRef<void(std::int64_t)> task) {
 }
 
 void parallel_copy(void* to, const void* from, std::int64_t bytes) {
-  if (bytes == 0) return;
+  if (bytes <= kCopyGrain) {
+    if (bytes > 0) std::memcpy(to, from, bytes);
+    return;
+  }
   const std::int64_t share = std::max(kCopyGrain, round_up(ceil_div(bytes, thread_count()), 64));
   parallel_for(ceil_div(bytes, share), [&](std::int64_t part) {
     const std::int64_t first = part * share;
