@@ -66,18 +66,30 @@ HWY_INLINE Floats power_of_two(Ints exponent) {
 
 /// The lesser of the two, and NaN if `x` is.
 HWY_INLINE Floats at_most(Floats x, float limit) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  return Min(splat(limit), x);  // Of a NaN and a number, x86 gives the second.
+#else
   return IfThenElse(Gt(x, splat(limit)), splat(limit), x);
+#endif
+}
+
+HWY_INLINE Floats value_of(const Exponential& e) {
+#if HWY_TARGET == HWY_AVX3
+  return {
+      _mm512_scalef_ps(Add(e.fraction, splat(1.0F)).raw, ConvertTo(FloatTag(), e.exponent).raw)};
+#else
+  // In two steps, so that each factor is a normal number even where the result is not.
+  const Ints half = hn::ShiftRight<1>(e.exponent);
+  const Floats scale = power_of_two(half);
+  return Mul(MulAdd(e.fraction, scale, scale), power_of_two(Sub(e.exponent, half)));
+#endif
 }
 
 HWY_INLINE Floats exp(Floats x) {
   // Results that vanish are never computed, since underflow is slow on some processors.
   const auto vanishes = Lt(x, splat(-104.0F));
-  const auto [exponent, fraction] = split_exponential(at_most(IfThenZeroElse(vanishes, x), 89));
-  // In two steps, so that each factor is a normal number even where the result is not.
-  const Ints half = hn::ShiftRight<1>(exponent);
-  const Floats scale = power_of_two(half);
-  const Floats result = Mul(MulAdd(fraction, scale, scale), power_of_two(Sub(exponent, half)));
-  return IfThenZeroElse(vanishes, result);
+  const Exponential parts = split_exponential(at_most(IfThenZeroElse(vanishes, x), 89));
+  return IfThenZeroElse(vanishes, value_of(parts));
 }
 
 HWY_INLINE Floats tanh(Floats x) {
