@@ -77,6 +77,7 @@ struct Like {
 };
 
 using TensorLike = Like<Tensor, "plait._types.TensorLike">;
+using MaybeTensor = Like<Tensor, "plait._types.TensorLike | None">;
 using TensorsLike = Like<std::vector<Tensor>, "collections.abc.Iterable[plait._types.TensorLike]">;
 using ScalarLike = Like<Scalar, "complex | plait._types.TensorLike">;
 using Offset = Like<std::int64_t, "int">;

@@ -5,7 +5,6 @@
 namespace plait::python {
 namespace {
 
-using MaybeTensor = Like<Tensor, "plait._types.TensorLike | None">;
 using Padding = Like<Shape, "plait._types.ShapeLike | str">;
 using nn::Sizes;
 

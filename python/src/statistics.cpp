@@ -6,8 +6,6 @@
 namespace plait::python {
 namespace {
 
-using MaybeTensor = Like<Tensor, "plait._types.TensorLike | None">;
-
 /// No value for None. Anything else goes to the device of `beside`, unless it is a tensor.
 Tensor tensor_beside(nb::handle object, const Tensor& beside) {
   return object.is_none() ? Tensor() : tensor_of(object, beside.device());
