@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 preset=${1:?name a preset: sanitize or threads}
 cmake --preset "$preset" >/dev/null
-cmake --build --preset "$preset" --parallel "$(nproc)" --target plait_tests plait_fault_tests
+cmake --build --preset "$preset" --parallel "$(nproc)" --target plait_tests plait_fault_tests plait_distributed_tests
 
 # CUDA maps memory where ASan would keep a gap.
 export ASAN_OPTIONS=protect_shadow_gap=0:allocator_may_return_null=1
@@ -15,6 +15,8 @@ export LSAN_OPTIONS=suppressions=$PWD/tests/support/lsan.txt:print_suppressions=
 export TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:suppressions=$PWD/tests/support/tsan.txt:allocator_may_return_null=1
 export UBSAN_OPTIONS=print_stacktrace=1
 export PLAIT_CACHE_DIR=$PWD/build/$preset/kernels GALLIVM_PERF=nopt XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-/tmp}
+# A sanitizer calls dlopen on plait's behalf, which loses plait's own path to the extras.
+export LD_LIBRARY_PATH=$PWD/build/extras/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 
 # The large tests would take many times their 9 GB, and TSan allows no new thread after fork.
 left_out='On/Large.*'
@@ -25,3 +27,7 @@ for program in plait_tests plait_fault_tests; do
   seq 0 $(($(nproc) - 1)) | xargs -P "$(nproc)" -I {} env GTEST_TOTAL_SHARDS="$(nproc)" GTEST_SHARD_INDEX={} \
     "build/$preset/bin/$program" --gtest_filter="$filter" --gtest_brief=1 | sed '/: Skipped$/,+1d'
 done
+
+# MPI leaks, from modules that are unloaded before a report could name them.
+ASAN_OPTIONS+=:detect_leaks=0 tests/distributed/launch.sh 3 \
+  "build/$preset/bin/plait_distributed_tests" --gtest_filter="$filter" --gtest_brief=1 | sed '/: Skipped$/,+1d'
