@@ -1,5 +1,6 @@
 #include "backend/gpu/radix_kernel.h"
 
+#include "backend/gpu/sort_key.h"
 #include "base/arithmetic.h"
 #include "base/dtypes.h"
 
@@ -22,12 +23,6 @@ int items_for(const kernel::Sort& sort, const Limits& limits) {
                   room / (kWarps * limits.warp * register_bytes(sort.dtype)));
 }
 
-DType word_of(DType dtype) {
-  const int size = itemsize(dtype);
-  return size == 1 ? uint8 : size == 2 ? uint16 : size == 4 ? uint32 : uint64;
-}
-
-/// Elements travel as unsigned words, so each keeps its bits.
 class Writer {
  public:
   Writer(Source& out, const kernel::Sort& sort, const Limits& limits)
@@ -108,26 +103,9 @@ class Writer {
     out_.line("barrier();");
   }
 
-  /// Of a key that is ordered as an unsigned number, in which all NaNs are one, and so are zeros.
   void declare_digit(std::string_view word) {
-    const auto literal = [&](std::uint64_t bits) {
-      return text("{}({:#x}{})", type_, bits, word_ == uint64 ? "ul" : "u");
-    };
-    const std::uint64_t sign = std::uint64_t{1} << (8 * itemsize(word_) - 1);
-    out_.line("{} key = {};", type_, word);
-    if (is_floating(sort_.dtype)) {
-      const int fraction = sort_.dtype == float64   ? 52
-                           : sort_.dtype == float32 ? 23
-                           : sort_.dtype == float16 ? 10
-                                                    : 7;
-      out_.line("const {} size = key & {};", type_, literal(sign - 1));
-      out_.line("key = size > {0} ? ~{1} : key >= {2} && size != {1} ? ~key : key | {2};",
-                literal((sign - 1) >> fraction << fraction), literal(0), literal(sign));
-    } else if (is_signed_integer(sort_.dtype)) {
-      out_.line("key ^= {};", literal(sign));
-    }
-    out_.line("const i32 digit = i32({}key >> shift) & {};", sort_.descending ? "~" : "",
-              kDigits - 1);
+    declare_key(out_, sort_, word);
+    out_.line("const i32 digit = i32(key >> shift) & {};", kDigits - 1);
   }
 
   /// `ranks` get each element's digit, over the count of that digit's earlier elements in the warp.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "backend/gpu/sort_key.h"
 #include "base/arithmetic.h"
 
 namespace plait::gpu {
@@ -24,31 +25,27 @@ class Writer {
         index_dtype_(limits.index_dtype),
         type_(type_name(sort.dtype)) {}
 
-  /// Short rows share a tile. A place of kTile or more marks padding, which goes last.
+  /// Short rows share a tile. Equal keys go by their places in it, so padding ends up last.
   void write_first_pass() {
-    out_.share(type_, "tile", kTile);
-    out_.share("i32", "place", kTile);
+    const DType word = word_of(sort_.dtype);
+    const bool is_packed = itemsize(word) <= 2;  // Whether a key has its place in its low bits.
+    out_.share(type_name(word), "tile", kTile);
+    if (!is_packed) out_.share("i32", "place", kTile);
     for_slots();
-    out_.line("tile[slot] = {};", value("inside ? at : 0"));
-    out_.line("place[slot] = inside ? slot : slot + {};", kTile);
+    declare_key(out_, sort_, load(word, "from", "inside ? at : 0"));
+    out_.line("if (!inside) key = {};", extreme(word, true));
+    if (is_packed) {
+      out_.line("tile[slot] = key * {}u + u32(slot);", kTile);
+    } else {
+      out_.line("tile[slot] = key; place[slot] = slot;");
+    }
     out_.close();
-    out_.line("barrier();");
-    out_.open("for (i32 size = 2; size <= width; size *= 2)");
-    out_.open("for (i32 gap = size / 2; gap > 0; gap /= 2)");
-    out_.open_unrolled("j", kTile / 2 / threads_);
-    out_.line("const i32 pair = j * {} + thread, low = 2 * pair - (pair & (gap - 1));", threads_);
-    out_.line("const i32 high = gap == size / 2 ? low ^ (size - 1) : low + gap;");
-    out_.line("const {} a = tile[low], b = tile[high];", type_);
-    out_.line("const i32 p = place[low], q = place[high];");
-    out_.open("if (max(p, q) < {} && ({} || {}) ? {} : q < p)", kTile, before("a", "b"),
-              before("b", "a"), before("b", "a"));
-    out_.line("tile[low] = b; tile[high] = a; place[low] = q; place[high] = p;");
-    out_.close(2);
-    out_.line("barrier();");
-    out_.close(2);
+    write_network(type_name(word), is_packed);
     for_slots();
     out_.open("if (inside)");
-    write_result("at", "tile[slot]", "column - slot + place[slot]");
+    out_.line("const idx moved = {} - slot;",
+              is_packed ? text("i32(tile[slot] % {}u)", kTile) : "place[slot]");
+    write_result("at", value("at + moved"), "column + moved");
     out_.close(2);
   }
 
@@ -81,6 +78,28 @@ class Writer {
   }
 
  private:
+  void write_network(std::string_view type, bool is_packed) {
+    out_.line("barrier();");
+    out_.open("for (i32 size = 2; size <= width; size *= 2)");
+    out_.open("for (i32 gap = size / 2; gap > 0; gap /= 2)");
+    out_.line("const i32 flip = gap == size / 2 ? size - 1 : gap;");
+    out_.open_unrolled("j", kTile / 2 / threads_);
+    out_.line("const i32 pair = j * {} + thread, low = 2 * pair - (pair & (gap - 1));", threads_);
+    out_.line("const i32 high = low ^ flip;");
+    out_.line("const {} a = tile[low], b = tile[high];", type);
+    if (is_packed) {
+      out_.line("tile[low] = min(a, b); tile[high] = max(a, b);");
+    } else {
+      out_.line("const i32 p = place[low], q = place[high];");
+      out_.open("if (b < a || (b == a && q < p))");
+      out_.line("tile[low] = b; tile[high] = a; place[low] = q; place[high] = p;");
+      out_.close();
+    }
+    out_.close();
+    out_.line("barrier();");
+    out_.close(2);
+  }
+
   std::string value(std::string_view at) const { return load(sort_.dtype, "from", at); }
 
   std::string before(std::string_view a, std::string_view b) const {
@@ -97,8 +116,8 @@ class Writer {
   void for_slots() {
     out_.open_unrolled("j", kTile / threads_);
     out_.line("const i32 slot = j * {} + thread;", threads_);
-    out_.line("const idx runs = (length + width - 1) / width;");
-    out_.line("const idx run = (idx(block_index) * {} + slot) / width;", kTile);
+    out_.line("const idx runs = (length + width - 1) >> width_bits;");
+    out_.line("const idx run = (idx(block_index) * {} + slot) >> width_bits;", kTile);
     out_.line("const idx column = run % runs * width + (slot & i32(width - 1));");
     out_.line("const idx at = run / runs * length + column;");
     out_.line("const bool inside = run / runs < rows && column < length;");
@@ -145,6 +164,7 @@ void SortKernel::collect(Arguments& arguments, int pass) const {
   arguments.index("rows", sort_.rows);
   arguments.index("length", sort_.length);
   arguments.index("width", first_width_ << std::max(pass - 1, 0));
+  arguments.scalar("width_bits", int32, std::countr_zero(static_cast<unsigned>(first_width_)));
 }
 
 void SortKernel::write(Source& out) const {
