@@ -164,6 +164,20 @@ std::int64_t distinct_bytes(const Program& program, const Operand& operand) {
   return bytes;
 }
 
+bool begins_pair(const Program& program, std::size_t i) {
+  if (i + 1 >= program.operands.size()) return false;
+  const Operand& first = program.operands[i];
+  const Operand& second = program.operands[i + 1];
+  const auto stores_to = [&](std::size_t operand) {
+    return std::ranges::count(program.stores, operand, &Store::operand);
+  };
+  return first.memory != nullptr && first.memory == second.memory &&
+         first.offset + 1 == second.offset && first.dtype == second.dtype &&
+         itemsize(first.dtype) >= 4 && first.strides == second.strides &&
+         std::ranges::all_of(first.strides, [](std::int64_t stride) { return stride % 2 == 0; }) &&
+         stores_to(i) == stores_to(i + 1);
+}
+
 int fastest_axis(const Operand& operand) {
   int fastest = -1;
   for (int axis = 0; axis < operand.strides.size(); ++axis) {

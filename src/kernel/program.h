@@ -97,6 +97,10 @@ Program copy_program(const Shape& extents, Operand from, Operand to);
 /// The bytes that an operand covers, counting a broadcast element once.
 std::int64_t distinct_bytes(const Program& program, const Operand& operand);
 
+/// Whether operand `i` and the next interleave as a complex number's parts do. Both are stored to,
+/// or neither is.
+bool begins_pair(const Program& program, std::size_t i);
+
 /// The axis along which the operand's elements lie closest together, or -1 if it has one element.
 int fastest_axis(const Operand& operand);
 

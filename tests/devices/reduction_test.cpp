@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <complex>
+#include <numeric>
 
 #include "support/device_test.h"
 #include "support/reference.h"
@@ -109,6 +110,25 @@ TEST_P(Reduction, GivesTheSameBitsEachTime) {
   const Tensor first = stack({sum(x), sum(sum(x, 0) * 1.1)});
   for (int turn = 0; turn < 5; ++turn) {
     EXPECT_TRUE(same(stack({sum(x), sum(sum(x, 0) * 1.1)}), first));
+  }
+}
+
+/// Enough of them to fill a GPU, whose threads then take several in turn.
+TEST_P(Reduction, OfManyShortRows) {
+  const std::int64_t half = default_device().backend() == "cuda" ? 150'001 : 9001;
+  for (const std::int64_t length : {3, 10, 32}) {
+    const Tensor x = counting({half, 1, length}, int32) % 7;
+    const Tensor y = x - reshape(asarray({0, 2}, int32), {2, 1});
+    const std::vector<int> values = y.to_vector<int>();
+    std::vector<double> spreads;
+    std::vector<double> shifted;
+    for (auto row = values.begin(); row != values.end(); row += length) {
+      const auto top = std::max_element(row, row + length);
+      spreads.push_back(static_cast<double>(100 * (top - row) + std::reduce(row, row + length)));
+      for (const int value : std::span(row, length)) shifted.push_back(value - *top);
+    }
+    EXPECT_TRUE(near(100 * argmax(y, -1) + sum(y, -1), spreads, 0)) << length;
+    EXPECT_TRUE(near(y - max(y, -1, keepdims), shifted, 0)) << length;
   }
 }
 

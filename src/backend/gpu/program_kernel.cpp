@@ -166,6 +166,8 @@ void ProgramKernel::collect(Arguments& arguments, int pass) const {
   if (!schedule_.reduces()) return;
 
   arguments.index("length", program_.row_length());
+  if (schedule_.turns > 0) return;
+
   arguments.scalar("lanes", int32, schedule_.lanes);
   arguments.scalar("lane_bits", int32, std::countr_zero(static_cast<unsigned>(schedule_.lanes)));
   arguments.scalar("row_bits", int32,

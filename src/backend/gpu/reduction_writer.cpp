@@ -1,7 +1,5 @@
 #include "backend/gpu/reduction_writer.h"
 
-#include <bit>
-
 #include "base/dtypes.h"
 
 namespace plait::gpu {
@@ -138,19 +136,51 @@ class ReductionWriter {
         stages_(stages) {}
 
   void write() {
-    locate_row();
-    for (std::size_t stage = 0; stage < stages_.passes.size(); ++stage) {
-      values_.write_singles(stages_.row_values[stage]);
-      write_pass(stage);
+    if (schedule_.turns > 0) {
+      write_turns();
+      return;
     }
-    values_.write_singles(stages_.row_values.back());
+    locate_row();
+    write_row();
     out_.open("if (has_row && lane == 0 && part == 0)");
-    for (const kernel::Store store : stages_.row_stores) values_.write_single_store(store);
+    for (const auto [value, operand] : stages_.row_stores)
+      values_.write_single_store(operand, values_(value));
     out_.close();
   }
 
  private:
   bool by_rows() const { return schedule_.kind == Schedule::Kind::rows; }
+
+  /// The stores of rows' results come last, so that the loads of all turns can be in flight at
+  /// once.
+  void write_turns() {
+    out_.line("const i32 lanes = {0}, lane = thread % {0};", schedule_.turns);
+    const int at_once = schedule_.threads / schedule_.turns;
+    out_.line("const idx first_row = idx(block_index) * {} + thread / lanes;", schedule_.threads);
+    out_.line("const idx own_row = first_row + lane * {};", at_once);
+    for (const auto [value, operand] : stages_.row_stores)
+      out_.line("{0} kept{1} = {0}(0);", values_.type_of(value), operand);
+    out_.open_unrolled("turn", schedule_.turns);
+    out_.line("const idx row = first_row + turn * {};", at_once);
+    locate_within_rows();
+    write_row();
+    for (const auto [value, operand] : stages_.row_stores)
+      out_.line("if (lane == turn) kept{} = {};", operand, values_(value));
+    out_.close();
+    out_.open("if (own_row < rows)");
+    out_.coordinates("", 0, program_.outer_rank, "own_row");
+    for (const kernel::Store store : stages_.row_stores)
+      values_.write_single_store(store.operand, text("kept{}", store.operand));
+    out_.close();
+  }
+
+  void write_row() {
+    for (std::size_t stage = 0; stage < stages_.passes.size(); ++stage) {
+      values_.write_singles(stages_.row_values[stage]);
+      write_pass(stage);
+    }
+    values_.write_singles(stages_.row_values.back());
+  }
 
   void locate_row() {
     if (schedule_.split) {
@@ -161,7 +191,11 @@ class ReductionWriter {
     out_.line("const i32 lane = {};", by_rows() ? "thread & (lanes - 1)" : "thread >> row_bits");
     out_.line("const idx row = (block << row_bits) + ({});",
               by_rows() ? "thread >> lane_bits" : "thread & ((1 << row_bits) - 1)");
-    // A thread with no row repeats the last, since it must still reach every barrier.
+    locate_within_rows();
+  }
+
+  /// A thread with no row repeats the last, since it must still reach every barrier.
+  void locate_within_rows() {
     out_.line("const bool has_row = row < rows;");
     out_.coordinates("", 0, program_.outer_rank, "min(row, rows - 1)");
   }
@@ -180,7 +214,7 @@ class ReductionWriter {
       reducer.declare("sum", reducer.identity());
     }
     if (schedule_.split) out_.open("if (pass == {})", stage);
-    write_elements(pass, stage + 1 == stages_.passes.size());
+    write_elements(stage);
     if (schedule_.split) out_.close();
     if (reducers_.empty()) return;
 
@@ -196,22 +230,26 @@ class ReductionWriter {
     for (const Reducer& reducer : reducers_) reducer.publish(values_.type_of(reducer.value()));
   }
 
-  void write_elements(const kernel::Stages::Pass& pass, bool is_last) {
+  /// Every other pass goes backwards, and so begins with what the last one left in the cache.
+  void write_elements(std::size_t stage) {
+    const kernel::Stages::Pass& pass = stages_.passes[stage];
     if (schedule_.resident) {
       values_.declare(pass.values);
       out_.open("");
       out_.line("const idx first = 0;");
     } else {
-      out_.open(
-          "for (idx first = part * lanes * {0}; first < length; first += parts * lanes * {0})",
-          schedule_.items);
+      out_.open("for (idx done = part * lanes * {0}; done < length; done += parts * lanes * {0})",
+                schedule_.items);
+      out_.line(
+          "const idx first = {}done;",
+          stage % 2 == 0 ? "" : text("((length - 1) & idx(-lanes * {})) - ", schedule_.items));
       values_.declare(pass.values);
     }
     const auto locate = [&] { locate_pack(); };
     values_.write_loads(pass.values, locate);
     values_.write_items(pass.values);
     for (const Reducer& reducer : reducers_) accumulate(reducer);
-    if (is_last) values_.write_stores(stages_.element_stores, locate);
+    if (stage + 1 == stages_.passes.size()) values_.write_stores(stages_.element_stores, locate);
     out_.close();
   }
 
@@ -232,15 +270,15 @@ class ReductionWriter {
   }
 
   void shuffle(const Reducer& reducer, std::string_view width) {
-    out_.open_unrolled("step", std::countr_zero(static_cast<unsigned>(limits_.warp)));
-    out_.open("if ((1 << step) < {})", width);
-    reducer.merge("sum", reducer.shuffled("1 << step"));
-    out_.close(2);
+    out_.open("for (i32 step = 1; step < min({}, {}); step *= 2)", width, limits_.warp);
+    reducer.merge("sum", reducer.shuffled("step"));
+    out_.close();
   }
 
   void combine_along_warps(const Reducer& reducer) {
     const int warp = limits_.warp;
     shuffle(reducer, "lanes");
+    if (schedule_.turns > 0) return;
     out_.open("if (lanes > {})", warp);
     if (!reducer.declare_shared(schedule_.threads / warp)) out_.line("barrier();");
     out_.open("if (thread % {} == 0)", warp);

@@ -19,6 +19,9 @@ using Kind = Schedule::Kind;
 /// The side of a transposing tile, where shared memory allows and little of it is padding.
 constexpr int kTileSide = 64;
 
+/// With fewer threads to such a tile, each has more code, which takes longer to compile.
+constexpr int kTileThreads = 512;
+
 /// The widest load that one thread can make.
 constexpr int kPackBytes = 16;
 
@@ -54,20 +57,30 @@ bool is_aligned(const Operand& operand, int pack) {
                      [&](std::int64_t stride) { return stride % pack == 0; });
 }
 
+int cost_of(const Program& program) {
+  int cost = 0;
+  for (const kernel::Instruction& instruction : program.code) cost += info(instruction.op).cost;
+  return cost;
+}
+
 /// Takes neighbours along the last axis in packs, if that makes most accesses single instructions.
 void choose_packing(const Program& program, Schedule& schedule) {
+  const auto parts_of = [&](std::size_t i) { return kernel::begins_pair(program, i) ? 2 : 1; };
   int widest = 2;
-  for (const Operand& operand : program.operands) {
-    if (operand.memory != nullptr && operand.strides.back() == 1) {
-      widest = std::max(widest, itemsize(operand.dtype));
+  for (std::size_t i = 0; i < program.operands.size(); i += parts_of(i)) {
+    const Operand& operand = program.operands[i];
+    if (operand.memory != nullptr && operand.strides.back() == parts_of(i)) {
+      widest = std::max(widest, parts_of(i) * itemsize(operand.dtype));
     }
   }
   const int pack = kPackBytes / widest;
   schedule.items = std::max(schedule.items, pack);
   int votes = 0;
-  for (const Operand& operand : program.operands) {
+  for (std::size_t i = 0; i < program.operands.size(); i += parts_of(i)) {
+    const Operand& operand = program.operands[i];
     if (operand.memory == nullptr || operand.strides.back() == 0) continue;
-    votes += operand.strides.back() == 1 && is_aligned(operand, pack) ? 1 : -1;
+    votes +=
+        operand.strides.back() == parts_of(i) && is_aligned(operand, parts_of(i) * pack) ? 1 : -1;
   }
   if (votes <= 0 || program.extents.back() % pack != 0) return;
   schedule.pack = pack;
@@ -76,6 +89,18 @@ void choose_packing(const Program& program, Schedule& schedule) {
     if (operand.memory != nullptr && operand.strides.back() == 1 && is_aligned(operand, pack)) {
       schedule.accesses[i] = Access::packed;
     }
+  }
+}
+
+void choose_pairs(const Program& program, Schedule& schedule) {
+  for (std::size_t i = 0; i < program.operands.size(); ++i) {
+    const Operand& first = program.operands[i];
+    if (first.strides.back() != 2 || !kernel::begins_pair(program, i) ||
+        !is_aligned(first, 2 * schedule.pack)) {
+      continue;
+    }
+    schedule.accesses[i] = Access::first_of_pair;
+    schedule.accesses[++i] = Access::second_of_pair;
   }
 }
 
@@ -116,10 +141,22 @@ bool choose_tiles(const Program& program, const Limits& limits, Schedule& schedu
   schedule.kind = Kind::transposed;
   schedule.across = across;
   schedule.mirrored &= down == along;
+  if (is_large) schedule.threads = std::min(limits.max_threads, kTileThreads);
   schedule.items = side * side / schedule.threads;
   schedule.blocks =
       program.rows() / program.extents[across] / program.extents.back() * down * along;
   return true;
+}
+
+/// A thread with one short row spends most of its life waiting for one load. It can have those of
+/// several rows in flight only if no store comes between them.
+bool may_take_turns(const Program& program, const Limits& limits) {
+  const auto is_by_element = [&](kernel::Store store) {
+    return level_of(program, program.operands[store.operand]) == kernel::Level::element;
+  };
+  return limits.has_shuffles && program.rows() >= limits.resident_threads &&
+         cost_of(program) * kLeastLanes < kHeavyCost &&
+         std::ranges::none_of(program.stores, is_by_element);
 }
 
 void choose_reduction(const Program& program, const Limits& limits, Schedule& schedule) {
@@ -148,6 +185,11 @@ void choose_reduction(const Program& program, const Limits& limits, Schedule& sc
   schedule.threads = std::max(schedule.lanes, usual);
   schedule.resident = schedule.passes > 1 && handfuls <= schedule.lanes;
   schedule.blocks = ceil_div(rows, schedule.threads / schedule.lanes);
+  if (schedule.kind == Kind::rows && handfuls <= kLeastLanes && may_take_turns(program, limits)) {
+    schedule.turns = schedule.lanes;
+    schedule.resident = true;
+    schedule.blocks = ceil_div(rows, schedule.threads);
+  }
 
   const std::int64_t steps = ceil_div(handfuls, schedule.lanes);
   const std::int64_t to_fill = 2L * limits.resident_threads / (schedule.blocks * schedule.threads);
@@ -159,7 +201,7 @@ void choose_reduction(const Program& program, const Limits& limits, Schedule& sc
 }  // namespace
 
 void Schedule::add_to(kernel::Key& key, const Program& program) const {
-  key.add(kind, items, pack, side, across, mirrored, resident, split, program.rank(),
+  key.add(kind, items, pack, side, across, mirrored, resident, split, turns, program.rank(),
           program.outer_rank);
   for (std::size_t i = 0; i < accesses.size(); ++i) {
     std::uint64_t varying = 0;
@@ -185,14 +227,13 @@ Schedule choose_schedule(const Program& program, const Limits& limits) {
   if (program.outer_rank < program.rank()) {
     choose_reduction(program, limits, schedule);
   } else if (!choose_tiles(program, limits, schedule)) {
-    int cost = 0;
-    for (const kernel::Instruction& instruction : program.code) cost += info(instruction.op).cost;
-    if (cost < kHeavyCost) {
+    if (cost_of(program) < kHeavyCost) {
       schedule.items = kFlatItems;
       choose_packing(program, schedule);
     }
     schedule.blocks = ceil_div(program.rows(), std::int64_t{schedule.threads} * schedule.items);
   }
+  if (schedule.kind == Kind::flat || schedule.kind == Kind::rows) choose_pairs(program, schedule);
   return schedule;
 }
 

@@ -24,6 +24,9 @@ struct Schedule {
     unit,    // Its stride along the last axis is one.
     packed,  // It is also aligned, so that a pack is one instruction.
     staged,  // Through shared memory.
+    // Two operands that interleave, as a complex number's parts do, and are packed together.
+    first_of_pair,
+    second_of_pair,
   };
 
   // What the source depends on.
@@ -37,6 +40,8 @@ struct Schedule {
   bool mirrored = false;  // Whether tiles (i, j) and (j, i) run side by side, to meet in the cache.
   bool resident = false;  // Whether a row's threads hold all of it at once.
   bool split = false;     // Whether blocks share rows, so that each pass is a launch.
+  // If not zero, rows are short: so many threads take as many rows in turn, and each stores one.
+  int turns = 0;
   std::vector<Access> accesses;
 
   // What only the launch depends on.

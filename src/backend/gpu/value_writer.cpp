@@ -1,5 +1,8 @@
 #include "backend/gpu/value_writer.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/dtypes.h"
 
 namespace plait::gpu {
@@ -79,9 +82,9 @@ void ValueWriter::write_singles(std::span<const Value> values) {
     out_.line("const {} v{} = {};", type_of(value), value, computed(value));
 }
 
-void ValueWriter::write_single_store(kernel::Store store) {
-  const Pack one{program_.operands[store.operand].dtype};
-  out_.line("{}", one.store(address(store.operand), std::array{(*this)(store.value)}));
+void ValueWriter::write_single_store(int operand, std::string value) {
+  out_.line("{}", store(program_.operands[operand].dtype, text("p{}", operand), position(operand),
+                        std::move(value)));
 }
 
 void ValueWriter::declare(std::span<const Value> values) {
@@ -101,15 +104,19 @@ void ValueWriter::write_loads(std::span<const Value> values, Locate locate) {
     const Access access =
         instruction.op == Op::load ? schedule_.accesses[operand] : Access::strided;
     if (access == Access::staged) continue;
-    const Pack pack{instruction.dtype, schedule_.pack};
+    // Each of a pair loads both, which a compiler does once.
+    const int parts = access >= Access::first_of_pair ? 2 : 1;
+    const int part = access == Access::second_of_pair ? 1 : 0;
+    const bool is_packed = access == Access::packed || parts == 2;
+    const Pack pack{instruction.dtype, parts * schedule_.pack};
     const std::string bits = text("in{}", value);
-    if (access == Access::packed) {
-      out_.line("const {} {} = {};", pack.type(), bits, pack.load(address(operand)));
+    if (is_packed) {
+      out_.line("const {} {} = {};", pack.type(), bits, pack.load(address(operand - part)));
     }
-    for (int e = 0; e < pack.count; ++e) {
+    for (int e = 0; e < schedule_.pack; ++e) {
       out_.line("{}{}[g * {} + {}] = {};", instruction.op == Op::gather ? "at" : "v", value,
-                pack.count, e,
-                access == Access::packed ? pack.element(bits, e) : sourced(instruction, e));
+                schedule_.pack, e,
+                is_packed ? pack.element(bits, parts * e + part) : sourced(instruction, e));
     }
   }
   out_.close();
@@ -130,12 +137,18 @@ void ValueWriter::write_stores(std::span<const kernel::Store> stores, Locate loc
   locate();
   out_.open("if (inside)");
   for (const auto [value, operand] : stores) {
-    std::vector<std::string> elements(schedule_.pack);
+    const Access access = schedule_.accesses[operand];
+    if (access == Access::second_of_pair) continue;
+    const auto partner = std::ranges::find(stores, operand + 1, &kernel::Store::operand);
+    std::vector<std::string> elements;
     for (int e = 0; e < schedule_.pack; ++e) {
-      elements[e] = (*this)(value, text("g * {} + {}", schedule_.pack, e));
+      const std::string item = text("g * {} + {}", schedule_.pack, e);
+      elements.push_back((*this)(value, item));
+      if (access == Access::first_of_pair) elements.push_back((*this)(partner->value, item));
     }
-    const bool is_packed = schedule_.accesses[operand] == Access::packed;
-    const Pack pack{program_.operands[operand].dtype, is_packed ? schedule_.pack : 1};
+    const bool is_packed = access == Access::packed || access == Access::first_of_pair;
+    const Pack pack{program_.operands[operand].dtype,
+                    is_packed ? static_cast<int>(elements.size()) : 1};
     for (int e = 0; e < schedule_.pack; e += pack.count) {
       out_.line("{}", pack.store(address(operand, e), std::span(elements).subspan(e)));
     }

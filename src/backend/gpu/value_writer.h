@@ -35,7 +35,7 @@ class ValueWriter {
 
   /// For uniform values and those of a reduction's row.
   void write_singles(std::span<const kernel::Value> values);
-  void write_single_store(kernel::Store store);
+  void write_single_store(int operand, std::string value);
 
   // For values with items. All loads come before any store, which keeps them in flight together.
   void declare(std::span<const kernel::Value> values);
