@@ -4,6 +4,8 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "backend/cuda/toolkit.h"
 
@@ -13,7 +15,7 @@ namespace plait::cuda {
 class Nvrtc {
  public:
   /// Takes a version that a driver of this major version can run. Throws DeviceError.
-  explicit Nvrtc(int newest_major) : api_{open_toolkit_library("nvrtc", newest_major)} {}
+  explicit Nvrtc(int newest_major);
 
   /// `architecture` is the compute capability, such as 90.
   std::string identity(int architecture) const;
@@ -37,7 +39,10 @@ class Nvrtc {
     PLAIT_FUNCTION(binary, nvrtcGetCUBIN);
   };
 
+  std::vector<std::string> options_for(int architecture) const;
+
   Api api_;
+  std::pair<int, int> version_;
 };
 
 }  // namespace plait::cuda
