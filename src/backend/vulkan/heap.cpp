@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "plait/error.h"
@@ -23,9 +24,12 @@ kernel::Memory Heap::cut(std::list<Chunk>::iterator chunk, std::int64_t bytes) {
       std::ranges::find_if(chunk->gaps, [&](const auto& each) { return each.second >= bytes; });
   if (gap == chunk->gaps.end()) return nullptr;
   const auto [offset, size] = *gap;
-  chunk->gaps.erase(gap);
-  if (size > bytes) chunk->gaps.emplace(offset + bytes, size - bytes);
-  blocks_.emplace(chunk->buffer.address + offset, Block{chunk, bytes});
+  blocks_.emplace(chunk->buffer.address + offset,
+                  Block{chunk, bytes, Gaps{{offset, bytes}}.extract(offset)});
+  Gaps::node_type rest = chunk->gaps.extract(gap);
+  rest.key() += bytes;
+  rest.mapped() -= bytes;
+  if (size > bytes) chunk->gaps.insert(std::move(rest));
   return std::bit_cast<kernel::Memory>(chunk->buffer.address + offset);
 }
 
@@ -40,24 +44,27 @@ kernel::Memory Heap::allocate(std::int64_t bytes) {
   const std::int64_t room = device_.capabilities.memory - reserved_;
   const std::int64_t size = shares && kChunkBytes <= room ? kChunkBytes : bytes;
   if (size > room) return nullptr;
+  std::list<Chunk> fresh;
   try {
-    chunks_.push_back(
+    fresh.push_back(
         {device_.make_buffer(size, device_.capabilities.tensor_memory), size, {{0, size}}});
   } catch (const OutOfMemoryError&) {
     return nullptr;
   }
+  const kernel::Memory memory = cut(fresh.begin(), bytes);
+  chunks_.splice(chunks_.end(), fresh);
   reserved_ += size;
-  return cut(std::prev(chunks_.end()), bytes);
+  return memory;
 }
 
 void Heap::free(kernel::Memory memory, FunctionRef<void()> wait) {
   std::list<Chunk> emptied;
   {
     const std::lock_guard guard(mutex_);
-    const auto entry = blocks_.extract(std::bit_cast<VkDeviceAddress>(memory));
+    auto entry = blocks_.extract(std::bit_cast<VkDeviceAddress>(memory));
     const auto chunk = entry.mapped().chunk;
     const auto offset = static_cast<std::int64_t>(entry.key() - chunk->buffer.address);
-    auto gap = chunk->gaps.emplace(offset, entry.mapped().bytes).first;
+    auto gap = chunk->gaps.insert(std::move(entry.mapped().gap)).position;
     if (gap != chunk->gaps.begin() && std::prev(gap)->first + std::prev(gap)->second == offset)
       --gap;
     for (auto next = std::next(gap);

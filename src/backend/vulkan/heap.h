@@ -44,15 +44,18 @@ class Heap : Pinned {
   Place find(const void* address);
 
  private:
+  using Gaps = std::map<std::int64_t, std::int64_t>;  // Their sizes, by offset.
+
   struct Chunk {
     Buffer buffer;
     std::int64_t bytes;
-    std::map<std::int64_t, std::int64_t> gaps;  // Their sizes, by offset. None touches another.
+    Gaps gaps;  // None touches another.
   };
 
   struct Block {
     std::list<Chunk>::iterator chunk;
     std::int64_t bytes;
+    Gaps::node_type gap;  // What it will leave, made beforehand so that freeing cannot fail.
     Usage usage;
   };
 
