@@ -9,7 +9,7 @@ namespace plait::cpu {
 
 /// A reduction in progress over some rows. Pieces are gathered in a tree of wide nodes, so that the
 /// rounding error of a sum grows with the logarithm of its length.
-class Accumulator {
+class alignas(kLine) Accumulator {
  public:
   static constexpr int kLevels = 5;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <utility>
 
 #include "backend/cpu/thread_pool.h"
@@ -15,13 +16,23 @@ constexpr double kWorkPerThread = 150'000;
 /// More shares than threads even out the threads' speeds; fewer keep their streams long.
 constexpr std::int64_t kSharesPerThread = 8;
 
-/// With fewer row tiles than this for each thread, threads share the length of each instead.
-constexpr std::int64_t kRowTilesPerThread = 4;
+/// What threads that share a row lose at the end of each pass, in additions, for each of them.
+constexpr double kWorkOfMeeting = 20'000;
 
 /// Work runs for this long, in additions, before it starts to watch for an interrupt, which takes
 /// system calls. A launch counts for some work too.
 constexpr double kUnwatchedWork = 2'000'000;
 constexpr double kWorkOfLaunch = 20'000;
+
+/// Whether the threads would finish sooner by sharing each row tile than by taking whole ones.
+bool pays_to_share_length(const Launch& launch, double work, int threads) {
+  const Tiling& tiling = launch.tiling;
+  if (threads == 1 || tiling.pieces < threads) return false;
+  const auto tiles = static_cast<double>(tiling.row_tiles);
+  const double meetings = tiles * static_cast<double>(launch.code->passes.size());
+  return work / threads + meetings * threads * kWorkOfMeeting <
+         std::ceil(tiles / threads) * work / tiles;
+}
 
 }  // namespace
 
@@ -55,12 +66,10 @@ void Interpreter::run_tiles(const kernel::Program& program) {
   const auto threads =
       static_cast<int>(std::clamp<double>(work / kWorkPerThread, 1, thread_count()));
   if (std::ssize(machines_) < threads) machines_.resize(threads);
-  const Tiling& tiles = launch_.tiling;
-  if (threads > 1 && tiles.row_tiles < threads * kRowTilesPerThread &&
-      tiles.row_tiles % threads != 0 && tiles.pieces >= threads) {
+  if (pays_to_share_length(launch_, work, threads)) {
     share_length(threads);
   } else {
-    share_rows(static_cast<int>(std::min<std::int64_t>(threads, tiles.row_tiles)));
+    share_rows(static_cast<int>(std::min<std::int64_t>(threads, launch_.tiling.row_tiles)));
   }
 }
 

@@ -11,7 +11,7 @@ namespace plait::cpu {
 
 /// Writes tiles past the cache, which spares reading the lines that they overwrite. A line that two
 /// tiles share is held back until it is whole, since writing part of one would fetch it.
-class StreamWriter {
+class alignas(kLine) StreamWriter {
  public:
   /// Bytes written between two steps of the prefetcher, so that reads and writes overlap.
   static constexpr std::int64_t kChunk = 1024;
