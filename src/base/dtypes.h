@@ -67,11 +67,17 @@ template <std::integral To, std::floating_point From>
 To saturate(From value) {
   using Limits = std::numeric_limits<To>;
   constexpr auto lowest = static_cast<From>(Limits::min());
-  constexpr From past_highest = static_cast<From>(To{1} << (Limits::digits - 1)) * 2;
   const From clamped = value > lowest ? value : lowest;
-  const bool too_high = value >= past_highest;
-  const auto result = static_cast<To>(too_high || std::isnan(value) ? From{0} : clamped);
-  return too_high ? Limits::max() : result;
+  if constexpr (Limits::digits <= std::numeric_limits<From>::digits) {
+    // The highest is exact, so no choice is left for after the cast, where lanes are narrower.
+    constexpr auto highest = static_cast<From>(Limits::max());
+    const From inside = clamped < highest ? clamped : highest;
+    return static_cast<To>(std::isnan(value) ? From{0} : inside);
+  } else {
+    const bool too_high = value >= static_cast<From>(To{1} << (Limits::digits - 1)) * 2;
+    const auto result = static_cast<To>(too_high || std::isnan(value) ? From{0} : clamped);
+    return too_high ? Limits::max() : result;
+  }
 }
 
 /// Whether `dtype` holds `value` without wrapping around.

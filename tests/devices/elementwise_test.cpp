@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <cmath>
 #include <complex>
 
 #include "support/device_test.h"
@@ -69,6 +71,22 @@ TEST_P(Elementwise, FloatsDivideDownwards) {
   const Tensor b = asarray({0.1, 3.0, -2.0, 0.0, 2.0, kInf}, float64);
   EXPECT_HOLDS(floor_divide(a, b), {9, -1, -3, kInf, -0.0, -0.0});
   EXPECT_HOLDS(a % b, {0.09999999999999995, 2, -0.5, kNan, 0.0, kInf});
+}
+
+TEST_P(Elementwise, RemaindersOfFloatsAreExactWhateverTheQuotient) {
+  for (const DType dtype : {float32, float64}) {
+    const Tensor b = sample({4000}, dtype);
+    const Tensor scale = pow(2, astype(arange(4000) / 60, dtype) - 4);
+    // Beside a multiple of the divisor, a rounded quotient may be one too high.
+    const Tensor multiple = b * ceil(scale * sample({4000}, dtype));
+    for (const Tensor& a : {scale, multiple, nextafter(multiple, 0), b}) {
+      std::vector<double> rests = a.to_vector<double>();
+      std::ranges::transform(rests, b.to_vector<double>(), rests.begin(),
+                             [](double x, double y) { return std::fmod(x, y); });
+      EXPECT_TRUE(near(a % b, rests, 0)) << dtype;
+      EXPECT_TRUE(near(-(-a % -b), rests, 0)) << dtype;
+    }
+  }
 }
 
 TEST_P(Elementwise, SpecialValues) {
@@ -165,9 +183,49 @@ TEST_P(Elementwise, EveryHalfSurvivesARoundTrip) {
   }
 }
 
+TEST_P(Elementwise, HalvesAreMovedAndChangeSignExactly) {
+  for (const DType dtype : {float16, bfloat16}) {
+    const Tensor x = asarray({{-1.5, 0.0, kNan}, {-kInf, -0.0, 3.0}}, dtype);
+    EXPECT_HOLDS(abs(x), {{1.5, 0.0, kNan}, {kInf, 0.0, 3.0}});
+    EXPECT_HOLDS(-abs(x.T()), {{-1.5, -kInf}, {-0.0, -0.0}, {kNan, -3.0}});
+    EXPECT_HOLDS(-x[asarray({1})], {{kInf, 0.0, -3.0}});
+    EXPECT_HOLDS(copy(broadcast_to(-x[1][2], {2})), {-3, -3});
+    Tensor y = copy(x[1]);
+    eval(y);
+    const Tensor sizes = abs(y);
+    y = -y;
+    eval(y, sizes);
+    EXPECT_HOLDS(stack({y, sizes}), {{kInf, 0.0, -3.0}, {kInf, 0.0, 3.0}});
+  }
+}
+
 TEST_P(Elementwise, ProductsAreRoundedBeforeSums) {
   const Tensor x = asarray(std::vector(100, 1 + 0x1p-12F));
   EXPECT_EQ(max(abs(x * x - (1 + 0x1p-11))).item(), 0);
+}
+
+/// Backends move such pairs together, where their place in memory allows.
+TEST_P(Elementwise, OfInterleavedOperands) {
+  for (const DType dtype : {float32, float64}) {
+    for (const std::int64_t count : {7, 4096, 5001}) {
+      const Tensor steps = counting({count}, dtype);
+      Tensor x = counting({2 * count + 2}, dtype);
+      const auto every_other = [&](std::int64_t first) {
+        return Slice(first, first + 2 * count, 2);
+      };
+      for (const std::int64_t first : {0, 1, 2}) {
+        EXPECT_TRUE(
+            same(x[every_other(first)] + 2 * x[every_other(first + 1)], 6 * steps + 3 * first + 2));
+      }
+      Tensor z = copy(steps * (1.0 + 2i));
+      eval(z);
+      EXPECT_TRUE(same(z[Slice(1, {})] - z[Slice(0, -1)], full({count - 1}, 1.0 + 2i, z.dtype())));
+      z *= 1i;
+      EXPECT_TRUE(same(real(z) + imag(z), 0 - steps));
+      x.at(every_other(1)) = x[every_other(0)];
+      EXPECT_TRUE(same(x[Slice(0, -2)], repeat(2 * steps, 2)));
+    }
+  }
 }
 
 TEST_P(Elementwise, EmptyTensorsLaunchNothing) {

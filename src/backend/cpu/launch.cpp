@@ -63,30 +63,30 @@ void list_runs(const Tiling& tiling, const kernel::Operand& operand, Access& acc
     access.run_starts.push_back(position_of(runs, i) * size);
 }
 
-/// Two stores that fill every other element each become one.
-void pair_stores(Launch& launch, int first, int second) {
+/// Whether an operand and the next are the parts of complex numbers that are contiguous in a tile.
+bool begins_contiguous_pair(const Launch& launch, std::size_t i) {
+  const Access& access = launch.accesses[i];
+  if (access.pattern != Access::Pattern::strided || !begins_pair(*launch.program, i)) return false;
+  Strides halved = launch.program->operands[i].strides;
+  for (std::int64_t& stride : halved) stride /= 2;
+  return pattern_of(launch, halved, access.by_element ? launch.element_axes : launch.row_axes) ==
+         Access::Pattern::contiguous;
+}
+
+/// Two loads, or two stores, of every other element become one.
+void join_pair(Launch& launch, std::size_t first) {
   const kernel::Program& program = *launch.program;
   const kernel::Operand& real = program.operands[first];
-  const kernel::Operand& imag = program.operands[second];
-  if (real.memory != imag.memory || real.offset + 1 != imag.offset ||
-      real.strides != imag.strides || real.dtype != imag.dtype || itemsize(real.dtype) < 4) {
+  if (std::ranges::count(program.stores, first, &kernel::Store::operand) == 0) {
+    launch.accesses[first].unzip = find_unzipping(itemsize(real.dtype));
     return;
   }
-  Strides halved = real.strides;
-  for (std::int64_t& stride : halved) {
-    if (stride % 2 != 0) return;
-    stride /= 2;
-  }
-  Access& access = launch.accesses[second];
-  const Shape& axes = access.by_element ? launch.element_axes : launch.row_axes;
   // A load that stays in place might be of the very memory that the pair overwrites.
   const auto is_in_place = [](const Access& each) {
     return each.overwritten && each.pattern == Access::Pattern::contiguous;
   };
-  if (pattern_of(launch, halved, axes) != Access::Pattern::contiguous ||
-      std::ranges::any_of(launch.accesses, is_in_place)) {
-    return;
-  }
+  if (std::ranges::any_of(launch.accesses, is_in_place)) return;
+  Access& access = launch.accesses[first + 1];
   launch.accesses[first].pattern = Access::Pattern::real_parts;
   access.pattern = Access::Pattern::imaginary_parts;
   access.interleave = find_interleaving(itemsize(real.dtype));
@@ -182,8 +182,9 @@ void Launch::prepare(const kernel::Program& to_run, const TileCode& compiled, Ti
     access.direct = contiguous && !shared && !access.streams;
     streams = streams || access.streams;
   }
-  for (std::size_t i = 1; i < to_run.stores.size(); ++i)
-    pair_stores(*this, to_run.stores[i - 1].operand, to_run.stores[i].operand);
+  for (std::size_t i = 0; i < accesses.size(); ++i) {
+    if (begins_contiguous_pair(*this, i)) join_pair(*this, i++);
+  }
   plan_prefetching(*this);
 }
 

@@ -25,6 +25,7 @@ struct Access {
   bool direct = false;       // Whether a result may be computed straight into it.
   bool prefetched = false;
   Map interleave = nullptr;  // For imaginary parts.
+  Unzip unzip = nullptr;     // For a load of real parts, if the numbers are contiguous.
   // If it is prefetched and strided: the runs of a whole tile, in bytes from its first element.
   std::vector<std::int64_t> run_starts;
   std::int64_t run_bytes = 0;

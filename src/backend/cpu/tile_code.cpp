@@ -30,6 +30,7 @@ class Translator {
     }
     for (const kernel::Store& store : program.stores) ++values_[store.value].uses;
     for (std::size_t i = 0; i < program.code.size(); ++i) find_pair_for(static_cast<Value>(i));
+    for (const kernel::Store& store : program.stores) keep_narrow(store);
   }
 
   TileCode translate() && {
@@ -56,7 +57,8 @@ class Translator {
     int reg = Step::kNone;
     int expanded = Step::kNone;  // The register that repeats a row value along its row.
     int reduction = Step::kNone;
-    bool absorbed = false;  // Whether its one user computes it too.
+    bool absorbed = false;   // Whether its one user computes it too.
+    bool is_narrow = false;  // Whether a 16-bit float stays as it is in memory.
     Map pair = nullptr;
     int absorbs = 0;  // Which argument, if `pair` is set.
   };
@@ -79,6 +81,20 @@ class Translator {
     }
   }
 
+  /// A 16-bit float that is only moved, or has its sign changed, need not be widened on the way.
+  void keep_narrow(const kernel::Store& store) {
+    const DType dtype = program_.operands[store.operand].dtype;
+    if (!is_half(dtype)) return;
+    std::vector<Value> path{store.value};
+    while (find_sign_change(program_.code[path.back()].op) != nullptr)
+      path.push_back(program_.code[path.back()].args[0]);
+    const Instruction& source = program_.code[path.back()];
+    const auto is_shared = [&](Value value) { return values_[value].uses > 1; };
+    if (!has_operand(source.op) || source.dtype != dtype || std::ranges::any_of(path, is_shared))
+      return;
+    for (const Value value : path) values_[value].is_narrow = true;
+  }
+
   void enter(Section& section, Section* rows_before) {
     section_ = &section;
     rows_before_ = rows_before;
@@ -99,7 +115,9 @@ class Translator {
                               .map = map});
   }
 
-  DType held_as(Value value) const { return compute_type(program_.code[value].dtype); }
+  DType held_as(Value value) const {
+    return values_[value].is_narrow ? uint16 : compute_type(program_.code[value].dtype);
+  }
 
   /// The register that holds `value` in the shape of the current section's tile.
   int argument(Value value) {
@@ -124,6 +142,7 @@ class Translator {
 
   Map map_for(const Instruction& instruction) const {
     const DType from = held_as(instruction.inputs().back());
+    if (values_[instruction.args[0]].is_narrow) return find_sign_change(instruction.op);
     if (instruction.op == Op::cast) return find_cast(from, instruction.dtype);
     if (const Map map = find_arithmetic(instruction.op, from)) return map;
     if (const Map map = find_maths(instruction.op, from)) return map;
@@ -184,7 +203,7 @@ class Translator {
     code_.cost += std::max(info(instruction.op).cost, 1);
     if (values_[value].absorbed) return;
     int reg = append(*section_, step_for(value));
-    if (has_operand(instruction.op) && is_half(instruction.dtype)) {
+    if (has_operand(instruction.op) && is_half(instruction.dtype) && !values_[value].is_narrow) {
       reg = append_map(find_widening(instruction.dtype), float32, reg);
     }
     values_[value].reg = reg;
@@ -211,7 +230,8 @@ class Translator {
       const DType dtype = program_.operands[store.operand].dtype;
       Step step = step_over(Kind::store, dtype, std::span(&store.value, 1));
       step.slot = store.operand;
-      if (is_half(dtype)) step.in[0] = append_map(find_narrowing(dtype), dtype, step.in[0]);
+      if (is_half(dtype) && !values_[store.value].is_narrow)
+        step.in[0] = append_map(find_narrowing(dtype), dtype, step.in[0]);
       for (Step& maker : section_->steps) {
         if (maker.kind == Kind::map && maker.out == step.in[0]) maker.slot = store.operand;
       }
@@ -292,11 +312,22 @@ void share_registers(TileCode& code) {
   for (Reduction& reduction : code.reductions) reduction.out = lives[reduction.out].reg;
 }
 
+void find_partners(Section& section) {
+  for (std::size_t i = 1; i < section.steps.size(); ++i) {
+    Step& first = section.steps[i - 1];
+    const Step& second = section.steps[i];
+    if (first.kind == Kind::load && second.kind == Kind::load && first.slot + 1 == second.slot)
+      first.partner = second.out;
+  }
+}
+
 }  // namespace
 
 TileCode compile(const kernel::Program& program, bool resident, bool vertical) {
   TileCode code = Translator(program, resident, vertical).translate();
   share_registers(code);
+  std::ranges::for_each(code.row_sections, find_partners);
+  std::ranges::for_each(code.passes, find_partners);
   return code;
 }
 

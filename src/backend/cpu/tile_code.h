@@ -33,6 +33,7 @@ struct Step {
   std::array<int, 3> in{};
   int slot = kNone;  // The operand, scalar or reduction. For a map, an operand it is stored to.
   bool is_stored = false;  // For a load, whether a store takes the result as it is.
+  int partner = kNone;  // For a load, the register of the next operand's, if that load comes next.
   Map map = nullptr;
   CopyBox copy = nullptr;
 };

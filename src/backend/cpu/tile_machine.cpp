@@ -220,7 +220,6 @@ std::int64_t TileMachine::offset_of(int operand) const {
 std::span<const CopyAxis> TileMachine::box(int operand, bool by_element, bool to_memory) {
   const Strides& strides = launch_->program->operands[operand].strides;
   const Shape& axes = by_element ? launch_->element_axes : launch_->row_axes;
-  box_.resize(axes.size());
   std::int64_t run = 1;
   for (int i = axes.size() - 1; i >= 0; --i) {
     const int axis = static_cast<int>(axes[i]);
@@ -228,7 +227,7 @@ std::span<const CopyAxis> TileMachine::box(int operand, bool by_element, bool to
     if (to_memory) std::swap(box_[i].to, box_[i].from);
     run *= extents_[axis];
   }
-  return box_;
+  return std::span(box_).first(axes.size());
 }
 
 /// An argument with each of its `count` elements present, even if it is a splat.
@@ -304,10 +303,24 @@ void TileMachine::load(const Step& step, bool by_element, std::int64_t count) {
     }
   }
   if (std::exchange(out.copied_shape, shape_stamp_) != shape_stamp_ || moved) {
-    step.copy(out.home, from, box(step.slot, by_element, false));
-    if (access.run_bytes > 0) expect_next_tile(step, from);
+    if (access.unzip != nullptr && step.partner != Step::kNone) {
+      load_pairs(step, from, count);
+    } else {
+      step.copy(out.home, from, box(step.slot, by_element, false));
+      if (access.run_bytes > 0) expect_next_tile(step, from);
+    }
   }
   out.value = {out.home, kBlock};
+}
+
+/// The partner's load then finds that it has been done.
+void TileMachine::load_pairs(const Step& step, const std::byte* from, std::int64_t count) {
+  Register& partner = registers_[step.partner];
+  launch_->accesses[step.slot].unzip(registers_[step.out].home, partner.home, from, count);
+  partner.copied_from = from + step.itemsize;
+  partner.copied_shape = shape_stamp_;
+  const std::int64_t bytes = 2 * count * step.itemsize;
+  if (launch_->accesses[step.slot + 1].prefetched) prefetcher_.expect(from + bytes, bytes);
 }
 
 void TileMachine::gather(const Step& step, bool by_element, std::int64_t count) {
@@ -326,7 +339,7 @@ void TileMachine::gather(const Step& step, bool by_element, std::int64_t count) 
     if (fixed) {
       set_splat(step, from);
     } else {
-      step.copy(out.home, from, box_);
+      step.copy(out.home, from, box(step.slot, by_element, false));
     }
     return;
   }

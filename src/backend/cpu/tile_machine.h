@@ -12,8 +12,9 @@
 
 namespace plait::cpu {
 
-/// One thread's registers, and its place in the loop.
-class TileMachine {
+/// One thread's registers, and its place in the loop. All that it changes is aligned to cache
+/// lines, so that it shares none with another thread's.
+class alignas(kLine) TileMachine {
  public:
   /// Makes room for a launch.
   void reserve(const Launch& launch);
@@ -35,7 +36,7 @@ class TileMachine {
   static void combine(std::span<TileMachine> machines, std::size_t stage);
 
  private:
-  struct Register {
+  struct alignas(kLine) Register {
     Source value;
     std::byte* home = nullptr;
     // What a load last copied to `home`. It need not copy again while these stay the same.
@@ -57,6 +58,7 @@ class TileMachine {
   void set_splat(const Step& step, const void* value);
   void index(const Step& step, bool by_element, std::int64_t count, std::int64_t* out);
   void load(const Step& step, bool by_element, std::int64_t count);
+  void load_pairs(const Step& step, const std::byte* from, std::int64_t count);
   void gather(const Step& step, bool by_element, std::int64_t count);
   void gather_rows(const Step& step);
   void map(const Step& step, std::int64_t count);
@@ -72,7 +74,7 @@ class TileMachine {
   std::array<std::byte*, 2> spare_{};
   Source real_parts_;  // That wait for the store of their imaginary ones.
   std::byte* pairs_ = nullptr;
-  std::vector<CopyAxis> box_;
+  std::array<CopyAxis, max_rank> box_{};
   Prefetcher prefetcher_;
   std::vector<StreamWriter> writers_;  // For each operand, if any streams.
 

@@ -177,7 +177,9 @@ Tiling choose_tiling(const kernel::Program& program) {
     // A reduction's results are few.
     const bool is_few =
         program.outer_rank < program.rank() && level_of(program, operand) != kernel::Level::element;
-    if (!is_few) width = std::max(width, itemsize(operand.dtype));
+    // The parts of complex numbers bring each other into the cache.
+    const int parts = operand.strides.back() == 2 ? 2 : 1;
+    if (!is_few) width = std::max(width, parts * itemsize(operand.dtype));
   }
 
   Tiling tiling{.tile = Shape::filled(program.rank(), 1)};

@@ -3,6 +3,8 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/arithmetic.cpp"
 #include <hwy/foreach_target.h>
 
+#include <limits>
+
 #include "backend/cpu/simd/functors.h"
 #include "backend/cpu/simd/loops-inl.h"
 
@@ -50,10 +52,37 @@ void map_shift(std::byte* out, const Source& a, const Source& b, const Source& c
   }
 }
 
+/// A rounded quotient truncates to the true one or to one more, and in both cases a fused product
+/// leaves the rest exact. The C library takes the lanes whose quotient is too large or not finite.
+template <class T>
+void map_float_remainder(std::byte* out, const Source& a, const Source& b, const Source& /*c*/,
+                         std::int64_t blocks) {
+  const hwy::HWY_NAMESPACE::CappedTag<T, kBlock> tag;
+  const auto whole_from = Set(tag, 1 / std::numeric_limits<T>::epsilon());
+  Cursor<T> dividends(a);
+  Cursor<T> divisors(b);
+  for (auto* to = reinterpret_cast<T*>(out); blocks > 0; --blocks, to += kBlock) {
+    const T* x = dividends.next();
+    const T* y = divisors.next();
+    for (std::size_t i = 0; i < kBlock; i += Lanes(tag)) {
+      const auto dividend = LoadU(tag, x + i);
+      const auto divisor = Abs(LoadU(tag, y + i));
+      const auto quotient = Trunc(Div(Abs(dividend), divisor));
+      const auto rest = NegMulAdd(quotient, divisor, Abs(dividend));
+      StoreU(CopySign(IfThenElse(Lt(rest, Zero(tag)), Add(rest, divisor), rest), dividend), tag,
+             to + i);
+      if (AllTrue(tag, And(Lt(quotient, whole_from), Eq(rest, rest)))) continue;
+      for (std::size_t j = i; j < i + Lanes(tag); ++j) to[j] = apply<Op::remainder>(x[j], y[j]);
+    }
+  }
+}
+
 template <class T, Op op>
 Map map_of() {
   if constexpr (op == Op::shift_left || op == Op::shift_right) {
     return map_shift<op, T>;
+  } else if constexpr (op == Op::remainder && std::floating_point<T> && HWY_NATIVE_FMA != 0) {
+    return map_float_remainder<T>;
   } else if constexpr (kernel::info(op).arity == 1) {
     return map_unary<unary<op, T>, T>;
   } else {

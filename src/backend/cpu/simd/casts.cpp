@@ -100,6 +100,14 @@ Map narrowing_map(DType half) {
   return half == float16 ? kNarrowFloat16 : map_unary<narrow_to_bfloat16, float>;
 }
 
+HWY_INLINE std::uint16_t without_sign(std::uint16_t bits) { return bits & 0x7fffU; }
+HWY_INLINE std::uint16_t with_other_sign(std::uint16_t bits) { return bits ^ 0x8000U; }
+
+Map sign_map(kernel::Op op) {
+  if (op == kernel::Op::abs) return map_unary<without_sign, std::uint16_t>;
+  return op == kernel::Op::negative ? map_unary<with_other_sign, std::uint16_t> : nullptr;
+}
+
 }  // namespace
 }  // namespace plait::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -110,10 +118,12 @@ namespace plait::cpu {
 HWY_EXPORT(cast_map);
 HWY_EXPORT(widening_map);
 HWY_EXPORT(narrowing_map);
+HWY_EXPORT(sign_map);
 
 Map find_cast(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(cast_map)(from, to); }
 Map find_widening(DType half) { return HWY_DYNAMIC_DISPATCH(widening_map)(half); }
 Map find_narrowing(DType half) { return HWY_DYNAMIC_DISPATCH(narrowing_map)(half); }
+Map find_sign_change(kernel::Op op) { return HWY_DYNAMIC_DISPATCH(sign_map)(op); }
 
 }  // namespace plait::cpu
 #endif

@@ -231,6 +231,29 @@ Map interleaver(int itemsize) {
   return itemsize == 4 ? interleave<std::uint32_t> : interleave<std::uint64_t>;
 }
 
+template <class T>
+void unzip(std::byte* a, std::byte* b, const std::byte* pairs, std::int64_t count) {
+  const hn::ScalableTag<T> tag;
+  const auto lanes = static_cast<std::int64_t>(Lanes(tag));
+  auto* first = reinterpret_cast<T*>(a);
+  auto* second = reinterpret_cast<T*>(b);
+  const auto* from = reinterpret_cast<const T*>(pairs);
+  std::int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    hn::Vec<decltype(tag)> x;
+    hn::Vec<decltype(tag)> y;
+    LoadInterleaved2(tag, from + 2 * i, x, y);
+    StoreU(x, tag, first + i);
+    StoreU(y, tag, second + i);
+  }
+  for (; i < count; ++i) {
+    first[i] = from[2 * i];
+    second[i] = from[2 * i + 1];
+  }
+}
+
+Unzip unzipper(int itemsize) { return itemsize == 4 ? unzip<std::uint32_t> : unzip<std::uint64_t>; }
+
 void stream(std::byte* to, const std::byte* from, std::int64_t lines) {
   const hn::CappedTag<std::uint32_t, kLine / 4> tag;
   constexpr std::int64_t kLanes = hn::MaxLanes(tag);
@@ -253,12 +276,15 @@ namespace plait::cpu {
 
 HWY_EXPORT(box_copier);
 HWY_EXPORT(interleaver);
+HWY_EXPORT(unzipper);
 HWY_EXPORT(mover);
 HWY_EXPORT(streamer);
 
 Mover find_mover(int itemsize) { return HWY_DYNAMIC_DISPATCH(mover)(itemsize); }
 
 Map find_interleaving(int itemsize) { return HWY_DYNAMIC_DISPATCH(interleaver)(itemsize); }
+
+Unzip find_unzipping(int itemsize) { return HWY_DYNAMIC_DISPATCH(unzipper)(itemsize); }
 
 CopyBox find_copy_box(int itemsize) { return HWY_DYNAMIC_DISPATCH(box_copier)(itemsize); }
 

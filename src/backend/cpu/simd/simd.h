@@ -42,12 +42,19 @@ Map find_cast(DType from, DType to);
 Map find_widening(DType half);
 Map find_narrowing(DType half);
 
+/// `abs` or `negative` of 16-bit floats as they are in memory. Null for any other op.
+Map find_sign_change(kernel::Op op);
+
 /// `outer(inner(a, b), c)`, or `outer(c, inner(a, b))` if `reversed`, in one loop and with both
 /// roundings. Null unless both are add, subtract or multiply on floats.
 Map find_pair(kernel::Op inner, kernel::Op outer, bool reversed, DType dtype);
 
 /// Gives two elements for each: that of `a`, and then that of `b`. They have 4 or 8 bytes.
 Map find_interleaving(int itemsize);
+
+/// The reverse, for any number of pairs.
+using Unzip = void (*)(std::byte* a, std::byte* b, const std::byte* pairs, std::int64_t count);
+Unzip find_unzipping(int itemsize);
 
 /// A reduction's running result for some rows. Only pairs use `second`.
 struct Partial {
