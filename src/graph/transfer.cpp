@@ -1,5 +1,6 @@
 #include "graph/transfer.h"
 
+#include "base/arithmetic.h"
 #include "graph/index_check.h"
 #include "graph/record.h"
 #include "graph/scheduler.h"
@@ -7,7 +8,21 @@
 namespace plait::graph {
 namespace {
 
+/// Up to this size, a copy on the host holds the lock for no longer than taking a lease would.
+constexpr std::int64_t kBriefCopyBytes = 4 * kKiB;
+
 bool is_host(const Graph& graph) { return graph.context().properties().is_host; }
+
+bool try_brief_copy(Node& node, std::span<std::byte> to) {
+  if (!is_host(*node.graph) || node.bytes() > kBriefCopyBytes) return false;
+  const Lock lock(*node.graph);
+  if (node.kind == Kind::constant || node.checks != nullptr) return false;
+  evaluate(node);
+  if (!is_row_major(node.layout)) return false;
+  node.graph->context().download(to, node.storage->memory(),
+                                 node.layout.offset * itemsize(node.dtype));
+  return true;
+}
 
 }  // namespace
 
@@ -56,6 +71,7 @@ Ref upload(Graph& graph, DType dtype, const Shape& shape, std::span<const std::b
 }
 
 void download(const Ref& node, std::span<std::byte> to) {
+  if (try_brief_copy(*node, to)) return;
   const Lease lease(node);
   node->graph->context().download(to, lease.memory(), lease.byte_offset());
 }

@@ -52,10 +52,11 @@ void eval(std::span<const Tensor> tensors) {
 
 void synchronize(std::span<const Tensor> tensors) {
   eval(tensors);
+  // Fetching a check's result waits for the device anyway, so this order waits once.
+  for (const Tensor& x : tensors) graph::verify_checks(node_of(x));
   by_device(tensors, [](graph::Graph& graph, std::span<graph::Node*> /*nodes*/) {
     graph.context().backend().synchronize();
   });
-  for (const Tensor& x : tensors) graph::verify_checks(node_of(x));
 }
 
 std::string explain(const Tensor& x) { return numbered(graph::dry_run(node_of(x))); }
