@@ -113,6 +113,25 @@ TEST_P(Reduction, GivesTheSameBitsEachTime) {
   }
 }
 
+TEST_P(Reduction, OfProductsAlongEitherAxis) {
+  for (const Point& shape : std::vector<Point>{{1, 5}, {700, 3}, {70, 33}, {3, 5001}}) {
+    for (const DType dtype : {float32, float64}) {
+      const Tensor a = counting(shape, dtype) % 11;
+      const Tensor b = counting({shape[1]}, dtype) % 5;
+      eval(a, b);
+      std::vector<double> rows(shape[0]);
+      std::vector<double> columns(shape[1]);
+      for_each_point(shape, [&](const Point& at) {
+        const auto product = static_cast<double>((at[0] * shape[1] + at[1]) % 11 * (at[1] % 5));
+        rows[at[0]] += product;
+        columns[at[1]] += product * product;
+      });
+      EXPECT_TRUE(near(sum(a * b, 1), rows, 0)) << a.shape();
+      EXPECT_TRUE(near(sum(square(a * b), 0), columns, 0)) << a.shape();
+    }
+  }
+}
+
 /// Enough of them to fill a GPU, whose threads then take several in turn.
 TEST_P(Reduction, OfManyShortRows) {
   const std::int64_t half = default_device().backend() == "cuda" ? 150'001 : 9001;

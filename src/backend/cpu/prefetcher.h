@@ -10,6 +10,18 @@
 
 namespace plait::cpu {
 
+/// Takes the lines from any other core that has them. The memory need not exist.
+inline void prefetch_for_writing(const std::byte* start, std::int64_t bytes) {
+  for (std::int64_t at = 0; at < bytes; at += kLine) {
+#if defined(__x86_64__)
+    // For the baseline, the builtin would prefetch for reading. Processors without this ignore it.
+    asm volatile("prefetchw (%0)" : : "r"(start + at));
+#else
+    __builtin_prefetch(start + at, 1);
+#endif
+  }
+}
+
 /// Fetches the next tile's inputs a few lines at a time, between the steps that work on this one.
 /// The processor's own prefetcher runs only while a step loads, which leaves memory idle for the
 /// rest of a long program.

@@ -65,6 +65,7 @@ class Translator {
 
   void find_pair_for(Value value) {
     const Instruction& outer = program_.code[value];
+    if (outer.op == Op::sum && is_floating(outer.dtype)) absorb_product(outer.args[0]);
     if (info(outer.op).arity != 2) return;
     for (const int side : {1, 0}) {
       const Value inner = outer.args[side];
@@ -79,6 +80,15 @@ class Translator {
         return;
       }
     }
+  }
+
+  /// A sum can multiply as it goes.
+  void absorb_product(Value terms) {
+    const Instruction& product = program_.code[terms];
+    const auto varies = [&](Value factor) { return stages_.levels[factor] == Level::element; };
+    values_[terms].absorbed = product.op == Op::multiply && values_[terms].uses == 1 &&
+                              values_[terms].pair == nullptr &&
+                              std::ranges::all_of(product.inputs(), varies);
   }
 
   /// A 16-bit float that is only moved, or has its sign changed, need not be widened on the way.
@@ -212,11 +222,14 @@ class Translator {
   void emit_reduction(Value value) {
     const Instruction& instruction = program_.code[value];
     const DType from = held_as(instruction.args[0]);
-    const Reducer reducer = find_reducer(instruction.op, from);
+    const bool multiplies = values_[instruction.args[0]].absorbed;
+    const Reducer reducer =
+        multiplies ? find_sum_of_products(from) : find_reducer(instruction.op, from);
     if (reducer.fold == nullptr) {
       internal_error(text("the CPU has no {} of {}", info(instruction.op).name, from));
     }
-    Step step = step_over(Kind::reduce, from, instruction.inputs());
+    Step step = step_over(Kind::reduce, from,
+                          (multiplies ? program_.code[instruction.args[0]] : instruction).inputs());
     step.slot = values_[value].reduction = static_cast<int>(code_.reductions.size());
     // The step's register is spare room while the pass runs, and the result once it is over.
     values_[value].reg = append(*section_, step);

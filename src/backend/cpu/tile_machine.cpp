@@ -458,6 +458,10 @@ void TileMachine::store(const Step& step, bool by_element, std::int64_t count) {
     writers_[step.slot].write(to, from, count * step.itemsize, prefetcher_);
   } else if (access.pattern == Pattern::contiguous) {
     std::memcpy(to, from, count * step.itemsize);
+    // A reduction stores too seldom for the processor to see a stream, and would wait for each
+    // line.
+    if (!by_element && !launch_->code->passes.empty())
+      prefetch_for_writing(to + count * step.itemsize, count * step.itemsize);
   } else {
     step.copy(to, from, box(step.slot, by_element, true));
   }

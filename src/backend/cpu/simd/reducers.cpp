@@ -20,11 +20,34 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 using kernel::Op;
 
+/// What is reduced: the elements of an array,
+template <class T>
+struct Elements {
+  const T* values;
+
+  static Elements of(const Piece& piece) { return {reinterpret_cast<const T*>(piece.first)}; }
+  HWY_INLINE Elements operator+(std::int64_t count) const { return {values + count}; }
+  HWY_INLINE auto load() const { return LoadU(hn::CappedTag<T, kBlock>(), values); }
+};
+
+/// or the products of those of two.
+template <class T>
+struct Products {
+  Elements<T> a;
+  Elements<T> b;
+
+  static Products of(const Piece& piece) {
+    return {Elements<T>::of(piece), {reinterpret_cast<const T*>(piece.second)}};
+  }
+  HWY_INLINE Products operator+(std::int64_t count) const { return {a + count, b + count}; }
+  HWY_INLINE auto load() const { return Mul(a.load(), b.load()); }
+};
+
 /// Reduces with the binary op `op`, a block of independent accumulators at a time.
-template <Op op, class T>
+template <Op op, class T, class Terms = Elements<T>>
 class Fold {
  public:
-  static T row(const T* in, std::int64_t length) {
+  static T row(Terms in, std::int64_t length) {
     // NaNs are looked for apart from the least or the greatest, which takes fewer instructions.
     auto nans = FirstN(Tag(), 0);
     const auto note = [&](hn::Vec<Tag> x) {
@@ -35,17 +58,16 @@ class Fold {
     Block sums;
     sums.fill(neutral);
 #pragma GCC unroll 2
-    for (; length >= kBlock; length -= kBlock, in += kBlock) {
-      for (int i = 0; i < kVectors; ++i)
-        sums[i] = plain(sums[i], note(LoadU(Tag(), in + i * kLanes)));
+    for (; length >= kBlock; length -= kBlock, in = in + kBlock) {
+      for (int i = 0; i < kVectors; ++i) sums[i] = plain(sums[i], note((in + i * kLanes).load()));
     }
     for (int half = kVectors / 2; half > 0; half /= 2) {
       for (int i = 0; i < half; ++i) sums[i] = plain(sums[i], sums[i + half]);
     }
     auto sum = sums[0];
-    for (; length > 0; length -= kLanes, in += kLanes) {
+    for (; length > 0; length -= kLanes, in = in + kLanes) {
       const auto inside = FirstN(Tag(), std::min(length, kLanes));
-      sum = plain(sum, note(IfThenElse(inside, LoadU(Tag(), in), neutral)));
+      sum = plain(sum, note(IfThenElse(inside, in.load(), neutral)));
     }
     return kSeeksNan && !AllFalse(Tag(), nans) ? std::numeric_limits<T>::quiet_NaN()
                                                : across(Tag(), sum);
@@ -53,7 +75,7 @@ class Fold {
 
   static void fold(Partial into, const Piece& piece, bool fresh) {
     auto* out = reinterpret_cast<T*>(into.first);
-    const auto* in = reinterpret_cast<const T*>(piece.first);
+    const Terms in = Terms::of(piece);
     if (!piece.vertical) {
       for (std::int64_t r = 0; r < piece.rows; ++r) {
         const T result = row(in + r * piece.length, piece.length);
@@ -67,7 +89,7 @@ class Fold {
       std::array<T, std::size_t{kBlock} * kBlock> wide;
       columns(wide.data(), in, piece.rows * kBlock, groups, true);
       std::fill_n(wide.begin() + piece.rows * kBlock, kBlock, T{});
-      columns(out, wide.data(), piece.rows, kBlock, fresh);
+      columns(out, Elements<T>{wide.data()}, piece.rows, kBlock, fresh);
       columns(out, in + groups * kBlock * piece.rows, piece.rows, piece.length % kBlock, false);
     } else {
       columns(out, in, piece.rows, piece.length, fresh);
@@ -75,7 +97,8 @@ class Fold {
   }
 
   static void merge(Partial into, Partial later, std::int64_t rows, bool fresh) {
-    columns(reinterpret_cast<T*>(into.first), reinterpret_cast<T*>(later.first), rows, 1, fresh);
+    columns(reinterpret_cast<T*>(into.first), Elements<T>{reinterpret_cast<T*>(later.first)}, rows,
+            1, fresh);
   }
 
  private:
@@ -123,18 +146,20 @@ class Fold {
     }
   }
 
-  static HWY_INLINE void add_block(Block& sums, const T* in) {
-    for (int i = 0; i < kVectors; ++i) sums[i] = combine(sums[i], LoadU(Tag(), in + i * kLanes));
+  template <class In>
+  static HWY_INLINE void add_block(Block& sums, In in) {
+    for (int i = 0; i < kVectors; ++i) sums[i] = combine(sums[i], (in + i * kLanes).load());
   }
 
-  static void columns(T* out, const T* in, std::int64_t width, std::int64_t length, bool fresh) {
+  template <class In>
+  static void columns(T* out, In in, std::int64_t width, std::int64_t length, bool fresh) {
     if (length == 0) return;
     for (std::int64_t column = 0; column < width; column += kBlock) {
       Block sums;
-      for (int i = 0; i < kVectors; ++i) sums[i] = LoadU(Tag(), in + column + i * kLanes);
+      for (int i = 0; i < kVectors; ++i) sums[i] = (in + column + i * kLanes).load();
       for (std::int64_t step = 1; step < length; ++step)
         add_block(sums, in + step * width + column);
-      if (!fresh) add_block(sums, out + column);
+      if (!fresh) add_block(sums, Elements<T>{out + column});
       for (int i = 0; i < kVectors; ++i) StoreU(sums[i], Tag(), out + column + i * kLanes);
     }
   }
@@ -151,7 +176,7 @@ class Position {
     const auto [first, second, rows, length, start, vertical] = piece;
     if (!vertical) {
       for (std::int64_t r = 0; r < rows; ++r, in += length) {
-        const T value = Fold<op, T>::row(in, length);
+        const T value = Fold<op, T>::row({in}, length);
         if (!fresh && !beats(value, best[r])) continue;
         best[r] = value;
         where[r] = start + find(in, value);
@@ -247,6 +272,11 @@ Reducer reducer(Op op, DType dtype) {
   return with_lane_type(dtype, [&]<class T>() { return reducer_for<T>(op); });
 }
 
+Reducer product_summer(DType dtype) {
+  return dtype == float32 ? kReducer<Fold<Op::add, float, Products<float>>>
+                          : kReducer<Fold<Op::add, double, Products<double>>>;
+}
+
 }  // namespace
 }  // namespace plait::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -254,11 +284,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace plait::cpu {
 
+HWY_EXPORT(product_summer);
 HWY_EXPORT(reducer);
 
 Reducer find_reducer(kernel::Op op, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(reducer)(op, dtype);
 }
+
+Reducer find_sum_of_products(DType dtype) { return HWY_DYNAMIC_DISPATCH(product_summer)(dtype); }
 
 }  // namespace plait::cpu
 #endif

@@ -81,6 +81,9 @@ struct Reducer {
 /// `dtype` is that of the argument. The position of an argmin or argmax is the `second` of a pair.
 Reducer find_reducer(kernel::Op op, DType dtype);
 
+/// Sums the products of a piece's `first` and `second`, each rounded. For float32 and float64.
+Reducer find_sum_of_products(DType dtype);
+
 /// One axis of a copy, with its strides in elements.
 struct CopyAxis {
   std::int64_t extent;
