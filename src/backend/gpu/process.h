@@ -63,7 +63,8 @@ class OnFirstUse {
 void drain(kernel::Backend& backend) noexcept;
 
 /// Drivers take themselves apart as the process exits, and crash if work is still running then.
-/// This drains the backend before any part of its driver that has started by now does so.
+/// This drains the backend first. If another thread than the main one exits, that holds only for
+/// the parts of the driver that have started by now.
 void drain_at_exit(kernel::Backend& backend);
 
 }  // namespace plait::gpu
