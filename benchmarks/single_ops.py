@@ -17,6 +17,7 @@ import plait
 FLOATS = ["float32", "float64", "float16"]
 INTEGERS = ["int32", "int64", "uint8"]
 NUMBERS = FLOATS + INTEGERS
+SLOW_SECONDS = 0.1  # A call that takes longer is timed once.
 MATHS = "sqrt expm1 log log1p log2 sin cos tan asin atan sinh tanh asinh floor round"
 
 
@@ -88,6 +89,8 @@ def seconds(calls: list[Callable[[], object]], budget: float) -> list[float]:
     samples: list[list[float]] = [[] for _ in calls]
     for _ in range(2):
         for call, own in zip(calls, samples, strict=True):
+            if own and min(own) > SLOW_SECONDS:
+                continue
             start = time.perf_counter()
             call()
             while (now := time.perf_counter()) < start + budget / 2 or not own:
