@@ -23,10 +23,16 @@ left_out='On/Large.*'
 [[ $preset == threads ]] && left_out+=':*AfterFork*'
 filter=${2:-*}
 [[ $filter == *-* ]] && filter+=:$left_out || filter+=-$left_out
-for program in plait_tests plait_fault_tests; do
-  seq 0 $(($(nproc) - 1)) | xargs -P "$(nproc)" -I {} env GTEST_TOTAL_SHARDS="$(nproc)" GTEST_SHARD_INDEX={} \
-    "build/$preset/bin/$program" --gtest_filter="$filter" --gtest_brief=1 | sed '/: Skipped$/,+1d'
-done
+
+# Under TSan, lavapipe keeps megabytes for each kernel. So a process gets few tests, and 8 GB.
+room=$(awk '/MemAvailable/ { print ($2 < 8 * 2^20) ? 1 : int($2 / 8 / 2^20) }' /proc/meminfo)
+at_once=$((room < $(nproc) ? room : $(nproc)))
+run_in_shards() {
+  seq 0 $(($2 - 1)) | xargs -P $at_once -I {} env GTEST_TOTAL_SHARDS="$2" GTEST_SHARD_INDEX={} \
+    "build/$preset/bin/$1" --gtest_filter="$filter" --gtest_brief=1 | sed '/: Skipped$/,+1d'
+}
+run_in_shards plait_tests 32
+run_in_shards plait_fault_tests 2
 
 # MPI leaks, from modules that are unloaded before a report could name them.
 ASAN_OPTIONS+=:detect_leaks=0 tests/distributed/launch.sh 3 \
