@@ -3,8 +3,7 @@
 //
 // - the types `Result`, `Context`, `Stream`, `Event`, `Module`, `Function` and `Pointer`;
 // - `kName` and `kHasBallots`; the results `kSuccess`, `kOutOfMemory` and `kNotReady`; the flags
-// `kNonBlocking` and
-//   `kUntimed`; and the device attributes that `StreamBackend` asks for;
+//   `kNonBlocking` and `kUntimed`; and the device attributes that `StreamBackend` asks for;
 // - the calls that have the same form in both, under the same names;
 // - those that do not: `describe`, `retain_context`, `release_context`, `enter`, `leave` and
 //   `pack`.
