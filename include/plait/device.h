@@ -73,7 +73,7 @@ class [[nodiscard]] DeviceScope {
   std::optional<Device> outer_;
 };
 
-/// Waits for all work that has been started, on every device.
+/// Waits for all work that has been started, on every device. One that has failed throws once.
 void synchronize();
 
 /// Freed memory is kept for reuse, by default up to a quarter of the device's. This sets that cap.

@@ -15,9 +15,9 @@ namespace plait {
 /// the caller still owns `managed`.
 Loan from_dlpack(DLManagedTensorVersioned* managed);
 
-/// Gives `x` a buffer of its own, and shares that until the caller calls the deleter. plait writes
-/// to it no more: a later write to `x` goes to a copy. On a GPU the values are ready for work that
-/// is queued on `stream` or, with none, for any.
+/// Gives `x` a buffer of its own, and lends that, marked read-only, until the caller calls the
+/// deleter. A later write to `x` goes to a copy. On a GPU the values are ready for work that is
+/// queued on `stream` or, with none, for any.
 DLManagedTensorVersioned* to_dlpack(Tensor& x, std::optional<void*> stream = {});
 
 }  // namespace plait

@@ -7,7 +7,11 @@
 
 namespace plait {
 
-/// Memory that someone else owns. Each bool in it must be 0 or 1.
+namespace detail {
+class Alias;
+}
+
+/// Memory that someone else owns. A bool in it is true unless it is zero.
 struct ForeignMemory {
   const void* data = nullptr;  ///< The element whose indices are all zero.
   DType dtype = float32;
@@ -37,6 +41,7 @@ class [[nodiscard]] Loan {
 
  private:
   friend Loan borrow(ForeignMemory memory);
+  friend class detail::Alias;
   Loan() = default;
 
   graph::Ref lease_;

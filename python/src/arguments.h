@@ -33,6 +33,9 @@ inline Alias* alias_in(nb::handle object) {
   return nb::inst_ptr<Alias>(object);
 }
 
+/// Has shared memory read in place, rather than copied, until the end of a call.
+void read_in_place_until(nb::detail::cleanup_list& end) noexcept;
+
 /// Whether it is one of Python's own numbers, which are weak. NumPy's have a dtype, and keep it.
 bool is_weak_number(nb::handle object);
 /// An integer past 64 bits becomes a float if `may_round`, and otherwise raises OverflowError.
@@ -121,6 +124,20 @@ Enum choice(std::string_view given, std::initializer_list<std::string_view> choi
   return static_cast<Enum>(position_among(given, choices));
 }
 
+/// Even with no axes it is no scalar, and `+=` changes it in place.
+inline Alias array_of(Tensor x) {
+  Alias alias(std::move(x));
+  alias.make_array();
+  return alias;
+}
+
+/// A copy of a scalar is one, and a copy of an array is not.
+inline Alias like(TensorLike original, Tensor copy) {
+  const Alias* alias = alias_in(original.object);
+  return alias != nullptr && alias->is_scalar() ? Alias(std::move(copy))
+                                                : array_of(std::move(copy));
+}
+
 /// A `plait.Tensor`, for results that may be an argument itself.
 using TensorObject = nb::typed<nb::object, Alias>;
 using TensorTuple = nb::typed<nb::tuple, Alias, nb::ellipsis>;
@@ -141,8 +158,13 @@ struct type_caster<plait::python::Like<T, name>> {
   using Parameter = plait::python::Like<T, name>;
   NB_TYPE_CASTER(Parameter, const_name(name.text))
 
-  bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+  bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* cleanup) noexcept {
+    using namespace plait::python;
     value.object = source;
+    if (Py_TYPE(source.ptr()) == tensor_type && cleanup != nullptr && !is_being_written &&
+        inst_ready(source) && inst_ptr<Alias>(source)->is_shared()) {
+      read_in_place_until(*cleanup);
+    }
     return true;
   }
 };

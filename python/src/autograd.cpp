@@ -1,26 +1,20 @@
 // Gradients. `plait/_autograd.py` adds nested arguments and context managers.
 #include "bindings.h"
-#include "callback.h"
+#include "cycles.h"
 
 namespace plait::python {
 namespace {
 
 using Function = nb::callable;
 
-/// None stands for a tensor with no value.
-Tensors optional_tensors(nb::handle items) {
-  Tensors tensors;
-  for (const nb::handle item : items) {
-    if (!item.is_none() && alias_in(item) == nullptr) fail_type("a tensor", item);
-    tensors.push_back(item.is_none() ? Tensor() : alias_in(item)->value_with_history());
-  }
-  return tensors;
-}
-
-/// Of a function that takes tuples of tensors, and gives one.
-auto on_tensors(nb::handle function) {
-  return [callback = Callback(function)](const auto&... lists) {
-    return callback([&](nb::handle f) { return optional_tensors(f(tensor_tuple(lists)...)); });
+/// The function, but its results are also put in `kept`. The collector takes a history that no
+/// Python tensor has to be garbage, and may then clear the functions in it.
+TensorFunction keeping_results(nb::handle function, nb::list& kept) {
+  return [&kept, call = OnTensors(function)](const Tensors& inputs) {
+    Tensors results = call(inputs);
+    const nb::gil_scoped_acquire gil;
+    kept.append(tensor_tuple(std::as_const(results)));
+    return results;
   };
 }
 
@@ -34,9 +28,10 @@ void set_grad(Alias& self, TensorLike gradient) {
   await_writer();
   if (self.is_view() && !gradient.object.is_none())
     throw ValueError("grad: a view has no gradient of its own; set that of its base");
-  self.value_with_history().set_grad(
-      gradient.object.is_none() ? Tensor()
-                                : tensor_of(gradient.object, {self.dtype(), self.device()}));
+  if (self.is_view()) return;
+  self.base().set_grad(gradient.object.is_none()
+                           ? Tensor()
+                           : tensor_of(gradient.object, {self.dtype(), self.device()}));
 }
 
 void bind_members(TensorClass& tensor) {
@@ -58,7 +53,10 @@ void bind_members(TensorClass& tensor) {
           "requires_grad"_a = true, "Sets `requires_grad`, and returns this tensor.")
       .def_prop_ro(
           "is_leaf",
-          [](Alias& self) { return await_writer(), self.value_with_history().is_leaf(); },
+          [](Alias& self) {
+            return await_writer(),
+                   !self.requires_grad() || (!self.is_view() && self.base().is_leaf());
+          },
           "Whether this tensor is the result of nothing that was recorded.")
       .def_prop_rw(
           "grad", [](Alias& self) { return await_writer(), self.grad(); }, set_grad,
@@ -108,8 +106,9 @@ void bind_autograd(nb::module_& m, TensorClass& tensor) {
   });
 
   m.def("_vjp", [](const Function& function, const nb::list& inputs) {
-    Vjp call = vjp(on_tensors(function), optional_tensors(inputs));
-    const auto pullback = [pull = std::move(call.pullback)](const nb::list& gradients) {
+    nb::list kept;
+    Vjp call = vjp(keeping_results(function, kept), optional_tensors(inputs));
+    const auto pullback = [pull = std::move(call.pullback), kept](const nb::list& gradients) {
       const Tensors given = optional_tensors(gradients);
       Tensors results = once_without_gil([&] { return pull(given); });
       return tensor_tuple(results);
@@ -117,7 +116,8 @@ void bind_autograd(nb::module_& m, TensorClass& tensor) {
     return nb::make_tuple(tensor_tuple(call.outputs), nb::cpp_function(pullback));
   });
   m.def("_gradients", [](const Function& function, const nb::list& inputs) {
-    const TensorFunction on_lists = on_tensors(function);
+    nb::list kept;
+    const TensorFunction on_lists = keeping_results(function, kept);
     const Tensors given = optional_tensors(inputs);
     auto [outputs, gradients] =
         once_without_gil([&] { return detail::outputs_and_gradients(on_lists, given); });
@@ -126,10 +126,10 @@ void bind_autograd(nb::module_& m, TensorClass& tensor) {
   m.def("_custom_vjp",
         [](const Function& function, const Function& derivative, const nb::list& inputs) {
           return tensor_tuple(
-              custom_vjp(on_tensors(function), on_tensors(derivative))(optional_tensors(inputs)));
+              custom_vjp(OnTensors(function), OnTensors(derivative))(optional_tensors(inputs)));
         });
   m.def("_checkpoint", [](const Function& function, const nb::list& inputs) {
-    return tensor_tuple(checkpoint(TensorFunction(on_tensors(function)), optional_tensors(inputs)));
+    return tensor_tuple(checkpoint(TensorFunction(OnTensors(function)), optional_tensors(inputs)));
   });
 }
 

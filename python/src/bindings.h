@@ -8,6 +8,7 @@ namespace plait::python {
 using TensorClass = nb::class_<Alias>;
 
 void bind_errors(nb::module_& m);
+void bind_cycles(nb::module_& m);
 void bind_dtypes(nb::module_& m);
 void bind_runtime(nb::module_& m);
 void bind_files(nb::module_& m);

@@ -19,6 +19,9 @@ class Callback {
     return use(nb::handle(function_.get()));
   }
 
+  /// Copies of this share one reference to it.
+  const std::shared_ptr<PyObject>& function() const { return function_; }
+
  private:
   static void release(PyObject* function) {
     if (!nb::is_alive()) return;

@@ -7,27 +7,33 @@ namespace {
 
 /// The object itself if nothing changes and no copy is asked for.
 TensorObject converted(TensorLike x, const Options& options, bool must_copy) {
+  const Alias* own = alias_in(x.object);
+  if (own != nullptr && !must_copy && options.dtype.value_or(own->dtype()) == own->dtype() &&
+      options.device.value_or(own->device()) == own->device()) {
+    return nb::borrow(x.object);
+  }
   const Tensor value = tensor_of(x.object, options);
   const DType dtype = options.dtype.value_or(value.dtype());
   const Device device = options.device.value_or(value.device());
-  if (dtype == value.dtype() && device == value.device() && !must_copy &&
-      alias_in(x.object) != nullptr) {
-    return nb::borrow(x.object);
-  }
+  if (device != value.device())
+    return nb::cast(like(x, astype(blocking([&] { return value.to(device); }), dtype)));
   // A copy that is recorded is a result, and shares no leaf's gradient.
-  if (must_copy && value.requires_grad() && device == value.device())
-    return nb::cast(astype(copy(value), dtype));
-  return nb::cast(
-      astype(device == value.device() ? value : blocking([&] { return value.to(device); }), dtype));
+  const bool is_recorded = must_copy && value.requires_grad();
+  return nb::cast(like(x, astype(is_recorded ? copy(value) : detail::compacted(value), dtype)));
 }
 
 TensorObject as_array(TensorLike object, DTypeLike dtype, DeviceLike device,
                       std::optional<bool> must_copy) {
   const Options options = options_of(dtype, device);
-  if (must_copy != false) return converted(object, options, must_copy.has_value());
+  if (must_copy != false) {
+    const Alias* own = alias_in(object.object);
+    const bool is_scalar = own != nullptr && own->is_scalar();
+    TensorObject x = converted(object, options, must_copy.has_value());
+    return is_scalar ? nb::cast(array_of(tensor_of(x))) : std::move(x);
+  }
   nb::object x = alias_in(object.object) != nullptr
                      ? nb::borrow(object.object)
-                     : nb::cast(borrow_object(object.object).dismiss());
+                     : nb::cast(borrow_object(object.object).shared());
   const Alias& own = *alias_in(x);
   if (options.dtype.value_or(own.dtype()) != own.dtype() ||
       options.device.value_or(own.device()) != own.device()) {
@@ -45,10 +51,10 @@ void def_maker(Scope& scope, const char* name, const char* doc, Function functio
 }
 
 /// Typed data keeps its type.
-Tensor filled_with(const Shape& shape, ScalarLike value, const Options& options) {
+Alias filled_with(const Shape& shape, ScalarLike value, const Options& options) {
   const Tensor given = tensor_of(converted({value.object}, options, false));
-  if (!is_weak_number(value.object)) return broadcast_to(given, shape);
-  return full(shape, *value, {given.dtype(), given.device()});
+  if (!is_weak_number(value.object)) return array_of(broadcast_to(given, shape));
+  return array_of(full(shape, *value, {given.dtype(), given.device()}));
 }
 
 void bind_filling(nb::module_& m) {
@@ -57,7 +63,7 @@ void bind_filling(nb::module_& m) {
     def_maker(
         m, name, doc,
         [make](ShapeLike shape, DTypeLike dtype, DeviceLike device) {
-          return make(*shape, options_of(dtype, device));
+          return array_of(make(*shape, options_of(dtype, device)));
         },
         "shape"_a);
   };
@@ -66,7 +72,7 @@ void bind_filling(nb::module_& m) {
     def_maker(
         m, name, doc,
         [make](TensorLike x, DTypeLike dtype, DeviceLike device) {
-          return make(*x, options_of(dtype, device));
+          return array_of(make(*x, options_of(dtype, device)));
         },
         "x"_a);
   };
@@ -203,7 +209,8 @@ void bind_creation(nb::module_& m, TensorClass& tensor) {
       [](TensorLike object, DTypeLike dtype, DeviceLike device, std::optional<bool> must_copy,
          bool requires_grad) -> TensorObject {
         TensorObject x = as_array(object, dtype, device, must_copy);
-        return requires_grad ? nb::cast(detach(tensor_of(x)).set_requires_grad()) : std::move(x);
+        return requires_grad ? nb::cast(array_of(detach(tensor_of(x)).set_requires_grad()))
+                             : std::move(x);
       },
       "obj"_a, "dtype"_a = nb::none(), nb::kw_only(), "device"_a = nb::none(),
       "copy"_a = nb::none(), "requires_grad"_a = false,

@@ -134,11 +134,13 @@ void def_operator(TensorClass& tensor, const std::string& name, const Method& me
 }
 
 void def_in_place(TensorClass& tensor, const std::string& name, BinaryFunction function) {
-  def_operator(tensor, name, [function, name](nb::handle a, nb::handle b) {
+  def_operator(tensor, name, [function, name](nb::handle a, nb::handle b) -> nb::object {
+    // Python then rebinds the name to `a + b`.
+    if (alias_in(a)->is_scalar()) return nb::not_implemented();
     const Operand other = operands_of(a, b, {}).second;
     Alias& self = *alias_in(a);
     const auto update = [&] { self.update(name, function(self.value(), other)); };
-    if (self.is_view() || function == multiply_matrices) {
+    if (self.is_view() || self.is_shared() || function == multiply_matrices) {
       writing(std::cref(update));
     } else {
       update();

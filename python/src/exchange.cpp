@@ -47,20 +47,23 @@ std::unique_ptr<Outer> wrapped(Inner* inner) {
 }
 
 template <class T>
-Loan take_contents(nb::handle capsule, T* contents) {
+Lent take_contents(nb::handle capsule, T* contents) {
+  // The old structure cannot say whether memory may be written to.
+  bool is_writable = false;
   // Of another version nothing but the deleter may be read, and the capsule calls that.
   if constexpr (std::same_as<T, Managed>) {
     if (contents->major != 1)
-      return from_dlpack(reinterpret_cast<DLManagedTensorVersioned*>(contents));
+      return {from_dlpack(reinterpret_cast<DLManagedTensorVersioned*>(contents)), false};
+    is_writable = (contents->flags & dlpack::kReadOnly) == 0;
   }
   std::unique_ptr<Managed> managed = wrapped<Managed>(contents);
   Loan loan = from_dlpack(reinterpret_cast<DLManagedTensorVersioned*>(managed.get()));
   std::ignore = managed.release();
   PyCapsule_SetName(capsule.ptr(), kUsed<T>);
-  return loan;
+  return {std::move(loan), is_writable};
 }
 
-Loan open_capsule(nb::handle capsule) {
+Lent open_capsule(nb::handle capsule) {
   if (auto* managed = contents_of<Managed>(capsule.ptr())) return take_contents(capsule, managed);
   if (auto* old = contents_of<Unversioned>(capsule.ptr())) return take_contents(capsule, old);
   throw nb::buffer_error("from_dlpack: __dlpack__ gave no unused DLPack capsule");
@@ -161,39 +164,63 @@ nb::tuple pickled(TensorLike self) {
 void bind_loans(nb::module_& m) {
   nb::class_<Loan>(m, "Loan",
                    "The loan of an array's memory: a context manager that gives a tensor.")
-      .def("__enter__", &Loan::tensor)
+      .def("__enter__",
+           [](const Loan& self) {
+             Alias x(self.tensor());
+             x.forbid_writes(
+                 "it is borrowed; write to a copy, or share the memory with from_dlpack");
+             return x;
+           })
       .def("__exit__", [](Loan& self, const nb::args& /*exception*/) {
         const GilRelease others_may_run;
         self.end();
       });
   m.def(
-      "borrow", [](Like<Tensor, "object"> x) { return borrow_object(x.object); }, "x"_a,
-      "Reads an array in place within a `with` block. Once the block ends, nothing depends on the "
-      "array, and its "
-      "owner may write to it again.");
+      "borrow", [](Like<Tensor, "object"> x) { return borrow_object(x.object).loan; }, "x"_a,
+      "Reads an array in place within a `with` block, where work on it may stay pending and fuse. "
+      "Its owner must leave it alone until the block ends.");
   m.def(
       "from_dlpack",
-      [](Like<Tensor, "object"> x, DeviceLike device, std::optional<bool> copy) {
-        const Tensor shared = borrow_dlpack(x.object, device.optional(), copy).dismiss();
+      [](Like<Tensor, "object"> x, DeviceLike device, std::optional<bool> must_copy) {
+        Alias shared = borrow_dlpack(x.object, device.optional(), must_copy).shared();
         const Device wanted = device.optional().value_or(shared.device());
-        if (wanted != shared.device() && copy == false)
-          throw nb::buffer_error("from_dlpack: another device needs a copy");
-        return blocking([&] {
-          if (wanted != shared.device() || copy != true) return shared.to(wanted);
-          Tensor own = plait::copy(shared);
-          synchronize(own);
-          return own;
-        });
+        if (wanted == shared.device() && must_copy != true) return shared;
+        if (must_copy == false) throw nb::buffer_error("from_dlpack: another device needs a copy");
+        return array_of(blocking([&] {
+          const detail::ReadInPlace in_place;
+          return shared.value().to(wanted);
+        }));
       },
       "x"_a, nb::kw_only(), "device"_a = nb::none(), "copy"_a = nb::none(),
-      "A tensor that reads another library's array in place. The owner must leave it unchanged "
-      "while that lasts. A "
-      "write to the tensor goes to a copy.");
+      "A tensor in another library's memory. Each sees the other's writes, and no write changes a "
+      "result that has been asked for.");
 }
 
 }  // namespace
 
-Loan borrow_dlpack(nb::handle object, std::optional<Device> device, std::optional<bool> copy) {
+void read_in_place_until(nb::detail::cleanup_list& end) noexcept {
+  using detail::ReadInPlace;
+  std::unique_ptr<ReadInPlace> scope(new (std::nothrow) ReadInPlace);
+  PyObject* const owner = PyCapsule_New(scope.get(), nullptr, [](PyObject* capsule) {
+    std::unique_ptr<ReadInPlace> ending(
+        static_cast<ReadInPlace*>(PyCapsule_GetPointer(capsule, nullptr)));
+    // The call's exception must outlast whatever Python code the release of memory runs.
+    const nb::error_scope raised;
+    const GilRelease others_may_run;
+    ending.reset();
+  });
+  if (owner == nullptr) {
+    PyErr_Clear();  // The memory is copied instead.
+    return;
+  }
+  std::ignore = scope.release();
+  end.append(owner);
+}
+
+Lent borrow_dlpack(nb::handle object, std::optional<Device> device, std::optional<bool> copy) {
+  // PyTorch exports a view that it has yet to negate as if it had done so.
+  if (nb::hasattr(object, "is_neg") && nb::bool_(object.attr("is_neg")()))
+    throw nb::buffer_error("from_dlpack: this view is lazily negated; call its resolve_neg()");
   auto place = nb::cast<Pair>(object.attr("__dlpack_device__")());
   nb::dict options;
   const auto is_known = [&] {
@@ -227,7 +254,8 @@ void bind_exchange(nb::module_& m, TensorClass& tensor) {
   tensor
       .def("__dlpack__", to_capsule, nb::kw_only(), "stream"_a = nb::none(),
            "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none())
-      .def("__dlpack_device__", [](TensorLike self) { return place_of((*self).device()); })
+      .def("__dlpack_device__",
+           [](const Alias& self) { return await_writer(), place_of(self.device()); })
       .def("__array__", to_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none(),
            nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> "
                    "typing.Any"))
@@ -244,20 +272,20 @@ void bind_exchange(nb::module_& m, TensorClass& tensor) {
                  .attr("call_ufunc")(ufunc, method, inputs, keywords);
            })
       .def("__reduce__", pickled, nb::sig("def __reduce__(self) -> tuple[typing.Any, ...]"))
-      .def("__copy__", [](TensorLike self) { return *self; })
+      .def("__copy__", [](TensorLike self) { return like(self, detail::compacted(*self)); })
       .def("__deepcopy__", [](Alias& self, nb::handle /*memo*/) {
         await_writer();
-        const Tensor original = self.value_with_history();
-        Alias copy(detach(original).set_requires_grad(original.requires_grad()));
-        copy.value_with_history().set_grad(original.grad());
+        Alias copy(detail::compacted(detach(self.value())).set_requires_grad(self.requires_grad()));
+        if (const auto gradient = self.grad()) copy.base().set_grad(gradient->value());
+        if (!self.is_scalar()) copy.make_array();
         if (self.is_parameter()) copy.make_parameter();
         return copy;
       });
 
   m.def("_from_bytes",
         [](const nb::bytearray& bytes, DTypeLike dtype, ShapeLike shape, DeviceLike device) {
-          return asarray({static_cast<const std::byte*>(bytes.data()), bytes.size()}, *dtype,
-                         *shape, *device);
+          return array_of(asarray({static_cast<const std::byte*>(bytes.data()), bytes.size()},
+                                  *dtype, *shape, *device));
         });
 }
 

@@ -65,6 +65,7 @@ class Buffer {
                      std::string(format()) + "'");
   }
 
+  bool is_writable() const { return view_.readonly == 0; }
   Shape shape() const { return Shape(std::span(view_.shape, view_.ndim)); }
 
   /// Nothing if the elements are misaligned or in the other byte order.
@@ -185,7 +186,7 @@ Tensor tensor_of(nb::handle object, const Options& options) {
   }
   if (has_dlpack) {
     try {
-      return copy_of(borrow_dlpack(object), options);
+      return copy_of(borrow_dlpack(object).loan, options);
     } catch (const nb::python_error& error) {
       if (!error.matches(PyExc_BufferError) || !has_array) throw;
     }
@@ -199,13 +200,13 @@ Tensor tensor_of(nb::handle object, const Options& options) {
   fail_type("a tensor, an array, a number or lists of them", object);
 }
 
-Loan borrow_object(nb::handle object) {
+Lent borrow_object(nb::handle object) {
   if (const auto buffer = Buffer::of(object)) {
     std::optional<ForeignMemory> memory = buffer->in_place();
     if (!memory)
       throw ValueError("asarray: the data is misaligned or byte-swapped, so it must be copied");
     memory->release = [buffer] {};
-    return borrow(std::move(*memory));
+    return {borrow(std::move(*memory)), buffer->is_writable()};
   }
   if (nb::hasattr(object, "__dlpack__")) return borrow_dlpack(object);
   throw ValueError("asarray: only an array's memory can be used without a copy");

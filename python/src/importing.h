@@ -5,11 +5,20 @@
 
 namespace plait::python {
 
-/// A loan of an object's memory, through DLPack. `device` asks the owner to move it there first.
-Loan borrow_dlpack(nb::handle object, std::optional<Device> device = {},
+/// The loan of an array's memory, and whether its owner lets that be written to.
+struct Lent {
+  Loan loan;
+  bool is_writable;
+
+  /// Each side then sees the other's writes.
+  Alias shared() && { return Alias::sharing(std::move(loan), is_writable); }
+};
+
+/// Through DLPack. `device` asks the owner to move it there first.
+Lent borrow_dlpack(nb::handle object, std::optional<Device> device = {},
                    std::optional<bool> copy = {});
 
-/// The same through the buffer protocol or DLPack. Raises ValueError if only a copy would do.
-Loan borrow_object(nb::handle object);
+/// Through the buffer protocol or DLPack. Raises ValueError if only a copy would do.
+Lent borrow_object(nb::handle object);
 
 }  // namespace plait::python

@@ -63,7 +63,9 @@ Alias get_item(Alias& self, Key key) {
   read_single_positions(indices, rank);
   await_writer();
   if (!has_tensors(indices)) return self[indices];
-  return Alias(blocking([&, x = self.value()] { return subscript(x, indices); }));
+  const detail::ReadInPlace in_place;
+  return Alias(
+      blocking([&, x = self.value()] { return detail::compacted(subscript(x, indices)); }));
 }
 
 void set_item(Alias& self, Key key, TensorLike value) {

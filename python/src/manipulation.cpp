@@ -28,13 +28,14 @@ Alias view_by(TensorLike x, Function function, const Arguments&... arguments) {
 }
 
 Alias read_only(Alias alias) {
-  alias.forbid_writes();
+  alias.forbid_writes(
+      "it is a broadcast, a diagonal or a part of complex numbers; write to a copy");
   return alias;
 }
 
 Alias reshaped(TensorLike x, ShapeLike extents, std::optional<bool> must_copy) {
   const Shape shape = *extents;
-  if (must_copy == true) return Alias(reshape(*x, shape));
+  if (must_copy == true) return array_of(detail::compacted(reshape(*x, shape)));
   Alias result = view_by(x, reshape, shape);
   if (must_copy == false && !result.is_view() && result.value().size() > 0) {
     throw ValueError("reshape: strides cannot express shape " + to_string(shape) +
@@ -198,7 +199,7 @@ void bind_read_only_views(nb::module_& m, TensorClass& tensor) {
 
 void bind_copies(nb::module_& m, TensorClass& tensor) {
   def_with_method(
-      m, tensor, "copy", [](TensorLike x) { return copy(*x); },
+      m, tensor, "copy", [](TensorLike x) { return like(x, copy(*x)); },
       "The same values, in memory of their own.");
   m.def(
       "contiguous", [](TensorLike x) { return contiguous(*x); }, "x"_a,

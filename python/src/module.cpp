@@ -1,6 +1,8 @@
+#include <array>
 #include <cstdint>
 
 #include "bindings.h"
+#include "cycles.h"
 
 namespace plait::python {
 
@@ -101,8 +103,12 @@ NB_MODULE(_core, m) {
   m.attr("__version__") = PLAIT_VERSION;
   bind_errors(m);
   bind_dtypes(m);
+  bind_cycles(m);
+  static const std::array<PyType_Slot, 2> slots{
+      {{Py_tp_traverse, reinterpret_cast<void*>(traverse_tensor)}, {}}};
   TensorClass tensor(
-      m, "Tensor", nb::pooled(), nb::is_weak_referenceable(), nb::is_final(),
+      m, "Tensor", nb::type_slots(slots.data()), nb::pooled(), nb::is_weak_referenceable(),
+      nb::is_final(),
       "An array of numbers on a device. Make one with `asarray`, `zeros` and the like.\n\n"
       "Operations are recorded, and run fused once a value is needed. Views alias as NumPy's do.");
   tensor_type = reinterpret_cast<PyTypeObject*>(tensor.ptr());

@@ -1,5 +1,6 @@
-// Parameters, optimizers and checkpoints. Python's modules are Python's own classes, so that they
-// can be subclassed, copied and pickled; they take their first state from the library's layers.
+// Parameters, optimizers and checkpoints. Python's modules and optimizers are Python's own classes,
+// so that they can be subclassed, copied and pickled; modules take their first state from the
+// library's layers.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
@@ -42,7 +43,6 @@ std::vector<Parameter> parameters_of(Parameters given) {
 }
 
 Schedule schedule_of(Rate rate) {
-  if (nb::isinstance<Schedule>(rate.object)) return nb::cast<Schedule>(rate.object);
   if (PyCallable_Check(rate.object.ptr()) == 0) return static_cast<double>(nb::float_(rate.object));
   return [callback = Callback(rate.object)](std::int64_t step) {
     return callback([&](nb::handle f) { return static_cast<double>(nb::float_(f(step))); });
@@ -61,6 +61,13 @@ void bind_state(nb::module_& m) {
   m.def(
       "Parameter", [](TensorLike x, bool required) { return parameter_from(*x, required); }, "x"_a,
       "requires_grad"_a = true, "A new leaf that a module counts among its parameters.");
+  m.def("_snapshot", [](TensorLike x) {
+    Alias snapshot(detach(*x));
+    snapshot.forbid_writes(
+        "it is a snapshot from state_dict(), and a write would not reach the original; write to "
+        "that under no_grad(), or put a new tensor in the dict and load it");
+    return snapshot;
+  });
   m.def("_is_parameter", [](const Alias& x) { return x.is_parameter(); });
   m.def(
       "_move",
@@ -122,89 +129,38 @@ void bind_initialisers(nb::module_& m) {
 }
 
 void bind_schedules(nb::module_& m) {
-  nb::class_<Schedule>(m, "Schedule", "A learning rate for each number of steps taken.")
-      .def("__call__", &Schedule::operator(), "step"_a);
-  m.def("step_schedule", nn::step_schedule, "rate"_a, "every"_a, "factor"_a = 0.1,
-        "`rate`, times `factor` after each `every` steps.");
-  m.def("cosine_schedule", nn::cosine_schedule, "rate"_a, "steps"_a, "last"_a = 0.0,
-        "Half a cosine from `rate` down to `last` in `steps`, and `last` from then on.");
-  m.def(
-      "warmup_schedule",
-      [](Rate after, std::int64_t steps) { return nn::warmup_schedule(schedule_of(after), steps); },
-      "after"_a, "steps"_a,
-      "Rises evenly over `steps` to the first rate of `after`, which then begins.");
+  nb::class_<Schedule>(m, "_Schedule").def("__call__", &Schedule::operator());
+  m.def("_step_schedule", nn::step_schedule);
+  m.def("_cosine_schedule", nn::cosine_schedule);
+  m.def("_warmup_schedule", [](Rate after, std::int64_t steps) {
+    return nn::warmup_schedule(schedule_of(after), steps);
+  });
 }
 
-template <class Class, class Init, class... Extra>
-void def_optimizer(nb::module_& m, const char* name, const char* doc, double lr, Init init,
-                   const Extra&... extra) {
-  nb::class_<Class, Optimizer>(m, name, doc)
-      .def("__init__", init, "params"_a, "lr"_a = lr, nb::kw_only(), extra...);
-}
-
-template <class Class>
-void def_adam(nb::module_& m, const char* name, const char* doc, double decay) {
-  def_optimizer<Class>(
-      m, name, doc, 1e-3,
-      [](Class* self, Parameters all, Rate lr, std::pair<double, double> betas, double eps,
-         double weight_decay) {
-        std::construct_at(self, parameters_of(all),
-                          nn::AdamOptions{schedule_of(lr), betas, eps, weight_decay});
-      },
-      "betas"_a = std::pair(0.9, 0.999), "eps"_a = 1e-8, "weight_decay"_a = decay);
+/// The arguments after the learning rate are the members of `Options`, in their order.
+template <class Class, class Options, class... Members>
+Optimizer make_optimizer(Parameters all, Rate lr, Members... members) {
+  return Class(parameters_of(all), Options{schedule_of(lr), members...});
 }
 
 void bind_optimizers(nb::module_& m) {
-  nb::class_<Optimizer>(m, "Optimizer", "Its `lr` is a number, or a function of the steps taken.")
-      .def(
-          "step", [](Optimizer& self) { changing([&] { self.step(); }); },
-          "Updates each parameter that has a gradient.")
-      .def(
-          "zero_grad", [](Optimizer& self) { await_writer(), self.zero_grad(); },
-          "Clears the gradients.")
-      .def_prop_ro("steps", &Optimizer::steps, "How many steps have been taken.")
-      .def_prop_rw(
-          "lr", &Optimizer::lr,
-          [](Optimizer& self, Rate lr) { await_writer(), self.set_lr(schedule_of(lr)); },
-          "The learning rate of the next step.")
-      .def(
-          "state_dict", [](Optimizer& self) { return await_writer(), self.state_dict(); },
-          "Its state, named by each parameter's position.")
-      .def(
-          "load_state_dict",
-          [](Optimizer& self, ValuesLike values) {
-            changing([&, given = values_of(values)] { self.load_state_dict(given); });
-          },
-          "values"_a,
-          "Raises, and changes nothing, if the state is not that of such an optimizer.");
-  def_optimizer<nn::SGD>(
-      m, "SGD", "Gradient descent, with or without momentum.", 1e-3,
-      [](nn::SGD* self, Parameters all, Rate lr, double momentum, double dampening, double decay,
-         bool nesterov) {
-        std::construct_at(self, parameters_of(all),
-                          nn::SGDOptions{schedule_of(lr), momentum, dampening, decay, nesterov});
-      },
-      "momentum"_a = 0.0, "dampening"_a = 0.0, "weight_decay"_a = 0.0, "nesterov"_a = false);
-  def_adam<nn::Adam>(m, "Adam", "Its weight decay is added to the gradient.", 0);
-  def_adam<nn::AdamW>(m, "AdamW", "Adam whose weight decay shrinks the parameters themselves.",
-                      0.01);
-  def_optimizer<nn::RMSprop>(
-      m, "RMSprop", "Divides by the root of a running mean of squared gradients.", 1e-2,
-      [](nn::RMSprop* self, Parameters all, Rate lr, double alpha, double eps, double decay,
-         double momentum, bool centered) {
-        std::construct_at(
-            self, parameters_of(all),
-            nn::RMSpropOptions{schedule_of(lr), alpha, eps, decay, momentum, centered});
-      },
-      "alpha"_a = 0.99, "eps"_a = 1e-8, "weight_decay"_a = 0.0, "momentum"_a = 0.0,
-      "centered"_a = false);
-  def_optimizer<nn::Adagrad>(
-      m, "Adagrad", "Divides by the root of the sum of all squared gradients.", 1e-2,
-      [](nn::Adagrad* self, Parameters all, Rate lr, double lr_decay, double decay, double eps) {
-        std::construct_at(self, parameters_of(all),
-                          nn::AdagradOptions{schedule_of(lr), lr_decay, decay, eps});
-      },
-      "lr_decay"_a = 0.0, "weight_decay"_a = 0.0, "eps"_a = 1e-10);
+  nb::class_<Optimizer>(m, "_Optimizer")
+      .def("step", [](Optimizer& self) { changing([&] { self.step(); }); })
+      .def("zero_grad", [](Optimizer& self) { await_writer(), self.zero_grad(); })
+      .def("steps", &Optimizer::steps)
+      .def("lr", &Optimizer::lr)
+      .def("set_lr", [](Optimizer& self, Rate lr) { await_writer(), self.set_lr(schedule_of(lr)); })
+      .def("state_dict", [](Optimizer& self) { return await_writer(), self.state_dict(); })
+      .def("load_state_dict", [](Optimizer& self, ValuesLike values) {
+        changing([&, given = values_of(values)] { self.load_state_dict(given); });
+      });
+  using Betas = std::pair<double, double>;
+  m.def("_sgd", make_optimizer<nn::SGD, nn::SGDOptions, double, double, double, bool>);
+  m.def("_adam", make_optimizer<nn::Adam, nn::AdamOptions, Betas, double, double>);
+  m.def("_adamw", make_optimizer<nn::AdamW, nn::AdamOptions, Betas, double, double>);
+  m.def("_rmsprop",
+        make_optimizer<nn::RMSprop, nn::RMSpropOptions, double, double, double, double, bool>);
+  m.def("_adagrad", make_optimizer<nn::Adagrad, nn::AdagradOptions, double, double, double>);
 
   m.def(
       "clip_grad_norm",
@@ -229,8 +185,8 @@ void bind_checkpoints(nb::module_& m) {
   using Generators = std::vector<random::Generator*>;
   const auto run_of = [](const nb::dict& model, const Optimizers& optimizers,
                          const Generators& generators) {
-    if (std::ranges::count(optimizers, nullptr) + std::ranges::count(generators, nullptr) > 0)
-      throw nb::type_error("checkpoint: None is no optimizer or generator");
+    if (std::ranges::count(generators, nullptr) > 0)
+      throw nb::type_error("checkpoint: None is no generator");
     return nn::Run{state_of(model), optimizers, generators};
   };
   m.def("_save_checkpoint",

@@ -6,6 +6,8 @@
 
 #include "base/dtypes.h"
 #include "base/fail.h"
+#include "ops/zero_gradients.h"
+#include "plait/autograd.h"
 #include "plait/creation.h"
 #include "plait/cumulative.h"
 #include "plait/elementwise.h"
@@ -47,7 +49,7 @@ Tensor carried_back(Tensor s, const Tensor& x) {
   };
   Tensor factor = ahead(x, 1);
   for (std::int64_t distance = 1; distance < x.shape(-1); distance *= 2) {
-    s = s + factor * ahead(s, distance);
+    s = s + chained(ahead(s, distance), factor);
     factor = factor * ahead(factor, distance);
   }
   return s;
@@ -80,9 +82,46 @@ Tensor operand_gradient(const tape::Contract& form, const Visit& visit, int oper
   }
   const auto rank = static_cast<int>(axes.size());
   axes.insert(axes.end(), summed.begin(), summed.end());
-  return reshape(
-      primitive::contract("backward", visit.gradient(), conj(partner), {axes, rank, form.may_copy}),
-      shape);
+  const DType dtype = visit.step->gradient_dtype();
+  // bfloat16 is as fast as float16, and has the range that gradients need.
+  const DType narrow = dtype == visit.step->dtype ? dtype : bfloat16;
+  const auto product = [&](Tensor g, Tensor factor) {
+    return reshape(
+        primitive::contract("backward", astype(std::move(g), narrow),
+                            astype(std::move(factor), narrow), {axes, rank, form.may_copy}),
+        shape);
+  };
+  const Tensor& g = visit.gradient();
+  Tensor plain = product(g, conj(partner));
+  if (visit.has_finite_operands) return plain;
+  // What is not finite counts only where it meets a gradient other than zero.
+  const Tensor is_finite = isfinite(partner);
+  return where(product(g != 0, !is_finite) != 0, std::move(plain),
+               product(g, where(is_finite, conj(partner), 0)));
+}
+
+Tensors custom_gradients(const Derivative& derivative, const Visit& visit) {
+  const auto first_output = visit.saved.begin() + std::ssize(visit.wanted);
+  const Tensors inputs(visit.saved.begin(), first_output);
+  Tensors outputs(first_output, visit.saved.end());
+  Tensors given = visit.gradients;
+  for (int i = 0; i < std::ssize(outputs); ++i) {
+    if (!given[i].has_value()) given[i] = zeros_like(outputs[i]);
+    if (is_floating(outputs[i].dtype()) && tape::mode().records)
+      outputs[i] = tape::derived(outputs[i], tape::Port{i}, visit.step);
+  }
+  Tensors gradients = derivative(inputs, outputs, given);
+  if (gradients.size() != inputs.size()) {
+    fail<ValueError>("custom_vjp: the derivative gave {} gradients for {} inputs", gradients.size(),
+                     inputs.size());
+  }
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!gradients[i].has_value()) gradients[i] = zeros_like(inputs[i]);
+    if (gradients[i].shape() == inputs[i].shape()) continue;
+    fail<ShapeError>("custom_vjp: the derivative gave shape {} for input {}, of shape {}",
+                     gradients[i].shape(), i, inputs[i].shape());
+  }
+  return gradients;
 }
 
 struct Rules {
@@ -95,7 +134,8 @@ struct Rules {
   Tensors operator()(tape::Constant /*rule*/) const {
     Tensors gradients;
     for (const tape::History& input : visit.step->inputs)
-      gradients.push_back(input ? zeros(input->shape, {input->dtype, input->device}) : Tensor());
+      gradients.push_back(input ? zeros(input->shape, {input->gradient_dtype(), input->device})
+                                : Tensor());
     return gradients;
   }
 
@@ -134,7 +174,8 @@ struct Rules {
     const Tensor g = reshape(gradient(), shape);
     if (rule.op == Op::sum) return {g};
     const Tensor& x = visit.saved[0];
-    if (rule.op != Op::min && rule.op != Op::max) return {g * conj(products_of_others(x, axes))};
+    if (rule.op != Op::min && rule.op != Op::max)
+      return {chained(g, conj(products_of_others(x, axes)))};
     // Ties share it.
     const Tensor is_best = (x == reshape(visit.saved[1], shape)) | isnan(x);
     const DType wide = compute_type(g.dtype());
@@ -159,12 +200,16 @@ struct Rules {
     if (rule.op == Op::sum) return {flip(cumulative_sum(flip(gradient(), axis), axis), axis)};
     const Tensor x = moveaxis(conj(visit.saved[0]), axis, -1);
     if (x.size() == 0) return {gradient()};
-    return {
-        moveaxis(products_before(x) * carried_back(moveaxis(gradient(), axis, -1), x), -1, axis)};
+    return {moveaxis(chained(carried_back(moveaxis(gradient(), axis, -1), x), products_before(x)),
+                     -1, axis)};
   }
 
   Tensors operator()(tape::Sort /*rule*/) const {
     return {primitive::gather(expand_dims(gradient(), -2), argsort(visit.saved[0]))};
+  }
+
+  Tensors operator()(const tape::Custom& rule) const {
+    return custom_gradients(*rule.derivative, visit);
   }
 
   Tensors operator()(const tape::Formula& formula) const { return formula(visit); }

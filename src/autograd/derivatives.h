@@ -2,12 +2,24 @@
 // differentiated in turn.
 #pragma once
 
+#include <array>
+
 #include "tensor/tape.h"
 
 namespace plait::autograd {
 
 /// See tape::Rule. Views and ports are the walk's own business.
 Tensors derivative(tape::Visit visit);
+
+/// Whether the op is finite at some point where its slope is not, as a root is at zero.
+bool is_root(kernel::Op op);
+
+/// A gradient of zero usually says that a value has no part in the result, and so wins over an
+/// infinite slope. One that vanishes because a root does says no such thing: the slope of
+/// `sqrt(x) * sqrt(x)` at zero is not zero. This gives where an input of a Map has such zeros, or
+/// no value if nowhere. `follows_root` says which of the inputs are functions of a root.
+Tensor root_zeros(kernel::Op op, const tape::Visit& visit, int input,
+                  std::array<bool, 2> follows_root);
 
 // The cases that have files of their own.
 Tensors map_derivative(kernel::Op op, tape::Visit& visit);

@@ -63,10 +63,9 @@ Tensors scatter_derivative(const tape::Scatter& scatter, tape::Visit& visit) {
   const Tensor& picks = visit.saved[0];
   Shape indexed;
   Shape rest;
-  Shape counts;
-  for (int axis = 0; axis < g.ndim(); ++axis) {
+  const Shape& counts = scatter.place.shape;
+  for (int axis = 0; axis < counts.size(); ++axis) {
     (scatter.indexed.contains(axis) ? indexed : rest).push_back(axis);
-    counts.push_back(scatter.window[axis].count);
   }
   const Shape shape = joined({picks.size()}, extents_of(counts, rest));
   const Tensor none = zeros(shape, {g.dtype(), g.device()});
@@ -75,9 +74,7 @@ Tensors scatter_derivative(const tape::Scatter& scatter, tape::Visit& visit) {
   Tensors gradients(2);
   if (visit.wanted[1]) {
     const std::int64_t places = element_count(extents_of(counts, indexed));
-    Tensor matrix = primitive::view(g, [&](const Layout& whole) {
-      return permuted(windowed(whole, scatter.window), joined(indexed, rest));
-    });
+    Tensor matrix = primitive::view_at(g, permuted(scatter.place, joined(indexed, rest)));
     // Of the values that were written to one place, only the last is still there.
     const Tensor turn = primitive::iota(g.device(), {picks.size(), 1});
     Tensor winners = zeros({places, 1}, {turn.dtype(), g.device()});
@@ -87,7 +84,7 @@ Tensors scatter_derivative(const tape::Scatter& scatter, tape::Visit& visit) {
                            shape);
   }
   if (visit.wanted[0]) {
-    primitive::scatter(g, scatter.window, scatter.indexed, picks, none);
+    primitive::scatter(g, scatter.place, scatter.indexed, picks, none);
     gradients[0] = std::move(g);
   }
   return gradients;

@@ -1,11 +1,14 @@
 // The derivative of each scalar op. Every formula has real coefficients, so conjugating the saved
 // values gives the conjugate slope that complex numbers need.
+#include <cmath>
 #include <numbers>
 #include <utility>
 
 #include "autograd/derivatives.h"
 #include "base/dtypes.h"
 #include "base/fail.h"
+#include "ops/zero_gradients.h"
+#include "plait/autograd.h"
 #include "plait/creation.h"
 #include "plait/elementwise.h"
 
@@ -74,7 +77,42 @@ Tensor second(Op op, const Tensor& g, const Tensor& a, const Tensor& b) {
   }
 }
 
+/// Whether its derivative passes the gradient on, or picks from it, with no multiplication.
+bool has_no_slope(Op op) {
+  return op == Op::add || op == Op::subtract || op == Op::negative || op == Op::nextafter ||
+         op == Op::where || op == Op::minimum || op == Op::maximum;
+}
+
+/// Whether it is one finite number other than zero, as most constants are.
+bool is_plain_number(const Tensor& x) {
+  return x.has_value() && std::isnormal(graph::constant_value(node_of(x)).value_or(0));
+}
+
+/// Where the output has no part in the result.
+Tensor is_unused(const tape::Visit& visit) {
+  Tensor is_zero = visit.gradient() == 0;
+  return visit.root_zeros.has_value() ? std::move(is_zero) & !visit.root_zeros : is_zero;
+}
+
 }  // namespace
+
+bool is_root(Op op) {
+  return op == Op::sqrt || op == Op::pow || op == Op::asin || op == Op::acos || op == Op::acosh;
+}
+
+Tensor root_zeros(Op op, const tape::Visit& visit, int input, std::array<bool, 2> follows_root) {
+  const NoGrad unrecorded;
+  const bool is_linear = has_no_slope(op) || (op == Op::multiply && !follows_root[1 - input]) ||
+                         (op == Op::divide && !follows_root[1]);
+  if (!is_linear) return !is_unused(visit);
+  if (!visit.root_zeros.has_value()) return {};
+  // They go wherever a gradient would.
+  tape::Visit marks{.step = visit.step,
+                    .gradients = {astype(visit.root_zeros, visit.gradient().dtype())},
+                    .saved = visit.saved,
+                    .wanted = visit.wanted};
+  return map_derivative(op, marks)[input] != 0;
+}
 
 Tensors map_derivative(Op op, tape::Visit& visit) {
   Tensors gradients(visit.wanted.size());
@@ -87,6 +125,12 @@ Tensors map_derivative(Op op, tape::Visit& visit) {
   const DType own = visit.gradient().dtype();
   const DType wide = visit.saved.empty() ? own : compute_type(own);
   visit.saved.resize(3);
+  const bool is_scaling = op == Op::multiply || op == Op::divide;
+  const bool is_by_number =
+      (is_scaling && is_plain_number(visit.saved[1]) && !visit.wanted[1]) ||
+      (op == Op::multiply && is_plain_number(visit.saved[0]) && !visit.wanted[0]);
+  const bool has_slope = !has_no_slope(op) && !is_by_number;
+  const Tensor is_zero = has_slope ? is_unused(visit) : Tensor();
   for (Tensor& x : visit.saved) {
     if (x.has_value()) x = astype(conj(std::move(x)), wide);
   }
@@ -94,6 +138,14 @@ Tensors map_derivative(Op op, tape::Visit& visit) {
   const Tensors& saved = visit.saved;
   if (visit.wanted[0]) gradients[0] = first(op, g, saved[0], saved[1], saved[2]);
   if (gradients.size() > 1 && visit.wanted[1]) gradients[1] = second(op, g, saved[0], saved[1]);
+
+  for (int i = 0; has_slope && i < std::ssize(gradients); ++i) {
+    if (!visit.wanted[i]) continue;
+    // Beside a factor of zero an input has no part in the output, whatever the gradient of that.
+    const bool has_factor = op == Op::multiply || (op == Op::divide && i == 1);
+    gradients[i] =
+        zero_where(has_factor ? is_zero | (saved[1 - i] == 0) : is_zero, std::move(gradients[i]));
+  }
   return gradients;
 }
 

@@ -74,8 +74,8 @@ Tensor fitted_to(const tape::Step& step, Tensor gradient) {
     const DType wide = compute_type(gradient.dtype());
     gradient = summed_to(astype(std::move(gradient), wide), step.shape);
   }
-  if (gradient.device() == step.device) return astype(std::move(gradient), step.dtype);
-  return converted(std::move(gradient), step.dtype, step.device);
+  if (gradient.device() == step.device) return astype(std::move(gradient), step.gradient_dtype());
+  return converted(std::move(gradient), step.gradient_dtype(), step.device);
 }
 
 void Total::add(Tensor gradient) {
@@ -84,7 +84,7 @@ void Total::add(Tensor gradient) {
 
 void Total::add_at(const tape::Step& step, Layout place, Tensor gradient) {
   if (gradient.size() == 0) {
-    if (!whole_.has_value()) whole_ = zeros(step.shape, {step.dtype, step.device});
+    if (!whole_.has_value()) whole_ = zeros(step.shape, {step.gradient_dtype(), step.device});
     return;
   }
   place = without_broadcast(std::move(place));
@@ -114,8 +114,8 @@ void Total::write_parts(const tape::Step& step) {
   const bool is_first = !whole_.has_value();
   if (is_first) {
     whole_ = covered_ == element_count(step.shape)
-                 ? primitive::unwritten(step.device, step.dtype, step.shape)
-                 : zeros(step.shape, {step.dtype, step.device});
+                 ? primitive::unwritten(step.device, step.gradient_dtype(), step.shape)
+                 : zeros(step.shape, {step.gradient_dtype(), step.device});
   }
   for (auto& [place, gradient] : std::exchange(parts_, {})) {
     if (!is_first) {

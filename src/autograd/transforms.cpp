@@ -1,6 +1,8 @@
 // `backward`, and the functions of functions.
+#include <algorithm>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "autograd/walk.h"
 #include "base/dtypes.h"
@@ -40,6 +42,23 @@ struct Call {
     }
     const auto scope = recording(true);
     outputs = function(inputs);
+    for (const Tensor& x : given) {
+      if (x.requires_grad() && tape::history_of(x)->is_parameter)
+        parameters.push_back(tape::history_of(x));
+    }
+  }
+
+  /// Whoever passes a module's parameters to a function that calls the module wants the gradient
+  /// of that call, and would get zeros.
+  Walk walk() const {
+    Walk walk(outputs, inputs);
+    if (std::ranges::any_of(parameters,
+                            [&](const auto& step) { return walk.is_captured(*step); })) {
+      fail<ValueError>(
+          "grad: the function reads a module's parameter that is also its argument, and only the "
+          "argument would count; use the argument, or call backward on the result");
+    }
+    return walk;
   }
 
   /// The outputs keep their history only if something outside the call can use it.
@@ -53,6 +72,7 @@ struct Call {
 
   Tensors inputs;
   Tensors outputs;
+  std::vector<tape::History> parameters;  // Those among the arguments.
 };
 
 Tensors pull_back(const Call& call, const Tensors& gradients) {
@@ -60,7 +80,7 @@ Tensors pull_back(const Call& call, const Tensors& gradients) {
     fail<ValueError>("vjp: there are {} gradients for {} outputs", gradients.size(),
                      call.outputs.size());
   }
-  Walk walk(call.outputs, call.inputs);
+  Walk walk = call.walk();
   const bool is_nested = walk.is_nested() || std::ranges::any_of(gradients, &Tensor::requires_grad);
   const auto scope = recording(tape::mode().records && is_nested);
   for (std::size_t i = 0; i < gradients.size(); ++i) {
@@ -72,31 +92,6 @@ Tensors pull_back(const Call& call, const Tensors& gradients) {
     if (!tape::mode().records) x = detach(std::move(x));
   }
   return results;
-}
-
-/// The saved values are the inputs, and then the outputs.
-Tensors custom_gradients(const Derivative& derivative, const tape::Visit& visit) {
-  const auto first_output = visit.saved.begin() + std::ssize(visit.wanted);
-  const Tensors inputs(visit.saved.begin(), first_output);
-  Tensors outputs(first_output, visit.saved.end());
-  Tensors given = visit.gradients;
-  for (int i = 0; i < std::ssize(outputs); ++i) {
-    if (!given[i].has_value()) given[i] = zeros_like(outputs[i]);
-    if (is_floating(outputs[i].dtype()) && tape::mode().records)
-      outputs[i] = tape::derived(outputs[i], tape::Port{i}, visit.step);
-  }
-  Tensors gradients = derivative(inputs, outputs, given);
-  if (gradients.size() != inputs.size()) {
-    fail<ValueError>("custom_vjp: the derivative gave {} gradients for {} inputs", gradients.size(),
-                     inputs.size());
-  }
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!gradients[i].has_value()) gradients[i] = zeros_like(inputs[i]);
-    if (gradients[i].shape() == inputs[i].shape()) continue;
-    fail<ShapeError>("custom_vjp: the derivative gave shape {} for input {}, of shape {}",
-                     gradients[i].shape(), i, inputs[i].shape());
-  }
-  return gradients;
 }
 
 }  // namespace
@@ -117,7 +112,7 @@ void Tensor::backward(const Tensor& seed, RetainGraph graph) const {
 
 Vjp vjp(const TensorFunction& function, const Tensors& inputs) {
   const auto call = std::make_shared<const Call>("vjp", function, inputs);
-  return {call->results(Walk(call->outputs, call->inputs)),
+  return {call->results(call->walk()),
           [call](const Tensors& gradients) { return pull_back(*call, gradients); }};
 }
 
@@ -125,7 +120,7 @@ std::pair<Tensors, Tensors> detail::outputs_and_gradients(const TensorFunction& 
                                                           const Tensors& inputs) {
   Call call("grad", function, inputs);
   if (call.outputs.empty()) fail<ValueError>("grad: the function gave no result");
-  Walk walk(call.outputs, call.inputs);
+  Walk walk = call.walk();
   Tensors results = call.results(walk);
   const auto scope = recording(tape::mode().records && walk.is_nested());
   walk.seed("grad", call.outputs[0], unit_seed("grad", call.outputs[0], "use vjp"));
@@ -144,7 +139,7 @@ TensorFunction custom_vjp(TensorFunction function, Derivative derivative) {
       for (Tensor& x : outputs) x = detach(std::move(x));
     }
     if (entry) {
-      entry.set([shared](const tape::Visit& visit) { return custom_gradients(*shared, visit); });
+      entry.set(tape::Custom{shared});
       for (const Tensor& x : inputs) entry.save(x);
       for (const Tensor& x : outputs) entry.save(x);
     }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "autograd/derivatives.h"
+#include "autograd/finite_operands.h"
 #include "base/fail.h"
 #include "plait/autograd.h"
 #include "plait/creation.h"
@@ -21,17 +22,13 @@ using tape::Step;
 
 Walk::Walk(const Tensor& output) : keeps_(true) {
   const History held = history_of(output);  // If it is a leaf, it must not look abandoned.
-  explore({&output, 1}, 0);
+  explore({&output, 1}, {});
   choose();
 }
 
 Walk::Walk(std::span<const Tensor> outputs, std::span<const Tensor> targets) {
-  std::uint64_t first_serial = std::numeric_limits<std::uint64_t>::max();
-  for (const Tensor& x : targets) {
-    first_serial = std::min(first_serial, history_of(x)->serial);
-    results_.push_back(zeros_like(x));
-  }
-  explore(outputs, first_serial);
+  for (const Tensor& x : targets) results_.push_back(zeros_like(x));
+  explore(outputs, targets);
   for (int i = 0; i < std::ssize(targets); ++i) {
     const auto found = stops_.find(history_of(targets[i]).get());
     if (found != stops_.end()) found->second.target = i;
@@ -39,12 +36,23 @@ Walk::Walk(std::span<const Tensor> outputs, std::span<const Tensor> targets) {
   choose();
 }
 
-/// Steps from before `first_serial` cannot lead to a target, and are not looked into.
-void Walk::explore(std::span<const Tensor> outputs, std::uint64_t first_serial) {
+/// Steps from before the first target cannot lead to one, and are not looked into.
+void Walk::explore(std::span<const Tensor> outputs, std::span<const Tensor> targets) {
+  const auto serial_of = [](const Tensor& x) { return history_of(x)->serial; };
+  std::uint64_t first_serial = keeps_ ? 0 : std::numeric_limits<std::uint64_t>::max();
+  std::unordered_set<std::uint64_t> target_serials;
+  for (const Tensor& x : targets) {
+    first_serial = std::min(first_serial, serial_of(x));
+    target_serials.insert(serial_of(x));
+  }
   const auto reach = [&](const History& step, std::uint64_t reader_serial) {
     if (step == nullptr) return;
     is_nested_ |= step->serial < first_serial || step->keeps_gradient;
-    if (step->serial < first_serial) return;
+    if (step->serial < first_serial) {
+      if (step->is_parameter && !target_serials.contains(reader_serial))
+        captured_.insert(step.get());
+      return;
+    }
     const auto [entry, is_new] = stops_.try_emplace(step.get());
     Stop& stop = entry->second;
     if (is_new) {
@@ -79,6 +87,8 @@ void Walk::choose() {
         passes_on || stop->target >= 0 || (keeps_ && step.keeps_gradient && !is_abandoned);
     if (passes_on) step.check_unreleased();
     if (stop->is_wanted) stop->totals.resize(step.outputs);
+    if (const auto* map = std::get_if<tape::Map>(&step.rule))
+      stop->follows_root = is_root(map->op) || follows_root(step, 0) || follows_root(step, 1);
   }
 }
 
@@ -87,19 +97,56 @@ Walk::Stop* Walk::wanted_stop(const History& step) {
   return found != stops_.end() && found->second.is_wanted ? &found->second : nullptr;
 }
 
+bool Walk::follows_root(const Step& reader, std::size_t input) {
+  const Stop* stop = input < reader.inputs.size() ? wanted_stop(reader.inputs[input]) : nullptr;
+  return stop != nullptr && stop->follows_root && stop->step->shape == reader.shape;
+}
+
+void Walk::find_masked_products() {
+  const auto is_product = [](const Stop* stop) {
+    return stop->is_wanted && std::holds_alternative<tape::Contract>(stop->step->rule);
+  };
+  if (std::ranges::none_of(order_, is_product)) return;
+  for (Stop* stop : order_) {
+    if (stop->is_masked && is_product(stop)) masked_products_.push_back(stop->step.get());
+    for (const History& step : stop->step->inputs) {
+      Stop* input = wanted_stop(step);
+      if (input != nullptr && !input->is_masked)
+        input->is_masked = stop->is_masked || may_mask(*stop->step);
+    }
+  }
+}
+
+bool Walk::has_finite_operands(Stop& stop) {
+  if (!stop.is_masked) return true;
+  if (!stop.has_finite_operands) {
+    // Those before it got no gradient, and are gone.
+    while (masked_products_[next_product_] != stop.step.get()) ++next_product_;
+    for (const bool is_finite :
+         have_finite_operands(std::span(masked_products_).subspan(next_product_)))
+      stops_.at(masked_products_[next_product_++]).has_finite_operands = is_finite;
+  }
+  return stop.has_finite_operands.value_or(true);
+}
+
 void Walk::seed(std::string_view name, const Tensor& output, Tensor gradient) {
   if (gradient.shape() != output.shape()) {
     fail<ShapeError>("{}: a gradient of shape {} does not fit a result of shape {}", name,
                      gradient.shape(), output.shape());
   }
   check_same_device(name, *node_of(output), *node_of(gradient));
-  if (Stop* stop = wanted_stop(history_of(output)))
+  graph::verify_checks(node_of(output));
+  graph::verify_checks(node_of(gradient));
+  if (Stop* stop = wanted_stop(history_of(output))) {
+    stop->is_masked |= gradient.size() > 1;
     stop->totals[0].add(fitted_to(*stop->step, std::move(gradient)));
+  }
 }
 
 Tensors Walk::run(bool releases) {
   // Derivatives choose their own dtypes.
   const Autocast as_written(std::nullopt);
+  find_masked_products();
   for (Stop* stop : order_) {
     if (stop->is_wanted) pass(*stop, releases);
     if (releases && (stop->is_wanted || keeps_)) stop->step->release();
@@ -113,8 +160,9 @@ void Walk::pass(Stop& stop, bool releases) {
   tape::Visit visit{.step = stop.step};
   for (Total& total : stop.totals) visit.gradients.push_back(total.take(step));
   if (std::ranges::none_of(visit.gradients, &Tensor::has_value)) return;
-  if (keeps_ && step.keeps_gradient) keep(step, visit.gradient());
-  if (stop.target >= 0) finished_.push_back(results_[stop.target] = visit.gradient());
+  if (keeps_ && step.keeps_gradient) keep(step, astype(visit.gradient(), step.dtype));
+  if (stop.target >= 0)
+    finished_.push_back(results_[stop.target] = astype(visit.gradient(), step.dtype));
 
   std::vector<Stop*> inputs;
   for (const History& input : step.inputs) {
@@ -133,6 +181,13 @@ void Walk::pass(Stop& stop, bool releases) {
 
   visit.saved = step.saved_values();
   if (step.saves_output) visit.saved.back() = tape::with_history(visit.saved.back(), stop.step);
+  const bool is_product = std::holds_alternative<tape::Contract>(step.rule);
+  if (is_product) visit.has_finite_operands = has_finite_operands(stop);
+  for (Tensor& x : visit.saved) {
+    if (step.widens_float16 && x.has_value() && x.dtype() == float16)
+      x = astype(std::move(x), float32);
+  }
+  if (stop.follows_root) pass_root_zeros(stop, visit);
   if (releases) step.release();
   Tensors gradients = derivative(std::move(visit));
   for (std::size_t i = 0; i < gradients.size(); ++i) {
@@ -142,7 +197,20 @@ void Walk::pass(Stop& stop, bool releases) {
 
   // A product has just stored its gradient. Those that wait on it, such as a bias's, would keep it
   // alive. With no product they stay pending, and fuse with the loss or the optimizer.
-  if (std::holds_alternative<tape::Contract>(step.rule)) eval(std::exchange(finished_, {}));
+  if (is_product) eval(std::exchange(finished_, {}));
+}
+
+void Walk::pass_root_zeros(Stop& stop, tape::Visit& visit) {
+  const Step& step = *stop.step;
+  visit.root_zeros = std::exchange(stop.root_zeros, {});
+  const std::array follows{follows_root(step, 0), follows_root(step, 1)};
+  for (const int i : {0, 1}) {
+    if (!follows[i]) continue;
+    Tensor zeros = root_zeros(std::get<tape::Map>(step.rule).op, visit, i, follows);
+    Tensor& all = wanted_stop(step.inputs[i])->root_zeros;
+    if (zeros.has_value())
+      all = all.has_value() ? std::move(all) | std::move(zeros) : std::move(zeros);
+  }
 }
 
 /// Another thread may be adding to the same gradient.

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "autograd/total.h"
@@ -22,7 +24,11 @@ class Walk {
   /// Whether the outputs depend on something besides the targets that requires a gradient.
   bool is_nested() const { return is_nested_; }
 
-  /// Throws unless the gradient has the output's shape and device. `name` is blamed.
+  /// Whether the outputs depend on a parameter other than through the targets.
+  bool is_captured(const tape::Step& parameter) const { return captured_.contains(&parameter); }
+
+  /// Throws unless the gradient has the output's shape and device; `name` is blamed. A check that
+  /// either depends on is thrown here too, before any gradient has changed.
   void seed(std::string_view name, const Tensor& output, Tensor gradient);
 
   /// Gives a gradient for each target. The derivatives are recorded if this thread records.
@@ -35,16 +41,28 @@ class Walk {
     int target = -1;
     bool is_wanted = false;
     std::vector<Total> totals;
+
+    bool follows_root = false;  // Whether it is an elementwise function of a root of its shape.
+    Tensor root_zeros;          // See `root_zeros` in derivatives.h.
+    bool is_masked = false;     // Whether its gradient may have whole rows of zeros.
+    std::optional<bool> has_finite_operands;
   };
 
-  void explore(std::span<const Tensor> outputs, std::uint64_t first_serial);
+  void explore(std::span<const Tensor> outputs, std::span<const Tensor> targets);
   void choose();
   Stop* wanted_stop(const tape::History& step);
+  bool follows_root(const tape::Step& reader, std::size_t input);
+  void find_masked_products();
+  bool has_finite_operands(Stop& stop);
   void pass(Stop& stop, bool releases);
+  void pass_root_zeros(Stop& stop, tape::Visit& visit);
   void keep(tape::Step& step, const Tensor& gradient);
 
   std::unordered_map<const tape::Step*, Stop> stops_;
   std::vector<Stop*> order_;
+  std::unordered_set<const tape::Step*> captured_;
+  std::vector<tape::Step*> masked_products_;  // In the order of their turns.
+  std::size_t next_product_ = 0;              // The first whose operands have not been looked at.
   Tensors results_;
   Tensors finished_;  // Gradients that may still be pending.
   bool keeps_ = false;

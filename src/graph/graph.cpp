@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "graph/fingerprint.h"
 #include "graph/fuser.h"
 #include "runtime/registry.h"
 
@@ -32,13 +33,14 @@ void Ref::release(Node* node) noexcept {
 
 kernel::Memory Storage::memory() const {
   if (lost)
-    fail<OutOfMemoryError>("borrow: there was no room to copy a tensor when its loan ended");
+    fail<OutOfMemoryError>("tensor: there was no room to copy it out of another owner's memory");
   return buffer.memory();
 }
 
 Graph::Graph(runtime::Context& context)
     : context_(context), fuser_(std::make_unique<Fuser>(*this)) {
   spare_.reserve(kSpareNodes);
+  lost_.lost = true;
 }
 
 Graph::~Graph() {
@@ -62,6 +64,13 @@ Ref Graph::make(Kind kind, DType dtype, const Shape& shape) {
   Node* node = std::construct_at(spare_.back(), *this, kind, dtype, shape);
   spare_.pop_back();
   node->serial = ++serial_;
+  if (FingerprintScope::is_open()) {
+    mix_fingerprint(*node, static_cast<unsigned>(kind) << 8U | static_cast<unsigned>(dtype));
+    for (const std::int64_t extent : shape) mix_fingerprint(*node, extent);
+  } else {
+    node->fingerprint = node->serial;
+    mix_fingerprint(*node, reinterpret_cast<std::uintptr_t>(this));
+  }
   return Ref(node);
 }
 
@@ -140,11 +149,11 @@ void Graph::detach(Node& node) noexcept {
   Siblings::remove(node);
   if (node.is_held()) --storage->held_nodes;
   review(*storage);
-  if (storage->nodes.empty()) std::default_delete<Storage>()(storage);
+  if (storage->nodes.empty() && !storage->lost) std::default_delete<Storage>()(storage);
 }
 
 void Graph::review(Storage& storage) noexcept {
-  if (storage.held_nodes > 0 || storage.nodes.empty()) {
+  if (storage.held_nodes > 0 || storage.nodes.empty() || storage.lost) {
     forget_orphan(storage);
   } else if (!Orphans::is_listed(storage)) {
     orphans_.push(storage);

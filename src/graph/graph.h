@@ -44,6 +44,9 @@ class Graph : Pinned {
     store(node, *storage.release(), layout);
   }
 
+  /// Where nodes go whose values are lost. It is made ahead, since that happens for want of memory.
+  Storage& lost_storage() { return lost_; }
+
   /// Starts a walk, which makes every node's mark stale.
   std::uint64_t begin_walk() { return ++walk_; }
 
@@ -66,6 +69,7 @@ class Graph : Pinned {
   std::unique_ptr<Fuser> fuser_;
   std::vector<Node*> spare_;
   IntrusiveList<Node, &Node::sibling> dead_;
+  Storage lost_{{}};
   Orphans orphans_;
   int orphan_count_ = 0;
   std::int64_t orphan_bytes_ = 0;

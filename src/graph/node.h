@@ -18,7 +18,7 @@
 namespace plait::graph {
 
 class Graph;
-struct IndexCheck;
+struct Check;
 struct Storage;
 
 enum class Kind : std::uint8_t {
@@ -42,8 +42,8 @@ struct Edge {
   Link<Edge> link;
 };
 
-/// Index tensors that a value depends on, and that are not known to be in range.
-using Checks = std::shared_ptr<const std::vector<std::shared_ptr<IndexCheck>>>;
+/// Those that a value depends on, and that are not known to pass.
+using Checks = std::shared_ptr<const std::vector<std::shared_ptr<Check>>>;
 
 struct Node : Pinned {
   Node(Graph& owner, Kind what, DType type, const Shape& shape)
@@ -89,6 +89,8 @@ struct Node : Pinned {
   std::array<std::uint64_t, 2> value{};  // A constant's parts, as kernel scalars.
   AxisSet axes;
   Checks checks;
+  std::uint64_t fingerprint = 0;           // See graph/fingerprint.h.
+  std::atomic<const Ref*> home = nullptr;  // See graph/sharing.h.
 
   /// What was pending behind it when it was recorded.
   struct Backlog {
@@ -115,13 +117,14 @@ struct Node : Pinned {
 struct Storage : Pinned {
   explicit Storage(runtime::Buffer owned) : buffer(std::move(owned)) {}
 
-  /// Throws if the memory was borrowed, and went back before it could be copied.
+  /// Throws if it is `lost`.
   kernel::Memory memory() const;
 
   runtime::Buffer buffer;
   IntrusiveList<Node, &Node::sibling> nodes;
   int held_nodes = 0;
-  bool lost = false;
+  int sharers = 0;    // See graph/sharing.h.
+  bool lost = false;  // Its nodes looked into other code's memory, and could not be copied.
   Link<Storage> orphan{};
 };
 

@@ -7,7 +7,6 @@
 #include "base/dtypes.h"
 #include "base/fail.h"
 #include "graph/backlog.h"
-#include "graph/index_check.h"
 #include "graph/scheduler.h"
 #include "kernel/program.h"
 #include "plait/settings.h"
@@ -19,7 +18,7 @@ using kernel::Op;
 
 Ref empty_like(const Node& source, DType dtype, const Shape& shape) {
   Ref result = unwritten(*source.graph, dtype, shape);
-  result->checks = source.checks;
+  inherit(*result, source);
   return result;
 }
 
@@ -92,7 +91,16 @@ Ref constant(Graph& graph, DType dtype, const Shape& shape, const Scalar& value)
       node->value[0] = kernel::scalar_bits(typed);
     }
   });
+  for (const std::uint64_t part : node->value) mix_fingerprint(*node, part);
   return node;
+}
+
+std::optional<double> constant_value(const Ref& node) {
+  const Lock lock(node);
+  if (node->kind != Kind::constant || !is_real_floating(node->dtype)) return std::nullopt;
+  const std::uint64_t bits = node->value[0];
+  if (node->dtype == float64) return std::bit_cast<double>(bits);
+  return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
 }
 
 Ref iota(Graph& graph, const Shape& shape) {
@@ -107,17 +115,24 @@ Ref record(const Operation& operation, const Shape& shape, std::span<Ref> inputs
   const bool is_empty = element_count(shape) == 0;
   Ref node = is_empty ? unwritten(graph, operation.dtype, shape)
                       : graph.make(operation.kind, operation.dtype, shape);
-  for (const Ref& input : inputs) inherit_checks(*node, *input);
+  for (const Ref& input : inputs) inherit(*node, *input);
   if (is_empty) return node;
 
   node->op = operation.op;
   node->axes = operation.axes;
+  mix_fingerprint(*node, static_cast<unsigned>(operation.op));
+  if (operation.kind == Kind::reduce)
+    mix_fingerprint(*node, std::bit_cast<std::uint64_t>(node->axes));
+  if (operation.kind == Kind::copy) node->fingerprint = inputs[0]->fingerprint;
   if (operation.kind == Kind::gather) evaluate(*inputs[0]);
+  bool reads_shared_memory = false;
   for (Ref& input : inputs) {
+    reads_shared_memory |= input->home.load(std::memory_order_relaxed) != nullptr;
     Graph::add_input(*node, *input);
     graph.drop_handle(*input.take());
   }
-  if (fusion_enabled()) {
+  if (reads_shared_memory) graph.context().backend().follow_other_streams();
+  if (fusion_enabled() && !reads_shared_memory) {
     limit_backlog(*node);
   } else {
     evaluate(*node);
@@ -152,6 +167,11 @@ Ref view(Ref source, Relayout relayout) {
   const bool is_constant = source->kind == Kind::constant;
   Ref node = graph.make(is_constant ? Kind::constant : Kind::view, source->dtype, layout.shape);
   node->checks = source->checks;
+  if (FingerprintScope::is_open()) {
+    // Neither the kind of node nor its strides may count: they depend on what has been stored.
+    node->fingerprint = source->fingerprint;
+    mix_fingerprint(*node, relayout(row_major(source->shape())).value_or(layout));
+  }
   if (is_constant) {
     node->value = source->value;
   } else if (source->kind == Kind::stored) {
@@ -183,8 +203,9 @@ Ref contract(Ref a, Ref b, const ContractionForm& form, const Shape& shape) {
 
   Ref result =
       has_work ? unwritten(graph, left.dtype, shape) : constant(graph, left.dtype, shape, 0);
-  for (const Ref& operand : operands) inherit_checks(*result, *operand);
+  for (const Ref& operand : operands) inherit(*result, *operand);
   if (!has_work) return result;
+  mix_fingerprint(*result, std::as_bytes(form.axes));
 
   kernel::Contraction product = group_axes(left.layout, right.layout, result->layout, form);
   product.dtype = left.dtype;
@@ -212,6 +233,7 @@ Ref scan(Op op, Ref source, int axis) {
     scan.from.offset *= 2;
   }
   Ref result = empty_like(*source, dtype, shape);
+  mix_fingerprint(*result, static_cast<unsigned>(op) * max_rank + axis);
   scan.to = result->storage->memory();
   source->graph->context().run(scan);
   return result;
@@ -238,6 +260,9 @@ std::array<Ref, 2> sort(Ref source, bool descending, bool with_indices) {
       empty_like(*source, source->dtype, shape),
       with_indices ? empty_like(*source, source->graph->index_dtype(), shape) : Ref()};
   if (source->size == 0) return results;
+  for (const Ref& result : results) {
+    if (result.get() != nullptr) mix_fingerprint(*result, descending ? 1 : 0);
+  }
   source->graph->context().run(kernel::Sort{
       source->dtype, descending, source->size / shape.back(), shape.back(), from,
       results[0]->storage->memory(), with_indices ? results[1]->storage->memory() : nullptr});
@@ -271,7 +296,7 @@ Factors factorise(kernel::Factorisation::Method method, Ref matrices, std::int64
     if (method == lu) factors.right = expendable(std::move(sides));
     if (method == qr || method == svd) factors.left = make(dtype, {vectors, rows});
     if (method == eig || method == svd) factors.right = make(dtype, {columns, columns});
-    if (method == lu) inherit_checks(*factors.right, source);
+    if (method == lu) inherit(*factors.right, source);
   }
   const auto memory = [](const Ref& node) {
     return node.get() == nullptr ? nullptr : node->storage->memory();

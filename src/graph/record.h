@@ -5,10 +5,18 @@
 #include <span>
 
 #include "base/function_ref.h"
+#include "graph/check.h"
+#include "graph/fingerprint.h"
 #include "graph/graph.h"
 #include "plait/scalar.h"
 
 namespace plait::graph {
+
+/// Notes that `node` is made from `source`. The lock must be held.
+inline void inherit(Node& node, const Node& source) {
+  mix_fingerprint(node, source.fingerprint);
+  if (source.checks != nullptr) merge_checks(node, source.checks);
+}
 
 Ref stored(Graph& graph, DType dtype, runtime::Buffer buffer, const Layout& layout);
 
@@ -17,6 +25,9 @@ Ref unwritten(Graph& graph, DType dtype, const Shape& shape);
 
 Ref constant(Graph& graph, DType dtype, const Shape& shape, const Scalar& value);
 Ref iota(Graph& graph, const Shape& shape);
+
+/// The value of a constant of a real floating dtype, or nothing for any other node.
+std::optional<double> constant_value(const Ref& node);
 
 /// What a node computes from its inputs.
 struct Operation {

@@ -1,7 +1,7 @@
 #include "graph/transfer.h"
 
 #include "base/arithmetic.h"
-#include "graph/index_check.h"
+#include "graph/check.h"
 #include "graph/record.h"
 #include "graph/scheduler.h"
 
@@ -16,7 +16,7 @@ bool is_host(const Graph& graph) { return graph.context().properties().is_host; 
 bool try_brief_copy(Node& node, std::span<std::byte> to) {
   if (!is_host(*node.graph) || node.bytes() > kBriefCopyBytes) return false;
   const Lock lock(*node.graph);
-  if (node.kind == Kind::constant || node.checks != nullptr) return false;
+  if (node.kind == Kind::constant) return false;
   evaluate(node);
   if (!is_row_major(node.layout)) return false;
   node.graph->context().download(to, node.storage->memory(),
@@ -26,10 +26,11 @@ bool try_brief_copy(Node& node, std::span<std::byte> to) {
 
 }  // namespace
 
-Ref alias_of(const Ref& stored) {
+Ref alias_of(const Ref& stored, std::optional<DType> dtype) {
   Graph& graph = *stored->graph;
   const Lock lock(graph);
-  Ref node = graph.make(Kind::stored, stored->dtype, stored->shape());
+  Ref node = graph.make(Kind::stored, dtype.value_or(stored->dtype), stored->shape());
+  node->fingerprint = stored->fingerprint;
   graph.store(*node, *stored->storage, stored->layout);
   return node;
 }
@@ -67,6 +68,7 @@ std::span<const std::byte> Lease::bytes() const {
 Ref upload(Graph& graph, DType dtype, const Shape& shape, std::span<const std::byte> from) {
   Ref node = unwritten(graph, dtype, shape);
   graph.context().upload(node->storage->buffer, 0, from);
+  if (FingerprintScope::is_open()) mix_fingerprint(*node, from);
   return node;
 }
 
@@ -79,8 +81,10 @@ void download(const Ref& node, std::span<std::byte> to) {
 Ref transfer(const Ref& node, Graph& to) {
   // A broadcast or a constant crosses as its distinct elements.
   Ref distinct;
+  std::uint64_t fingerprint = 0;
   {
     const Lock lock(node);
+    fingerprint = node->fingerprint;
     if (node->kind != Kind::constant) {
       evaluate(*node);
       distinct = distinct_view(node);
@@ -98,8 +102,11 @@ Ref transfer(const Ref& node, Graph& to) {
   if (distinct->graph != &to) {
     distinct = upload(to, node->dtype, distinct->shape(), Lease(distinct).bytes());
   }
-  return view(std::move(distinct),
-              [&](const Layout& layout) { return broadcast_layout(layout, node->shape()); });
+  const Lock lock(to);
+  Ref moved = view(std::move(distinct),
+                   [&](const Layout& layout) { return broadcast_layout(layout, node->shape()); });
+  moved->fingerprint = fingerprint;
+  return moved;
 }
 
 }  // namespace plait::graph

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 
 #include "graph/graph.h"
@@ -26,8 +27,8 @@ class Lease {
   kernel::Memory memory_;
 };
 
-/// A new node on the same memory as a stored one.
-Ref alias_of(const Ref& stored);
+/// A new node on the same memory as a stored one. Another dtype must be of the same size.
+Ref alias_of(const Ref& stored, std::optional<DType> dtype = {});
 
 /// The same, but one that writes leave alone rather than move.
 Ref lease_of(const Ref& stored);

@@ -1,40 +1,32 @@
 #include "graph/write.h"
 
 #include <algorithm>
-#include <exception>
 #include <utility>
 #include <vector>
 
 #include "base/fail.h"
-#include "base/interrupt.h"
 #include "graph/backlog.h"
+#include "graph/copies.h"
 #include "graph/costs.h"
-#include "graph/index_check.h"
 #include "graph/record.h"
 #include "graph/scheduler.h"
+#include "graph/sharing.h"
 #include "plait/error.h"
 
 namespace plait::graph {
 namespace {
 
-/// A held value becomes a view of the place it is written to, which spares storing it twice, unless
-/// it would then keep alive a buffer this many times its size.
-constexpr std::int64_t kMaxPinnedRatio = 16;
+/// Each write looks at every view of its buffer. Past this many it moves them all out of the way,
+/// even those that it does not overlap, or a loop that keeps a row each turn would be quadratic.
+constexpr std::size_t kMaxViews = 64;
 
 Ref view_of(Ref source, const Window& window) {
   return view(std::move(source), [&](const Layout& layout) { return windowed(layout, window); });
 }
 
-/// A pending copy, even with fusion off.
-Ref pending_copy(Node& source) {
-  Ref node = source.graph->make(Kind::copy, source.dtype, source.shape());
-  node->checks = source.checks;
-  Graph::add_input(*node, source);
-  return node;
-}
-
 /// A node for `value` that can be evaluated into a window of `target`, and that storing the target
-/// leaves pending.
+/// leaves pending. A held value becomes a view of that window, which spares storing it twice, if it
+/// is large enough.
 Ref placeable(Ref value, const Node& target) {
   const bool may_move = value->handles == 1 || value->size >= target.size / kMaxPinnedRatio;
   const bool is_free = value->uses == 0 && value.get() != &target;
@@ -44,28 +36,28 @@ Ref placeable(Ref value, const Node& target) {
   return node;
 }
 
-/// Copies a stored node's distinct elements to a buffer of its own.
-void copy_out(Node& node) {
-  Graph& graph = *node.graph;
-  const Ref distinct = pending_copy(*distinct_view(graph.hold(node)));
-  evaluate(*distinct);
-  graph.store(node, *distinct->storage, broadcast_layout(distinct->layout, node.shape()));
+bool has_many_views(const Storage& storage) {
+  std::size_t count = 0;
+  for (auto node = storage.nodes.begin(); node != storage.nodes.end() && count <= kMaxViews; ++node)
+    ++count;
+  return count > kMaxViews;
 }
 
-/// Clears the way for overwriting `region` of a stored target: runs the readers of what is there,
-/// other than `value`, and copies out held views of it. False if a copy of the target is cheaper.
-bool clear_the_way(Node& target, const Layout& region, const Node* value,
+/// Before `region` of a stored target is overwritten, runs the readers of what is there, other than
+/// `value`, and copies out held views of it. False if a copy of the target is cheaper.
+bool flush_readers(Node& target, const Layout& region, const Node* value,
                    Leases leases = Leases::leave) {
   if (target.handles > 1 || target.storage->buffer.is_borrowed() || may_repeat(target.layout)) {
     return false;
   }
+  const bool is_crowded = has_many_views(*target.storage);
   std::vector<Node*> in_the_way;
   std::vector<Node*> unheld{&target};
   std::int64_t to_copy = 0;
   for (Node& node : target.storage->nodes) {
-    if (&node == &target || !may_overlap(node.layout, region)) continue;
-    if (node.leased && leases == Leases::stay) continue;
-    if (node.leased) return false;
+    const bool overlaps = may_overlap(node.layout, region);
+    if (node.leased && overlaps && leases == Leases::leave) return false;
+    if (&node == &target || node.leased || !(overlaps || is_crowded)) continue;
     (node.is_held() ? in_the_way : unheld).push_back(&node);
     if (node.is_held()) to_copy += distinct_elements(node);
   }
@@ -80,15 +72,11 @@ bool clear_the_way(Node& target, const Layout& region, const Node* value,
   } catch (const OutOfMemoryError&) {
     return false;  // That is for whoever reads them to hear.
   }
-  for (Node* node : in_the_way) copy_out(*node);
+  for (Node* node : in_the_way) move_distinct_out(*node);
   return true;
 }
 
-void replace_with_copy(Ref& target) {
-  Ref fresh = pending_copy(*target);
-  evaluate(*fresh);
-  target = std::move(fresh);
-}
+void replace_with_copy(Ref& target) { target = stored_copy(*target); }
 
 /// Makes the target stored. A constant that others hold stays a constant for them.
 void materialise(Ref& target) {
@@ -96,16 +84,16 @@ void materialise(Ref& target) {
   evaluate(*target);
 }
 
-/// For when `source` could not be evaluated straight into the region that `region_of` gives:
+/// For when `source` could not be evaluated straight into the place that `region` gives:
 /// because it overlaps its own place, or else because the target's buffer is not to be written.
-void write_apart(Ref& target, Ref& source, bool overlaps, FunctionRef<Layout()> region_of) {
+void write_via_temporary(Ref& target, Ref& source, bool overlaps, FunctionRef<Layout()> region) {
   if (overlaps) {
     evaluate(*source);
     source = pending_copy(*source);
   } else {
     replace_with_copy(target);
   }
-  if (!evaluate_into(*source, *target->storage, region_of())) {
+  if (!evaluate_into(*source, *target->storage, region())) {
     internal_error("a value still overlaps its place");
   }
 }
@@ -121,6 +109,7 @@ void rebuild(Ref& target, const Window& window, Node& value) {
   Ref result = stored(graph, target->dtype, graph.context().allocate(target->bytes()),
                       row_major(target->shape()));
   result->checks = target->checks;
+  result->fingerprint = target->fingerprint;
   const auto place = [&](Node& node, const Window& where) {
     if (!evaluate_into(node, *result->storage, windowed(result->layout, where))) {
       internal_error("a value could not be written to a fresh buffer");
@@ -140,10 +129,65 @@ void rebuild(Ref& target, const Window& window, Node& value) {
   target = std::move(result);
 }
 
+/// Where in its buffer a row-major target has the positions of `place`.
+Layout region_of(const Node& target, const Layout& place) {
+  return {place.shape, place.strides, place.offset + target.layout.offset};
+}
+
+/// Runs a kernel that writes `operands` to shared memory, after the other side's work so far and
+/// before any that it queues later. They are copied first, since they may look into the same
+/// memory by way of another buffer.
+void write_shared(Ref& home, std::span<Ref> operands, FunctionRef<void()> run) {
+  kernel::Backend& backend = home->graph->context().backend();
+  {
+    const Lock lock(home);
+    backend.follow_other_streams();
+    for (Ref& operand : operands) {
+      operand = pending_copy(*operand);
+      evaluate(*operand);
+    }
+    finish_readers_before_write(home);
+    run();
+  }
+  backend.synchronize();
+}
+
+void run_scatter(Node& target, const Layout& region, AxisSet indexed, const Node& picks,
+                 const Node& source, bool is_distinct) {
+  kernel::Scatter scatter{.dtype = target.dtype,
+                          .count = picks.size,
+                          .is_distinct = is_distinct,
+                          .indices = {picks.storage->memory(), picks.layout.offset},
+                          .target = target.storage->memory(),
+                          .indexed = {.offset = region.offset},
+                          .values = {source.storage->memory(), source.layout.offset},
+                          .value_stride = source.layout.strides[0],
+                          .value_rest = sub_shape(source.layout.strides, 1, source.layout.rank())};
+  for (int axis = 0; axis < region.rank(); ++axis) {
+    (indexed.contains(axis) ? scatter.indexed : scatter.rest)
+        .append(region.shape[axis], region.strides[axis]);
+  }
+  target.graph->context().run(scatter);
+  inherit(target, picks);
+  inherit(target, source);
+}
+
 }  // namespace
+
+void assign(Ref& target, Ref value) {
+  if (is_shared(target)) {
+    write_at(target, row_major(target->shape()), std::move(value));
+  } else {
+    target = std::move(value);
+  }
+}
 
 void write(Ref& target, const Window& window, Ref value) {
   if (value->size == 0) return;
+  if (is_shared(target)) {
+    write_at(target, windowed(row_major(target->shape()), window), std::move(value));
+    return;
+  }
   const Lock lock(target);
   if (value->size == target->size && is_one_box(window)) {
     target = std::move(value);
@@ -154,103 +198,69 @@ void write(Ref& target, const Window& window, Ref value) {
   if (target->kind != Kind::constant || !is_large) materialise(target);
 
   const auto region = [&] { return windowed(target->layout, window); };
-  const bool is_clear = !target->is_pending() && clear_the_way(*target, region(), source.get());
+  const bool is_clear = !target->is_pending() && flush_readers(*target, region(), source.get());
   if (!is_clear || !evaluate_into(*source, *target->storage, region())) {
     if (is_large) {
       rebuild(target, window, *source);
     } else {
-      write_apart(target, source, is_clear, region);
+      write_via_temporary(target, source, is_clear, region);
     }
   }
-  inherit_checks(*target, *source);
+  inherit(*target, *source);
+  mix_fingerprint(*target, std::as_bytes(std::span(window)));
 }
 
 void write_at(Ref& target, const Layout& place, Ref value) {
+  if (is_shared(target)) {
+    write_shared(target, {&value, 1}, [&] {
+      if (!evaluate_into(*pending_copy(*value), *target->storage, region_of(*target, place)))
+        internal_error("a copy overlaps shared memory");
+      inherit(*target, *value);
+    });
+    return;
+  }
   const Lock lock(target);
   Ref source = placeable(std::move(value), *target);
   materialise(target);
-  const auto region = [&] {
-    return Layout{place.shape, place.strides, place.offset + target->layout.offset};
-  };
+  const auto region = [&] { return region_of(*target, place); };
   const bool is_clear =
-      is_row_major(target->layout) && clear_the_way(*target, region(), source.get());
+      is_row_major(target->layout) && flush_readers(*target, region(), source.get());
   if (!is_clear || !evaluate_into(*source, *target->storage, region())) {
-    write_apart(target, source, is_clear, region);
+    write_via_temporary(target, source, is_clear, region);
   }
-  inherit_checks(*target, *source);
+  inherit(*target, *source);
+  mix_fingerprint(*target, place);
 }
 
-void scatter(Ref& target, const Window& window, AxisSet indexed, Ref indices, Ref values,
+void scatter(Ref& target, const Layout& place, AxisSet indexed, Ref indices, Ref values,
              bool is_distinct) {
-  const Lock lock(target);
-  const std::array operands{std::move(indices), std::move(values)};
-  const Node& picks = *operands[0];
-  const Node& source = *operands[1];
-  if (source.size == 0) return;
-  evaluate(std::array{operands[0].get(), operands[1].get()});
-  if (!is_row_major(picks.layout)) move_out(*operands[0]);
-  materialise(target);
-  if (!clear_the_way(*target, windowed(target->layout, window), nullptr)) replace_with_copy(target);
-
-  const Layout region = windowed(target->layout, window);
-  kernel::Scatter scatter{.dtype = target->dtype,
-                          .count = picks.size,
-                          .is_distinct = is_distinct,
-                          .indices = {picks.storage->memory(), picks.layout.offset},
-                          .target = target->storage->memory(),
-                          .indexed = {.offset = region.offset},
-                          .values = {source.storage->memory(), source.layout.offset},
-                          .value_stride = source.layout.strides[0],
-                          .value_rest = sub_shape(source.layout.strides, 1, source.layout.rank())};
-  for (int axis = 0; axis < region.rank(); ++axis) {
-    (indexed.contains(axis) ? scatter.indexed : scatter.rest)
-        .append(region.shape[axis], region.strides[axis]);
+  if (values->size == 0) return;
+  std::array operands{std::move(indices), std::move(values)};
+  const auto run = [&] {
+    run_scatter(*target, region_of(*target, place), indexed, *operands[0], *operands[1],
+                is_distinct);
+    mix_fingerprint(*target, place);
+  };
+  if (is_shared(target)) {
+    write_shared(target, operands, run);
+    return;
   }
-  target->graph->context().run(scatter);
-  for (const Ref& operand : operands) inherit_checks(*target, *operand);
+  const Lock lock(target);
+  evaluate(std::array{operands[0].get(), operands[1].get()});
+  if (!is_row_major(operands[0]->layout)) move_out(*operands[0]);
+  materialise(target);
+  if (!is_row_major(target->layout) || !flush_readers(*target, region_of(*target, place), nullptr))
+    replace_with_copy(target);
+  run();
 }
 
 void make_exclusive(Ref& target, Leases leases) {
-  if (target->size == 0) return;
+  if (target->size == 0 || is_shared(target)) return;
   const Lock lock(target);
   materialise(target);
   if (!is_row_major(target->layout) || target->storage->buffer.bytes() != target->bytes() ||
-      !clear_the_way(*target, target->layout, nullptr, leases)) {
+      !flush_readers(*target, target->layout, nullptr, leases)) {
     replace_with_copy(target);
-  }
-}
-
-void move_out(Node& node) {
-  const Ref fresh = pending_copy(node);
-  evaluate(*fresh);
-  node.graph->store(node, *fresh->storage, fresh->layout);
-}
-
-void end_loan(Ref loan) noexcept {
-  Graph& graph = *loan->graph;
-  const Lock lock(graph);
-  const detail::InterruptScope uninterrupted(nullptr);
-  const Ref own = std::move(loan);
-  Storage& storage = *own->storage;
-  const auto others = [&] {
-    std::vector<Node*> nodes;
-    for (Node& node : storage.nodes) {
-      if (!node.leased) nodes.push_back(&node);
-    }
-    return nodes;
-  };
-  try {
-    std::vector<Node*> unheld = others();
-    std::erase_if(unheld, [](const Node* node) { return node->is_held(); });
-    std::vector<Node*> readers = held_readers(unheld, nullptr);
-    std::erase_if(readers,
-                  [&](const Node* node) { return node->bytes() > storage.buffer.bytes(); });
-    evaluate(readers);
-    for (Node* node : others()) copy_out(*node);
-  } catch (const std::exception&) {
-    graph.forget_orphan(storage);
-    storage.lost = true;
-    storage.buffer = {};
   }
 }
 

@@ -6,27 +6,23 @@
 
 namespace plait::graph {
 
+/// `value` has the target's shape and dtype.
+void assign(Ref& target, Ref value);
+
 /// `value` has the window's shape and the target's dtype.
 void write(Ref& target, const Window& window, Ref value);
 
 /// The same for the elements whose row-major positions `place` gives, each once.
 void write_at(Ref& target, const Layout& place, Ref value);
 
-/// Within the window, `indices` (one axis of the index dtype) picks among the `indexed` axes in
-/// row-major order. `values` has a first axis to match, and then the window's other axes.
-void scatter(Ref& target, const Window& window, AxisSet indexed, Ref indices, Ref values,
+/// Within `place`, which is as above, `indices` (one axis of the index dtype) picks among the
+/// `indexed` axes in row-major order. `values` has a first axis to match, and then the other axes.
+void scatter(Ref& target, const Layout& place, AxisSet indexed, Ref indices, Ref values,
              bool is_distinct);
 
 /// Makes the target stored, row-major and alone in a buffer of its own, with no pending reader.
-/// Leases may stay if plait itself will not write to it.
+/// Leases may stay if plait itself will not write to it. Shared memory stays as it is.
 enum class Leases : std::uint8_t { leave, stay };
 void make_exclusive(Ref& target, Leases leases = Leases::leave);
-
-/// Gives a stored node a row-major buffer of its own, for all of its handles. The lock must be
-/// held.
-void move_out(Node& node);
-
-/// Finishes or copies all that depends on the borrowed memory that `loan` looks into.
-void end_loan(Ref loan) noexcept;
 
 }  // namespace plait::graph

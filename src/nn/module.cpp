@@ -9,14 +9,17 @@
 #include "plait/evaluation.h"
 #include "plait/manipulation.h"
 #include "tensor/promotion.h"
+#include "tensor/tape.h"
 
 namespace plait::nn {
 namespace {
 
-/// So that no later kernel computes it again, or reads it through strides.
+/// So that no later kernel computes it again, or reads it through strides. Throws if it depends on
+/// a check that fails.
 Tensor settled(const Tensor& x, DType dtype, Device device) {
   Tensor result = contiguous(converted(detach(x), dtype, device));
   eval(result);
+  graph::verify_checks(node_of(result));
   return result;
 }
 
@@ -49,6 +52,7 @@ Mismatch mismatch_of(const State& state, const std::map<std::string, Tensor>& va
 Parameter::Parameter(Tensor value, bool requires_grad)
     : cell_(std::make_shared<Tensor>(contiguous(detach(std::move(value))))) {
   eval(cell_->set_requires_grad(requires_grad));
+  tape::mark_parameter(*cell_);
 }
 
 Tensor& Parameter::operator*() const {
@@ -73,6 +77,7 @@ void Parameter::to(const Options& options) const {
   Tensor moved = settled(own, dtype, device).set_requires_grad(own.requires_grad());
   if (const Tensor gradient = own.grad(); gradient.has_value())
     moved.set_grad(settled(gradient, dtype, device));
+  if (own.requires_grad() && tape::history_of(own)->is_parameter) tape::mark_parameter(moved);
   own = std::move(moved);
 }
 
@@ -147,7 +152,8 @@ void Module::to(const Options& options) {
 }
 
 void Module::set_requires_grad(bool required) {
-  for (const Parameter& parameter : parameters()) parameter->set_requires_grad(required);
+  for (const Parameter& parameter : parameters())
+    tape::mark_parameter(parameter->set_requires_grad(required));
 }
 
 void Module::zero_grad() {

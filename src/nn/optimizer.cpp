@@ -1,6 +1,9 @@
 // What all optimizers share: their state, and the step around a rule.
+#include <algorithm>
 #include <set>
+#include <span>
 
+#include "graph/write.h"
 #include "nn/checks.h"
 #include "plait/autograd.h"
 #include "plait/elementwise.h"
@@ -29,6 +32,14 @@ Tensor first_state(const Tensor& x) {
                {compute_type(real_type(x.dtype())), x.device()});
 }
 
+void check_is_leaf(const Tensor& parameter, std::size_t position) {
+  if (!parameter.requires_grad() || tape::history_of(parameter)->keeps_gradient) return;
+  fail<ValueError>(
+      "optimizer: parameter {} is the result of an operation or of a recorded write, and gets no "
+      "gradient; make it a leaf, and write to it only with gradients off",
+      position);
+}
+
 }  // namespace
 
 Optimizer::Optimizer(std::vector<Parameter> parameters, Schedule lr, std::vector<std::string> names,
@@ -38,15 +49,21 @@ Optimizer::Optimizer(std::vector<Parameter> parameters, Schedule lr, std::vector
   if (lr_.is_constant()) check_not_negative("optimizer", "the learning rate", lr_(0));
   std::set<const Tensor*> seen;
   for (Parameter& parameter : parameters) {
-    if (parameter->requires_grad() && !tape::history_of(*parameter)->keeps_gradient) {
-      fail<ValueError>(
-          "optimizer: parameter {} is the result of an operation, and gets no gradient; make it a "
-          "leaf",
-          entries_.size());
-    }
+    check_is_leaf(*parameter, entries_.size());
     if (!seen.insert(&*parameter).second) continue;
     Tensors state(names_.size(), first_state(*parameter));
     entries_.push_back({std::move(parameter), std::move(state)});
+  }
+}
+
+/// Gives the parameter and its state buffers that the update can take over, and so allocate
+/// nothing.
+void Optimizer::make_room(Entry& entry) {
+  Tensor& parameter = *entry.parameter;
+  graph::make_exclusive(TensorAccess::node(parameter));
+  for (Tensor& x : entry.state) {
+    x = converted(x, compute_type(real_type(parameter.dtype())), parameter.device());
+    graph::make_exclusive(TensorAccess::node(x));
   }
 }
 
@@ -54,25 +71,47 @@ void Optimizer::step() {
   const NoGrad unrecorded;
   const double rate = lr();
   check_not_negative("optimizer", "the learning rate", rate);
+
+  // All that may fail comes first, and changes no value.
+  std::vector<Entry*> trained;
+  Tensors gradients;
   for (Entry& entry : entries_) {
-    Tensor& parameter = *entry.parameter;
-    if (!parameter.grad().has_value()) continue;
-    {
-      Update update{as_real(parameter), as_real(parameter.grad()), entry.state, rate,
-                    entry.steps + 1};
-      for (Tensor& x : update.state)
-        x = converted(std::move(x), update.value.dtype(), parameter.device());
-      rule_(update);
-      parameter.copy_from(from_real(std::move(update.value), parameter.dtype()));
-      entry.state = std::move(update.state);
-      ++entry.steps;
-    }
-    // The old values are no longer held, so the new ones can take their places.
-    Tensors outputs = entry.state;
-    outputs.push_back(parameter);
-    eval(outputs);
+    check_is_leaf(*entry.parameter, &entry - entries_.data());
+    if (!entry.parameter->grad().has_value()) continue;
+    trained.push_back(&entry);
+    graph::verify_checks(node_of(gradients.emplace_back(entry.parameter->grad())));
+  }
+  eval(gradients);
+  for (Entry* entry : trained) make_room(*entry);
+  std::vector<Tensors> results;
+  for (std::size_t i = 0; i < trained.size(); ++i) {
+    const Entry& entry = *trained[i];
+    Update update{as_real(*entry.parameter), as_real(gradients[i]), entry.state, rate,
+                  entry.steps + 1};
+    rule_(update);
+    update.state.push_back(from_real(std::move(update.value), entry.parameter->dtype()));
+    results.push_back(std::move(update.state));
+  }
+
+  for (std::size_t i = 0; i < trained.size(); ++i) {
+    trained[i]->parameter->copy_from(results[i].back());
+    std::ranges::copy(std::span(results[i]).first(names_.size()), trained[i]->state.begin());
+    ++trained[i]->steps;
   }
   ++steps_;
+  try {
+    // The old values are no longer held, so the new ones can take their places.
+    for (const Tensors& outputs : results) eval(outputs);
+  } catch (const OutOfMemoryError&) {
+    return;  // The step has been taken. What is still pending is computed when it is read.
+  }
+}
+
+std::vector<Parameter> Optimizer::parameters() const {
+  std::vector<Parameter> all;
+  all.reserve(entries_.size());
+  for (const Entry& entry : entries_) all.push_back(entry.parameter);
+  return all;
 }
 
 void Optimizer::zero_grad() const {

@@ -94,7 +94,9 @@ RMSprop::RMSprop(std::vector<Parameter> parameters, const RMSpropOptions& option
                 [o = options](Update& u) {
                   const Tensor g = decayed(u.gradient, u.value, o.weight_decay);
                   Tensor power = follow(u.state[0], g * g, o.alpha);
-                  if (o.centered) power = power - square(follow(u.state[1], g, o.alpha));
+                  // Rounding may leave the variance of a steady gradient below zero.
+                  if (o.centered)
+                    power = maximum(power - square(follow(u.state[1], g, o.alpha)), 0);
                   Tensor move = g / (sqrt(power) + o.eps);
                   if (o.momentum > 0) move = u.state.back() = u.state.back() * o.momentum + move;
                   u.value = u.value - move * u.lr;

@@ -5,6 +5,7 @@
 
 #include "base/dtypes.h"
 #include "base/shapes.h"
+#include "ops/zero_gradients.h"
 #include "plait/autograd.h"
 #include "plait/elementwise.h"
 #include "plait/reduction.h"
@@ -23,7 +24,7 @@ constexpr double kGeluCubic = kGeluSlope * 0.044715;
 constexpr double kGeluLimit = 40;
 
 /// Which value a derivative takes. Each here has one of its own, since that of the parts would save
-/// several values, and be NaN wherever a branch that is not taken overflows.
+/// several values, and overflow where the function does not.
 enum class From : bool { input, output };
 
 /// Applies `formula` in at least float32, and rounds once. `derivative` takes the gradient, and
@@ -99,7 +100,7 @@ Tensor elu(Tensor x, double alpha) {
       "elu", std::move(x), [&](const Tensor& t) { return where(t < 0, alpha * expm1(t), t); },
       From::input,
       [=](const Tensor& g, const Tensor& t) {
-        return where(t > 0, g, g * alpha * exp(clip(t, {}, 0)));
+        return where(t > 0, g, chained(g, alpha * exp(clip(t, {}, 0))));
       });
 }
 
@@ -120,14 +121,14 @@ Tensor gelu(Tensor x, Gelu form) {
         const Tensor slope = form == Gelu::exact
                                  ? exp(t * t * -0.5) * kGeluSlope
                                  : (1 - step * step) * (t * t * (3 * kGeluCubic) + kGeluSlope);
-        return g * ((t * slope + step) * 0.5 + 0.5);
+        return chained(g, (t * slope + step) * 0.5 + 0.5);
       });
 }
 
 Tensor sigmoid(Tensor x) {
   return activate(
       "sigmoid", std::move(x), [](const Tensor& t) { return 1 / (1 + exp(-t)); }, From::output,
-      [](const Tensor& g, const Tensor& y) { return g * y * (1 - y); });
+      [](const Tensor& g, const Tensor& y) { return chained(g, y * (1 - y)); });
 }
 
 Tensor silu(Tensor x) {
@@ -135,7 +136,7 @@ Tensor silu(Tensor x) {
       "silu", std::move(x), [](const Tensor& t) { return gated(t, sigmoid(t)); }, From::input,
       [](const Tensor& g, const Tensor& t) {
         const Tensor s = sigmoid(t);
-        return g * (s + gated(t, s * (1 - s)));
+        return chained(g, s + gated(t, s * (1 - s)));
       });
 }
 
@@ -145,7 +146,7 @@ Tensor mish(Tensor x) {
       From::input,
       [](const Tensor& g, const Tensor& t) {
         const Tensor gate = tanh(softplus(t));
-        return g * (gate + gated(t, (1 - gate * gate) * sigmoid(t)));
+        return chained(g, gate + gated(t, (1 - gate * gate) * sigmoid(t)));
       });
 }
 
@@ -161,7 +162,7 @@ Tensor hard_swish(Tensor x) {
 Tensor softplus(Tensor x) {
   return activate(
       "softplus", std::move(x), [](const Tensor& t) { return relu(t) + log1p(exp(-abs(t))); },
-      From::input, [](const Tensor& g, const Tensor& t) { return g * sigmoid(t); });
+      From::input, [](const Tensor& g, const Tensor& t) { return chained(g, sigmoid(t)); });
 }
 
 Tensor softmax(Tensor x, const Axes& axes) {
@@ -172,7 +173,9 @@ Tensor softmax(Tensor x, const Axes& axes) {
         return e / sum(e, axes, keepdims);
       },
       From::output,
-      [=](const Tensor& g, const Tensor& y) { return y * (g - sum(g * y, axes, keepdims)); });
+      [=](const Tensor& g, const Tensor& y) {
+        return chained(g - sum(chained(g, y), axes, keepdims), y);
+      });
 }
 
 Tensor log_softmax(Tensor x, const Axes& axes) {
@@ -183,7 +186,9 @@ Tensor log_softmax(Tensor x, const Axes& axes) {
         return s - log(sum(exp(s), axes, keepdims));
       },
       From::output,
-      [=](const Tensor& g, const Tensor& y) { return g - exp(y) * sum(g, axes, keepdims); });
+      [=](const Tensor& g, const Tensor& y) {
+        return g - chained(sum(g, axes, keepdims), exp(y));
+      });
 }
 
 }  // namespace plait

@@ -3,9 +3,14 @@
 #include "plait/detail/alias.h"
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "base/fail.h"
+#include "base/interrupt.h"
 #include "graph/graph.h"
+#include "graph/sharing.h"
+#include "graph/transfer.h"
 #include "ops/subscript.h"
 #include "plait/autograd.h"
 #include "plait/manipulation.h"
@@ -34,7 +39,64 @@ bool has_kind(std::span<const Index> indices, Index::Kind kind) {
   return std::ranges::count(indices, kind, &Index::kind) > 0;
 }
 
+thread_local int open_reads = 0;
+thread_local std::vector<graph::Ref> memory_being_read;
+
+/// The elements of shared memory at these positions. They stay in place until a ReadInPlace ends.
+Tensor read_shared(const Tensor& base, const Layout& window) {
+  const graph::Ref& home = node_of(base);
+  kernel::Backend& backend = home->graph->context().backend();
+  backend.follow_other_streams();
+  memory_being_read.push_back(graph::lease_of(home));
+  // Kernels rely on a bool being 0 or 1, which other code's may not be.
+  graph::Ref whole = graph::alias_of(home, base.dtype() == bool_ ? uint8 : base.dtype());
+  Tensor part = primitive::view_at(
+      tape::with_history(wrap(std::move(whole)), tape::history_of(base)), window);
+  if (graph::FingerprintScope::is_open()) {
+    // Only the values can tell whether the other side has written.
+    std::vector<std::byte> bytes(node_of(part)->bytes());
+    part.copy_bytes_to(bytes);
+    graph::mix_fingerprint(*node_of(part), bytes);
+  }
+  return astype(std::move(part), base.dtype());
+}
+
 }  // namespace
+
+ReadInPlace::ReadInPlace() { ++open_reads; }
+
+ReadInPlace::~ReadInPlace() {
+  --open_reads;
+  for (const graph::Ref& memory : std::exchange(memory_being_read, {})) {
+    graph::finish_readers(memory);
+    const InterruptScope uninterrupted(nullptr);
+    try {
+      memory->graph->context().backend().synchronize();
+    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): a lost device reads nothing.
+    }
+  }
+}
+
+Alias Alias::sharing(Loan loan, bool is_writable) {
+  const graph::Ref lease = std::move(loan.lease_);
+  graph::Graph& graph = *lease->graph;
+  const graph::Lock lock(graph);
+  const Layout& layout = lease->layout;
+  // Memory in any other order is a window on all that it spans.
+  const bool is_whole = lease->size == 0 || is_row_major(layout);
+  const Shape shape = is_whole ? layout.shape : Shape{span_of(layout).high + 1};
+  graph::Ref whole = graph.make(Kind::stored, lease->dtype, shape);
+  graph.store(*whole, *lease->storage, row_major(shape));
+
+  Alias alias(std::make_shared<Tensor>(wrap(std::move(whole))));
+  if (!is_whole) alias.window_ = std::make_shared<Layout>(layout);
+  if (lease->size > 0) graph::start_sharing(TensorAccess::node(*alias.base_));
+  if (!is_writable || (!is_whole && may_repeat(layout)))
+    alias.forbid_writes("its owner's memory is read-only, or repeats; write to a copy");
+  return alias;
+}
+
+bool Alias::is_base_shared() const { return graph::is_shared(node_of(*base_)); }
 
 const Shape& Alias::shape() const { return window_ == nullptr ? base().shape() : window_->shape; }
 
@@ -49,9 +111,20 @@ std::optional<Alias> Alias::grad() const {
 }
 
 Tensor Alias::seen() const {
-  if (window_ == nullptr) return tape::mode().records ? base() : detach(base());
-  *base_ = contiguous(*base_);
-  return primitive::view_at(*base_, *window_);
+  if (is_shared()) {
+    const auto scope = tape::recording(tape::mode().records && !is_detached_);
+    const Layout window = window_ == nullptr ? row_major(shape()) : *window_;
+    std::optional<ReadInPlace> copy_at_once;
+    if (open_reads == 0) copy_at_once.emplace();
+    Tensor part = read_shared(*base_, window);
+    // A leaf must stay the leaf.
+    if (window_ != nullptr || !tape::mode().records) return part;
+    return tape::with_history(std::move(part), tape::history_of(*base_));
+  }
+  const bool is_recorded = requires_grad() && tape::mode().records;
+  if (window_ != nullptr) *base_ = contiguous(*base_);
+  Tensor whole = is_recorded ? base() : detach(base());
+  return window_ == nullptr ? whole : primitive::view_at(std::move(whole), *window_);
 }
 
 Tensor Alias::positions() const {
@@ -61,17 +134,21 @@ Tensor Alias::positions() const {
 }
 
 std::optional<Alias> Alias::view(const std::function<Tensor(Tensor)>& rearrange) {
+  // One of NumPy's scalars has no memory that a view could share.
+  if (is_scalar()) return Alias(std::make_shared<Tensor>(value())).view(rearrange);
   Alias result;
-  result.is_writable_ = is_writable_;
+  result.refusal_ = refusal_;
   const Tensor picked = rearrange(positions());
   if (picked.size() == 0) {
-    result.own_ =
-        tape::constant_of({&base(), 1}, primitive::unwritten(device(), dtype(), picked.shape()));
+    result.own_ = primitive::unwritten(device(), dtype(), picked.shape());
+    if (requires_grad()) result.own_ = tape::constant_of({&base(), 1}, result.own_);
     return result;
   }
   if (!is_window(picked)) return std::nullopt;
   result.window_ = std::make_shared<Layout>(layout_of(picked));
-  result.base_ = shared_base();
+  result.base_ = base_cell();
+  result.is_of_parameter_ = is_of_parameter_;
+  result.is_detached_ = is_detached_ || !tape::mode().records;
   return result;
 }
 
@@ -79,14 +156,16 @@ Alias Alias::operator[](std::span<const Index> indices) {
   const auto is_integer = [](const Index& index) { return index.kind() == Index::Kind::integer; };
   const bool is_element =
       std::ssize(indices) == shape().size() && std::ranges::all_of(indices, is_integer);
-  if (is_element || has_kind(indices, Index::Kind::tensor))
-    return Alias(subscript(value(), indices));
+  if (is_element || has_kind(indices, Index::Kind::tensor)) {
+    const ReadInPlace in_place;
+    return Alias(compacted(subscript(value(), indices)));
+  }
   std::optional<Alias> part = view([&](Tensor x) { return subscript(std::move(x), indices); });
   if (!part) internal_error("a plain subscript was no view");
   return std::move(*part);
 }
 
-const std::shared_ptr<Tensor>& Alias::shared_base() {
+const std::shared_ptr<Tensor>& Alias::base_cell() {
   if (base_ == nullptr) base_ = std::make_shared<Tensor>(std::move(own_));
   return base_;
 }
@@ -96,11 +175,13 @@ void Alias::leave_base() {
   own_ = value();
   base_ = nullptr;
   window_ = nullptr;
+  is_of_parameter_ = is_detached_ = false;
 }
 
 const std::shared_ptr<Tensor>& Alias::cell() {
   leave_base();
-  return shared_base();
+  is_array_ = true;
+  return base_cell();
 }
 
 void Alias::set_requires_grad(bool required) {
@@ -108,37 +189,44 @@ void Alias::set_requires_grad(bool required) {
   // A refusal must come before a view is parted from its base.
   if (is_view()) value().set_requires_grad(required);
   cell()->set_requires_grad(required);
+  if (is_parameter()) tape::mark_parameter(base());
 }
 
-Tensor& Alias::writable_base() {
-  if (!is_writable_) {
+void Alias::make_parameter() {
+  is_of_parameter_ = is_array_ = true;
+  tape::mark_parameter(base());
+}
+
+Tensor& Alias::writable_base(bool value_requires_grad) {
+  if (!is_writable()) fail<ValueError>("write: this tensor is read-only: {}", refusal_);
+  const bool is_recorded = tape::mode().records && (base().requires_grad() || value_requires_grad);
+  if (is_recorded && is_of_parameter_) {
     fail<ValueError>(
-        "write: this tensor is a read-only view, as broadcasts, diagonals and the parts of "
-        "complex numbers are; write to a copy");
+        "write: recording this would make a parameter a result, which is trained no more; write "
+        "to it under no_grad()");
+  }
+  if (is_recorded && is_detached_) {
+    fail<ValueError>(
+        "write: this view was made under no_grad(), so a write through it cannot be recorded; "
+        "write under no_grad() too, or take the view again");
   }
   return base_ == nullptr ? own_ : *base_;
 }
 
 void Alias::write(std::span<const Index> indices, Operand value) {
-  Tensor& target = writable_base();
+  Tensor& target = writable_base(!value.is_scalar() && value.tensor().requires_grad());
   if (window_ == nullptr) {
     Selection(target, {indices.begin(), indices.end()}) = std::move(value);
-  } else if (has_kind(indices, Index::Kind::tensor)) {
-    Tensor part = seen();
-    Selection(part, {indices.begin(), indices.end()}) = std::move(value);
-    write({}, std::move(part));
   } else {
-    const Tensor place = subscript(positions(), indices);
-    Tensor values = fitted(target, std::move(value), place.shape());
-    if (place.size() > 0) primitive::write_at(target, layout_of(place), std::move(values));
+    write_to_view(target, *window_, indices, std::move(value));
   }
 }
 
 void Alias::update(std::string_view name, Tensor result) {
-  Tensor& target = writable_base();
+  Tensor& target = writable_base(result.requires_grad());
   Tensor part = assignable(name, std::move(result), shape(), dtype());
   if (window_ != nullptr) {
-    write({}, std::move(part));
+    write_to_view(target, *window_, {}, std::move(part));
   } else {
     tape::assign(target, std::move(part));
   }
@@ -158,8 +246,9 @@ bool Alias::is_same_view(const Alias& other) const {
 
 dlpack::Managed* Alias::share(std::optional<void*> stream) {
   const Layout part = window_ == nullptr ? row_major(shape()) : *window_;
-  dlpack::Managed* managed = dlpack::share(base_ == nullptr ? own_ : *base_, part, stream);
-  if (!is_writable_) managed->flags |= dlpack::kReadOnly;
+  dlpack::Managed* managed = dlpack::share(*base_cell(), part, stream, dlpack::Terms::shared);
+  is_array_ = true;
+  if (!is_writable()) managed->flags |= dlpack::kReadOnly;
   return managed;
 }
 

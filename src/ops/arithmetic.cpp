@@ -4,9 +4,12 @@
 
 #include "base/dtypes.h"
 #include "base/fail.h"
+#include "graph/check.h"
 #include "ops/complex.h"
+#include "ops/zero_gradients.h"
 #include "plait/autograd.h"
 #include "plait/elementwise.h"
+#include "plait/reduction.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
 #include "tensor/tape.h"
@@ -109,6 +112,18 @@ Operand bound_for(DType dtype, Operand bound) {
   return with_type(dtype, [&]<class T>() { return Operand(convert<T>(unbounded)); });
 }
 
+/// Of signed integers, whose negative powers are no integers.
+Tensor checked_power(Pair operands) {
+  const DType dtype = operands.a.dtype();
+  Tensor power = primitive::map("pow", Op::pow, std::move(operands.a), operands.b);
+  if (power.size() == 0) return power;
+  Tensor is_negative = any(std::move(operands.b) < 0);
+  graph::add_check(*node_of(power), take_node(is_negative), 1, [dtype](std::uint64_t /*worst*/) {
+    fail<ValueError>("pow: {} cannot be raised to a negative power; make the base a float", dtype);
+  });
+  return power;
+}
+
 }  // namespace
 
 Tensor add(Operand a, Operand b) {
@@ -155,7 +170,7 @@ Tensor remainder(Operand a, Operand b) {
   Pair operands = ordered_operands("remainder", std::move(a), std::move(b), dtype);
   const auto derivative = [](const tape::Visit& visit) {
     return Tensors{visit.gradient(),
-                   -visit.gradient() * floor_divide(visit.saved[0], visit.saved[1])};
+                   chained(visit.gradient(), -floor_divide(visit.saved[0], visit.saved[1]))};
   };
   tape::Entry entry(operands.a, operands.b);
   if (entry) entry.set(derivative, operands.a, operands.b);
@@ -172,7 +187,10 @@ Tensor pow(Operand base, Operand exponent) {
   if (power < 0 && is_integer(dtype)) {
     fail<ValueError>("pow: {} cannot be raised to the negative power {}", dtype, exponent.scalar());
   }
+  const bool may_be_negative =
+      is_integer(dtype) && !exponent.is_scalar() && is_signed_integer(exponent.tensor().dtype());
   Pair operands = as_tensors("pow", std::move(base), std::move(exponent), dtype);
+  if (may_be_negative) return checked_power(std::move(operands));
   // Multiplying is within the error bound of pow for these, and many times faster.
   if (power == 2 || power == 3) {
     const Tensor x = astype(std::move(operands.a), compute_type(dtype));

@@ -73,8 +73,7 @@ Tensor rows_at(Tensor matrix, Tensor rows) {
 void set_rows(Tensor& matrix, Tensor rows, Tensor values) {
   AxisSet first;
   first.insert(0);
-  primitive::scatter(matrix, whole_window(matrix.shape()), first, std::move(rows),
-                     std::move(values));
+  primitive::scatter(matrix, row_major(matrix.shape()), first, std::move(rows), std::move(values));
 }
 
 /// Sorting brings equal keys together, and a running sum that looks twice as far back in each round

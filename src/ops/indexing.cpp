@@ -2,10 +2,11 @@
 #include "plait/indexing.h"
 
 #include <limits>
+#include <string>
 #include <utility>
 
 #include "base/fail.h"
-#include "graph/index_check.h"
+#include "graph/check.h"
 #include "ops/subscript.h"
 #include "plait/dtype_info.h"
 #include "plait/elementwise.h"
@@ -34,7 +35,7 @@ Tensor clamped(std::string_view name, Tensor i, std::int64_t extent) {
   return primitive::map(name, kernel::Op::resolve_index, std::move(i), std::move(bound));
 }
 
-/// In the form that graph::IndexCheck takes.
+/// The largest of 2 * i over indices i >= 0, and -2 * i - 1 over the rest.
 Tensor furthest_of(Tensor i) {
   const DType dtype = nearest(uint64, i);
   return max(astype(primitive::map(kernel::Op::zigzag, std::move(i)), dtype));
@@ -89,16 +90,30 @@ Tensor read(std::string_view name, Tensor x, std::span<const Index> indices) {
   return primitive::gather(std::move(source), std::move(picks));
 }
 
-void scatter(Tensor& target, const Subscript& subscript, Tensor values) {
+/// The value in the target's dtype, broadcast to `shape`. As in NumPy, it may have extra leading
+/// axes of extent one. Throws if it depends on a check that fails.
+Tensor fitted(const Tensor& target, Operand value, const Shape& shape) {
+  graph::Graph& graph = common_graph("at", target, value);
+  Tensor x = as_tensor("at", std::move(value), target.dtype(), graph);
+  Shape own = x.shape();
+  while (own.size() > shape.size() && own[0] == 1) own.erase(0);
+  if (!broadcasts_to(own, shape)) {
+    fail<ShapeError>("at: cannot write shape {} to a part of shape {}", x.shape(), shape);
+  }
+  graph::verify_before_write(node_of(target), node_of(x));
+  return broadcast_to(reshape(std::move(x), own), shape);
+}
+
+void scatter(Tensor& target, const Layout& view, const Subscript& subscript, Tensor values) {
   const std::int64_t count = element_count(subscript.picked);
-  Tensor picks = reshape(flat_indices("at", target, subscript), {count});
-  // Where the answer is known already, a bad index need not spoil the target.
-  if (node_of(target)->graph->context().properties().is_host) graph::verify_checks(node_of(picks));
+  const Tensor like = primitive::constant(target.device(), target.dtype(), view.shape, 0);
+  Tensor picks = reshape(flat_indices("at", like, subscript), {count});
+  graph::verify_before_write(node_of(target), node_of(picks));
 
   AxisSet indexed;
   for (const int axis : picked_axes(subscript)) indexed.insert(axis);
   Shape shape{count};
-  for (int axis = 0; axis < target.ndim(); ++axis) {
+  for (int axis = 0; axis < view.rank(); ++axis) {
     if (!indexed.contains(axis)) shape.push_back(subscript.window[axis].count);
   }
   Shape picked_first;
@@ -106,31 +121,35 @@ void scatter(Tensor& target, const Subscript& subscript, Tensor values) {
     const int offset = axis - subscript.position;
     picked_first.insert(offset >= 0 && offset < subscript.picked.size() ? offset : axis, axis);
   }
-  primitive::scatter(target, subscript.window, indexed, std::move(picks),
+  primitive::scatter(target, windowed(view, subscript.window), indexed, std::move(picks),
                      reshape(permute_dims(std::move(values), picked_first), shape));
 }
 
-/// One number written under one mask needs no count, and so fuses. False for any other write.
-bool write_under_mask(Tensor& target, std::span<const Index> indices, Operand& value) {
+/// One number written under one mask needs no count, and so fuses.
+bool is_number_under_mask(const Shape& shape, std::span<const Index> indices,
+                          const Operand& value) {
   if (indices.size() != 1 || indices[0].kind() != Index::Kind::tensor) return false;
   const Tensor& mask = indices[0].tensor();
-  const int rest = target.ndim() - mask.ndim();
-  if (mask.dtype() != bool_ || rest < 0 ||
-      mask.shape() != sub_shape(target.shape(), 0, mask.ndim()) ||
-      (!value.is_scalar() && value.tensor().size() != 1)) {
-    return false;
-  }
-  tape::assign(target, where(reshape(mask, joined(mask.shape(), Shape::filled(rest, 1))),
-                             fitted(target, std::move(value), {}), target));
-  return true;
+  return mask.dtype() == bool_ && mask.ndim() <= shape.size() &&
+         mask.shape() == sub_shape(shape, 0, mask.ndim()) &&
+         (value.is_scalar() || value.tensor().size() == 1);
+}
+
+Tensor under_mask(Tensor x, const Tensor& mask, Operand number) {
+  const Shape shape = joined(mask.shape(), Shape::filled(x.ndim() - mask.ndim(), 1));
+  Tensor value = fitted(x, std::move(number), {});
+  return where(reshape(mask, shape), std::move(value), std::move(x));
 }
 
 void write(Tensor& target, std::span<const Index> indices, Operand value) {
-  if (write_under_mask(target, indices, value)) return;
+  if (is_number_under_mask(target.shape(), indices, value)) {
+    tape::assign(target, under_mask(target, indices[0].tensor(), std::move(value)));
+    return;
+  }
   const Subscript subscript("at", target.shape(), indices);
   Tensor values = fitted(target, std::move(value), subscript.shape());
   if (!subscript.pickers.empty()) {
-    scatter(target, subscript, std::move(values));
+    scatter(target, row_major(target.shape()), subscript, std::move(values));
     return;
   }
   Shape shape;
@@ -156,9 +175,16 @@ Tensor checked(std::string_view name, const Tensor& x, int axis, const Tensor& g
   Tensor i = clamped(name, astype(bounded, dtype), extent);
   if (used) {
     Tensor wide = astype(bounded, dtype);
+    // A negative index that is refused counts as `extent` further out.
     if (!wraps) wide = where(wide < 0, maximum(wide, iinfo(dtype).min + extent) - extent, wide);
     Tensor furthest = furthest_of(std::exchange(wide, {}));
-    graph::add_check(*node_of(i), name, take_node(furthest), {axis, extent, wraps});
+    const auto raise = [operation = std::string(name), axis, extent, wraps](std::uint64_t worst) {
+      const auto half = static_cast<std::int64_t>(worst / 2);
+      const std::int64_t index = worst % 2 == 0 ? half : -half - 1 + (wraps ? 0 : extent);
+      fail<IndexError>("{}: index {} is out of range for axis {}, which has {} elements", operation,
+                       index, axis, extent);
+    };
+    graph::add_check(*node_of(i), take_node(furthest), 2 * extent, raise);
   }
   return i;
 }
@@ -172,15 +198,21 @@ Tensor gathered_along(Tensor x, int axis, Tensor picks) {
   return primitive::gather(std::move(source), std::move(picks));
 }
 
-Tensor fitted(const Tensor& target, Operand value, const Shape& shape) {
-  graph::Graph& graph = common_graph("at", target, value);
-  Tensor x = as_tensor("at", std::move(value), target.dtype(), graph);
-  Shape own = x.shape();
-  while (own.size() > shape.size() && own[0] == 1) own.erase(0);
-  if (!broadcasts_to(own, shape)) {
-    fail<ShapeError>("at: cannot write shape {} to a part of shape {}", x.shape(), shape);
+void write_to_view(Tensor& target, const Layout& view, std::span<const Index> indices,
+                   Operand value) {
+  if (is_number_under_mask(view.shape, indices, value)) {
+    Tensor values =
+        under_mask(primitive::view_at(target, view), indices[0].tensor(), std::move(value));
+    write_to_view(target, view, {}, std::move(values));
+    return;
   }
-  return broadcast_to(reshape(std::move(x), own), shape);
+  const Subscript subscript("at", view.shape, indices);
+  Tensor values = fitted(target, std::move(value), subscript.shape());
+  if (subscript.pickers.empty()) {
+    primitive::write_at(target, sliced_layout(view, subscript), std::move(values));
+  } else {
+    scatter(target, view, subscript, std::move(values));
+  }
 }
 
 Tensor subscript(Tensor x, std::span<const Index> indices) {

@@ -4,6 +4,7 @@
 
 #include "base/dtypes.h"
 #include "ops/complex.h"
+#include "ops/zero_gradients.h"
 #include "plait/activation.h"
 #include "plait/autograd.h"
 #include "plait/elementwise.h"
@@ -108,7 +109,8 @@ Tensor logaddexp(Operand a, Operand b) {
   const Tensor y = astype(operands.b, compute_type(dtype));
   const auto derivative = [](const tape::Visit& visit) {
     const Tensor gap = gap_between(visit.saved[0], visit.saved[1]);
-    return Tensors{visit.gradient() * sigmoid(gap), visit.gradient() * sigmoid(-gap)};
+    return Tensors{chained(visit.gradient(), sigmoid(gap)),
+                   chained(visit.gradient(), sigmoid(-gap))};
   };
   tape::Entry entry(x, y);
   if (entry) entry.set(derivative, x, y);

@@ -46,7 +46,7 @@ Tensor unsorted(Tensor values, Tensor order) {
   Tensor result = primitive::unwritten(values.device(), values.dtype(), shape);
   AxisSet first;
   first.insert(0);
-  primitive::scatter(result, whole_window(shape), first, std::move(order), std::move(values), true);
+  primitive::scatter(result, row_major(shape), first, std::move(order), std::move(values), true);
   return result;
 }
 

@@ -35,16 +35,16 @@ struct Subscript {
 };
 
 /// Indices into an axis of `x`, counted from its front. They are clamped, so that no kernel strays
-/// out of its memory, and carry the check of whether that was needed, if they are `used` at all.
+/// out of its memory, and checked (graph/check.h) if they are `used` at all.
 /// A negative one counts from the end if it `wraps`, and is otherwise out of range.
 Tensor checked(std::string_view name, const Tensor& x, int axis, const Tensor& given, bool used,
                bool wraps = true);
 
+/// `view[indices] = value`, for the view of `target` at these row-major positions.
+void write_to_view(Tensor& target, const Layout& view, std::span<const Index> indices,
+                   Operand value);
+
 /// `take_along_axis` for indices that are known to be in range. They may lack leading axes.
 Tensor gathered_along(Tensor x, int axis, Tensor picks);
-
-/// The value in the target's dtype, broadcast to `shape`. As in NumPy, it may have extra leading
-/// axes of extent one.
-Tensor fitted(const Tensor& target, Operand value, const Shape& shape);
 
 }  // namespace plait

@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "graph/copies.h"
+#include "plait/detail/alias.h"
 #include "plait/indexing.h"
 #include "plait/manipulation.h"
 #include "tensor/access.h"
@@ -202,6 +204,12 @@ Tensor contiguous(Tensor x) {
   return x;
 }
 
-Tensor copy(Tensor x) { return primitive::copy(std::move(x)); }
+Tensor detail::compacted(Tensor x) {
+  graph::Ref& node = TensorAccess::node(x);
+  node = graph::compacted(std::move(node));
+  return x;
+}
+
+Tensor copy(Tensor x) { return detail::compacted(primitive::copy(std::move(x))); }
 
 }  // namespace plait

@@ -92,9 +92,17 @@ class Registry : Pinned {
     return *slot;
   }
 
+  /// A device that has failed is reported once, so that it does not stand in the way of the others.
   void synchronize() {
-    for (const std::atomic<Context*>& slot : slots_) {
-      if (Context* context = slot.load(std::memory_order_acquire)) context->backend().synchronize();
+    for (std::size_t i = 0; i < slots_.size(); ++i) {
+      Context* context = slots_[i].load(std::memory_order_acquire);
+      if (context == nullptr) continue;
+      try {
+        context->backend().synchronize();
+        has_reported_[i] = false;
+      } catch (const DeviceError&) {
+        if (!has_reported_[i].exchange(true)) throw;
+      }
     }
   }
 
@@ -125,6 +133,7 @@ class Registry : Pinned {
   std::mutex mutex_;
   std::vector<std::unique_ptr<Context>> opened_;
   std::array<std::atomic<Context*>, DeviceSlot::kCount> slots_{};
+  std::array<std::atomic<bool>, DeviceSlot::kCount> has_reported_{};
 };
 
 }  // namespace

@@ -8,8 +8,9 @@
 #include "backend/webgpu/native.h"
 #include "base/dtypes.h"
 #include "base/fail.h"
+#include "graph/check.h"
 #include "graph/graph.h"
-#include "graph/index_check.h"
+#include "graph/sharing.h"
 #include "graph/transfer.h"
 #include "graph/write.h"
 #include "plait/dlpack.h"
@@ -56,11 +57,13 @@ DType dtype_for(ElementType element) {
 struct Export {
   Managed managed;
   Layout layout;
+  Terms terms;
   graph::Ref lease;
 };
 
 void end_export(Managed* managed) {
   const std::unique_ptr<Export> own(static_cast<Export*>(managed->owner));
+  if (own->terms == Terms::shared) graph::stop_sharing(own->lease);
   own->lease->graph->context().backend().follow_other_streams();
 }
 
@@ -92,10 +95,10 @@ Device device_at(Place place) {
   return text("{}:{}", kind->backend, kind->backend == "cpu" ? 0 : place.index);
 }
 
-Managed* share(Tensor& x, const Layout& part, std::optional<void*> stream) {
+Managed* share(Tensor& x, const Layout& part, std::optional<void*> stream, Terms terms) {
   graph::Ref& node = TensorAccess::node(x);
   graph::verify_checks(node);
-  auto shared = std::make_unique<Export>(Managed(), part);
+  auto shared = std::make_unique<Export>(Managed(), part, x.size() > 0 ? terms : Terms::lent);
   Managed& managed = shared->managed;
   {
     const graph::Lock lock(node);
@@ -111,6 +114,8 @@ Managed* share(Tensor& x, const Layout& part, std::optional<void*> stream) {
     backend.synchronize();
   }
 
+  if (shared->terms == Terms::shared) graph::start_sharing(node);
+  if (terms == Terms::lent) managed.flags |= kReadOnly;
   managed.view = {managed.view.data,
                   place_of(x.device()),
                   part.rank(),
@@ -147,7 +152,7 @@ Loan from_dlpack(DLManagedTensorVersioned* managed) {
 
 DLManagedTensorVersioned* to_dlpack(Tensor& x, std::optional<void*> stream) {
   return reinterpret_cast<DLManagedTensorVersioned*>(
-      dlpack::share(x, row_major(x.shape()), stream));
+      dlpack::share(x, row_major(x.shape()), stream, dlpack::Terms::lent));
 }
 
 }  // namespace plait

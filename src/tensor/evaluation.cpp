@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "base/fail.h"
+#include "graph/check.h"
 #include "graph/dry_run.h"
-#include "graph/index_check.h"
 #include "graph/scheduler.h"
 #include "kernel/summary.h"
 #include "tensor/access.h"

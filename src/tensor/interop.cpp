@@ -4,9 +4,11 @@
 
 #include "base/dtypes.h"
 #include "base/fail.h"
-#include "graph/index_check.h"
+#include "graph/check.h"
+#include "graph/copies.h"
 #include "graph/record.h"
 #include "graph/scheduler.h"
+#include "graph/sharing.h"
 #include "graph/transfer.h"
 #include "graph/write.h"
 #include "tensor/access.h"
@@ -65,11 +67,13 @@ Loan borrow(ForeignMemory memory) {
 
 Tensor Loan::tensor() const {
   if (lease_.get() == nullptr) fail<ValueError>("borrow: the loan has ended");
-  return wrap(graph::alias_of(lease_));
+  // Kernels rely on a bool being 0 or 1, which other code's may not be.
+  const DType dtype = lease_->dtype;
+  return astype(wrap(graph::alias_of(lease_, dtype == bool_ ? uint8 : dtype)), dtype);
 }
 
 void Loan::end() noexcept {
-  if (lease_.get() != nullptr) graph::end_loan(std::move(lease_));
+  if (lease_.get() != nullptr) graph::finish_readers(std::exchange(lease_, {}));
 }
 
 Tensor Loan::dismiss() && {
@@ -95,6 +99,7 @@ void* mutable_native_pointer(Tensor& x) {
   graph::verify_checks(node);
   const graph::Lock lock(node);
   graph::make_exclusive(node);
+  graph::mix_fingerprint(*node, node->serial);
   return address_of(*node);
 }
 

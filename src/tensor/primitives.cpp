@@ -173,11 +173,11 @@ void write_at(Tensor& target, const Layout& place, Tensor value) {
   entry.attach(target);
 }
 
-void scatter(Tensor& target, const Window& window, AxisSet indexed, Tensor indices, Tensor values,
+void scatter(Tensor& target, const Layout& place, AxisSet indexed, Tensor indices, Tensor values,
              bool is_distinct) {
   tape::Entry entry(target, values);
-  if (entry) entry.set(tape::Scatter{window, indexed}, indices);
-  graph::scatter(TensorAccess::node(target), window, indexed, take_node(indices), take_node(values),
+  if (entry) entry.set(tape::Scatter{place, indexed}, indices);
+  graph::scatter(TensorAccess::node(target), place, indexed, take_node(indices), take_node(values),
                  is_distinct);
   entry.attach(target);
 }

@@ -55,7 +55,7 @@ std::array<Tensor, 2> sort(Tensor x, bool descending, bool with_indices);
 /// See graph/write.h.
 void write(Tensor& target, const Window& window, Tensor value);
 void write_at(Tensor& target, const Layout& place, Tensor value);
-void scatter(Tensor& target, const Window& window, AxisSet indexed, Tensor indices, Tensor values,
+void scatter(Tensor& target, const Layout& place, AxisSet indexed, Tensor indices, Tensor values,
              bool is_distinct = false);
 
 }  // namespace plait::primitive

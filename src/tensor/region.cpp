@@ -1,5 +1,6 @@
 #include "tensor/region.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/fail.h"
@@ -10,6 +11,18 @@ namespace {
 
 [[noreturn]] void fail_to_repeat() {
   fail<ValueError>("checkpoint: the function did other operations when it was run again");
+}
+
+void check_twins(const Step& step, const Step& twin) {
+  if (twin.rule.index() != step.rule.index() || twin.shape != step.shape ||
+      twin.dtype != step.dtype || twin.saved.size() != step.saved.size()) {
+    fail_to_repeat();
+  }
+  if (std::ranges::equal(step.saved, twin.saved, &Saved::is_twin_of)) return;
+  fail<ValueError>(
+      "checkpoint: a tensor or a number that the function captures has changed since it was "
+      "called; "
+      "pass that as an argument, or change it after backward");
 }
 
 }  // namespace
@@ -28,6 +41,7 @@ Tensors Region::run(TensorFunction function, const Tensors& inputs) {
   region->float_ = default_float();
 
   const ModeScope scope(region->mode_);
+  const graph::FingerprintScope fingerprints;
   Tensors outputs = region->function_(inputs);
   region->outer_ = nullptr;
   for (const std::weak_ptr<Step>& each : region->steps_) {
@@ -58,6 +72,7 @@ void Region::restore() {
   repeated_steps_.clear();
   {
     const ModeScope scope(mode_);
+    const graph::FingerprintScope fingerprints;
     const DeviceScope device(device_);
     const FloatScope floats(float_);
     function_(inputs);
@@ -70,10 +85,7 @@ void Region::restore() {
     Step& twin = *twins[i];
     const std::lock_guard own(step->mutex);
     if (step->region == nullptr) continue;
-    if (twin.rule.index() != step->rule.index() || twin.shape != step->shape ||
-        twin.dtype != step->dtype || twin.saved.size() != step->saved.size()) {
-      fail_to_repeat();
-    }
+    check_twins(*step, twin);
     for (std::size_t k = 0; k < twin.saved.size(); ++k) step->saved[k].swap_value(twin.saved[k]);
     step->region = nullptr;  // The caller keeps this alive.
   }

@@ -21,8 +21,12 @@ class Region : Pinned {
   void add(const History& step);
 
   /// Gives the steps their values back, unless that has been done. Throws ValueError if the
-  /// function does not do what it did before.
+  /// function does not do what it did before, or reads other values.
   void restore();
+
+  const TensorFunction& function() const { return function_; }
+  /// The one that has dropped this one's arguments, if any has.
+  std::shared_ptr<Region> enclosing() const { return inputs_->dropped_by(); }
 
   /// Whether this thread is running a call again, and so must not repeat its side effects.
   static bool is_repeating();

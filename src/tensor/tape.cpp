@@ -5,6 +5,7 @@
 
 #include "base/dtypes.h"
 #include "base/fail.h"
+#include "graph/write.h"
 #include "tensor/region.h"
 
 namespace plait::tape {
@@ -30,6 +31,10 @@ void bury(Mortal* step) {
 History make_step(std::vector<History> inputs) {
   static std::atomic<std::uint64_t> serial = 0;
   History step(std::make_unique<Mortal>().release(), bury);
+  const auto widens = [](const History& input) {
+    return input != nullptr && input->widens_float16;
+  };
+  step->widens_float16 = std::ranges::any_of(inputs, widens);
   step->inputs = std::move(inputs);
   step->serial = ++serial;
   return step;
@@ -47,6 +52,7 @@ Saved::Saved(const Tensor& x) : history_(history_of(x)) {
   if (!x.has_value()) return;
   value_ = node_of(x);
   ++value_->saves;
+  fingerprint_ = value_->fingerprint;
 }
 
 Saved::~Saved() {
@@ -64,12 +70,7 @@ void Step::check_unreleased() {
 }
 
 Tensors Step::saved_values() {
-  std::shared_ptr<Region> dropped_by;
-  {
-    const std::lock_guard guard(mutex);
-    dropped_by = region;
-  }
-  if (dropped_by != nullptr) dropped_by->restore();
+  if (const auto checkpoint = dropped_by()) checkpoint->restore();
   Tensors values;
   {
     const std::lock_guard guard(mutex);
@@ -81,11 +82,11 @@ Tensors Step::saved_values() {
 
 void Step::release() {
   std::vector<Saved> values;
-  std::shared_ptr<Region> dropped_by;
+  std::shared_ptr<Region> checkpoint;
   const std::lock_guard guard(mutex);
   is_released |= !saved.empty();
   values.swap(saved);
-  dropped_by.swap(region);
+  checkpoint.swap(region);
 }
 
 Tensor with_history(Tensor x, History history) {
@@ -94,8 +95,8 @@ Tensor with_history(Tensor x, History history) {
 }
 
 Tensor derived(Tensor x, Rule rule, History input) {
-  History step = make_step({});
-  if (input != nullptr) step->inputs.push_back(std::move(input));
+  History step =
+      make_step(input == nullptr ? std::vector<History>() : std::vector{std::move(input)});
   step->rule = std::move(rule);
   describe(*step, x);
   return with_history(std::move(x), std::move(step));
@@ -109,7 +110,9 @@ Entry::Entry(std::span<const Tensor> inputs) {
 }
 
 void Entry::begin(std::vector<History> inputs) {
-  if (mode().records) step_ = make_step(std::move(inputs));
+  if (!mode().records) return;
+  step_ = make_step(std::move(inputs));
+  step_->widens_float16 |= mode().autocast == float16;
 }
 
 void Entry::set_map(Op op, const Tensor& a, const Tensor& b) {
@@ -165,11 +168,11 @@ Tensor constant_of(std::span<const Tensor> inputs, Tensor output) {
 }
 
 void assign(Tensor& target, Tensor value) {
-  if (!mode().records) {
-    TensorAccess::node(target) = take_node(value);
-  } else {
-    target = value.requires_grad() ? std::move(value) : constant_of({&target, 1}, std::move(value));
-  }
+  graph::verify_before_write(node_of(target), node_of(value));
+  const bool records = mode().records;
+  if (records && !value.requires_grad()) value = constant_of({&target, 1}, std::move(value));
+  graph::assign(TensorAccess::node(target), take_node(value));
+  if (records) TensorAccess::history(target) = std::move(TensorAccess::history(value));
 }
 
 }  // namespace plait::tape

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "graph/record.h"
+#include "plait/autograd.h"
 #include "tensor/access.h"
 #include "tensor/mode.h"
 
@@ -24,6 +25,11 @@ struct Visit {
   Tensors gradients;  // Of each output. One that nothing depended on has no value.
   Tensors saved;
   std::vector<bool> wanted;  // For each input, whether its gradient is.
+
+  /// For a Map: where a zero in the gradient may not win over an infinite slope. Usually nowhere,
+  /// and then it has no value. See `root_zeros`.
+  Tensor root_zeros;
+  bool has_finite_operands = true;  // For a Contract.
 
   const Tensor& gradient() const { return gradients.front(); }
   const Shape& input_shape(int input) const;
@@ -62,7 +68,7 @@ struct Reduce {
 };
 struct Gather {};
 struct Scatter {
-  Window window;
+  Layout place;
   AxisSet indexed;
 };
 struct Contract {
@@ -75,11 +81,15 @@ struct Scan {
   int axis;
 };
 struct Sort {};
+/// A user's own. Saves the inputs, and then the outputs.
+struct Custom {
+  std::shared_ptr<const Derivative> derivative;
+};
 /// For a composite whose own derivative is cheaper or safer than that of its parts.
 using Formula = std::function<Tensors(const Visit&)>;
 
 using Rule = std::variant<Source, Identity, Constant, Port, Map, Imag, Complex, View, Write, Reduce,
-                          Gather, Scatter, Contract, Scan, Sort, Formula>;
+                          Gather, Scatter, Contract, Scan, Sort, Custom, Formula>;
 
 /// A value that a derivative will need. Like any handle it is safe from writes, but the scheduler
 /// knows that no user can ask for it, and may leave it to be computed again.
@@ -94,10 +104,13 @@ class Saved {
   Tensor tensor() const;
   /// Exchanges the values, and leaves the histories.
   void swap_value(Saved& other) { std::swap(value_, other.value_); }
+  /// Whether the two were made with the same value. It tells only within a checkpoint.
+  bool is_twin_of(const Saved& other) const { return fingerprint_ == other.fingerprint_; }
 
  private:
   graph::Ref value_;
   History history_;
+  std::uint64_t fingerprint_ = 0;
 };
 
 struct Step : Pinned {
@@ -112,7 +125,13 @@ struct Step : Pinned {
   DType dtype = float32;
   Device device = "cpu";
 
+  /// Under float16 autocast, and after it, a float16 result has a float32 gradient. The share of
+  /// one element in a mean is often too small for float16, and would become zero.
+  bool widens_float16 = false;
+  DType gradient_dtype() const { return widens_float16 && dtype == float16 ? float32 : dtype; }
+
   std::atomic<bool> keeps_gradient = false;
+  std::atomic<bool> is_parameter = false;  // Whether it is the leaf of a module's parameter.
 
   /// Guards the rest. Dropping a tensor may run an owner's callback, so none is dropped under it.
   std::mutex mutex;
@@ -126,6 +145,11 @@ struct Step : Pinned {
     return gradient;
   }
 
+  std::shared_ptr<Region> dropped_by() {
+    const std::lock_guard guard(mutex);
+    return region;
+  }
+
   /// Throws ValueError if they have been released.
   void check_unreleased();
   Tensors saved_values();
@@ -136,6 +160,11 @@ inline const Shape& Visit::input_shape(int input) const { return step->inputs[in
 
 inline const History& history_of(const Tensor& x) { return TensorAccess::history(x); }
 Tensor with_history(Tensor x, History history);
+
+/// Notes that `x`, if it requires a gradient, is a module's parameter.
+inline void mark_parameter(const Tensor& x) {
+  if (x.requires_grad()) history_of(x)->is_parameter = true;
+}
 
 /// The same value as the output of a new step, whose input is `input` if that is not null.
 Tensor derived(Tensor x, Rule rule, History input);
@@ -181,7 +210,8 @@ class Entry : Pinned {
 /// The output, recorded as one that has a gradient of zero with respect to the inputs.
 Tensor constant_of(std::span<const Tensor> inputs, Tensor output);
 
-/// A write of a whole tensor. If nothing is being recorded, the target keeps its history.
+/// A write of a whole tensor. If nothing is being recorded, the target keeps its history. Throws
+/// if the value depends on a check that fails.
 void assign(Tensor& target, Tensor value);
 
 }  // namespace plait::tape

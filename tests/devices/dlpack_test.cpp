@@ -11,8 +11,9 @@ dlpack::Managed& fields(DLManagedTensorVersioned* managed) {
   return *reinterpret_cast<dlpack::Managed*>(managed);
 }
 
-TEST_P(DLPack, EveryDTypeMakesTheRoundTripInPlace) {
+TEST_P(DLPack, EveryNumberMakesTheRoundTripInPlace) {
   for (const DType dtype : all_dtypes) {
+    if (dtype == bool_) continue;  // Each byte is compared with zero as it is read.
     Tensor x = counting({2, 3}, dtype);
     const Stats cost = cost_of([&] {
       const Tensor y = from_dlpack(to_dlpack(x)).dismiss();
@@ -27,7 +28,9 @@ TEST_P(DLPack, EveryDTypeMakesTheRoundTripInPlace) {
 TEST_P(DLPack, ExportedMemoryIsNeverWrittenAndOutlivesItsTensor) {
   Tensor x = counting({3});
   const Tensor twin = x;
-  const Loan loan = from_dlpack(to_dlpack(x));
+  DLManagedTensorVersioned* managed = to_dlpack(x);
+  EXPECT_EQ(fields(managed).flags, dlpack::kReadOnly);
+  const Loan loan = from_dlpack(managed);
   EXPECT_NE(native_pointer(loan.tensor()), native_pointer(twin));
   x.at(0) = 7;
   x = counting({3}) + 10;

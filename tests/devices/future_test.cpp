@@ -31,8 +31,8 @@ TEST_P(Futures, WorkWithoutBeingAsked) {
 }
 
 TEST_P(Futures, ThrowWhatAReadWould) {
-  std::future<Tensor> read = read_async(counting({3})[counting({4})]);
-  EXPECT_FAILS(IndexError, "index 3 is out of range", read.get());
+  EXPECT_FAILS(IndexError, "index 3 is out of range",
+               read_async(counting({3})[counting({4})]).get());
 }
 
 TEST_P(Futures, CarryNoGradient) {

@@ -86,21 +86,23 @@ TEST_P(Indexing, AWriteReadsOldValuesWhereItOverlaps) {
   EXPECT_TRUE(same(y, (arange(70) + arange(70)[{Slice(), newaxis}]) * 71));
 }
 
-TEST_P(Indexing, AnIndexTensorOutOfRangeFailsTheNextRead) {
+TEST_P(Indexing, AnIndexTensorOutOfRangeFailsTheCallOrOnAGpuTheNextRead) {
   const Tensor x = counting({3});
-  const Tensor derived = sum(x[asarray({0, 3})] * 2);
-  EXPECT_FAILS(IndexError, "index 3 is out of range for axis 0, which has 3", derived.item());
-  EXPECT_FAILS(IndexError, "index 3", derived.item());
+  if (on_host()) {
+    EXPECT_FAILS(IndexError, "index 3 is out of range for axis 0, which has 3", x[asarray({0, 3})]);
+  } else {
+    const Tensor derived = sum(x[asarray({0, 3})] * 2);
+    EXPECT_FAILS(IndexError, "index 3 is out of range for axis 0, which has 3", derived.item());
+    EXPECT_FAILS(IndexError, "index 3", derived.item());
+  }
   EXPECT_FAILS(IndexError, "index -4", synchronize(take(x, asarray({-4}))));
   EXPECT_FAILS(IndexError, "out of range", to_string(x[asarray({UINT64_MAX})]));
   EXPECT_HOLDS(x, {0, 1, 2});
 
   Tensor y = x;
-  const auto write_and_read = [&] {
-    y.at(asarray({7})) = 1;
-    synchronize(y);
-  };
-  EXPECT_FAILS(IndexError, "index 7", write_and_read());
+  EXPECT_FAILS(IndexError, "index 7", y.at(asarray({7})) = 1);
+  EXPECT_FAILS(IndexError, "index 7", y += x[asarray({7})]);
+  EXPECT_HOLDS(y, {0, 1, 2});
 }
 
 TEST_P(Indexing, RefusesBadSubscripts) {

@@ -157,6 +157,32 @@ TEST_P(Faults, EachGivesATypedErrorLeaksNothingAndSparesOtherTensors) {
   EXPECT_GT(compiles, 10);
 }
 
+TEST_P(Faults, AStepWithNoRoomIsWholeOrAbsent) {
+  kernel::fault_injector = Injector::on_device;
+  Injector::point = FaultPoint::allocation;
+  int passing = 0;
+  do {
+    const std::vector parameters{nn::Parameter(zeros({3})), nn::Parameter(zeros({4}))};
+    const Tensor snapshot = detach(*parameters[1]);
+    nn::Adam optimizer(parameters, {.lr = 1, .eps = 0});
+    (sum(*parameters[0]) + sum(*parameters[1])).backward();
+    bool has_thrown = false;
+    Injector::fail_after(passing++);
+    try {
+      optimizer.step();
+    } catch (const OutOfMemoryError&) {
+      has_thrown = true;
+    }
+    Injector::left = -1;
+    EXPECT_EQ(optimizer.steps(), has_thrown ? 0 : 1);
+    for (const nn::Parameter& parameter : parameters)
+      EXPECT_NEAR(mean(*parameter).item(), has_thrown ? 0 : -1, 1e-4);
+    EXPECT_EQ(sum(snapshot).item(), 0);
+  } while (Injector::has_failed);
+  kernel::fault_injector = nullptr;
+  EXPECT_GT(passing, 4);
+}
+
 TEST_P(HeapFaults, DoTheSame) {
   for (const Work& work : all_work()) {
     before_new = Injector::on_heap;

@@ -86,3 +86,21 @@ def test_a_write_through_a_view_costs_what_it_writes():
 def test_reshape_refuses_to_copy_when_told():
     with pytest.raises(ValueError, match="needs a copy"):
         plait.reshape(plait.ones((2, 3)).T, (6,), copy=False)
+
+
+def test_an_indexed_write_to_a_view_costs_what_it_writes():
+    x = plait.asarray(np.zeros(100_000, np.float32)).reshape(-1, 10)
+    plait.reset_stats()
+    x[[1, 2]] = 1
+    x.T[::-1][[0, 3], [5, 6]] = 2
+    assert plait.stats().bytes_written < 500
+    assert (x.sum().item(), x[5, 9].item(), x[6, 6].item()) == (24, 2, 2)
+
+
+def test_results_that_are_held_beside_many_writes_keep_their_values():
+    x, sums = plait.ones((200, 2)), []
+    for i in range(1, 200):
+        x[i] = x[i - 1] + 1
+        sums.append(x[i].sum())
+    x[:100] = 0
+    assert_same(plait.stack(sums), np.arange(2, 201) * 2)

@@ -121,6 +121,8 @@ TEST_F(RocmFailure, ALostDeviceFailsReadsAndStillFreesQuietly) {
   release_cached_memory("rocm");
   EXPECT_EQ(cached_memory("rocm"), 0);
   EXPECT_HOLDS(arange(2, "cpu") + 1, {1, 2});
+  EXPECT_FAILS(DeviceError, "an illegal address", synchronize());
+  EXPECT_NO_THROW(synchronize());
 }
 
 TEST_F(RocmFailure, AFailureOnTheSecondThreadIsThrownByEveryLaterWait) {

@@ -41,9 +41,14 @@ Schedule warmup_schedule(Schedule after, std::int64_t steps);
 /// parameters with options of their own, make one for each.
 class Optimizer {
  public:
-  /// Updates each parameter that has a gradient, in one kernel.
+  /// Updates each parameter that has a gradient, in one kernel. If there is no room, or a gradient
+  /// depends on an index out of range, it throws and changes nothing. Throws ValueError if a write
+  /// that was recorded has made a parameter a result.
   void step();
   void zero_grad() const;
+
+  /// In the order given, each once.
+  std::vector<Parameter> parameters() const;
 
   std::int64_t steps() const { return steps_; }
   /// That of the next step.
@@ -76,6 +81,8 @@ class Optimizer {
     Tensors state;
     std::int64_t steps = 0;
   };
+
+  static void make_room(Entry& entry);
 
   std::vector<Entry> entries_;
   Schedule lr_;

@@ -7,3 +7,4 @@ from ._checkpoints import save_checkpoint as save_checkpoint
 from ._layers import *  # noqa: F403
 from ._module import Module as Module
 from ._module import Sequential as Sequential
+from ._optimizers import *  # noqa: F403

@@ -7,12 +7,19 @@ from .. import _core, _nn
 from .._core import Generator, Tensor
 from .._types import TensorLike
 from ._module import Module
+from ._optimizers import Optimizer
+
+
+def _engines(optimizers: Sequence[Optimizer]) -> list[_nn._Optimizer]:
+    if not all(isinstance(optimizer, Optimizer) for optimizer in optimizers):
+        raise TypeError("checkpoint: only optimizers may follow the model")
+    return [optimizer._engine for optimizer in optimizers]
 
 
 def save_checkpoint(
     path: str | os.PathLike[str],
     model: Module,
-    *optimizers: _nn.Optimizer,
+    *optimizers: Optimizer,
     generators: Sequence[Generator] = (),
     extra: Mapping[str, TensorLike] | None = None,
 ) -> None:
@@ -22,14 +29,14 @@ def save_checkpoint(
     """
     # Python's floats keep all of their digits.
     with _core.DeviceScope("cpu"), _core.FloatScope(_core.float64):
-        _nn._save_checkpoint(path, model._state(), optimizers, generators, extra or {})
+        _nn._save_checkpoint(path, model._state(), _engines(optimizers), generators, extra or {})
 
 
 def load_checkpoint(
     path: str | os.PathLike[str],
     model: Module,
-    *optimizers: _nn.Optimizer,
+    *optimizers: Optimizer,
     generators: Sequence[Generator] = (),
 ) -> dict[str, Tensor]:
     """Gives the extra tensors. Raises, and changes nothing, unless the file is of such a run."""
-    return _nn._load_checkpoint(path, model._state(), optimizers, generators)
+    return _nn._load_checkpoint(path, model._state(), _engines(optimizers), generators)

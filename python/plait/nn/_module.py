@@ -55,7 +55,7 @@ class Module:
 
     def register_buffer(self, name: str, x: TensorLike, persistent: bool = True) -> None:
         """Sets an attribute that is moved with the parameters and, if `persistent`, saved."""
-        setattr(self, name, _core.asarray(x).detach())
+        setattr(self, name, _core.asarray(_core.asarray(x).detach()))
         vars(self).setdefault("_buffers", {})[name] = persistent
 
     def _attributes(self) -> Iterator[tuple[str, Any]]:
@@ -89,14 +89,20 @@ class Module:
 
     def named_parameters(self) -> list[tuple[str, Tensor]]:
         """Its own and its children's, frozen ones too, each once."""
-        return _once(self._tensors(buffers=()))
+        # One that is also in a list, as of those to train, keeps the name that its layer gave it.
+        own = {
+            id(x): prefix + name
+            for prefix, module in reversed(list(self._modules()))
+            for name, x in reversed(vars(module).items())
+        }
+        return [(own.get(id(x), name), x) for name, x in _once(self._tensors(buffers=()))]
 
     def parameters(self) -> list[Tensor]:
         return [x for _, x in self.named_parameters()]
 
     def state_dict(self) -> dict[str, Tensor]:
-        """The parameters' and buffers' values as they are now, which `save` takes."""
-        return {name: x.detach() for name, x in self._state().items()}
+        """The parameters' and buffers' values as they are now, read-only, which `save` takes."""
+        return {name: _nn._snapshot(x) for name, x in self._state().items()}
 
     def load_state_dict(self, values: Mapping[str, TensorLike], strict: bool = True) -> Mismatch:
         """Gives each member the values under its name; one name of a tied weight is enough.

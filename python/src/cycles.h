@@ -1,0 +1,46 @@
+// Python's functions on the tape, in a form that lets Python collect cycles through them.
+#pragma once
+
+#include <memory>
+
+#include "callback.h"
+
+namespace plait::python {
+
+/// None stands for a tensor with no value.
+inline Tensors optional_tensors(nb::handle items) {
+  Tensors tensors;
+  for (const nb::handle item : items) {
+    if (!item.is_none() && alias_in(item) == nullptr) fail_type("a tensor", item);
+    tensors.push_back(item.is_none() ? Tensor() : alias_in(item)->value_with_history());
+  }
+  return tensors;
+}
+
+/// A function that takes tuples of tensors, and gives one.
+class OnTensors {
+ public:
+  explicit OnTensors(nb::handle function) : callback(function) {}
+
+  template <class... Lists>
+  Tensors operator()(const Lists&... lists) const {
+    return callback([&](nb::handle f) { return optional_tensors(f(tensor_tuple(lists)...)); });
+  }
+
+  static bool are_any_alive() { return census().use_count() > 1; }
+
+  Callback callback;
+
+ private:
+  static const std::shared_ptr<bool>& census() {
+    static const auto token = std::make_shared<bool>();
+    return token;
+  }
+
+  std::shared_ptr<bool> counted_ = census();
+};
+
+/// The `tp_traverse` of `plait.Tensor`.
+int traverse_tensor(PyObject* self, visitproc visit, void* arg);
+
+}  // namespace plait::python

@@ -1,0 +1,38 @@
+#include "plait/detail/history.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "tensor/region.h"
+
+namespace plait::detail {
+
+HistoryGraph history_graph(std::span<const Tensor> tensors) {
+  std::unordered_map<const tape::Step*, int> positions;
+  std::vector<tape::Step*> steps;
+  const auto reach = [&](const tape::History& step) {
+    if (step != nullptr && positions.emplace(step.get(), 0).second) steps.push_back(step.get());
+  };
+  for (const Tensor& x : tensors) reach(tape::history_of(x));
+  for (std::size_t next = 0; next < steps.size();)
+    std::ranges::for_each(steps[next++]->inputs, reach);
+  std::ranges::sort(steps, {}, &tape::Step::serial);
+
+  HistoryGraph graph;
+  for (tape::Step* step : steps) {
+    positions[step] = static_cast<int>(graph.steps.size());
+    HistoryGraph::Step& shown = graph.steps.emplace_back();
+    for (const tape::History& input : step->inputs) {
+      if (input != nullptr) shown.inputs.push_back(positions[input.get()]);
+    }
+    // A checkpoint within another gets its arguments back by running that.
+    for (auto region = step->dropped_by(); region != nullptr; region = region->enclosing())
+      shown.checkpointed.emplace_back(region, &region->function());
+    if (const auto* custom = std::get_if<tape::Custom>(&step->rule))
+      shown.derivative = custom->derivative;
+  }
+  for (const Tensor& x : tensors) graph.roots.push_back(positions[tape::history_of(x).get()]);
+  return graph;
+}
+
+}  // namespace plait::detail
