@@ -118,8 +118,8 @@ std::string spell_cast(DType from, DType to, std::string_view value) {
   if (is_floating(to)) return text("{}({})", type_name(to), value);
   if (!is_floating(from)) {
     // GLSL would extend an i32 with zeros on its way to a u64.
-    return wrapped(to,
-                   is_signed_integer(from) && itemsize(to) == 8 ? text("i64({})", value) : value);
+    const bool extends = source == "i32" && itemsize(to) == 8;
+    return wrapped(to, extends ? text("sign_extended({})", value) : value);
   }
   // The highest value is exact as a float, or rounds up to the first that is out of range.
   return text("({0} >= {1}({3}) ? {3} : {0} > {1}({4}) ? {2}({0}) : {0} == {0} ? {4} : {2}(0))",

@@ -43,6 +43,9 @@ u64 join_words(u32 low, u32 high) { return (u64(high) << 32) | u64(low); }
 u32 low_word(u64 x) { return u32(x); }
 u32 high_word(u64 x) { return u32(x >> 32); }
 
+// After a plain conversion, Mesa 22.3's lavapipe loses the sign in a choice that tests it.
+u64 sign_extended(i32 x) { return join_words(u32(x), u32(x >> 31)); }
+
 u64 multiply_high_u64(u64 a, u64 b) {
   const u64 lowest = u64(multiply_high_u32(low_word(a), low_word(b)));
   const u64 middle = u64(high_word(a)) * u64(low_word(b)) + lowest;
