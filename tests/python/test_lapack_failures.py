@@ -1,4 +1,4 @@
-"""A LAPACK whose iterations fail, which no known matrix brings about in a real one."""
+"""A LAPACK whose iterations fail, which no known matrix brings about, or that has no room."""
 
 import importlib.util
 import os
@@ -57,3 +57,32 @@ def test_the_matrix_that_did_not_converge_is_named(tmp_path):
         "LinAlgError eigvals: the matrix did not converge",
         "DeviceError LAPACK is too old: it lacks dgeqrf_",
     ]
+
+
+CRAMPED = """
+import resource, sys
+import plait
+
+x = plait.random.normal(size=(8, 300, 300), dtype=plait.float64, device="cpu")
+x.sum().item()
+if sys.argv[2] == "loaded":
+    plait.linalg.svdvals(x[0, :2, :2])
+with open("/proc/self/statm") as file:
+    used = int(file.read().split()[0]) * resource.getpagesize()
+limits = resource.getrlimit(resource.RLIMIT_AS)
+resource.setrlimit(resource.RLIMIT_AS, (used + int(sys.argv[1]) * 2**20, limits[1]))
+for a in [x[0], x]:
+    try:
+        plait.linalg.svdvals(a)
+    except MemoryError:
+        pass
+resource.setrlimit(resource.RLIMIT_AS, limits)
+print(plait.linalg.svdvals(plait.eye(2, device="cpu")).tolist())
+"""
+
+
+@pytest.mark.parametrize("state", ["fresh", "loaded"])
+@pytest.mark.parametrize("megabytes", [20, 100, 200, 300, 400, 500])
+def test_a_factorisation_without_room_ends_and_can_be_tried_again(megabytes, state):
+    command = [sys.executable, "-c", CRAMPED, str(megabytes), state]
+    assert subprocess.check_output(command, text=True, timeout=120) == "[1.0, 1.0]\n"

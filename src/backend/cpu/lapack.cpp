@@ -36,6 +36,7 @@ SharedLibrary open_lapack() {
   const std::array<std::string, 3> candidates{
       packages_folder() / "scipy_openblas32/lib/libscipy_openblas.so", "libopenblas.so.0",
       "liblapack.so.3"};
+  check_room_to_load_openblas();
   try {
     return {"LAPACK", candidates};
   } catch (const DeviceError& error) {
@@ -283,13 +284,14 @@ Lapack::Lapack() : library_(open_lapack()), prefix_(library_.has("scipy_dgetrf_"
   if (!library_.has(getter.c_str())) return;
   thread_count_ = library_.function<int()>(getter.c_str());
   set_thread_count_ = library_.function<void(int)>((prefix_ + "openblas_set_num_threads").c_str());
+  buffers_.emplace(library_, thread_count_());
 }
 
 void* Lapack::routine(const std::string& name) const {
   return library_.function<void>((prefix_ + name + '_').c_str());
 }
 
-void Lapack::run(const Factorisation& job) const {
+void Lapack::run(const Factorisation& job) {
   const double work = static_cast<double>(job.rows * job.diagonal()) *
                       static_cast<double>(std::max(job.columns, job.vectors));
   const bool takes_turns =
@@ -299,17 +301,24 @@ void Lapack::run(const Factorisation& job) const {
   int before = 0;
   const auto restore = [&](const int* count) { set_thread_count_(*count); };
   std::unique_ptr<int, decltype(restore)> restorer(nullptr, restore);
-  if (set_thread_count_ != nullptr) {
+  if (buffers_) {
+    const int threads = buffers_->reserve_threads(takes_turns ? thread_count() : 1);
     before = thread_count_();
     restorer.reset(&before);
-    set_thread_count_(takes_turns ? thread_count() : 1);
+    set_thread_count_(threads);
   }
 
   const bool is_tiny = job.method <= Method::cholesky && work < kLeastSharedElimination;
-  const std::int64_t share = takes_turns || is_tiny
-                                 ? job.batch
-                                 : std::max(static_cast<std::int64_t>(kWorkPerTask / work),
-                                            ceil_div(job.batch, kMaxTasks));
+  std::int64_t share = takes_turns || is_tiny
+                           ? job.batch
+                           : std::max(static_cast<std::int64_t>(kWorkPerTask / work),
+                                      ceil_div(job.batch, kMaxTasks));
+  if (buffers_) {
+    const auto wanted =
+        static_cast<int>(std::min<std::int64_t>(ceil_div(job.batch, share), thread_count()));
+    const int callers = buffers_->reserve_callers(wanted);
+    if (callers < wanted) share = ceil_div(job.batch, callers);
+  }
   const Interrupt interrupt = Interrupt::current();
   with_type(job.dtype, [&]<class T>() {
     if constexpr (dtype_of<T> >= float32) {
