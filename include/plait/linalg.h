@@ -29,7 +29,8 @@ class LinAlgError : public ValueError {
 Tensor solve(Tensor a, Tensor b);
 Tensor inv(Tensor x);
 
-/// These two refuse no values: a singular matrix gives zero, and NaN gives NaN.
+/// These two refuse no values: a singular matrix gives zero, and NaN gives NaN. Nothing overflows
+/// or underflows on the way to a result that fits.
 Tensor det(Tensor x);
 struct Slogdet {
   Tensor sign;  ///< Of size one, or zero.
@@ -76,8 +77,9 @@ Tensor eigvalsh(Tensor x, Triangle triangle = Triangle::lower);
 Eig eig(Tensor x);
 Tensor eigvals(Tensor x);
 
-// These count a singular value as zero unless it is above `rtol` times the largest. `rtol`
-// broadcasts against the batch, and is by default max(m, n) times the dtype's epsilon.
+// These compute in float64, and count a singular value as zero unless it is above `rtol` times the
+// largest. `rtol` broadcasts against the batch. By default a value is left out only if rounding can
+// account for it: that of the elements as they were given, or that of float64.
 
 Tensor matrix_rank(Tensor x, std::optional<Operand> rtol = {});
 Tensor pinv(Tensor x, std::optional<Operand> rtol = {});
@@ -91,7 +93,8 @@ struct Lstsq {
 /// `b` is as for `solve`.
 Lstsq lstsq(Tensor a, Tensor b, std::optional<Operand> rtol = {});
 
-// Norms and products. Only a norm of singular values needs a factorisation.
+// Norms and products. Only a norm of singular values needs a factorisation. A norm overflows or
+// underflows only if its result does.
 
 /// `ord` may be infinite or negative. Zero counts the elements that are not zero.
 Tensor vector_norm(Tensor x, const Axes& axes = {}, KeepDims keep = {}, double ord = 2);

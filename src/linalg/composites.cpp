@@ -1,5 +1,4 @@
-// Norms and products, which fuse like any other tensor code.
-#include <cmath>
+// Products and diagonals, which fuse like any other tensor code.
 #include <utility>
 
 #include "base/dtypes.h"
@@ -12,56 +11,6 @@
 #include "tensor/promotion.h"
 
 namespace plait::linalg {
-namespace {
-
-/// The largest of sizes, which is zero if there are none; or the least.
-Tensor extreme(bool largest, Tensor sizes, const Axes& axes, KeepDims keep = {}) {
-  if (largest && sizes.size() == 0) return sum(std::move(sizes), axes, keep);
-  return largest ? max(std::move(sizes), axes, keep) : min(std::move(sizes), axes, keep);
-}
-
-Tensor norm_of(Tensor x, const Axes& axes, KeepDims keep, double ord) {
-  if (std::isinf(ord)) return extreme(ord > 0, abs(std::move(x)), axes, keep);
-  if (ord == 0) return sum(x != 0, axes, keep, real_type(x.dtype()));
-  if (ord == 1) return sum(abs(std::move(x)), axes, keep);
-  const Tensor total = sum(ord == 2 ? squared_size(x) : pow(abs(x), ord), axes, keep);
-  if (ord < 0) return pow(total, 1 / ord);
-  // A root has no finite derivative at zero, where a norm's is taken to be zero.
-  const Tensor safe = where(total == 0, 1, total);
-  return where(total == 0, 0, ord == 2 ? sqrt(safe) : pow(safe, 1 / ord));
-}
-
-Tensor finished(Tensor norms, KeepDims keep, DType dtype) {
-  return narrowed(keep.keep ? expand_dims(std::move(norms), {-2, -1}) : std::move(norms), dtype);
-}
-
-}  // namespace
-
-Tensor vector_norm(Tensor x, const Axes& axes, KeepDims keep, double ord) {
-  resolve_axes("vector_norm", axes, x.ndim());
-  if (std::isnan(ord)) fail<ValueError>("vector_norm: there is no norm of order NaN");
-  const DType dtype = x.dtype();
-  return narrowed(norm_of(widened(std::move(x)), axes, keep, ord), dtype);
-}
-
-Tensor matrix_norm(Tensor x, KeepDims keep, Norm ord) {
-  check_matrices("matrix_norm", x);
-  if (ord == Norm::frobenius) return vector_norm(std::move(x), {-2, -1}, keep);
-  const DType dtype = x.dtype();
-  return finished(sum(svdvals(widened(std::move(x))), -1), keep, dtype);
-}
-
-Tensor matrix_norm(Tensor x, KeepDims keep, double ord) {
-  check_matrices("matrix_norm", x);
-  const double kind = std::abs(ord);
-  if (kind != 1 && kind != 2 && !std::isinf(kind))
-    fail<ValueError>("matrix_norm: the order must be 1, 2, infinity or a negative of one, not {}",
-                     ord);
-  const DType dtype = x.dtype();
-  x = widened(std::move(x));
-  Tensor sizes = kind == 2 ? svdvals(std::move(x)) : sum(abs(std::move(x)), kind == 1 ? -2 : -1);
-  return finished(extreme(ord > 0, std::move(sizes), -1), keep, dtype);
-}
 
 Tensor cross(Tensor a, Tensor b, int axis) {
   for (const Tensor* x : {&a, &b}) {

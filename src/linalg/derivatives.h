@@ -1,8 +1,8 @@
-// The derivatives of factorisations, as `custom_vjp` takes them. They are plain tensor code, and so
-// have derivatives in turn.
+// The derivatives of factorisations. They are plain tensor code, and so have derivatives in turn.
+// The gradient of an output that nothing used has no value.
 //
 // The gradient of a Hermitian input is Hermitian. A vector is known only up to its phase, and those
-// of equal values only up to a rotation; what is differentiated must depend on neither.
+// of equal values only up to a rotation. Where a gradient may depend on either, it is NaN.
 #pragma once
 
 #include "plait/tensor.h"

@@ -12,16 +12,34 @@
 #include "plait/manipulation.h"
 #include "tensor/mode.h"
 #include "tensor/primitives.h"
+#include "tensor/tape.h"
 
 namespace plait::linalg {
 namespace {
 
-/// Factorises in a dtype that libraries take, and records the derivative.
+/// The saved values are the input, and then the outputs.
+Tensors gradient_at(const tape::Visit& visit, const Derivative& derivative) {
+  const Tensor& x = visit.saved[0];
+  if (x.size() == 0) return {zeros_like(x)};
+  Tensors outputs(visit.saved.begin() + 1, visit.saved.end());
+  for (int i = 0; i < std::ssize(outputs) && tape::mode().records; ++i)
+    outputs[i] = tape::derived(outputs[i], tape::Port{i}, visit.step);
+  return derivative({x}, outputs, visit.gradients);
+}
+
+/// Factorises in a dtype that libraries take, and records the derivative. That must know which
+/// outputs were not used, which `custom_vjp` would not tell it.
 template <class Parts>
 Tensors factorised(Tensor x, const Parts& parts, const Derivative& derivative) {
   const DType dtype = x.dtype();
-  const auto forward = [&](const Tensors& inputs) { return parts(inputs[0]); };
-  Tensors results = custom_vjp(forward, derivative)({widened(std::move(x))});
+  x = widened(std::move(x));
+  tape::Entry entry(x);
+  Tensors results = parts(detach(x));
+  if (entry) {
+    entry.set([derivative](const tape::Visit& visit) { return gradient_at(visit, derivative); }, x);
+    for (const Tensor& result : results) entry.save(result);
+  }
+  results = entry.finish(std::move(results));
   for (Tensor& result : results) {
     if (!is_complex(result.dtype())) result = narrowed(std::move(result), dtype);
   }

@@ -14,11 +14,39 @@
 namespace plait::linalg {
 namespace {
 
-/// Which of the singular values `s` of `x` are not as good as zero.
-Tensor significant(const Tensor& x, const Tensor& s, std::optional<Operand> rtol) {
-  if (!rtol) rtol = static_cast<double>(std::max(x.shape(-2), x.shape(-1))) * finfo(s.dtype()).eps;
-  if (!rtol->is_scalar()) rtol = as_column(rtol->tensor());
-  return s > maximum(span_of(s, -1, 0, 1) * std::move(*rtol), 0);
+/// How many roundings an element of a matrix of low rank is taken to have been through.
+constexpr double kRoundings = 8;
+
+/// An ordinary regression, such as one on years, is too ill-conditioned for float32.
+Tensor in_double(Tensor x) {
+  const DType dtype = nearest(is_complex(x.dtype()) ? complex128 : float64, x);
+  return astype(std::move(x), dtype);
+}
+
+/// Which of the singular values `s` are above `rtol` times the largest.
+Tensor above(const Tensor& s, Operand rtol) {
+  if (!rtol.is_scalar()) rtol = as_column(rtol.tensor());
+  return s > maximum(span_of(s, -1, 0, 1) * std::move(rtol), 0);
+}
+
+/// Which singular values of `x` no factorisation in this dtype could mistake for zero.
+Tensor resolved(const Tensor& x, const Tensor& s, DType dtype) {
+  return above(s, static_cast<double>(std::max(x.shape(-2), x.shape(-1))) * finfo(dtype).eps);
+}
+
+/// Whether elements of this dtype may have been rounded by more than float64 rounds.
+bool is_coarse(DType dtype) { return is_floating(dtype) && real_type(dtype) != float64; }
+
+/// Which singular values of `x`, whose elements were given in `dtype`, are not as good as zero.
+/// Rounding moves each element in proportion to its own size, and so a value by up to |u| |x| |v|
+/// times epsilon. That is far less than the usual cutoff if the rows or columns differ in scale.
+Tensor significant(const Tensor& x, const Svd& found, DType dtype) {
+  Tensor kept = resolved(x, found.s, x.dtype());
+  if (!is_coarse(dtype)) return kept;
+  const NoGrad unrecorded;
+  const Tensor reach = sum(abs(found.u) * matmul(abs(x), matrix_transpose(abs(found.vh))), -2);
+  const double rounding = kRoundings * finfo(float32).eps / 2;
+  return resolved(x, found.s, float32) | (std::move(kept) & (found.s > reach * rounding));
 }
 
 /// The derivative at constant rank. Unlike that of the SVD, it holds where values are equal.
@@ -33,20 +61,23 @@ Tensors pinv_gradient(const Tensors& inputs, const Tensors& outputs, const Tenso
           matmul(past_rows, matmul(p, a)) - matmul(ph, matmul(gradients[0], ph))};
 }
 
-/// The pseudo-inverse, the rank and the singular values.
-Tensors inverted(std::string_view name, const Tensor& x, const std::optional<Operand>& rtol) {
+/// The pseudo-inverse, the rank and the singular values of `x`, which was given in `dtype`.
+Tensors inverted(std::string_view name, const Tensor& x, DType dtype,
+                 const std::optional<Operand>& rtol) {
   check_finite(name, x);
-  const Autocast exact(std::nullopt);
   const Svd found = svd(x, Basis::reduced);
-  const Tensor kept = significant(x, found.s, rtol);
+  const Tensor kept = rtol ? above(found.s, *rtol) : significant(x, found, dtype);
   const auto forward = [&](const Tensors& /*inputs*/) {
-    const Tensor inverses = where(kept, 1 / found.s, 0);
+    const Tensor inverses = where(kept, 1 / where(kept, found.s, 1), 0);
     return Tensors{matmul(adjoint(found.vh) * as_row(inverses), adjoint(found.u))};
   };
   const Shape shape =
       joined(sub_shape(kept.shape(), 0, kept.ndim() - 1), {x.shape(-2), x.shape(-1)});
-  return {custom_vjp(forward, pinv_gradient)({broadcast_to(x, shape)})[0], count_nonzero(kept, -1),
-          found.s};
+  // The derivative at constant rank takes the values that are left out to be zero.
+  const bool truncates =
+      rtol && x.requires_grad() && any(significant(x, found, dtype) & !kept).item<bool>();
+  const TensorFunction invert = truncates ? forward : custom_vjp(forward, pinv_gradient);
+  return {invert({broadcast_to(x, shape)})[0], count_nonzero(kept, -1), found.s};
 }
 
 }  // namespace
@@ -54,32 +85,40 @@ Tensors inverted(std::string_view name, const Tensor& x, const std::optional<Ope
 Tensor matrix_rank(Tensor x, std::optional<Operand> rtol) {
   check_matrices("matrix_rank", x);
   check_finite("matrix_rank", x);
-  x = widened(detach(std::move(x)));
-  return count_nonzero(significant(x, svdvals(x), std::move(rtol)), -1);
+  const DType dtype = x.dtype();
+  x = in_double(detach(std::move(x)));
+  const Tensor s = svdvals(x);
+  if (rtol) return count_nonzero(above(s, std::move(*rtol)), -1);
+  Tensor kept = resolved(x, s, x.dtype());
+  // Only values between the two cutoffs need their vectors.
+  if (is_coarse(dtype) && any(kept != resolved(x, s, float32)).item<bool>())
+    kept = significant(x, svd(x, Basis::reduced), dtype);
+  return count_nonzero(std::move(kept), -1);
 }
 
 Tensor pinv(Tensor x, std::optional<Operand> rtol) {
   check_matrices("pinv", x);
   const DType dtype = x.dtype();
-  return narrowed(inverted("pinv", widened(std::move(x)), std::exchange(rtol, {}))[0], dtype);
+  return astype(inverted("pinv", in_double(std::move(x)), dtype, std::exchange(rtol, {}))[0],
+                floating(dtype));
 }
 
 Lstsq lstsq(Tensor a, Tensor b, std::optional<Operand> rtol) {
   check_matrices("lstsq", a);
   check_sides("lstsq", a, b);
   const bool is_vector = b.ndim() == 1;
-  const DType dtype = floating(result_type(a.dtype(), b.dtype()));
+  const DType given = a.dtype();
+  const DType dtype = floating(result_type(given, b.dtype()));
+  const DType wide = nearest(is_complex(dtype) ? complex128 : float64, a);
   const auto [x, y] =
-      as_tensors("lstsq", std::move(a), is_vector ? as_column(std::move(b)) : std::move(b),
-                 compute_type(dtype));
-  const Autocast exact(std::nullopt);
-  const Tensors found = inverted("lstsq", x, std::exchange(rtol, {}));
+      as_tensors("lstsq", std::move(a), is_vector ? as_column(std::move(b)) : std::move(b), wide);
+  const Tensors found = inverted("lstsq", x, given, std::exchange(rtol, {}));
   Tensor solution = matmul(found[0], y);
   // One refinement wins back what multiplying by an explicit inverse loses.
   solution = solution + matmul(found[0], y - matmul(x, solution));
   const Tensor residuals = sum(squared_size(y - matmul(x, solution)), -2);
-  return {narrowed(is_vector ? squeeze(solution, -1) : solution, dtype), narrowed(residuals, dtype),
-          found[1], narrowed(found[2], dtype)};
+  return {astype(is_vector ? squeeze(solution, -1) : solution, dtype),
+          astype(residuals, real_type(dtype)), found[1], astype(found[2], real_type(dtype))};
 }
 
 }  // namespace plait::linalg

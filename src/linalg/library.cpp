@@ -25,8 +25,7 @@ Tensor as_matrices(graph::Ref node) {
 
 /// For each matrix, a power of two near its largest element.
 Tensor scale_of(const Tensor& x) {
-  const Tensor size = is_complex(x.dtype()) ? maximum(abs(real(x)), abs(imag(x))) : abs(x);
-  const Tensor largest = max(size, {-2, -1});
+  const Tensor largest = max(largest_part(x), {-2, -1});
   return where(largest == 0, 1, pow(2, trunc(log2(largest) * 0.99)));
 }
 
@@ -50,7 +49,7 @@ Factors factorise(std::string_view name, Method method, Tensor x, std::int64_t v
   // LAPACK's iterations guard against overflow and underflow by themselves; a GPU's do not.
   const bool iterates = method >= Method::eigh;
   const Tensor scale = iterates && !is_on_host(x) ? scale_of(x) : Tensor();
-  if (scale.has_value()) x = std::move(x) / as_column(as_column(scale));
+  if (scale.has_value()) x = std::move(x) / as_matrix(scale);
 
   auto [matrices, values, left, right, status] =
       graph::factorise(method, column_major(std::move(x)), vectors, column_major(std::move(sides)));

@@ -10,6 +10,7 @@
 #include "plait/indexing.h"
 #include "plait/linalg.h"
 #include "plait/manipulation.h"
+#include "tensor/primitives.h"
 #include "tensor/promotion.h"
 
 namespace plait::linalg {
@@ -69,9 +70,19 @@ Tensor span_of(Tensor x, int axis, std::int64_t start, std::int64_t stop) {
 
 Tensor as_row(Tensor vectors) { return expand_dims(std::move(vectors), -2); }
 Tensor as_column(Tensor vectors) { return expand_dims(std::move(vectors), -1); }
+Tensor as_matrix(Tensor numbers) { return expand_dims(std::move(numbers), {-2, -1}); }
 
 Tensor squared_size(const Tensor& x) {
   return is_complex(x.dtype()) ? square(real(x)) + square(imag(x)) : square(x);
+}
+
+Tensor largest_part(const Tensor& x) {
+  return is_complex(x.dtype()) ? maximum(abs(real(x)), abs(imag(x))) : abs(x);
+}
+
+Tensor times_real(const Tensor& x, const Tensor& factor) {
+  if (!is_complex(x.dtype())) return x * factor;
+  return primitive::complex(real(x) * factor, imag(x) * factor);
 }
 
 Tensor quotient_or_zero(Tensor dividend, const Tensor& divisor) {

@@ -34,7 +34,14 @@ Tensor span_of(Tensor x, int axis, std::int64_t start, std::int64_t stop);
 Tensor as_row(Tensor vectors);
 Tensor as_column(Tensor vectors);
 
+/// A number for each matrix, in a shape that broadcasts against them.
+Tensor as_matrix(Tensor numbers);
+
 Tensor squared_size(const Tensor& x);
+/// The size of each element's larger part. Unlike `abs`, it cannot overflow.
+Tensor largest_part(const Tensor& x);
+/// Part by part, so that an infinite part does not make the other NaN.
+Tensor times_real(const Tensor& x, const Tensor& factor);
 /// With zero where the divisor is zero, in its derivative too.
 Tensor quotient_or_zero(Tensor dividend, const Tensor& divisor);
 

@@ -1,5 +1,6 @@
-// What comes of Gaussian elimination: solutions, inverses and determinants.
-#include <complex>
+// What comes of Gaussian elimination: solutions, inverses and pivots.
+#include "linalg/systems.h"
+
 #include <limits>
 #include <utility>
 
@@ -98,32 +99,18 @@ Tensor solve_matrices(const Tensor& a, const Tensor& b) {
   return solve_each("solve", spread(a), spread(b));
 }
 
+}  // namespace
+
 Tensor inverse(std::string_view name, const Tensor& x) {
   return solve_each(name, x, identities(x, x.shape(-1)));
 }
 
-/// Numbers whose product is the determinant.
 Tensor signed_pivots(std::string_view name, const Tensor& x) {
   const auto [pivots, exchanged, solution] = eliminate(name, x);
   // A NaN beside a pivot of zero might otherwise be passed over.
   return where(as_column(any(isnan(x), {-2, -1})), std::numeric_limits<double>::quiet_NaN(),
                where(exchanged, -pivots, pivots));
 }
-
-Tensor scaled(const Tensor& matrices, const Tensor& numbers) {
-  return matrices * as_column(as_column(numbers));
-}
-
-/// The conjugates of the cofactors, which a singular matrix has too.
-Tensor det_gradient(const Tensor& x, const Tensor& determinant) {
-  if (!any(determinant == 0).item<bool>())
-    return scaled(adjoint(inverse("det", x)), conj(determinant));
-  const auto [u, s, vh] = svd(x);
-  const Tensor others = prod(where(eye(x.shape(-1), {bool_, x.device()}), 1, as_row(s)), -1);
-  return scaled(matmul(u * as_row(others), vh), conj(det(u) * det(vh)));
-}
-
-}  // namespace
 
 Tensor solve(Tensor a, Tensor b) {
   check_square("solve", a);
@@ -138,36 +125,6 @@ Tensor inv(Tensor x) {
   check_square("inv", x);
   const DType dtype = x.dtype();
   return narrowed(inverse("inv", widened(std::move(x))), dtype);
-}
-
-Tensor det(Tensor x) {
-  check_square("det", x);
-  const TensorFunction function = custom_vjp(
-      // Adding zero turns a negative zero into zero.
-      [](const Tensors& in) { return Tensors{prod(signed_pivots("det", in[0]), -1) + 0}; },
-      [](const Tensors& in, const Tensors& out, const Tensors& g) {
-        return Tensors{scaled(det_gradient(in[0], out[0]), g[0])};
-      });
-  const DType dtype = x.dtype();
-  return narrowed(function({widened(std::move(x))})[0], dtype);
-}
-
-Slogdet slogdet(Tensor x) {
-  check_square("slogdet", x);
-  const TensorFunction function = custom_vjp(
-      [](const Tensors& in) {
-        const Tensor pivots = signed_pivots("slogdet", in[0]);
-        return Tensors{prod(sign(pivots), -1) + 0, sum(log(abs(pivots)), -1)};
-      },
-      [](const Tensors& in, const Tensors& out, const Tensors& g) {
-        Tensor weight = g[1];
-        if (is_complex(in[0].dtype()))
-          weight = weight + imag(g[0] * conj(out[0])) * std::complex(0.0, 1.0);
-        return Tensors{scaled(adjoint(inverse("slogdet", in[0])), weight)};
-      });
-  const DType dtype = x.dtype();
-  const Tensors parts = function({widened(std::move(x))});
-  return {narrowed(parts[0], dtype), narrowed(parts[1], dtype)};
 }
 
 Tensor matrix_power(Tensor x, std::int64_t n) {

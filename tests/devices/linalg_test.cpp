@@ -55,6 +55,17 @@ TEST_P(LinearAlgebra, ANormOfZeroHasAGradientOfZero) {
   EXPECT_TRUE(near(slope(asarray({3.0, 4.0})), {0.6, 0.8}));
 }
 
+// A device without float64 scales the elements instead of widening them.
+TEST_P(LinearAlgebra, NormsAndDeterminantsDoNotLeaveTheRangeMidway) {
+  const auto slope = grad([](const Tensor& x) { return linalg::vector_norm(x); });
+  for (const double scale : {1e-30, 1.0, 1e30}) {
+    const Tensor x = asarray({3.0, 4.0}) * scale;
+    EXPECT_TRUE(near(linalg::vector_norm(x) / scale, {5}));
+    EXPECT_TRUE(near(slope(x), {0.6, 0.8}));
+    EXPECT_TRUE(near(linalg::det(stack({x, asarray({1.0, 2.0}) / scale})), {2}, 1e-5));
+  }
+}
+
 TEST_P(NoFactorisations, SayHowToMoveTheTensor) {
   EXPECT_FAILS(DeviceError, "move the tensor with .to(\"cpu\")", linalg::svd(eye(3)));
   EXPECT_FAILS(DeviceError, std::string("inv: ") + GetParam(), linalg::inv(eye(33)));
