@@ -64,7 +64,7 @@ Recipe make_recipe(Binding binding, double limit, const EinsumOptions& options,
     // They have all worked out the same one, unless their machines round differently.
     peers.take_cheapest(0, schedule.steps, schedule.pieces);
   }
-  return {std::move(binding), schedule, is_tight};
+  return {std::move(binding), schedule, is_tight, limit};
 }
 
 }  // namespace plait::ein

@@ -7,10 +7,12 @@
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "ops/products.h"
+#include "plait/autograd.h"
 #include "plait/creation.h"
 #include "plait/elementwise.h"
 #include "plait/evaluation.h"
 #include "plait/manipulation.h"
+#include "plait/products.h"
 #include "plait/reduction.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
@@ -44,13 +46,39 @@ Tensor spread(Tensor x, std::span<const ContractionAxis> axes, int ContractionAx
   });
 }
 
+/// Zeros that depend on the operands, and so carry their pending index checks.
+Tensor empty_sum(const Tensors& operands, const Shape& shape, const Options& options) {
+  Tensor total = zeros({}, options);
+  for (const Tensor& x : operands) {
+    const Tensor none = primitive::view(x, [](const Layout& from) {
+      Layout layout{.offset = from.offset};
+      layout.append(0, 1);
+      return layout;
+    });
+    total = std::move(total) + matmul(none, zeros({0}, options));
+  }
+  return zeros(shape, options) + std::move(total);
+}
+
 }  // namespace
 
-Recipe::Recipe(Binding binding, const Schedule& schedule, bool is_tight)
+Tensor part_of(Tensor x, const Window& window) {
+  return primitive::view(std::move(x),
+                         [&](const Layout& whole) { return windowed(whole, window); });
+}
+
+void add_at(Tensor& total, const Window& window, Tensor part) {
+  part = part_of(total, window) + std::move(part);
+  primitive::write(total, window, std::move(part));
+  eval(total);
+}
+
+Recipe::Recipe(Binding binding, const Schedule& schedule, bool is_tight, double limit)
     : binding_(std::move(binding)),
       pieces_(schedule.pieces),
       costs_(costs_of(binding_.network, schedule)),
-      is_tight_(is_tight) {
+      is_tight_(is_tight),
+      limit_(limit) {
   const Extents extents(pieces_);
   const Tree tree(binding_.network, extents, schedule.steps);
   std::vector<int> consumers(tree.root() + 1, -1);
@@ -100,15 +128,15 @@ Recipe::Step Recipe::lay_out(std::array<int, 2> nodes, std::vector<Legs>& layout
     for (const int label : *group)
       step.axes.push_back({position_in(a, label), position_in(b, label)});
   }
+  step.size = tree.size(static_cast<int>(layouts.size()));
   layouts.push_back(std::move(result));
   return step;
 }
 
-Tensor Recipe::prepared(Tensor x, int input, DType dtype, const Window* slice) const {
+Tensor Recipe::prepared(Tensor x, int input, DType dtype) const {
   const Binding::View& view = binding_.views[input];
-  const Legs& legs = binding_.network.inputs[input];
-  const auto rank = static_cast<int>(legs.size());
-  if (view.is_plain && slice == nullptr) return summed_from(std::move(x), rank, dtype);
+  const auto rank = static_cast<int>(binding_.network.inputs[input].size());
+  if (view.is_plain) return summed_from(std::move(x), rank, dtype);
   x = primitive::view(std::move(x), [&](const Layout& from) {
     const Shape zeros = Shape::filled(rank + view.summed, 0);
     Layout layout{zeros, zeros, from.offset};
@@ -117,10 +145,6 @@ Tensor Recipe::prepared(Tensor x, int input, DType dtype, const Window* slice) c
       if (target < 0) continue;
       layout.shape[target] = from.shape[axis];
       layout.strides[target] += from.strides[axis];
-    }
-    for (int axis = 0; slice != nullptr && axis < rank; ++axis) {
-      layout.offset += (*slice)[legs[axis]].start * layout.strides[axis];
-      layout.shape[axis] = (*slice)[legs[axis]].count;
     }
     return layout;
   });
@@ -140,37 +164,36 @@ Tensor Recipe::multiplied(const Step& step, Tensor a, Tensor b) const {
   return product;
 }
 
-Tensor Recipe::run_once(std::vector<Tensor> operands, DType dtype, const Window* slice) const {
-  const Network& network = binding_.network;
+void Recipe::run_steps(Tensors& values, int first, int last, DType dtype) const {
+  const int leaves = binding_.network.leaves();
   const auto take = [&](int node) {
-    return node < network.leaves() ? prepared(std::move(operands[node]), node, dtype, slice)
-                                   : std::move(operands[node]);
+    Tensor x = std::exchange(values[node], {});
+    return node < leaves ? prepared(std::move(x), node, dtype) : std::move(x);
   };
+  const Interrupt interrupt = Interrupt::current();
+  for (int i = first; i < last; ++i) {
+    interrupt.check();
+    const Step& step = steps_[i];
+    values[leaves + i] = multiplied(step, take(step.nodes[0]), take(step.nodes[1]));
+  }
+}
+
+Tensor Recipe::run_once(Tensors operands, DType dtype) const {
+  const Network& network = binding_.network;
   if (steps_.empty()) {
     Shape order;
     for (const int label : network.output) order.push_back(position_in(network.inputs[0], label));
-    return permute_dims(take(0), order);
+    return permute_dims(prepared(std::move(operands[0]), 0, dtype), order);
   }
-  const Interrupt interrupt = Interrupt::current();
-  for (const Step& step : steps_) {
-    interrupt.check();
-    Tensor product = multiplied(step, take(step.nodes[0]), take(step.nodes[1]));
-    if (&step == &steps_.back()) return product;
-    operands.push_back(std::move(product));
-  }
-  internal_error("a recipe has no last step");
+  operands.resize(operands.size() + steps_.size());
+  run_steps(operands, 0, static_cast<int>(steps_.size()), dtype);
+  return std::move(operands.back());
 }
 
-Tensor Recipe::run_share(const std::vector<Tensor>& operands, DType dtype,
-                         const SearchOptions& options, Share share) const {
-  const Options wide{compute_type(dtype), operands[0].device()};
-  if (binding_.is_empty || share.worker >= costs_.slices)
-    return tape::constant_of(operands, zeros(binding_.shape, wide));
+void Recipe::for_slices(Share share, FunctionRef<void(const Window&)> each) const {
   const Network& network = binding_.network;
   Window slice;
-  Shape shape;
   for (const std::int64_t piece : pieces_) slice.push_back({0, piece});
-  for (const int label : network.output) shape.push_back(network.sizes[label]);
   const auto advance = [&] {
     for (std::size_t label = 0; label < slice.size(); ++label) {
       const std::int64_t next = slice[label].start + pieces_[label];
@@ -180,33 +203,78 @@ Tensor Recipe::run_share(const std::vector<Tensor>& operands, DType dtype,
     }
     return false;
   };
-
-  Tensor total = zeros(shape, wide);
-  const double own_slices = std::ceil((costs_.slices - share.worker) / share.workers);
-  double done = 0;
   std::int64_t turn = 0;
   do {
-    if (turn++ % share.workers != share.worker) continue;
-    Window place;
-    for (const int label : network.output) place.push_back(slice[label]);
-    Tensor part = run_once(operands, dtype, &slice);
-    part = primitive::view(total, [&](const Layout& whole) { return windowed(whole, place); }) +
-           std::move(part);
-    primitive::write(total, place, std::move(part));
-    eval(total);
-    if (options.progress) {
-      synchronize(total);
-      options.progress(
-          {Progress::Stage::contracting, ++done / own_slices, std::log10(costs_.flops)});
-    }
+    if (turn++ % share.workers == share.worker) each(slice);
   } while (advance());
+}
+
+Window Recipe::operand_window(int input, const Shape& shape, const Window& slice) const {
+  const Legs& legs = binding_.network.inputs[input];
+  Window window;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    const std::int64_t target = binding_.views[input].targets[axis];
+    window.push_back({0, shape[axis]});
+    if (target >= 0 && target < std::ssize(legs)) window.back() = slice[legs[target]];
+  }
+  return window;
+}
+
+Window Recipe::result_window(const Window& slice) const {
+  Window window;
+  for (const int label : binding_.network.output) window.push_back(slice[label]);
+  return window;
+}
+
+Tensors Recipe::pieces_of(const Tensors& operands, const Window& slice) const {
+  Tensors pieces;
+  for (int i = 0; i < std::ssize(operands); ++i)
+    pieces.push_back(part_of(operands[i], operand_window(i, operands[i].shape(), slice)));
+  return pieces;
+}
+
+Shape Recipe::result_shape() const {
+  Shape shape;
+  for (const int label : binding_.network.output) shape.push_back(binding_.network.sizes[label]);
+  return shape;
+}
+
+Tensor Recipe::summed_slices(const Tensors& operands, DType dtype, const SearchOptions& options,
+                             Share share) const {
+  Tensor total = zeros(result_shape(), {compute_type(dtype), operands[0].device()});
+  const double own_slices = std::ceil((costs_.slices - share.worker) / share.workers);
+  double done = 0;
+  for_slices(share, [&](const Window& slice) {
+    add_at(total, result_window(slice), run_once(pieces_of(operands, slice), dtype));
+    if (!options.progress) return;
+    synchronize(total);
+    options.progress({Progress::Stage::contracting, ++done / own_slices, std::log10(costs_.flops)});
+  });
   return reshape(std::move(total), binding_.shape);
 }
 
+Tensor Recipe::run_share(const std::vector<Tensor>& operands, DType dtype,
+                         const SearchOptions& options, Share share) const {
+  if (binding_.is_empty || share.worker >= costs_.slices)
+    return empty_sum(operands, binding_.shape, {compute_type(dtype), operands[0].device()});
+  if (!recomputes()) return summed_slices(operands, dtype, options, share);
+  tape::Entry entry(operands);
+  if (entry) {
+    entry.set([self = shared_from_this(), dtype, share](const tape::Visit& visit) {
+      return self->gradients(visit.saved, visit.wanted, visit.gradient(), dtype, share);
+    });
+    for (const Tensor& x : operands) entry.save(x);
+  }
+  const NoGrad unrecorded;
+  return entry.finish(summed_slices(operands, dtype, options, share));
+}
+
 Tensor Recipe::run(std::vector<Tensor> operands, DType dtype, const SearchOptions& options) const {
-  if (binding_.is_empty || costs_.slices > 1)
+  const bool is_recorded =
+      tape::mode().records && std::ranges::any_of(operands, &Tensor::requires_grad);
+  if (binding_.is_empty || costs_.slices > 1 || (is_recorded && recomputes()))
     return astype(run_share(operands, dtype, options, {}), dtype);
-  return reshape(run_once(std::move(operands), dtype, nullptr), binding_.shape);
+  return reshape(run_once(std::move(operands), dtype), binding_.shape);
 }
 
 }  // namespace plait::ein

@@ -99,3 +99,9 @@ def test_ctrl_c_in_a_progress_callback_ends_a_search():
     ring = [[i, (i + 1) % 40] for i in range(40)]
     with pytest.raises(KeyboardInterrupt):
         plait.einsum_path(ring, [], dict.fromkeys(range(40), 3), seconds=1000, progress=stop)
+
+
+def test_an_empty_axis_keeps_an_operands_index_check(device):
+    with pytest.raises(IndexError):
+        bad = plait.ones((3, 2))[plait.asarray([7])]
+        plait.einsum("ij,k->ij", bad, plait.ones(0)).tolist()
