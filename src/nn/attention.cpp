@@ -1,10 +1,11 @@
 #include <cmath>
 #include <limits>
-#include <ranges>
+#include <optional>
 #include <utility>
 
 #include "base/arithmetic.h"
 #include "nn/checks.h"
+#include "nn/non_finite.h"
 #include "ops/products.h"
 #include "plait/autograd.h"
 #include "plait/elementwise.h"
@@ -35,6 +36,12 @@ Tensor rows_of(const Tensor& x, std::int64_t first, std::int64_t last) {
   return last - first == x.shape(-2) ? x : x[{ellipsis, Slice(first, last), Slice()}];
 }
 
+struct Settings {
+  bool causal;
+  double scale;
+  double dropout;
+};
+
 /// Some queries, and the keys that they may see.
 struct Block {
   std::int64_t first;
@@ -61,45 +68,12 @@ std::vector<Block> blocks_for(const Tensor& query, const Tensor& key, bool causa
   return blocks;
 }
 
-/// What is added to a block's scores, or nothing. The mask has an axis for queries and for keys.
-Tensor offsets_for(const Block& block, const Tensor& query, const Tensor& mask, bool causal) {
-  const Tensor zero = zeros({}, {compute_type(query.dtype()), query.device()});
-  Tensor offsets;
-  if (mask.has_value()) {
-    offsets = block.queries_of(mask)[{ellipsis, Slice(0, block.keys)}];
-    offsets = mask.dtype() == bool_ ? where(offsets, zero, kNever) : astype(offsets, zero.dtype());
-  }
-  const std::int64_t queries = block.last - block.first;
-  if (!causal || queries == 1) return offsets;
-  Tensor future = where(primitive::iota(query.device(), {block.keys}) <=
-                            primitive::iota(query.device(), {queries, 1}) + (block.keys - queries),
-                        zero, kNever);
-  // Left pending, it would be worked out again for each head.
-  eval(future);
-  return offsets.has_value() ? offsets + future : future;
-}
-
 /// Joins the blocks' rows. The heads of one position lie together, as what follows usually wants.
 Tensor joined_rows(Tensors parts) {
   if (parts.size() == 1) return std::move(parts[0]);
   const int outer = parts[0].ndim() > 2 ? -3 : -2;
   for (Tensor& part : parts) part = moveaxis(std::move(part), -2, outer);
   return moveaxis(concat(std::move(parts), outer), outer, -2);
-}
-
-/// The softmax of the scores, or zeros in a row that has none.
-Tensor weights_of(const Block& block, const Tensor& query, const Tensor& key, const Tensor& mask,
-                  bool causal, double scale) {
-  const Tensor offsets = offsets_for(block, query, mask, causal);
-  Tensor scores = matmul(block.queries_of(query), matrix_transpose(block.keys_of(key)));
-  const DType dtype = scores.dtype();
-  scores = astype(std::move(scores), compute_type(dtype)) * scale;
-  if (offsets.has_value()) scores = std::move(scores) + offsets;
-  if (scores.size() == 0) return astype(std::move(scores), dtype);
-  const Tensor top = max(detach(scores), -1, keepdims);
-  const Tensor e = exp(std::move(scores) - where(top == kNever, 0, top));
-  const Tensor total = sum(e, -1, keepdims);
-  return astype(e * (1 / where(total == 0, 1, total)), dtype);
 }
 
 void check_attention(const Tensor& query, const Tensor& key, const Tensor& value,
@@ -128,16 +102,146 @@ void check_attention(const Tensor& query, const Tensor& key, const Tensor& value
                      scores);
 }
 
-/// The weights, which grow with the square of the length, are computed again rather than saved.
-Tensors attention_gradients(const tape::Visit& visit, bool causal, double scale) {
-  const Tensor& query = visit.saved[0];
-  const Tensor& key = visit.saved[1];
-  const Tensor& value = visit.saved[2];
-  const DType wide = compute_type(query.dtype());
-  Tensors of_queries;
-  Tensors gradients(3);
+/// The dtype in which weights are multiplied. Only a GPU gains by rounding them to 16 bits.
+DType weight_type(const Tensor& x) {
+  return node_of(x)->graph->context().properties().is_host ? compute_type(x.dtype()) : x.dtype();
+}
+
+/// Which keys each query sees, and with what weights.
+class Scores {
+ public:
+  /// The mask has an axis for queries and for keys, or no value.
+  Scores(const Tensor& query, const Tensor& key, Tensor mask, const Settings& settings)
+      : query_(plait::widened(query)),
+        key_(plait::widened(key)),
+        mask_(std::move(mask)),
+        causal_(settings.causal && query.shape(-2) > 1),
+        scale_(settings.scale) {}
+
+  bool hides() const { return causal_ || mask_.has_value(); }
+
+  /// It has no value if nothing is hidden.
+  Tensor visible(const Block& block) const {
+    Tensor seen;
+    if (mask_.has_value()) seen = adds() ? offsets(block) != kNever : mask_of(block);
+    if (!causal_) return seen;
+    const std::int64_t queries = block.last - block.first;
+    Tensor past = primitive::iota(query_.device(), {block.keys}) <=
+                  primitive::iota(query_.device(), {queries, 1}) + (block.keys - queries);
+    // Left pending, it would be worked out again for each head.
+    eval(past);
+    return seen.has_value() ? std::move(seen) & past : past;
+  }
+
+  /// The softmax of the scores, or zeros in a row that has none. Neither is rounded to 16 bits: the
+  /// error of a score is a factor in its weight.
+  Tensor weights(const Block& block, const Tensor& seen) const {
+    Tensor scores =
+        matmul(block.queries_of(query_), matrix_transpose(block.keys_of(key_))) * scale_;
+    if (adds()) scores = std::move(scores) + offsets(block);
+    if (seen.has_value()) scores = where(seen, std::move(scores), kNever);
+    if (scores.size() == 0) return scores;
+    const Tensor top = max(detach(scores), -1, keepdims);
+    const Tensor e = exp(std::move(scores) - where(top == kNever, 0, top));
+    const Tensor total = sum(e, -1, keepdims);
+    return e * (1 / where(total == 0, 1, total));
+  }
+
+ private:
+  bool adds() const { return mask_.has_value() && mask_.dtype() != bool_; }
+  Tensor mask_of(const Block& block) const {
+    return block.queries_of(mask_)[{ellipsis, Slice(0, block.keys)}];
+  }
+  Tensor offsets(const Block& block) const { return astype(mask_of(block), query_.dtype()); }
+
+  Tensor query_;
+  Tensor key_;
+  Tensor mask_;
+  bool causal_;
+  double scale_;
+};
+
+/// `kept` has no value if there is no dropout.
+Tensor dropped(Tensor x, const Tensor& kept, double dropout) {
+  if (!kept.has_value()) return x;
+  return where(kept, std::move(x) * (dropout == 1 ? 0 : 1 / (1 - dropout)), 0);
+}
+
+/// What is not finite in the values, set aside so that it reaches only the queries that see it.
+class StrayValues {
+ public:
+  explicit StrayValues(const Tensor& value)
+      : keys_(primitive::iota(value.device(), {value.shape(-2), 1})),
+        sums_(non_finite_sums(value, -2)),
+        first_in_column_(min(where(isfinite(value), value.shape(-2), keys_), -2, keepdims)) {
+    keys_ = matrix_transpose(where(all(isfinite(value), -1, keepdims), -1, keys_));
+    eval(keys_, sums_, first_in_column_);
+  }
+
+  /// `rows` is a block's result from the finite part of the values.
+  Tensor restored(const Tensor& rows, const Block& block, const Tensor& seen) const {
+    if (block.keys == 0) return rows;
+    const Tensor last = max(where(seen, keys_[{ellipsis, Slice(0, block.keys)}], -1), -1, keepdims);
+    return where(first_in_column_ <= last, rows + sums_, rows);
+  }
+
+ private:
+  Tensor keys_;  // The position of each key that has such a value, and -1 for the others.
+  Tensor sums_;
+  Tensor first_in_column_;
+};
+
+/// Appends to `kept` the weights of each block that dropout keeps, or a tensor with no value.
+Tensor attended(const Tensor& query, const Tensor& key, Tensor value, const Tensor& mask,
+                const Settings& settings, Tensors* kept) {
+  const Scores scores(query, key, mask, settings);
+  const DType narrow = weight_type(value);
+  std::optional<StrayValues> strays;
+  if (scores.hides() && value.size() > 0 && may_be_non_finite(value)) {
+    strays.emplace(value);
+    value = finite_part(value);
+  }
+  value = astype(std::move(value), narrow);
+  Tensors parts;
+  for (const Block& block : blocks_for(query, key, settings.causal)) {
+    const Tensor seen = scores.visible(block);
+    Tensor weights = scores.weights(block, seen);
+    Tensor keeps;
+    if (settings.dropout > 0) {
+      keeps = random::default_generator().uniform(weights.shape(), {float32, query.device()}) >=
+              settings.dropout;
+    }
+    weights = astype(dropped(std::move(weights), keeps, settings.dropout), narrow);
+    if (kept != nullptr) kept->push_back(keeps);
+    keeps = {};
+    Tensor rows = matmul(std::move(weights), block.keys_of(value));
+    parts.push_back(astype(strays ? strays->restored(rows, block, seen) : rows, query.dtype()));
+  }
+  return joined_rows(std::move(parts));
+}
+
+/// The weights, which grow with the square of the length, are computed again rather than saved. The
+/// saved values are the query, key, value and mask, and then what dropout kept in each block.
+Tensors attention_gradients(const tape::Visit& visit, const Settings& settings) {
+  Tensor query = visit.saved[0];
+  Tensor key = visit.saved[1];
+  const Scores scores(query, key, visit.saved[3], settings);
+  const Tensor value = plait::widened(visit.saved[2]);
+  const DType wide = value.dtype();
+  const DType narrow = weight_type(query);
+  const bool is_guarded = may_be_non_finite(query) || may_be_non_finite(key);
+  // Where one of these has a part in the result, the weights are NaN.
+  for (Tensor* x : {&query, &key}) *x = astype(is_guarded ? finite_part(*x) : *x, narrow);
+  const bool checks_rows = is_guarded || may_be_non_finite(value);
+
+  const std::vector<Block> blocks = blocks_for(query, key, settings.causal);
+  Tensors of_queries(blocks.size());
+  Tensors of_masks(blocks.size());
+  Tensors gradients(4);
   // The last block sees every key, so it goes first, and the others add to what it gives.
-  for (const Block& block : blocks_for(query, key, causal) | std::views::reverse) {
+  for (std::size_t i = blocks.size(); i-- > 0;) {
+    const Block& block = blocks[i];
+    const Tensor& kept = visit.saved[4 + i];
     const Tensor g = block.queries_of(visit.gradient());
     const auto add_to = [&](Tensor& total, const Tensor& left, const Tensor& right) {
       Tensor part = astype(matmul(matrix_transpose(left), right), wide);
@@ -147,18 +251,35 @@ Tensors attention_gradients(const tape::Visit& visit, bool causal, double scale)
         total.at(ellipsis, Slice(0, block.keys), Slice()) += std::move(part);
       }
     };
-    Tensor weights = weights_of(block, query, key, visit.saved[3], causal, scale);
-    if (visit.wanted[2]) add_to(gradients[2], weights, g);
-    Tensor of_scores = astype(matmul(g, matrix_transpose(block.keys_of(value))), wide);
-    weights = astype(std::move(weights), wide);
-    of_scores =
-        astype((of_scores - sum(of_scores * weights, -1, keepdims)) * weights * scale, g.dtype());
+    // NaN stays only where a query that has a gradient sees a key. Finite numbers are left alone,
+    // for the sake of higher derivatives.
+    const Tensor seen = scores.visible(block);
+    const Tensor is_used = checks_rows ? any(g != 0, -1, keepdims) : Tensor();
+    const auto without_unused_nans = [&](Tensor x) {
+      if (!checks_rows) return x;
+      return where((seen.has_value() ? seen & is_used : is_used) | (x == x), x, 0);
+    };
+    Tensor weights = without_unused_nans(scores.weights(block, seen));
+    if (visit.wanted[2]) {
+      add_to(gradients[2], astype(dropped(weights, kept, settings.dropout), narrow),
+             astype(g, narrow));
+    }
+    Tensor of_scores = dropped(matmul(astype(g, wide), matrix_transpose(block.keys_of(value))),
+                               kept, settings.dropout);
+    if (seen.has_value()) of_scores = where(seen, std::move(of_scores), 0);
+    of_scores = without_unused_nans((of_scores - sum(of_scores * weights, -1, keepdims)) * weights);
     weights = {};
-    if (visit.wanted[0])
-      of_queries.insert(of_queries.begin(), matmul(of_scores, block.keys_of(key)));
+    if (visit.wanted[3]) {
+      std::vector<Padding> widths(of_scores.ndim());
+      widths.back().after = key.shape(-2) - block.keys;
+      of_masks[i] = pad(of_scores, widths);
+    }
+    of_scores = astype(std::move(of_scores) * settings.scale, narrow);
+    if (visit.wanted[0]) of_queries[i] = matmul(of_scores, block.keys_of(key));
     if (visit.wanted[1]) add_to(gradients[1], of_scores, block.queries_of(query));
   }
   if (visit.wanted[0]) gradients[0] = joined_rows(std::move(of_queries));
+  if (visit.wanted[3]) gradients[3] = joined_rows(std::move(of_masks));
   return gradients;
 }
 
@@ -169,66 +290,24 @@ Tensor attention(Tensor query, Tensor key, Tensor value, const AttentionOptions&
   const DType dtype =
       product_type(result_type(result_type(query.dtype(), key.dtype()), value.dtype()));
   for (Tensor* x : {&query, &key, &value}) *x = astype(std::move(*x), dtype);
-  const double scale = options.scale.value_or(
-      1 / std::sqrt(static_cast<double>(std::max<std::int64_t>(query.shape(-1), 1))));
-  const bool causal = options.causal;
+  const double width = static_cast<double>(std::max<std::int64_t>(query.shape(-1), 1));
+  const Settings settings{options.causal, options.scale.value_or(1 / std::sqrt(width)),
+                          options.dropout};
   Tensor mask = options.mask;
   if (mask.has_value())
     mask = broadcast_to(mask, broadcast_shapes(mask.shape(), {query.shape(-2), key.shape(-2)}));
-  const auto compute = [&] {
-    Tensors parts;
-    for (const Block& block : blocks_for(query, key, causal)) {
-      Tensor weights = weights_of(block, query, key, mask, causal, scale);
-      parts.push_back(matmul(dropout(std::move(weights), options.dropout), block.keys_of(value)));
-    }
-    return joined_rows(std::move(parts));
-  };
-  if (options.dropout > 0 || mask.requires_grad()) return compute();
 
-  tape::Entry entry(query, key, value);
-  if (entry) {
-    entry.set([=](const tape::Visit& visit) { return attention_gradients(visit, causal, scale); },
-              query, key, value, mask);
-  }
+  tape::Entry entry(query, key, value, mask);
   const NoGrad unrecorded;
-  return entry.finish(compute());
-}
-
-Tensor multi_head_attention(Tensor query, Tensor key, Tensor value, std::int64_t heads,
-                            const Projection& in, const Projection& out,
-                            const AttentionOptions& options) {
-  constexpr std::string_view kName = "multi_head_attention";
-  for (const Tensor* x : {&query, &key, &value}) {
-    if (x->ndim() < 2)
-      fail<ShapeError>("{}: shape {} is not (..., length, width)", kName, x->shape());
+  const Autocast as_written(std::nullopt);
+  Tensors kept;
+  Tensor result = attended(query, key, value, mask, settings, entry ? &kept : nullptr);
+  if (entry) {
+    entry.set([=](const tape::Visit& visit) { return attention_gradients(visit, settings); }, query,
+              key, value, mask);
+    for (const Tensor& x : kept) entry.save(x);
   }
-  const std::int64_t width = query.shape(-1);
-  if (heads < 1 || width % heads != 0)
-    fail<ValueError>("{}: a width of {} does not make {} heads", kName, width, heads);
-  check_member(kName, "input weight", in.weight, {3 * width, width}, query);
-  check_member(kName, "input bias", in.bias, {3 * width}, query);
-
-  Tensors parts;
-  const auto is_query = [&](const Tensor& x) {
-    return node_of(x).get() == node_of(query).get() &&
-           tape::history_of(x) == tape::history_of(query);
-  };
-  if (is_query(key) && is_query(value)) {
-    parts = split(linear(std::move(query), in.weight, in.bias), 3, -1);
-  } else {
-    const Tensors weights = split(in.weight, 3);
-    const Tensors biases = in.bias.has_value() ? split(in.bias, 3) : Tensors(3);
-    for (Tensor* x : {&query, &key, &value})
-      parts.push_back(linear(std::move(*x), weights[parts.size()], biases[parts.size()]));
-  }
-  for (Tensor& x : parts) {
-    const Shape shape = joined(sub_shape(x.shape(), 0, x.ndim() - 1), {heads, width / heads});
-    x = moveaxis(reshape(std::move(x), shape), -2, -3);
-  }
-  Tensor mixed = moveaxis(
-      attention(std::move(parts[0]), std::move(parts[1]), std::move(parts[2]), options), -3, -2);
-  const Shape shape = joined(sub_shape(mixed.shape(), 0, mixed.ndim() - 2), {width});
-  return linear(reshape(std::move(mixed), shape), out.weight, out.bias);
+  return entry.finish(std::move(result));
 }
 
 }  // namespace plait::nn
