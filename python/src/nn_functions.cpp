@@ -112,7 +112,8 @@ void bind_pooling(nb::module_& m) {
       },
       "x"_a, "size"_a = nb::none(), "scale_factor"_a = nb::none(), "mode"_a = "nearest",
       "align_corners"_a = false,
-      "Resizes the axes after the batch and the channels. A factor only chooses the new size.");
+      "Resizes the axes after the batch and the channels. With a factor, the new pixels are "
+      "`1 / scale_factor` apart.");
 }
 
 void bind_norms(nb::module_& m) {

@@ -120,13 +120,6 @@ Tensor MultiheadAttention::operator()(Tensor query, Tensor key, Tensor value,
                               {*out_proj.weight, out_proj.bias.value()}, options);
 }
 
-Tensor Upsample::operator()(Tensor x) const {
-  Shape size;
-  for (int axis = 2; axis < x.ndim(); ++axis)
-    size.push_back(saturate<std::int64_t>(static_cast<double>(x.shape(axis)) * factor));
-  return interpolate(std::move(x), Sizes(size), mode);
-}
-
 Tensor flatten(Tensor x) {
   if (x.ndim() == 0) fail<ShapeError>("flatten: a 0-d tensor has no batch");
   const Shape shape{x.shape(0), element_count(sub_shape(x.shape(), 1, x.ndim()))};

@@ -1,5 +1,6 @@
-// Pooling and resizing.
+#include <algorithm>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "base/arithmetic.h"
@@ -22,19 +23,29 @@ Axes last_axes(int count) {
   return Axes(axes);
 }
 
-/// 0, 1, 2 and so on, along an axis that has `after` others after it.
-Tensor positions(const Tensor& beside, std::int64_t count, int after) {
-  return primitive::iota(beside.device(), joined({count}, Shape::filled(after, 1)));
+/// For each window, the row-major position among its taps of the first that is not padding.
+Tensor first_inside(const Windows& windows, const Tensor& taps) {
+  const int rank = windows.rank();
+  Tensor first = positions(taps, 1, 0);
+  for (int axis = 0; axis < rank; ++axis) {
+    const Tensor start = positions(taps, taps.shape(axis - 2 * rank), 2 * rank - 1 - axis);
+    first = std::move(first) * windows.kernel[axis] +
+            maximum(windows.padding[axis].before - start * windows.stride[axis], 0);
+  }
+  return first;
 }
 
-/// Over the last axes. The first of equal maxima gets all of the gradient.
-Tensor first_max(Tensor x, int count) {
+/// Over the last axes. The first of equal maxima gets all of the gradient, unless it is the padding
+/// of `windows`.
+Tensor first_max(Tensor x, int count, const std::optional<Windows>& windows = {}) {
   tape::Entry entry(x);
   if (entry) {
     entry.set(
-        [count](const tape::Visit& visit) {
+        [count, windows](const tape::Visit& visit) {
           const Tensor& taps = visit.saved[0];
-          const Tensor first = argmax(taps, last_axes(count), keepdims);
+          Tensor first = argmax(taps, last_axes(count), keepdims);
+          if (windows && std::ranges::any_of(windows->padding, &Padding::before))
+            first = maximum(std::move(first), first_inside(*windows, taps));
           const Tensor each = primitive::iota(
               taps.device(), sub_shape(taps.shape(), taps.ndim() - count, taps.ndim()));
           return Tensors{where(each == first, reshape(visit.gradient(), first.shape()), 0)};
@@ -75,7 +86,7 @@ Tensor max_pool(std::string_view name, int rank, Tensor x, const Sizes& kernel,
   const Scalar lowest =
       is_integer(dtype) ? Scalar(iinfo(dtype).min) : -std::numeric_limits<double>::infinity();
   const Windows windows = windows_for(name, rank, x, kernel, options);
-  return first_max(windows.over(name, std::move(x), lowest), rank);
+  return first_max(windows.over(name, std::move(x), lowest), rank, windows);
 }
 
 Tensor avg_pool(std::string_view name, int rank, Tensor x, const Sizes& kernel,
@@ -134,24 +145,6 @@ Tensor adaptive_pool(std::string_view name, int rank, Tensor x, const Sizes& siz
   return astype(std::move(x), dtype);
 }
 
-/// Where each new pixel's centre lies among the old is a ratio of integers, and so exact.
-Tensor resized(Tensor x, int axis, std::int64_t size, Resize mode) {
-  const std::int64_t extent = x.shape(axis);
-  if (extent == size) return x;
-  const Tensor i = positions(x, size, x.ndim() - 1 - axis);
-  if (mode == Resize::nearest && size % extent == 0)
-    return repeat(std::move(x), size / extent, axis);
-  if (mode == Resize::nearest)
-    return gathered_along(std::move(x), axis, floor_divide(i * extent, size));
-  const bool is_aligned = mode == Resize::aligned;
-  const std::int64_t divisor = is_aligned ? std::max<std::int64_t>(size - 1, 1) : 2 * size;
-  const Tensor place = is_aligned ? i * (extent - 1) : maximum((2 * i + 1) * extent - size, 0);
-  const Tensor left = floor_divide(place, divisor);
-  const Tensor share = astype(place - left * divisor, x.dtype()) / divisor;
-  return gathered_along(x, axis, left) * (1 - share) +
-         gathered_along(x, axis, minimum(left + 1, extent - 1)) * share;
-}
-
 }  // namespace
 
 Tensor max_pool1d(Tensor x, const Sizes& kernel, const PoolOptions& options) {
@@ -178,18 +171,6 @@ Tensor adaptive_avg_pool1d(Tensor x, const Sizes& size) {
 }
 Tensor adaptive_avg_pool2d(Tensor x, const Sizes& size) {
   return adaptive_pool("adaptive_avg_pool2d", 2, std::move(x), size, false);
-}
-
-Tensor interpolate(Tensor x, const Sizes& size, Resize mode) {
-  const int rank = x.ndim() - 2;
-  if (rank < 1 || element_count(sub_shape(x.shape(), 2, x.ndim())) == 0)
-    fail<ShapeError>("interpolate: shape {} has no space after a batch and channels", x.shape());
-  const Shape sizes = resolve_sizes("interpolate", "size", size, rank, 1);
-  const DType dtype = mode == Resize::nearest ? x.dtype() : floating(x.dtype());
-  if (mode != Resize::nearest) x = widened("interpolate", std::move(x));
-  for (int axis = rank - 1; axis >= 0; --axis)
-    x = resized(std::move(x), 2 + axis, sizes[axis], mode);
-  return astype(std::move(x), dtype);
 }
 
 }  // namespace plait::nn

@@ -26,6 +26,10 @@ Tensor Windows::over(std::string_view name, Tensor x, const Scalar& fill) const 
   });
 }
 
+Tensor positions(const Tensor& beside, std::int64_t count, int after) {
+  return primitive::iota(beside.device(), joined({count}, Shape::filled(after, 1)));
+}
+
 void check_spatial(std::string_view name, const Tensor& x, int rank) {
   if (x.ndim() == rank + 1 || x.ndim() == rank + 2) return;
   fail<ShapeError>("{}: shape {} is not (batch, channels, {}), with or without the batch", name,

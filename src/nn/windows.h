@@ -21,6 +21,9 @@ struct Windows {
   Tensor over(std::string_view name, Tensor x, const Scalar& fill) const;
 };
 
+/// 0, 1, 2 and so on, along an axis that has `after` others after it.
+Tensor positions(const Tensor& beside, std::int64_t count, int after);
+
 /// Throws ShapeError unless `x` has channels, `rank` axes of space, and perhaps a batch.
 void check_spatial(std::string_view name, const Tensor& x, int rank);
 
