@@ -34,6 +34,9 @@ class Generator {
   /// Integers from [low, high). Throws ValueError if that is empty, or does not fit the dtype.
   Tensor integers(const Shape& shape, std::int64_t low, std::int64_t high,
                   const Options& options = {});
+  /// The same from [low, high], which reaches the top of a 64-bit dtype.
+  Tensor integers_inclusive(const Shape& shape, const Scalar& low, const Scalar& high,
+                            const Options& options = {});
 
   /// The numbers from 0 up to `count`, in a random order.
   Tensor permutation(std::int64_t count, const Options& options = {});
@@ -46,6 +49,8 @@ class Generator {
 };
 
 /// The one that layers draw their weights and dropout from. The system seeds it, unless you do.
+/// In a child of `fork` it has a stream of its own, which follows from the parent's state and from
+/// how many forks came before since it was seeded.
 Generator& default_generator();
 void seed(std::uint64_t value);
 

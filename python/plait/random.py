@@ -1,7 +1,8 @@
 """Random numbers. A seed gives the same stream on every device, and draws fuse with what follows.
 
 The functions here draw from one shared generator, and take what its methods take. `plait.nn`
-draws its weights and its dropout from it too.
+draws its weights and its dropout from it too. In a forked process, such as a data loader's worker,
+it has a stream of its own, which a seed given before the fork still determines.
 """
 
 import os

@@ -176,10 +176,24 @@ void bind_random(nb::module_& m) {
       "loc"_a = 0.0, "scale"_a = 1.0, "size"_a = nb::none());
   def_maker(
       type, "integers", "Integers from [low, high), or with one bound from zero up to it.",
-      [=](Generator& self, std::int64_t low, std::optional<std::int64_t> high, ShapeLike size,
+      [=](Generator& self, Offset low, Like<std::int64_t, "int | None"> high, ShapeLike size,
           DTypeLike dtype, DeviceLike device) {
-        return self.integers(shape_of(size), high ? low : 0, high.value_or(low),
-                             options_of(dtype, device));
+        // The open end may be 2^64, so it is closed while it is still Python's integer.
+        const auto whole = [](nb::handle x) {
+          nb::object index = nb::steal(PyNumber_Index(x.ptr()));
+          if (!index.is_valid()) throw nb::python_error();
+          return index;
+        };
+        const bool has_both = !high.object.is_none();
+        const nb::object first = has_both ? whole(low.object) : nb::int_(0);
+        const nb::object end = whole(has_both ? high.object : low.object);
+        if (first >= end) {
+          throw ValueError(
+              nb::str("integers: there are none from {} up to {}").format(first, end).c_str());
+        }
+        return self.integers_inclusive(shape_of(size), scalar_of(first, false),
+                                       scalar_of(end - nb::int_(1), false),
+                                       options_of(dtype, device));
       },
       "low"_a, "high"_a = nb::none(), "size"_a = nb::none());
   def_maker(

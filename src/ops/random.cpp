@@ -1,5 +1,7 @@
 #include "plait/random.h"
 
+#include <pthread.h>
+
 #include <cmath>
 #include <numbers>
 #include <random>
@@ -29,6 +31,24 @@ constexpr std::uint64_t kWordRange = std::uint64_t{1} << 32;
 constexpr std::uint64_t kStreamSpacing = 0x9E3779B97F4A7C15;
 
 std::atomic<std::uint64_t> own_stream = 0;
+
+/// Since the default generator was seeded; and the number of the one that this thread is making.
+std::atomic<std::uint64_t> forks = 0;
+thread_local std::uint64_t own_fork = 0;
+
+/// SplitMix64's finaliser: each bit of the result depends on all of those of `x`.
+std::uint64_t mixed(std::uint64_t x) {
+  x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;
+  x = (x ^ x >> 27) * 0x94D049BB133111EB;
+  return x ^ x >> 31;
+}
+
+/// Workers must repeat neither each other's numbers nor an earlier epoch's, and a seeded program
+/// must still repeat its own.
+void reseed_in_child() {
+  Generator& generator = default_generator();
+  seed(mixed(mixed(generator.seed() + own_fork * kStreamSpacing) + generator.position()));
+}
 
 DType float_dtype(std::string_view name, const Options& options) {
   const DType dtype = options.dtype ? *options.dtype : default_float();
@@ -65,10 +85,15 @@ Generator& default_generator() {
     std::random_device entropy;
     return Generator(std::uint64_t{entropy()} << 32 | entropy());
   }();
+  [[maybe_unused]] static const int registered =
+      ::pthread_atfork([] { own_fork = ++forks; }, nullptr, reseed_in_child);
   return generator;
 }
 
-void seed(std::uint64_t value) { default_generator() = Generator(value + seed_offset()); }
+void seed(std::uint64_t value) {
+  default_generator() = Generator(value + seed_offset());
+  forks = 0;
+}
 
 std::uint64_t seed_offset() { return own_stream * kStreamSpacing; }
 
@@ -132,16 +157,27 @@ Tensor Generator::normal(const Shape& shape, double mean, double deviation,
 
 Tensor Generator::integers(const Shape& shape, std::int64_t low, std::int64_t high,
                            const Options& options) {
+  if (low >= high) fail<ValueError>("integers: there are none from {} up to {}", low, high);
+  return integers_inclusive(shape, low, high - 1, options);
+}
+
+Tensor Generator::integers_inclusive(const Shape& shape, const Scalar& low, const Scalar& high,
+                                     const Options& options) {
   const DType dtype = dtype_for(options, Scalar::Kind::integer);
   if (!is_integer(dtype)) fail_dtype("integers", dtype);
-  if (low >= high) fail<ValueError>("integers: there are none from {} up to {}", low, high);
+  if (!low.is_integral() || !high.is_integral())
+    fail<DTypeError>("integers: the bounds {} and {} are not both integers", low, high);
+  const auto order = [](const Scalar& x) { return std::pair(x.real() >= 0, x.bits()); };
+  if (order(low) > order(high))
+    fail<ValueError>("integers: there are none from {} through {}", low, high);
   check_fits("integers", low, dtype);
-  check_fits("integers", high - 1, dtype);
+  check_fits("integers", high, dtype);
 
-  const std::uint64_t range = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
+  const std::uint64_t range = high.bits() - low.bits() + 1;  // All 2^64 wrap around to zero.
   const auto next = [&] { return draw("integers", shape, dtype, options); };
   const Words first = next();
-  const Tensor offset = range < kWordRange    ? scaled(first.high, first.low, range)
+  const Tensor offset = range == 0            ? first.joined()
+                        : range < kWordRange  ? scaled(first.high, first.low, range)
                         : range == kWordRange ? first.high
                                               : scaled(first.joined(), next().joined(), range);
   return astype(offset, dtype) + low;
