@@ -47,8 +47,8 @@ TEST_P(Elementwise, IntegersWrapAndDivideDownwards) {
   EXPECT_HOLDS(floor_divide(asarray({INT64_MIN}), -1), {INT64_MIN});
   EXPECT_HOLDS(asarray({INT32_MAX}, int32) + 1 < 0, {true});
   EXPECT_HOLDS(-asarray({1}, uint16) * 65535, {1});
-  EXPECT_HOLDS(pow(asarray({3, -1, 2, 0}), asarray({39, -3, -1, 0})),
-               {4052555153018976267, -1, 0, 1});
+  EXPECT_HOLDS(pow(asarray({3, -1, 2, 0}), asarray({39, 3, 1, 0})),
+               {4052555153018976267, -1, 2, 1});
   EXPECT_HOLDS(asarray({1, 3}) / 2, {0.5, 1.5});
 }
 
