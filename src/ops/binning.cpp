@@ -6,6 +6,7 @@
 
 #include "base/dtypes.h"
 #include "base/fail.h"
+#include "ops/widening.h"
 #include "plait/autograd.h"
 #include "plait/creation.h"
 #include "plait/cumulative.h"
@@ -46,21 +47,33 @@ std::pair<T, T> range_of(const Tensor& x) {
   return {ends[0], ends[1]};
 }
 
-Histogram binned(Tensor x, Tensor edges, const HistogramOptions& options) {
-  check_weights("histogram", options.weights, x);
+/// Where the outer bins end. Unbounded ones are for edges that may have been rounded inwards.
+enum class Ends : std::uint8_t { closed, half_open, unbounded };
+
+Tensor counted(Tensor x, const Tensor& edges, const Tensor& weights, Ends ends) {
+  check_weights("histogram", weights, x);
   const std::int64_t bins = edges.size() - 1;
   const Tensor values = flat(detach(std::move(x)));
-  Tensor counts;
-  if (options.weights.has_value()) {
+  if (weights.has_value()) {
     // What is out of range goes to a bin before the others, or to one after.
-    const Tensor keys = where(values == edges[-1], bins, searchsorted(edges, values, Side::right));
-    counts = weighed(keys, options.weights, bins + 2)[Slice(1, -1)];
-  } else {
-    const Tensor sorted = sort(values);
-    counts = diff(concat({searchsorted(sorted, edges[Slice(0, -1)]),
-                          searchsorted(sorted, edges[Slice(-1, {})], Side::right)}));
+    Tensor keys = searchsorted(edges, values, Side::right);
+    if (ends == Ends::closed) keys = where(values == edges[-1], bins, std::move(keys));
+    if (ends == Ends::unbounded) keys = clip(std::move(keys), 1, bins);
+    return weighed(std::move(keys), weights, bins + 2)[Slice(1, -1)];
   }
-  if (options.density) counts = counts / diff(edges) / sum(counts);
+  const Tensor sorted = sort(values);
+  if (ends == Ends::unbounded) {
+    return diff(searchsorted(sorted, edges[Slice(1, -1)]), 0, 1, full({}, 0, sorted.device()),
+                full({}, sorted.size(), sorted.device()));
+  }
+  const Side side = ends == Ends::closed ? Side::right : Side::left;
+  return diff(concat({searchsorted(sorted, edges[Slice(0, -1)]),
+                      searchsorted(sorted, edges[Slice(-1, {})], side)}));
+}
+
+Histogram finished(Tensor counts, Tensor edges, const Tensor& widths,
+                   const HistogramOptions& options) {
+  if (options.density) counts = counts / widths / sum(counts);
   return {std::move(counts), std::move(edges)};
 }
 
@@ -131,8 +144,20 @@ Histogram histogram(Tensor x, std::int64_t bins, const HistogramOptions& options
   }
   // A narrower float might round an integer out of the range.
   const DType dtype = is_floating(x.dtype()) ? compute_type(x.dtype()) : nearest(float64, x);
-  Tensor edges = linspace(low, high, bins + 1, {dtype, x.device()});
-  return binned(std::move(x), std::move(edges), options);
+  const Tensor edges = linspace(low, high, bins + 1, {dtype, x.device()});
+  const bool holds_all = !options.range && !is_floating(x.dtype());
+  if (!is_wide_integer(x.dtype()) || dtype == float64) {
+    const Ends ends = holds_all ? Ends::unbounded : Ends::closed;
+    return finished(counted(std::move(x), edges, options.weights, ends), edges, diff(edges),
+                    options);
+  }
+  // No float of this device tells the integers apart, so it gets the first integer of each bin.
+  const Tensor exact = linspace(low, high, bins + 1, {float64, "cpu"});
+  const Tensor whole = concat({ceil(exact[Slice(0, -1)]), floor(exact[Slice(-1, {})]) + 1});
+  const Tensor starts = converted(whole, x.dtype(), x.device());
+  const Tensor width = full({}, (high - low) / static_cast<double>(bins), {dtype, x.device()});
+  const Ends ends = holds_all ? Ends::unbounded : Ends::half_open;
+  return finished(counted(std::move(x), starts, options.weights, ends), edges, width, options);
 }
 
 Histogram histogram(Tensor x, Tensor edges, const HistogramOptions& options) {
@@ -142,7 +167,8 @@ Histogram histogram(Tensor x, Tensor edges, const HistogramOptions& options) {
     fail<ShapeError>("histogram: edges of shape {} make no bins", edges.shape());
   if (!all(edges[Slice(1, {})] >= edges[Slice(0, -1)]).item<bool>())
     fail<ValueError>("histogram: the edges must rise");
-  return binned(std::move(x), std::move(edges), options);
+  return finished(counted(std::move(x), edges, options.weights, Ends::closed), edges, diff(edges),
+                  options);
 }
 
 }  // namespace plait

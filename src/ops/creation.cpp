@@ -54,7 +54,10 @@ Wide exact(const Scalar& value) {
 /// How many steps fall short of `stop`. It may be more than any tensor can hold.
 double steps_between(const Scalar& start, const Scalar& stop, const Scalar& step) {
   if (!start.is_integral() || !stop.is_integral() || !step.is_integral()) {
-    return std::ceil((stop.real() - start.real()) / step.real());
+    const double range = stop.real() - start.real();
+    const double steps = range / step.real();
+    // A step that dwarfs the range gives zero, yet the start is short of the stop.
+    return steps == 0 && range != 0 && !std::signbit(steps) ? 1 : std::ceil(steps);
   }
   const Wide by = exact(step);
   const Wide count = (exact(stop) - exact(start) + by - (by > 0 ? 1 : -1)) / by;
@@ -169,10 +172,18 @@ Tensor arange(const Scalar& start, const Scalar& stop, const Scalar& step, const
   const auto count = saturate<std::int64_t>(std::max(steps, 0.0));
   Tensor positions = counting("arange", {count}, options);
   const DType natural = nearest(uint64, positions);
+  // A step that is never taken may be infinite.
+  const double stride = count > 1 ? step.real() : 0;
   const auto in_floats = [&, wide = nearest(float64, positions)] {
-    return astype(astype(std::move(positions), wide) * step.real() + start.real(), dtype);
+    return astype(astype(std::move(positions), wide) * stride + start.real(), dtype);
   };
-  if (kind == Scalar::Kind::real) return in_floats();
+  if (kind == Scalar::Kind::real) {
+    if (count > 0) {
+      check_fits("arange", start, dtype);
+      check_fits("arange", start.real() + stride * static_cast<double>(count - 1), dtype);
+    }
+    return in_floats();
+  }
 
   const Wide last = exact(start) + exact(step) * (count - 1);
   const Scalar end =

@@ -1,9 +1,12 @@
 // Comparisons, logic and bit operations.
+#include <cmath>
 #include <limits>
 #include <utility>
 
 #include "base/dtypes.h"
 #include "ops/complex.h"
+#include "ops/widening.h"
+#include "plait/autograd.h"
 #include "plait/elementwise.h"
 #include "tensor/access.h"
 #include "tensor/primitives.h"
@@ -32,17 +35,95 @@ Tensor compare_mixed_signs(std::string_view name, Op op, Pair operands) {
                primitive::map(name, op, std::move(a), std::move(b)));
 }
 
+/// `answer` for each element.
+Tensor everywhere(Tensor x, bool answer) {
+  return where(astype(std::move(x), bool_), answer, answer);
+}
+
+/// A comparison of integers with a real number is one with the integer at or below it.
+Tensor compare_with_real(std::string_view name, Op op, Tensor x, double value, bool x_is_left) {
+  if (std::isnan(value)) return everywhere(std::move(x), op == Op::not_equal);
+  const DType dtype = x.dtype() == bool_ ? uint8 : x.dtype();
+  const double whole = std::floor(value);
+  if (!holds_truncated(dtype, whole))
+    return everywhere(std::move(x), outcome(op, x_is_left == (value > 0)));
+  if (whole != value) {
+    if (op == Op::equal || op == Op::not_equal) return everywhere(std::move(x), op != Op::equal);
+    op = x_is_left ? Op::less_equal : Op::less;
+  }
+  auto [a, b] = as_tensors(name, std::move(x), whole, dtype);
+  if (!x_is_left) std::swap(a, b);
+  return primitive::map(name, op, std::move(a), std::move(b));
+}
+
+/// Rounding keeps the order of an integer and a float, but may make them equal. The float is then
+/// whole, and the two are compared as integers.
+Tensor compare_with_floats(std::string_view name, Op op, Tensor integers, Tensor floats,
+                           bool integers_are_left) {
+  const auto in_order = [&](const Tensor& own, const Tensor& other) {
+    return integers_are_left ? primitive::map(name, op, own, other)
+                             : primitive::map(name, op, other, own);
+  };
+  const DType whole = integers.dtype();
+  const Tensor real = widened(detach(std::move(floats)));
+  const Tensor rounded = astype(integers, real.dtype());
+  Tensor plain = in_order(rounded, real);
+  if (itemsize(whole) < itemsize(real.dtype())) return plain;
+  // The largest integers round up to a float that is beyond them all.
+  const double limit = std::ldexp(1.0, 8 * itemsize(whole) - (is_signed_integer(whole) ? 1 : 0));
+  return where(
+      rounded == real,
+      where(real < limit, in_order(integers, astype(real, whole)), outcome(op, integers_are_left)),
+      std::move(plain));
+}
+
+Scalar::Kind kind_in(const Operand& x) {
+  return x.is_scalar() ? x.scalar().kind() : kind_of(x.tensor().dtype());
+}
+
+/// Integers, or bools, with a floating operand. Neither is rounded to the other's dtype.
+Tensor compare_mixed_kinds(std::string_view name, Op op, Tensor integers, Operand other,
+                           bool integers_are_left) {
+  const bool has_parts = kind_in(other) == Scalar::Kind::complex;
+  if (has_parts && op != Op::equal && op != Op::not_equal)
+    fail_dtype(name, promote(integers, other));
+  if (other.is_scalar()) {
+    if (other.scalar().imag() != 0) return everywhere(std::move(integers), op == Op::not_equal);
+    return compare_with_real(name, op, std::move(integers), other.scalar().real(),
+                             integers_are_left);
+  }
+  if (!has_parts) {
+    return compare_with_floats(name, op, std::move(integers), std::move(other).tensor(),
+                               integers_are_left);
+  }
+  const auto [re, im] = complex::split(std::move(other).tensor());
+  return where(im == 0, compare_with_floats(name, op, std::move(integers), re, integers_are_left),
+               op == Op::not_equal);
+}
+
 Tensor compare(std::string_view name, Op op, Operand left, Operand right) {
+  if (left.is_scalar() && right.is_scalar()) {
+    graph::Graph& graph = common_graph(name, left, right);
+    left = exact_constant(left.scalar(), graph);
+    right = exact_constant(right.scalar(), graph);
+  }
   const DType dtype = promote(left, right);
+  if (is_floating(dtype)) {
+    const auto has_integers = [](const Operand& x) {
+      return !x.is_scalar() && !is_floating(x.tensor().dtype());
+    };
+    if (has_integers(left) && kind_in(right) >= Scalar::Kind::real)
+      return compare_mixed_kinds(name, op, std::move(left).tensor(), std::move(right), true);
+    if (has_integers(right) && kind_in(left) >= Scalar::Kind::real)
+      return compare_mixed_kinds(name, op, std::move(right).tensor(), std::move(left), false);
+  }
   if (left.is_scalar() != right.is_scalar()) {
     const Scalar& scalar = (left.is_scalar() ? left : right).scalar();
     if (!fits(scalar, dtype)) {
-      const Tensor x = std::move(left.is_scalar() ? right : left).tensor();
       const bool known = outcome(op, left.is_scalar() == (scalar.real() < 0));
-      return where(astype(x, bool_), known, known);
+      return everywhere(std::move(left.is_scalar() ? right : left).tensor(), known);
     }
-  } else if (!left.is_scalar() && is_integer(left.tensor().dtype()) &&
-             is_integer(right.tensor().dtype()) &&
+  } else if (is_integer(left.tensor().dtype()) && is_integer(right.tensor().dtype()) &&
              (!is_integer(dtype) || nearest(dtype, left.tensor()) != dtype)) {
     return compare_mixed_signs(name, op, {std::move(left).tensor(), std::move(right).tensor()});
   }

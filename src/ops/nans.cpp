@@ -38,7 +38,7 @@ Tensor averaged(Tensor terms, const Tensor& x, const Axes& axes, KeepDims keep, 
 
 Tensor variance(std::string_view name, const Tensor& x, const Axes& axes, KeepDims keep,
                 double correction) {
-  const Tensor numbers = widened(filled(name, x, axes, 0));
+  const Tensor numbers = without_offset(filled(name, x, axes, 0), axes);
   const Tensor gap = where(isnan(x), 0, numbers - averaged(numbers, x, axes, keepdims, 0));
   return averaged(real(gap * conj(gap)), x, axes, keep, correction);
 }
@@ -70,8 +70,9 @@ Tensor nanprod(Tensor x, const Axes& axes, KeepDims keep, std::optional<DType> d
 
 Tensor nanmean(Tensor x, const Axes& axes, KeepDims keep) {
   const Tensor own = std::move(x);
-  return astype(averaged(widened(filled("nanmean", own, axes, 0)), own, axes, keep, 0),
-                floating(own.dtype()));
+  Tensor numbers = filled("nanmean", own, axes, 0);
+  if (!is_floating(own.dtype())) return mean(std::move(numbers), axes, keep);
+  return astype(averaged(widened(std::move(numbers)), own, axes, keep, 0), own.dtype());
 }
 
 Tensor nanvar(Tensor x, const Axes& axes, KeepDims keep, double correction) {
@@ -133,14 +134,27 @@ Tensor logsumexp(Tensor x, const Axes& axes, KeepDims keep) {
 Tensor isclose(Operand a, Operand b, const Tolerance& tolerance) {
   const DType own = promote(a, b);
   graph::Graph& graph = common_graph("isclose", a, b);
-  const DType dtype = is_floating(own) ? compute_type(own) : graph.context().nearest(float64);
-  // A scalar is first rounded as the tensor beside it was.
-  auto [x, y] = as_tensors("isclose", std::move(a), std::move(b), is_floating(own) ? own : dtype);
+  const auto has_floats = [](const Operand& x) {
+    return !x.is_scalar() && is_floating(x.tensor().dtype());
+  };
+  const bool has_both = has_floats(a) && has_floats(b);
+  const bool has_either = has_floats(a) || has_floats(b);
+  const bool is_weak = has_either && (a.is_scalar() || b.is_scalar());
+  const DType dtype = has_both || is_weak
+                          ? compute_type(own)
+                          : graph.context().nearest(is_complex(own) ? complex128 : float64);
+  // Beside floats a scalar is first rounded as they were. Integers are never rounded.
+  const auto tensor = [&](Operand given) {
+    if (!given.is_scalar()) return detach(std::move(given).tensor());
+    return is_weak ? as_tensor("isclose", std::move(given), own, graph)
+                   : exact_constant(given.scalar(), graph);
+  };
+  const Tensor x = tensor(std::move(a));
+  const Tensor y = tensor(std::move(b));
   broadcast("isclose", x.shape(), y.shape());
-  x = astype(detach(std::move(x)), dtype);
-  y = astype(detach(std::move(y)), dtype);
+  const Tensor allowed = abs(astype(y, dtype)) * tolerance.rtol + tolerance.atol;
   const Tensor is_close =
-      ((abs(x - y) <= abs(y) * tolerance.rtol + tolerance.atol) & isfinite(y)) | (x == y);
+      ((abs(difference(x, y, dtype)) <= allowed) & isfinite(astype(y, dtype))) | (x == y);
   return tolerance.equal_nan ? is_close | (isnan(x) & isnan(y)) : is_close;
 }
 

@@ -4,6 +4,7 @@
 #include "base/dtypes.h"
 #include "base/fail.h"
 #include "ops/subscript.h"
+#include "ops/widening.h"
 #include "plait/creation.h"
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
@@ -29,11 +30,19 @@ Tensor picked(const Tensor& sorted, const Tensor& count, const Tensor& fractions
   if (method == Between::higher) return at(ceil(place));
   if (method == Between::nearest) return at(round(place));
   const DType dtype = floating(sorted.dtype());
-  const DType wide = compute_type(dtype);
-  const Tensor low = astype(at(floor(place)), wide);
-  const Tensor high = astype(at(ceil(place)), wide);
+  const DType wide = precise_type(sorted);
+  const Tensor below = at(floor(place));
+  const Tensor above = at(ceil(place));
+  const Tensor low = astype(below, wide);
   const Tensor share = method == Between::midpoint ? full_like(place, 0.5, wide)
                                                    : astype(place - floor(place), wide);
+  if (!is_floating(sorted.dtype())) {
+    // Halfway between integers of opposite signs their digits cancel, and their sum cannot wrap.
+    return astype(where((share == 0.5) & (below < 0) & (above > 0), astype(below + above, wide) / 2,
+                        low + difference(above, below, wide) * share),
+                  dtype);
+  }
+  const Tensor high = astype(above, wide);
   // The first form is exact between equal numbers, and the second neither overflows nor minds an
   // infinity.
   const Tensor gap = high - low;

@@ -6,6 +6,7 @@
 #include "base/dtypes.h"
 #include "base/fail.h"
 #include "ops/complex.h"
+#include "ops/widening.h"
 #include "plait/creation.h"
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
@@ -17,6 +18,9 @@ namespace plait {
 namespace {
 
 using kernel::Op;
+
+/// With more elements than this, the error of a float32 mean times their count may overflow.
+constexpr double kMaxCorrectedCount = 1 << 20;
 
 /// A reduction's axes, resolved against a shape.
 class Reduction {
@@ -77,12 +81,22 @@ Tensor average(const Reduction& reduction, Tensor x, double divisor) {
   return complex::join({re / divisor, im / divisor});
 }
 
-/// In the compute type. Subtracting the mean first avoids the cancellation of the one-pass formula.
+/// Of wide integers, on a device without float64. An estimate is corrected by the sum of the
+/// integers' distances from it, which is exact however often it wraps on the way.
+Tensor corrected_mean(const Reduction& reduction, const Tensor& x, const Axes& axes) {
+  const Tensor estimate =
+      astype(sum(astype(x, float32), axes, keepdims) / reduction.count(), x.dtype());
+  const Tensor rest = reduction.apply(Op::sum, astype(x - estimate, index_dtype(x)), 0);
+  return astype(reshape(estimate, rest.shape()), float32) +
+         astype(rest, float32) / reduction.count();
+}
+
+/// In the precise type. Subtracting the mean first avoids the cancellation of the one-pass formula.
 Tensor variance(std::string_view name, Tensor x, const Axes& axes, KeepDims keep,
                 double correction) {
   const Reduction reduction(name, x, axes, keep);
-  const DType dtype = compute_type(floating(x.dtype()));
-  const Tensor wide = astype(std::move(x), dtype);
+  const Tensor wide = without_offset(std::move(x), axes);
+  const DType dtype = wide.dtype();
   const Tensor gap = wide - mean(wide, axes, keepdims);
   const double divisor = reduction.count() - correction;
   return average(reduction, is_complex(dtype) ? square(real(gap)) + square(imag(gap)) : gap * gap,
@@ -107,8 +121,10 @@ Tensor prod(Tensor x, const Axes& axes, KeepDims keep, std::optional<DType> dtyp
 Tensor mean(Tensor x, const Axes& axes, KeepDims keep) {
   const Reduction reduction("mean", x, axes, keep);
   const DType dtype = floating(x.dtype());
-  return astype(average(reduction, astype(std::move(x), compute_type(dtype)), reduction.count()),
-                dtype);
+  const DType wide = precise_type(x);
+  if (is_wide_integer(x.dtype()) && wide != float64 && reduction.count() <= kMaxCorrectedCount)
+    return astype(corrected_mean(reduction, std::exchange(x, {}), axes), dtype);
+  return astype(average(reduction, astype(std::move(x), wide), reduction.count()), dtype);
 }
 
 Tensor var(Tensor x, const Axes& axes, KeepDims keep, double correction) {

@@ -1,12 +1,13 @@
 // Functions of sampled data: interpolation, slopes and covariance.
 #include <array>
+#include <limits>
 #include <utility>
 
 #include "base/dtypes.h"
 #include "base/fail.h"
 #include "ops/complex.h"
+#include "ops/widening.h"
 #include "plait/creation.h"
-#include "plait/cumulative.h"
 #include "plait/elementwise.h"
 #include "plait/indexing.h"
 #include "plait/manipulation.h"
@@ -29,8 +30,7 @@ Tensor part(const Tensor& x, std::int64_t start, std::optional<std::int64_t> sto
 Tensor covariance(std::string_view name, Tensor x, double correction) {
   if (x.ndim() > 2) fail<ShapeError>("{}: shape {} has more than two axes", name, x.shape());
   const Shape matrix = joined(Shape::filled(2 - x.ndim(), 1), x.shape());
-  const DType wide = compute_type(floating(x.dtype()));
-  const Tensor rows = astype(reshape(std::move(x), matrix), wide);
+  const Tensor rows = without_offset(reshape(std::move(x), matrix), 1);
   const Tensor gaps = rows - mean(rows, 1, keepdims);
   return matmul(gaps, conj(gaps).T()) / std::max(static_cast<double>(matrix[1]) - correction, 0.0);
 }
@@ -45,29 +45,33 @@ Tensor interp(Tensor x, Tensor xp, Tensor fp, std::optional<Scalar> left,
         xp.shape(), fp.shape());
   }
   check_same_device("interp", *node_of(xp), *node_of(fp));
+  check_same_device("interp", *node_of(x), *node_of(xp));
   const DType along = result_type(x.dtype(), xp.dtype());
   if (is_complex(along)) fail_dtype("interp", along);
   const DType dtype = floating(result_type(along, fp.dtype()));
-  const DType wide = compute_type(dtype);
-  // Integers, such as times, are subtracted before they are rounded.
-  const DType exact = is_floating(along) ? real_type(wide) : index_dtype(xp);
-  const auto [at, known] = as_tensors("interp", std::move(x), std::move(xp), exact);
-  const Tensor values = astype(std::move(fp), wide);
+  const DType wide =
+      result_type(compute_type(dtype), is_floating(fp.dtype()) ? float32 : precise_type(fp));
+  const Tensor at = std::move(x);
+  const Tensor known = std::move(xp);
+  const Tensor values = std::move(fp);
 
   const Tensor after = searchsorted(known, at, Side::right);
   const Tensor i = maximum(after - 1, 0);
   const Tensor j = minimum(after, known.size() - 1);
   const Tensor start = primitive::gather(known, i);
-  const Tensor low = primitive::gather(values, i);
-  const Tensor high = primitive::gather(values, j);
-  const Tensor width = where(i == j, 1, primitive::gather(known, j) - start);
-  const Tensor share = where(i == j, 0, astype(at - start, real_type(wide)) / width);
-  const Tensor rise = high - low;
+  const Tensor first = primitive::gather(values, i);
+  const Tensor second = primitive::gather(values, j);
+  const Tensor low = astype(first, wide);
+  const Tensor high = astype(second, wide);
+  const Tensor width =
+      where(i == j, 1, difference(primitive::gather(known, j), start, real_type(wide)));
+  const Tensor share = where(i == j, 0, difference(at, start, real_type(wide)) / width);
+  const Tensor rise = difference(second, first, wide);
   Tensor y = where(isfinite(rise), low + rise * share,
                    where((share == 0) | (low == high), low, low * (1 - share) + high * share));
   if (left) y = where(at < known[0], *left, std::move(y));
   if (right) y = where(at > known[-1], *right, std::move(y));
-  return astype(where(isnan(at), at, std::move(y)), dtype);
+  return astype(where(isnan(at), std::numeric_limits<double>::quiet_NaN(), std::move(y)), dtype);
 }
 
 Tensor gradient(Tensor f, int axis, Operand spacing, int edge_order) {
@@ -79,31 +83,30 @@ Tensor gradient(Tensor f, int axis, Operand spacing, int edge_order) {
                      edge_order + 1);
   }
   const DType dtype = floating(f.dtype());
-  const DType wide = compute_type(dtype);
+  const DType wide = precise_type(f);
   graph::Graph& graph = common_graph("gradient", f, spacing);
   const bool is_even = spacing.is_scalar() || spacing.tensor().ndim() == 0;
   if (!is_even && spacing.tensor().shape() != Shape{count}) {
     fail<ShapeError>("gradient: coordinates of shape {} do not fit {} samples",
                      spacing.tensor().shape(), count);
   }
-  if (!is_even && is_unsigned_integer(spacing.tensor().dtype()))
-    spacing = astype(spacing.tensor(), graph.index_dtype());
   const Tensor steps =
-      broadcast_to(as_tensor("gradient", is_even ? std::move(spacing) : diff(spacing.tensor()),
-                             real_type(wide), graph),
-                   {count - 1});
+      is_even
+          ? broadcast_to(as_tensor("gradient", std::move(spacing), real_type(wide), graph),
+                         {count - 1})
+          : difference(part(spacing.tensor(), 1), part(spacing.tensor(), 0, -1), real_type(wide));
 
   // The slope of a parabola through three samples is a blend of those of its two chords.
-  const Tensor y = moveaxis(astype(std::move(f), wide), axis, -1);
+  const Tensor y = moveaxis(std::move(f), axis, -1);
   const Tensor before = part(steps, 0, -1);
   const Tensor after = part(steps, 1);
-  const Tensor chords = diff(y) / steps;
+  const Tensor chords = difference(part(y, 1), part(y, 0, -1), wide) / steps;
   Tensor inside = is_even
-                      ? (part(y, 2) - part(y, 0, -2)) / (before * 2)
+                      ? difference(part(y, 2), part(y, 0, -2), wide) / (before * 2)
                       : (part(chords, 0, -1) * after + part(chords, 1) * before) / (before + after);
   const auto end = [&](std::int64_t outer, std::int64_t inner) {
     const auto chord = [&](std::int64_t i) {
-      return (part(y, i + 1, i + 2) - part(y, i, i + 1)) / steps[i];
+      return difference(part(y, i + 1, i + 2), part(y, i, i + 1), wide) / steps[i];
     };
     if (edge_order == 1) return chord(outer);
     return chord(outer) +

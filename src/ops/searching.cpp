@@ -1,6 +1,7 @@
 // Searching, and the set functions.
 #include "ops/searching.h"
 
+#include "base/dtypes.h"
 #include "base/fail.h"
 #include "plait/creation.h"
 #include "plait/cumulative.h"
@@ -25,14 +26,33 @@ Tensor precedes(const Tensor& a, const Tensor& b) {
   return is_real_floating(a.dtype()) ? (a >= b) < (a == a) : a < b;
 }
 
-/// A binary search without branches, which fuses like any other formula. The operands have one
-/// dtype, and `sorted` is not empty.
-Tensor bisect(const Tensor& sorted, const Tensor& values, Side side) {
+/// A binary search without branches, which fuses like any other formula.
+Tensor bisect(std::string_view name, Tensor sorted, Operand values, Side side) {
+  common_graph(name, sorted, values);
+  // Comparisons of integers are exact, where a common dtype might round them.
+  const DType dtype = promote(sorted, values);
+  const bool has_integers = !is_floating(sorted.dtype());
+  const bool is_mixed =
+      !is_complex(dtype) &&
+      (has_integers || (!values.is_scalar() && !is_floating(values.tensor().dtype())));
+  if (!is_mixed) {
+    Pair both = as_tensors(name, std::move(sorted), std::move(values), dtype);
+    sorted = std::move(both.a);
+    values = std::move(both.b);
+  }
   const auto is_passed = [&](const Tensor& at) {
     const Tensor probe = primitive::gather(sorted, at);
-    return side == Side::left ? precedes(probe, values) : !precedes(values, probe);
+    if (!is_mixed)
+      return side == Side::left ? precedes(probe, values.tensor())
+                                : !precedes(values.tensor(), probe);
+    // A NaN among the values is past every probe, and one among the probes is past every value.
+    if (is_real_floating(dtype) && has_integers)
+      return side == Side::left ? !(probe >= values) : !(probe > values);
+    return side == Side::left ? probe < values : probe <= values;
   };
-  Tensor low = zeros_like(values, index_dtype(values));
+  Tensor low = zeros(values.is_scalar() ? Shape() : values.tensor().shape(),
+                     {index_dtype(sorted), sorted.device()});
+  if (sorted.size() == 0) return low;
   for (std::int64_t count = sorted.size(); count > 1; count -= count / 2) {
     const Tensor middle = low + count / 2;
     low = where(is_passed(middle), middle, low);
@@ -105,11 +125,7 @@ Tensor searchsorted(Tensor sorted, Operand values, Side side, std::optional<Tens
                      sorted.shape());
   }
   if (sorter) sorted = take(std::move(sorted), std::move(*sorter));
-  const DType dtype = promote(sorted, values);
-  const auto [haystack, needles] =
-      as_tensors("searchsorted", std::move(sorted), std::move(values), dtype);
-  return haystack.size() == 0 ? zeros_like(needles, index_dtype(needles))
-                              : bisect(haystack, needles, side);
+  return bisect("searchsorted", std::move(sorted), std::move(values), side);
 }
 
 Tensor isin(Operand elements, Operand candidates) {
@@ -117,13 +133,8 @@ Tensor isin(Operand elements, Operand candidates) {
   if (elements.is_scalar()) return any(equal(std::move(elements), std::move(candidates)));
   const Tensor x = std::move(elements).tensor();
   const Tensor pool = sort(flat(std::move(candidates).tensor()));
-  const auto [needles, haystack] = as_tensors("isin", x, pool, promote(x, pool));
+  const Tensor at = bisect("isin", pool, x, Side::left);
   if (pool.size() == 0) return zeros_like(x, bool_);
-  // With int64 beside uint64 the search is in the pool's dtype, and the comparison is exact.
-  const bool is_mixed =
-      is_integer(x.dtype()) && is_integer(pool.dtype()) && !is_integer(needles.dtype());
-  const Tensor at = is_mixed ? bisect(pool, astype(x, pool.dtype()), Side::left)
-                             : bisect(haystack, needles, Side::left);
   return x == primitive::gather(pool, minimum(at, pool.size() - 1));
 }
 

@@ -1,5 +1,6 @@
 #include "tensor/promotion.h"
 
+#include <cmath>
 #include <utility>
 
 #include "base/dtypes.h"
@@ -86,8 +87,17 @@ graph::Graph& common_graph(std::string_view name, const Operand& a, const Operan
   return *node_of(a.tensor())->graph;
 }
 
+bool holds_truncated(DType dtype, double value) {
+  const bool is_signed = is_signed_integer(dtype);
+  const double limit = std::ldexp(1.0, 8 * itemsize(dtype) - (is_signed ? 1 : 0));
+  return std::trunc(value) >= (is_signed ? -limit : 0) && value < limit;
+}
+
 void check_fits(std::string_view name, const Scalar& value, DType dtype) {
-  if (!fits(value, dtype)) fail<OverflowError>("{}: {} does not fit {}", name, value, dtype);
+  const bool is_truncated = value.kind() == Scalar::Kind::real && is_integer(dtype);
+  if (is_truncated && std::isnan(value.real())) fail<ValueError>("{}: {} has no NaN", name, dtype);
+  if (is_truncated ? !holds_truncated(dtype, value.real()) : !fits(value, dtype))
+    fail<OverflowError>("{}: {} does not fit {}", name, value, dtype);
   if (value.kind() == Scalar::Kind::complex && !is_complex(dtype) && dtype != bool_) {
     fail<DTypeError>("{}: {} is complex, and {} is not", name, value, dtype);
   }

@@ -41,8 +41,11 @@ void check_same_device(std::string_view name, const graph::Node& a, const graph:
 /// That of whichever is a tensor, or else the default.
 graph::Graph& common_graph(std::string_view name, const Operand& a, const Operand& b);
 
-/// Throws OverflowError for an integer that would wrap around, and DTypeError for a complex scalar
-/// that would lose a part.
+/// Whether an integer dtype holds a real number once it is truncated. No dtype holds NaN.
+bool holds_truncated(DType dtype, double value);
+
+/// Throws OverflowError for a number beyond the range of an integer dtype, ValueError for NaN in
+/// one, and DTypeError for a complex scalar that would lose a part.
 void check_fits(std::string_view name, const Scalar& value, DType dtype);
 
 /// The operand as a tensor of `dtype`. A scalar becomes a constant on `graph`.
