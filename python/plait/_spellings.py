@@ -26,11 +26,8 @@ def concatenate(arrays: Iterable[TensorLike], axis: int | None = 0) -> Tensor:
 
 
 def _at_least(rank: int, arrays: Iterable[TensorLike]) -> list[Tensor]:
-    """With leading axes added where they are wanting, and all on the device of the first tensor."""
-    given = list(arrays)
-    device = next((x.device for x in given if isinstance(x, Tensor)), None)
-    tensors = [x if isinstance(x, Tensor) else _core.asarray(x, device=device) for x in given]
-    return [x.reshape((1,) * (rank - x.ndim) + x.shape) for x in tensors]
+    """With leading axes added where they are wanting."""
+    return [x.reshape((1,) * (rank - x.ndim) + x.shape) for x in _core._operands(arrays)]
 
 
 def vstack(arrays: Iterable[TensorLike]) -> Tensor:
@@ -56,9 +53,9 @@ def transpose(x: TensorLike, axes: ShapeLike | None = None) -> Tensor:
 
 def cumsum(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
     """`cumulative_sum`, but with no axis it is of the flattened tensor."""
-    return _core.asarray(x).cumsum(axis, dtype)
+    return _core.asarray(x, dtype).cumsum(axis, dtype)
 
 
 def cumprod(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
     """`cumulative_prod`, but with no axis it is of the flattened tensor."""
-    return _core.asarray(x).cumprod(axis, dtype)
+    return _core.asarray(x, dtype).cumprod(axis, dtype)

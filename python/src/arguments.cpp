@@ -16,6 +16,10 @@ bool is_weak_number(nb::handle object) {
   return (PyFloat_Check(own) || PyComplex_Check(own)) && PyObject_CheckBuffer(own) == 0;
 }
 
+bool is_list(nb::handle object) {
+  return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) || PyRange_Check(object.ptr());
+}
+
 Scalar scalar_of(nb::handle object, bool may_round) {
   PyObject* const own = object.ptr();
   if (PyFloat_Check(own)) return PyFloat_AS_DOUBLE(own);
@@ -42,18 +46,6 @@ Options device_among(std::initializer_list<nb::handle> objects) {
   return {};
 }
 
-std::pair<Operand, Operand> operands_of(nb::handle a, nb::handle b, const Options& options) {
-  const auto operand = [&](nb::handle own, nb::handle other) -> Operand {
-    if (const Alias* alias = alias_in(own)) return alias->value();
-    if (!is_weak_number(own))
-      return tensor_of(own, options.device ? options : device_among({other}));
-    const Alias* beside = alias_in(other);
-    return scalar_of(own,
-                     beside != nullptr && !is_integer(beside->dtype()) && beside->dtype() != bool_);
-  };
-  return {operand(a, b), operand(b, a)};
-}
-
 nb::tuple tuple_of(const Shape& shape) {
   auto tuple = nb::steal<nb::tuple>(PyTuple_New(shape.size()));
   for (int axis = 0; axis < shape.size(); ++axis)
@@ -76,12 +68,7 @@ Tensor convert(nb::handle object) {
 
 template <>
 std::vector<Tensor> convert(nb::handle object) {
-  const nb::list items(object);
-  Options options;
-  for (const nb::handle item : items) options = options.device ? options : device_among({item});
-  std::vector<Tensor> tensors;
-  for (const nb::handle item : items) tensors.push_back(tensor_of(item, options));
-  return tensors;
+  return tensors_in(object);
 }
 
 template <>

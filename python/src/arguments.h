@@ -10,6 +10,7 @@
 
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -38,6 +39,11 @@ bool is_weak_number(nb::handle object);
 /// An integer past 64 bits becomes a float if `may_round`, and otherwise raises OverflowError.
 Scalar scalar_of(nb::handle object, bool may_round);
 
+/// Whether it is a list, a tuple or a range.
+bool is_list(nb::handle object);
+/// Whether it is one of Python's numbers or lists, which have no dtype of their own.
+inline bool is_plain(nb::handle object) { return is_weak_number(object) || is_list(object); }
+
 /// Whether `tensor_of` knows the object's type.
 bool is_tensor_like(nb::handle object);
 /// A tensor's value as it is, or a copy of other data made with `options`.
@@ -45,7 +51,52 @@ Tensor tensor_of(nb::handle object, const Options& options = {});
 
 /// The device of the first that is a tensor. Other data beside it goes there too.
 Options device_among(std::initializer_list<nb::handle> objects);
-std::pair<Operand, Operand> operands_of(nb::handle a, nb::handle b, const Options& options);
+
+/// A dtype of 64-bit numbers, or its 32-bit kin if the device lacks it.
+DType widest(DType dtype, Device device);
+
+/// What an operation does with Python's numbers. Beside floats they are floats of that width, and
+/// otherwise the uses differ.
+enum class Use : std::uint8_t {
+  /// They go into the result. Integers take the dtype of those beside them, and must fit it.
+  computed,
+  /// As `computed`, but the result is floating, so integers need not fit.
+  fractional,
+  /// The result is exact, so they are kept exact.
+  compared,
+  /// As `computed`, but an integer that does not fit is as good as the nearest one that does.
+  bound,
+  /// They are indices, counts or weights, and never narrower than they would be alone.
+  apart,
+};
+
+/// The arguments that meet in one operation. Python's numbers are weak, in lists too: they take
+/// their dtype from the tensors and arrays among these, and are not rounded on the way. Everything
+/// goes to `device`, or else to that of the first tensor. None is passed over.
+class Operands {
+ public:
+  explicit Operands(std::span<const nb::handle> objects, std::optional<Device> device = {});
+  Operands(std::initializer_list<nb::handle> objects, std::optional<Device> device = {})
+      : Operands(std::span(objects.begin(), objects.size()), device) {}
+
+  /// Each converts one of the arguments.
+  Tensor tensor(nb::handle object, Use use = Use::computed) const;
+  Operand operand(nb::handle object, Use use = Use::computed) const;
+
+ private:
+  std::optional<Device> device_;
+  std::optional<DType> typed_;  // Found only if some argument is plain.
+};
+
+/// These convert all of an operation's `Operands`: two, those of an iterable, or the only one.
+std::pair<Operand, Operand> operands_of(nb::handle a, nb::handle b, Use use = Use::computed);
+std::vector<Tensor> tensors_in(nb::handle objects, Use use = Use::computed);
+inline Tensor compared_tensor(nb::handle object) {
+  return Operands{object}.tensor(object, Use::compared);
+}
+
+/// That of arithmetic on these, for a result that is computed from more exact operands.
+DType result_dtype(std::initializer_list<nb::handle> objects);
 
 [[noreturn]] void fail_type(std::string_view wanted, nb::handle found);
 
@@ -108,10 +159,15 @@ inline Options options_of(DTypeLike dtype, DeviceLike device) {
   return {dtype.optional(), device.optional()};
 }
 
-/// Both as tensors, on the device of whichever is one already.
-inline std::pair<Tensor, Tensor> tensors_of(TensorLike a, TensorLike b) {
-  const Options options = device_among({a.object, b.object});
-  return {tensor_of(a.object, options), tensor_of(b.object, options)};
+/// For an operation that will cast it to `dtype`. Python's numbers go straight there.
+inline Tensor tensor_for(TensorLike x, DTypeLike dtype) {
+  return is_plain(x.object) ? tensor_of(x.object, {dtype.optional(), std::nullopt}) : *x;
+}
+
+/// Two `Operands` as tensors.
+inline std::pair<Tensor, Tensor> tensors_of(TensorLike a, TensorLike b, Use use = Use::computed) {
+  const Operands both{a.object, b.object};
+  return {both.tensor(a.object, use), both.tensor(b.object, use)};
 }
 
 /// The position of a string among `choices`, as an enumerator. Raises ValueError for any other.

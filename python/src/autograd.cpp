@@ -69,10 +69,9 @@ void bind_members(TensorClass& tensor) {
           [](Alias& self, TensorLike gradient, bool retains) {
             await_writer();
             const Tensor x = self.value_with_history();
-            const Tensor seed =
-                gradient.object.is_none()
-                    ? Tensor()
-                    : tensor_of(gradient.object, device_among({nb::find(self), gradient.object}));
+            const Tensor seed = gradient.object.is_none()
+                                    ? Tensor()
+                                    : tensors_of({nb::find(self)}, gradient, Use::apart).second;
             once_without_gil([&] { x.backward(seed, {retains}); });
           },
           "gradient"_a = nb::none(), nb::kw_only(), "retain_graph"_a = false,

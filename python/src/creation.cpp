@@ -93,14 +93,25 @@ void bind_filling(nb::module_& m) {
       "x"_a, "fill_value"_a);
 }
 
+/// Ends of a wider float than the default one give their dtype to the numbers between them.
+Options spanning(std::initializer_list<nb::handle> ends, Options options) {
+  if (options.dtype || std::ranges::all_of(ends, is_weak_number)) return options;
+  const DType own = result_dtype(ends);
+  if (own != float64 && own != complex128) return options;
+  options.dtype = widest(own, options.device ? *options.device : default_device());
+  return options;
+}
+
 void bind_patterns(nb::module_& m) {
   def_maker(
       m, "arange",
       "`start`, `start + step` and so on, short of `stop`. With one number, from zero up to it.",
       [](ScalarLike start, ScalarLike stop, ScalarLike step, DTypeLike dtype, DeviceLike device) {
         const bool has_stop = !stop.object.is_none();
-        return arange(has_stop ? *start : 0, has_stop ? *stop : *start, *step,
-                      options_of(dtype, device));
+        const ScalarLike end = has_stop ? stop : start;
+        const std::array numbers{has_stop ? *start : 0, *end, *step};
+        return arange(numbers[0], numbers[1], numbers[2],
+                      spanning({start.object, end.object, step.object}, options_of(dtype, device)));
       },
       "start"_a, "stop"_a = nb::none(), "step"_a = 1);
   def_maker(
@@ -108,7 +119,9 @@ void bind_patterns(nb::module_& m) {
       "`num` evenly spaced numbers from `start` to `stop`, or to one step short of it.",
       [](ScalarLike start, ScalarLike stop, std::int64_t num, bool endpoint, DTypeLike dtype,
          DeviceLike device) {
-        return linspace(*start, *stop, num, options_of(dtype, device), endpoint);
+        const std::array ends{*start, *stop};
+        return linspace(ends[0], ends[1], num,
+                        spanning({start.object, stop.object}, options_of(dtype, device)), endpoint);
       },
       "start"_a, "stop"_a, "num"_a = 50, "endpoint"_a = true);
   def_maker(
@@ -128,7 +141,7 @@ void bind_patterns(nb::module_& m) {
       "meshgrid",
       [](const nb::args& vectors, std::string_view indexing) {
         return tensor_tuple(
-            meshgrid(*TensorsLike{vectors}, choice<Indexing>(indexing, {"xy", "ij"})));
+            meshgrid(tensors_in(vectors, Use::apart), choice<Indexing>(indexing, {"xy", "ij"})));
       },
       "arrays"_a, "indexing"_a = "xy",
       "A grid with an axis for each vector, and each vector's values all over it.");
@@ -226,6 +239,7 @@ void bind_creation(nb::module_& m, TensorClass& tensor) {
     tensor.def(name, to_device, "device"_a, nb::kw_only(), "stream"_a = nb::none(),
                "The same values on a device; this tensor itself if it is there.");
   }
+  m.def("_operands", [](TensorsLike objects) { return tensor_tuple(*objects); });
   bind_filling(m);
   bind_patterns(m);
   bind_random(m);

@@ -30,6 +30,25 @@ bool is_of_kind(DType dtype, nb::handle kind) {
   return found;
 }
 
+/// Whether `other` names the dtype, to plait or else to NumPy, which has more spellings.
+bool is_named_by(DType dtype, nb::handle other) {
+  if (nb::isinstance<DTypeObject>(other)) return other.is(dtype_object(dtype));
+  const bool is_name = nb::isinstance<nb::str>(other) || PyType_Check(other.ptr());
+  if (!is_name && !nb::isinstance<nb::str>(nb::getattr(other, "name", nb::none()))) return false;
+  try {
+    return convert<DType>(other) == dtype;
+  } catch (const DTypeError&) {
+    if (!is_name) return false;
+  }
+  try {
+    const nb::object known = nb::module_::import_("numpy").attr("dtype")(other);
+    return known.attr("name").equal(nb::cast(to_string(dtype)));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    return false;
+  }
+}
+
 DType result_type_of(const nb::args& items) {
   std::optional<DType> dtype;
   for (const nb::handle item : items) {
@@ -79,9 +98,10 @@ void bind_dtypes(nb::module_& m) {
       .def("__reduce__", name)
       .def(
           "__eq__",
-          [](DTypeObject self, nb::handle other) { return other.is(dtype_object(self.value)); },
+          [](DTypeObject self, nb::handle other) { return is_named_by(self.value, other); },
           "other"_a.none())
-      .def("__hash__", [](DTypeObject self) { return static_cast<int>(self.value); });
+      // The spellings that it equals hash differently from each other, so only one can be matched.
+      .def("__hash__", [=](DTypeObject self) { return nb::hash(nb::cast(name(self))); });
   for (const DType dtype : all_dtypes) {
     objects[static_cast<std::size_t>(dtype)] = nb::cast(DTypeObject{dtype}).release();
     m.attr(to_string(dtype).c_str()) = dtype_object(dtype);

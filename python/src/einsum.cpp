@@ -38,6 +38,16 @@ Tensor contract(nb::handle equation, std::vector<Tensor> tensors,
   return blocking([&] { return einsum(operands, output, options); });
 }
 
+std::vector<Tensor> cast_to(DType dtype, const nb::tuple& operands) {
+  Options options = dtype;
+  for (const nb::handle x : operands) {
+    if (!options.device) options.device = device_among({x}).device;
+  }
+  std::vector<Tensor> tensors;
+  for (const nb::handle x : operands) tensors.push_back(astype(tensor_of(x, options), dtype));
+  return tensors;
+}
+
 void bind_plan(nb::module_& m) {
   nb::class_<Plan>(m, "Plan",
                    "An order of contraction, and what it costs. `einsum_path` makes one.")
@@ -89,7 +99,7 @@ void bind_products(nb::module_& m, TensorClass& tensor) {
   def_with_method(
       m, tensor, "trace",
       [](TensorLike x, std::int64_t offset, int axis1, int axis2, DTypeLike dtype) {
-        return trace(*x, offset, axis1, axis2, dtype.optional());
+        return trace(tensor_for(x, dtype), offset, axis1, axis2, dtype.optional());
       },
       "offset"_a = 0, "axis1"_a = 0, "axis2"_a = 1, "dtype"_a = nb::none(),
       "The sum along a diagonal.");
@@ -119,8 +129,7 @@ void bind_einsum(nb::module_& m, TensorClass& tensor) {
           });
           if (view) return std::move(*view);
         }
-        std::vector<Tensor> tensors = *TensorsLike{operands};
-        for (Tensor& x : tensors) x = astype(x, wanted.value_or(x.dtype()));
+        std::vector<Tensor> tensors = wanted ? cast_to(*wanted, operands) : tensors_in(operands);
         return Alias(contract(equation, std::move(tensors), output, options));
       },
       "equation"_a, "operands"_a, "output"_a.none(), "dtype"_a.none(), "plan"_a.none(),

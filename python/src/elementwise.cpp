@@ -105,8 +105,21 @@ constexpr auto kBinary = std::to_array<Binary>({
 });
 // clang-format on
 
-Tensor apply(BinaryFunction function, nb::handle a, nb::handle b) {
-  auto [left, right] = operands_of(a, b, {});
+/// Whether a function gives bools, which rounding its operands could change.
+bool is_predicate(std::string_view name) {
+  return name.starts_with("is") || name.starts_with("logical_") || name == "signbit";
+}
+
+/// Of any function but the comparisons.
+Use use_in(const Binary& row) {
+  constexpr auto kFractional = std::to_array<std::string_view>(
+      {"atan2", "copysign", "divide", "hypot", "logaddexp", "nextafter"});
+  if (is_predicate(row.name)) return Use::compared;
+  return std::ranges::count(kFractional, row.name) > 0 ? Use::fractional : Use::computed;
+}
+
+Tensor apply(BinaryFunction function, nb::handle a, nb::handle b, Use use = Use::computed) {
+  auto [left, right] = operands_of(a, b, use);
   return function(std::move(left), std::move(right));
 }
 
@@ -147,18 +160,26 @@ void def_in_place(TensorClass& tensor, const std::string& name, BinaryFunction f
   });
 }
 
-void def_arithmetic(TensorClass& tensor, const std::string& name, BinaryFunction function) {
+void def_arithmetic(TensorClass& tensor, const std::string& name, BinaryFunction function,
+                    Use use) {
   def_operator(tensor, "__" + name + "__",
-               [=](nb::handle a, nb::handle b) { return nb::cast(apply(function, a, b)); });
+               [=](nb::handle a, nb::handle b) { return nb::cast(apply(function, a, b, use)); });
   def_operator(tensor, "__r" + name + "__",
-               [=](nb::handle a, nb::handle b) { return nb::cast(apply(function, b, a)); });
+               [=](nb::handle a, nb::handle b) { return nb::cast(apply(function, b, a, use)); });
   def_in_place(tensor, "__i" + name + "__",
                function == multiply_blocking ? multiply_matrices : function);
 }
 
-std::optional<Operand> bound_for(nb::handle x, TensorLike bound) {
-  if (bound.object.is_none()) return std::nullopt;
-  return operands_of(x, bound.object, {}).second;
+Tensor clipped(TensorLike x, TensorLike low, TensorLike high) {
+  const nb::object values =
+      is_plain(x.object)
+          ? nb::cast(Operands{x.object, low.object, high.object}.tensor(x.object, Use::apart))
+          : nb::borrow(x.object);
+  const auto bound = [&](TensorLike given) -> std::optional<Operand> {
+    if (given.object.is_none()) return std::nullopt;
+    return operands_of(values, given.object, Use::bound).second;
+  };
+  return clip(tensor_of(values), bound(low), bound(high));
 }
 
 void bind_activations(nb::module_& m) {
@@ -191,15 +212,17 @@ void bind_activations(nb::module_& m) {
 
 void bind_elementwise(nb::module_& m, TensorClass& tensor) {
   for (const Unary& row : kUnary) {
-    const auto call = [function = row.function](TensorLike x) { return function(*x); };
+    const auto call = [function = row.function, is_exact = is_predicate(row.name)](TensorLike x) {
+      return function(is_exact ? compared_tensor(x.object) : *x);
+    };
     m.def(row.name, call, row.doc);
     if (row.method != nullptr) tensor.def(row.method, call, row.doc);
   }
-  const auto def_function = [&](const Binary& row) {
+  const auto def_function = [&](const Binary& row, Use use) {
     m.def(
         row.name,
-        [function = row.function](TensorLike a, TensorLike b) {
-          return apply(function, a.object, b.object);
+        [function = row.function, use](TensorLike a, TensorLike b) {
+          return apply(function, a.object, b.object, use);
         },
         nb::sig((std::string("def ") + row.name +
                  "(x1: plait._types.TensorLike, x2: plait._types.TensorLike, /) -> Tensor")
@@ -207,37 +230,37 @@ void bind_elementwise(nb::module_& m, TensorClass& tensor) {
         row.doc);
   };
   for (const Binary& row : kComparisons) {
-    def_function(row);
+    def_function(row, Use::compared);
     def_operator(tensor, row.operator_name, [function = row.function](nb::handle a, nb::handle b) {
-      return nb::cast(apply(function, a, b));
+      return nb::cast(apply(function, a, b, Use::compared));
     });
   }
   for (const Binary& row : kBinary) {
-    def_function(row);
-    if (row.operator_name != nullptr) def_arithmetic(tensor, row.operator_name, row.function);
+    def_function(row, use_in(row));
+    if (row.operator_name != nullptr)
+      def_arithmetic(tensor, row.operator_name, row.function, use_in(row));
   }
   tensor.def("__divmod__", [](TensorLike self, TensorLike other) {
     return tensor_tuple(std::array{apply(floor_divide, self.object, other.object),
                                    apply(remainder, self.object, other.object)});
   });
   def_function(
-      {"matmul", multiply_blocking, "`x1 @ x2`: the matrix product over the last two axes."});
-  def_arithmetic(tensor, "matmul", multiply_blocking);
+      {"matmul", multiply_blocking, "`x1 @ x2`: the matrix product over the last two axes."},
+      Use::computed);
+  def_arithmetic(tensor, "matmul", multiply_blocking, Use::computed);
 
   m.def(
       "where",
       [](TensorLike condition, TensorLike yes, TensorLike no) {
         const Options options = device_among({condition.object, yes.object, no.object});
-        auto [a, b] = operands_of(yes.object, no.object, options);
-        return where(tensor_of(condition.object, options), std::move(a), std::move(b));
+        const Operands choices({yes.object, no.object}, options.device);
+        Tensor test =
+            Operands({condition.object}, options.device).tensor(condition.object, Use::compared);
+        return where(std::move(test), choices.operand(yes.object), choices.operand(no.object));
       },
       "condition"_a, "x1"_a, "x2"_a, "x1 where the condition holds, and x2 elsewhere.");
-  def_with_method(
-      m, tensor, "clip",
-      [](TensorLike x, TensorLike low, TensorLike high) {
-        return clip(*x, bound_for(x.object, low), bound_for(x.object, high));
-      },
-      "min"_a = nb::none(), "max"_a = nb::none(), "Each element brought within the bounds.");
+  def_with_method(m, tensor, "clip", clipped, "min"_a = nb::none(), "max"_a = nb::none(),
+                  "Each element brought within the bounds.");
   bind_activations(m);
 }
 

@@ -8,10 +8,6 @@
 namespace plait::python {
 namespace {
 
-bool is_list(nb::handle object) {
-  return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) || PyRange_Check(object.ptr());
-}
-
 Tensor copy_of(const Loan& loan, const Options& options) {
   const Device device = options.device ? *options.device : default_device();
   return blocking([&] {
@@ -113,8 +109,14 @@ class Buffer {
   Py_buffer view_{};
 };
 
-void check_depth(int depth) {
-  if (depth > max_rank) throw ShapeError("asarray: the lists are nested more than 64 deep");
+/// Whether one of Python's floats is in the lists, and so makes floats of the integers.
+bool has_floats(nb::handle object, int depth) {
+  if (!is_list(object)) return is_weak_number(object) && !PyLong_Check(object.ptr());
+  check_depth(depth + 1);
+  for (const nb::handle item : object) {  // NOLINT(readability-use-anyofallof)
+    if (has_floats(item, depth + 1)) return true;
+  }
+  return false;
 }
 
 /// Nothing if there is anything in the lists but Python's own numbers.
@@ -133,7 +135,7 @@ std::optional<NestedList> plain_lists(nb::handle object, bool may_round, int dep
 }
 
 Tensor from_lists(nb::handle object, Options options, int depth) {
-  const bool may_round = options.dtype && !is_integer(*options.dtype);
+  const bool may_round = options.dtype ? !is_integer(*options.dtype) : has_floats(object, depth);
   if (is_weak_number(object)) {
     const Scalar value = scalar_of(object, may_round);
     const bool is_large =
@@ -167,6 +169,16 @@ Tensor from_lists(nb::handle object, Options options, int depth) {
 
 }  // namespace
 
+void check_depth(int depth) {
+  if (depth > max_rank) throw ShapeError("asarray: the lists are nested more than 64 deep");
+}
+
+DType dtype_of_array(nb::handle object) {
+  if (const Alias* alias = alias_in(object)) return alias->dtype();
+  const auto buffer = Buffer::of(object);
+  return buffer ? buffer->dtype() : tensor_of(object, "cpu").dtype();
+}
+
 bool is_tensor_like(nb::handle object) {
   return alias_in(object) != nullptr || is_weak_number(object) || is_list(object) ||
          nb::hasattr(object, "__dlpack__") || nb::hasattr(object, "__array__");
@@ -174,13 +186,18 @@ bool is_tensor_like(nb::handle object) {
 
 Tensor tensor_of(nb::handle object, const Options& options) {
   if (const Alias* alias = alias_in(object)) return alias->value();
-  if (is_weak_number(object) || is_list(object)) return from_lists(object, options, 0);
+  if (is_plain(object)) return from_lists(object, options, 0);
   const bool has_array = nb::hasattr(object, "__array__");
   const bool has_dlpack = nb::hasattr(object, "__dlpack__");
   // NumPy's dates pass for plain bytes here.
   const bool is_numpy_scalar = has_array && !has_dlpack;
   if (const auto buffer = Buffer::of(object);
       buffer && (!is_numpy_scalar || buffer->shape().size() != 1)) {
+    // A cast would store NaN as 0, where a number that does not fit is refused.
+    if (is_numpy_scalar && options.dtype && is_integer(*options.dtype) && buffer->shape().empty() &&
+        is_real_floating(buffer->dtype())) {
+      return full({}, convert<Scalar>(object), options);
+    }
     return buffer->copied(options);
   }
   if (has_dlpack) {

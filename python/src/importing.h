@@ -5,6 +5,12 @@
 
 namespace plait::python {
 
+/// The dtype that `tensor_of` gives a tensor or another library's array.
+DType dtype_of_array(nb::handle object);
+
+/// Throws ShapeError for lists that are nested deeper than any tensor's axes.
+void check_depth(int depth);
+
 /// A loan of an object's memory, through DLPack. `device` asks the owner to move it there first.
 Loan borrow_dlpack(nb::handle object, std::optional<Device> device = {},
                    std::optional<bool> copy = {});

@@ -98,7 +98,7 @@ void bind_indexing(nb::module_& m, TensorClass& tensor) {
                  nb::handle(&PyMap_Type)(self.object.attr("__getitem__"), rows).release());
            })
       .def("__contains__", [](TensorLike self, TensorLike value) {
-        auto [a, b] = operands_of(self.object, value.object, {});
+        auto [a, b] = operands_of(self.object, value.object, Use::compared);
         return blocking(
             [found = any(equal(std::move(a), std::move(b)))] { return found.item<bool>(); });
       });
@@ -106,7 +106,7 @@ void bind_indexing(nb::module_& m, TensorClass& tensor) {
   def_with_method(
       m, tensor, "take",
       [](TensorLike x, TensorLike indices, std::optional<int> axis) {
-        const auto operands = tensors_of(x, indices);
+        const auto operands = tensors_of(x, indices, Use::apart);
         return blocking([&] {
           return take(axis ? operands.first : reshape(operands.first, {-1}), operands.second,
                       axis.value_or(0));
@@ -117,7 +117,7 @@ void bind_indexing(nb::module_& m, TensorClass& tensor) {
   m.def(
       "take_along_axis",
       [](TensorLike x, TensorLike indices, int axis) {
-        return blocking([&, operands = tensors_of(x, indices)] {
+        return blocking([&, operands = tensors_of(x, indices, Use::apart)] {
           return take_along_axis(operands.first, operands.second, axis);
         });
       },

@@ -11,7 +11,7 @@ Triangle triangle_of(std::string_view uplo) { return choice<Triangle>(uplo, {"L"
 
 std::optional<Operand> tolerance_of(TensorLike x, TensorLike rtol) {
   if (rtol.object.is_none()) return {};
-  return operands_of(x.object, rtol.object, {}).second;
+  return operands_of(x.object, rtol.object, Use::apart).second;
 }
 
 template <Tensor function(Tensor)>
@@ -32,8 +32,9 @@ void bind_systems(nb::module_& m) {
   m.def(
       "solve",
       [](TensorLike x1, TensorLike x2) {
-        return blocking(
-            [both = tensors_of(x1, x2)] { return linalg::solve(both.first, both.second); });
+        return blocking([both = tensors_of(x1, x2, Use::fractional)] {
+          return linalg::solve(both.first, both.second);
+        });
       },
       "x1"_a, "x2"_a,
       "The x for which `x1 @ x` is x2. An x2 with one axis is a vector; otherwise batches "
@@ -60,7 +61,7 @@ void bind_systems(nb::module_& m) {
       "_lstsq",
       [](TensorLike a, TensorLike b, TensorLike rtol) {
         auto [x, residuals, rank, s] =
-            blocking([both = tensors_of(a, b), least = tolerance_of(a, rtol)] {
+            blocking([both = tensors_of(a, b, Use::fractional), least = tolerance_of(a, rtol)] {
               return linalg::lstsq(both.first, both.second, least);
             });
         return tensor_tuple(std::array{x, residuals, rank, s});
@@ -144,7 +145,7 @@ void bind_composites(nb::module_& m) {
   m.def(
       "trace",
       [](TensorLike x, Offset offset, DTypeLike dtype) {
-        return linalg::trace(*x, *offset, dtype.optional());
+        return linalg::trace(tensor_for(x, dtype), *offset, dtype.optional());
       },
       "x"_a, nb::kw_only(), "offset"_a = 0, "dtype"_a = nb::none(),
       "The sum along a diagonal of the last two axes.");

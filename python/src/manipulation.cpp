@@ -174,7 +174,7 @@ void bind_read_only_views(nb::module_& m, TensorClass& tensor) {
   m.def(
       "broadcast_arrays",
       [](const nb::args& arrays) {
-        const std::vector<Tensor> values = broadcast_arrays(*TensorsLike{arrays});
+        const std::vector<Tensor> values = broadcast_arrays(tensors_in(arrays, Use::apart));
         std::vector<Alias> views;
         for (std::size_t i = 0; i < values.size(); ++i) {
           const bool is_tensor = alias_in(arrays[i]) != nullptr;
@@ -220,9 +220,10 @@ void bind_copies(nb::module_& m, TensorClass& tensor) {
   def_with_method(
       m, tensor, "repeat",
       [](TensorLike x, TensorLike repeats, std::optional<int> axis) {
-        return blocking([&, value = *x, counts = operands_of(x.object, repeats.object, {}).second] {
-          return repeat(value, counts, axis);
-        });
+        return blocking(
+            [&, value = *x, counts = operands_of(x.object, repeats.object, Use::apart).second] {
+              return repeat(value, counts, axis);
+            });
       },
       "repeats"_a, "axis"_a = nb::none(),
       "Repeats each element along an axis, or of the flattened tensor.");

@@ -8,14 +8,13 @@ namespace {
 using Padding = Like<Shape, "plait._types.ShapeLike | str">;
 using nn::Sizes;
 
-/// A function's tensors. Other data goes to the device of the first that is a tensor already, and
-/// None becomes a tensor with no value.
+/// A function's `Operands` as tensors. None becomes a tensor with no value.
 template <class... Arguments>
 std::array<Tensor, sizeof...(Arguments)> gathered(Arguments... arguments) {
-  const Options options = device_among({arguments.object...});
+  const Operands all{arguments.object...};
   const auto tensor = [&]<class Argument>(Argument argument) {
     const bool is_absent = std::same_as<Argument, MaybeTensor> && argument.object.is_none();
-    return is_absent ? Tensor() : tensor_of(argument.object, options);
+    return is_absent ? Tensor() : all.tensor(argument.object, Use::apart);
   };
   return {tensor(arguments)...};
 }

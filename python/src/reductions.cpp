@@ -13,32 +13,37 @@ void bind_plain(nb::module_& m, TensorClass& tensor) {
       def_with_method(m, tensor, name, function, "axis"_a = nb::none(), extra...);
     }
   };
-  const auto def = [&](const char* name, decltype(&mean) function, const char* doc) {
+  const auto def = [&](const char* name, decltype(&mean) function, const char* doc,
+                       Use use = Use::apart) {
     def_reduction(
         name,
-        [function](TensorLike x, AxesLike axis, bool keep) { return function(*x, *axis, {keep}); },
+        [function, use](TensorLike x, AxesLike axis, bool keep) {
+          return function(Operands{x.object}.tensor(x.object, use), *axis, {keep});
+        },
         nb::kw_only(), "keepdims"_a = false, doc);
   };
   def("mean", mean, "The mean over the given axes, or all. Integers give the default float.");
   def("min", min, "The least element over the given axes, or all. Any NaN gives NaN.");
   def("max", max, "The greatest element over the given axes, or all. Any NaN gives NaN.");
-  def("argmin", argmin, "The position of the first least element or NaN.");
-  def("argmax", argmax, "The position of the first greatest element or NaN.");
-  def("any", any, "Whether any element is not zero.");
-  def("all", all, "Whether no element is zero.");
-  def("count_nonzero", count_nonzero, "How many elements are not zero.");
+  def("argmin", argmin, "The position of the first least element or NaN.", Use::compared);
+  def("argmax", argmax, "The position of the first greatest element or NaN.", Use::compared);
+  def("any", any, "Whether any element is not zero.", Use::compared);
+  def("all", all, "Whether no element is zero.", Use::compared);
+  def("count_nonzero", count_nonzero, "How many elements are not zero.", Use::compared);
   def("logsumexp", logsumexp, "`log(sum(exp(x)))`, without overflow.");
   def("nanmean", nanmean, "`mean`, without the NaNs.");
   def("nanmin", nanmin, "`min`, without the NaNs.");
   def("nanmax", nanmax, "`max`, without the NaNs.");
-  def("nanargmin", nanargmin, "`argmin`, without the NaNs. Reading one of only NaNs raises.");
-  def("nanargmax", nanargmax, "`argmax`, without the NaNs. Reading one of only NaNs raises.");
+  def("nanargmin", nanargmin, "`argmin`, without the NaNs. Reading one of only NaNs raises.",
+      Use::compared);
+  def("nanargmax", nanargmax, "`argmax`, without the NaNs. Reading one of only NaNs raises.",
+      Use::compared);
 
   const auto def_total = [&](const char* name, decltype(&sum) function, const char* doc) {
     def_reduction(
         name,
         [function](TensorLike x, AxesLike axis, DTypeLike dtype, bool keep) {
-          return function(*x, *axis, {keep}, dtype.optional());
+          return function(tensor_for(x, dtype), *axis, {keep}, dtype.optional());
         },
         "dtype"_a = nb::none(), nb::kw_only(), "keepdims"_a = false, doc);
   };
@@ -82,7 +87,7 @@ void bind_running(nb::module_& m, TensorClass& tensor) {
     m.def(
         name,
         [function](TensorLike x, std::optional<int> axis, DTypeLike dtype, bool initial) {
-          return blocking([&, value = *x, asked = dtype.optional()] {
+          return blocking([&, value = tensor_for(x, dtype), asked = dtype.optional()] {
             return function(value, axis, asked, initial);
           });
         },
@@ -97,15 +102,21 @@ void bind_running(nb::module_& m, TensorClass& tensor) {
   m.def(
       "diff",
       [](TensorLike x, int n, int axis, TensorLike prepend, TensorLike append) {
-        const Tensor value = *x;
+        if (n == 0 || (prepend.object.is_none() && append.object.is_none()))
+          return blocking([&, value = *x] { return diff(value, axis, n); });
+        const Operands all{x.object, prepend.object, append.object};
+        const Tensor value = all.tensor(x.object);
+        const DType dtype = result_dtype({x.object, prepend.object, append.object});
+        // Floats that join integers are rounded after the subtraction.
+        const bool is_mixed = is_integer(value.dtype()) && is_real_floating(dtype);
         const auto end_of = [&](TensorLike given) -> std::optional<Tensor> {
           if (given.object.is_none()) return std::nullopt;
-          if (!is_weak_number(given.object)) return tensor_of(given.object, value.device());
-          return tensor_of(given.object, {result_type(value.dtype(), scalar_of(given.object, true)),
-                                          value.device()});
+          if (!is_mixed || !is_plain(given.object)) return all.tensor(given.object);
+          return tensor_of(given.object, {widest(float64, value.device()), value.device()});
         };
         return blocking([&, first = end_of(prepend), last = end_of(append)] {
-          return diff(value, axis, n, first, last);
+          Tensor result = diff(value, axis, n, first, last);
+          return is_mixed ? astype(std::move(result), dtype) : result;
         });
       },
       "x"_a, "n"_a = 1, "axis"_a = -1, "prepend"_a = nb::none(), "append"_a = nb::none(),

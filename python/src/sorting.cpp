@@ -7,9 +7,9 @@ namespace {
 Order order_of(bool descending) { return descending ? Order::descending : Order::ascending; }
 
 /// Every sort is stable.
-template <Tensor function(Tensor, int, Order)>
+template <Tensor function(Tensor, int, Order), Use use>
 Tensor sorted(TensorLike x, std::optional<int> axis, bool descending, bool /*stable*/) {
-  return blocking([&, value = *x] {
+  return blocking([&, value = Operands{x.object}.tensor(x.object, use)] {
     return function(axis ? value : reshape(value, {-1}), axis.value_or(0), order_of(descending));
   });
 }
@@ -25,11 +25,11 @@ TensorTuple unique_parts(TensorLike x) {
 }  // namespace
 
 void bind_sorting(nb::module_& m, TensorClass& tensor) {
-  m.def("sort", sorted<sort>, "x"_a, "axis"_a.none() = -1, nb::kw_only(), "descending"_a = false,
-        "stable"_a = true,
+  m.def("sort", sorted<sort, Use::apart>, "x"_a, "axis"_a.none() = -1, nb::kw_only(),
+        "descending"_a = false, "stable"_a = true,
         "A copy that is sorted along an axis. NaN counts as the largest number.");
-  def_with_method(m, tensor, "argsort", sorted<argsort>, "axis"_a.none() = -1, nb::kw_only(),
-                  "descending"_a = false, "stable"_a = true,
+  def_with_method(m, tensor, "argsort", sorted<argsort, Use::compared>, "axis"_a.none() = -1,
+                  nb::kw_only(), "descending"_a = false, "stable"_a = true,
                   "The positions that would sort along an axis. Equal elements keep their order.");
   tensor.def(
       "sort",
@@ -44,12 +44,12 @@ void bind_sorting(nb::module_& m, TensorClass& tensor) {
   m.def(
       "searchsorted",
       [](TensorLike x1, TensorLike x2, std::string_view side, TensorLike sorter) {
-        const Options options = device_among({x1.object, x2.object});
-        const Tensor haystack = tensor_of(x1.object, options);
-        const Operand needles = operands_of(x1.object, x2.object, options).second;
+        const Operands both{x1.object, x2.object};
+        const Tensor haystack = both.tensor(x1.object, Use::compared);
+        const Operand needles = both.operand(x2.object, Use::compared);
         const auto order = sorter.object.is_none()
                                ? std::nullopt
-                               : std::optional(tensor_of(sorter.object, options));
+                               : std::optional(tensor_of(sorter.object, haystack.device()));
         return blocking([&, which = choice<Side>(side, {"left", "right"})] {
           return searchsorted(haystack, needles, which, order);
         });
@@ -58,12 +58,15 @@ void bind_sorting(nb::module_& m, TensorClass& tensor) {
       "Where each element of x2 would go in the sorted vector x1.");
   def_with_method(
       m, tensor, "nonzero",
-      [](TensorLike x) { return tensor_tuple(blocking([value = *x] { return nonzero(value); })); },
+      [](TensorLike x) {
+        return tensor_tuple(
+            blocking([value = compared_tensor(x.object)] { return nonzero(value); }));
+      },
       "For each axis, the coordinates of the elements that are not zero.");
   m.def(
       "isin",
       [](TensorLike x1, TensorLike x2, bool invert) {
-        Tensor found = blocking([operands = operands_of(x1.object, x2.object, {})] {
+        Tensor found = blocking([operands = operands_of(x1.object, x2.object, Use::compared)] {
           return isin(operands.first, operands.second);
         });
         return invert ? !std::move(found) : found;

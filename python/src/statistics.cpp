@@ -6,18 +6,15 @@
 namespace plait::python {
 namespace {
 
-/// No value for None. Anything else goes to the device of `beside`, unless it is a tensor.
-Tensor tensor_beside(nb::handle object, const Tensor& beside) {
-  return object.is_none() ? Tensor() : tensor_of(object, beside.device());
+/// No value for None.
+Tensor weights_beside(TensorLike x, MaybeTensor weights) {
+  if (weights.object.is_none()) return {};
+  return Operands{x.object, weights.object}.tensor(weights.object, Use::apart);
 }
 
-/// Numbers in lists that say where to look, such as edges, take the dtype of floating data, so
-/// that 0.1 among them is the data's 0.1.
-Tensor marks_beside(nb::handle object, const Tensor& data) {
-  const bool is_plain = nb::isinstance<nb::list>(object) || nb::isinstance<nb::tuple>(object) ||
-                        is_weak_number(object);
-  const bool follows = is_plain && is_real_floating(data.dtype()) && itemsize(data.dtype()) >= 4;
-  return tensor_of(object, {follows ? std::optional(data.dtype()) : std::nullopt, data.device()});
+/// The floating dtype of a result that is computed from these.
+DType floating_dtype(std::initializer_list<nb::handle> objects) {
+  return result_type(result_dtype(objects), 0.0);
 }
 
 void bind_quantiles(nb::module_& m) {
@@ -59,9 +56,8 @@ void bind_binning(nb::module_& m) {
       "bincount",
       [](TensorLike x, MaybeTensor weights, std::int64_t minlength) {
         const Tensor keys = tensor_of(x.object, device_among({x.object, weights.object}));
-        return blocking([&, each = tensor_beside(weights.object, keys)] {
-          return bincount(keys, each, minlength);
-        });
+        return blocking(
+            [&, each = weights_beside(x, weights)] { return bincount(keys, each, minlength); });
       },
       "x"_a, "weights"_a = nb::none(), "minlength"_a = 0,
       "How often each of 0, 1, 2 and so on is in a vector, or the sum of its weights.");
@@ -69,9 +65,13 @@ void bind_binning(nb::module_& m) {
       "histogram",
       [](TensorLike x, TensorLike bins, std::optional<std::pair<double, double>> range,
          bool density, MaybeTensor weights) {
-        const Tensor values = *x;
-        const HistogramOptions options{range, tensor_beside(weights.object, values), density};
-        const Tensor edges = marks_beside(bins.object, values);
+        const Operands both({x.object, bins.object},
+                            device_among({x.object, bins.object, weights.object}).device);
+        const Tensor values = both.tensor(x.object, Use::compared);
+        const HistogramOptions options{range, weights_beside(x, weights), density};
+        // 16 bits would run edges together.
+        const bool is_half = is_real_floating(values.dtype()) && itemsize(values.dtype()) == 2;
+        const Tensor edges = both.tensor(bins.object, is_half ? Use::apart : Use::compared);
         const std::int64_t count = edges.ndim() == 0 ? *Offset{bins.object} : 0;
         Histogram result = blocking([&] {
           return edges.ndim() == 0 ? histogram(values, count, options)
@@ -91,9 +91,12 @@ nb::object slopes(TensorLike f, const nb::args& spacings, AxesLike axis, int edg
     throw nb::type_error("gradient: give one spacing, or one for each axis");
   Tensors results;
   for (const int along : axes) {
-    const Operand spacing = spacings.empty()
-                                ? Operand(1)
-                                : marks_beside(spacings[results.size() % spacings.size()], samples);
+    // Coordinates are subtracted before they are rounded to the samples' dtype.
+    const auto exact = [&](nb::handle given) {
+      return Operands({given}, samples.device()).operand(given, Use::compared);
+    };
+    const Operand spacing =
+        spacings.empty() ? Operand(1) : exact(spacings[results.size() % spacings.size()]);
     results.push_back(blocking([&] { return gradient(samples, along, spacing, edge_order); }));
   }
   return results.size() == 1 ? nb::cast(results[0]) : tensor_tuple(results);
@@ -108,19 +111,36 @@ Tensor variables_of(TensorLike x, MaybeTensor y, bool are_rows) {
                         : std::move(t).T();
   };
   if (y.object.is_none()) return rows(*x);
-  const auto both = tensors_of(x, {y.object});
-  return blocking([&] { return concat({rows(both.first), rows(both.second)}); });
+  const auto both = tensors_of(x, {y.object}, Use::apart);
+  const DType dtype = result_type(both.first.dtype(), both.second.dtype());
+  // Joining floats would round large integers, but an offset changes no covariance.
+  const auto part = [&](const Tensor& given) {
+    Tensor t = rows(given);
+    if (is_integer(dtype) || !is_integer(t.dtype()) || itemsize(t.dtype()) < 4 || t.size() == 0)
+      return t;
+    return astype(astype(t - min(t, 1, keepdims), itemsize(t.dtype()) == 8 ? uint64 : uint32),
+                  dtype);
+  };
+  return blocking([&] { return concat({part(both.first), part(both.second)}); });
 }
 
 void bind_samples(nb::module_& m) {
   m.def(
       "interp",
       [](TensorLike x, TensorLike xp, TensorLike fp, ScalarLike left, ScalarLike right) {
-        const Options options = device_among({x.object, xp.object, fp.object});
-        const Tensor first =
-            tensor_of(alias_in(x.object) != nullptr ? x.object : xp.object, options);
-        return interp(marks_beside(x.object, first), marks_beside(xp.object, first),
-                      tensor_of(fp.object, options), left.optional(), right.optional());
+        // Only the result is rounded. Places that are listed follow tensors of places, so that
+        // 0.1 among them is those tensors' 0.1.
+        const auto device = device_among({x.object, xp.object, fp.object}).device;
+        const Operands places({x.object, xp.object}, device);
+        const DType dtype = floating_dtype({x.object, xp.object, fp.object});
+        const Operands all({x.object, xp.object, fp.object}, device);
+        const auto place = [&](TensorLike given) {
+          const bool is_wider = dtype == float64 || dtype == complex128;
+          return (is_wider ? all : places).tensor(given.object, Use::compared);
+        };
+        return astype(interp(place(x), place(xp), all.tensor(fp.object, Use::apart),
+                             left.optional(), right.optional()),
+                      dtype);
       },
       "x"_a, "xp"_a, "fp"_a, "left"_a = nb::none(), "right"_a = nb::none(),
       "The broken line through the points (xp, fp), where `xp` rises, at `x`.");
@@ -153,7 +173,7 @@ void bind_closeness(nb::module_& m) {
     m.def(
         name,
         [function](TensorLike a, TensorLike b, double rtol, double atol, bool equal_nan) {
-          const auto both = operands_of(a.object, b.object, {});
+          const auto both = operands_of(a.object, b.object, Use::compared);
           return blocking(
               [&] { return function(both.first, both.second, {rtol, atol, equal_nan}); });
         },

@@ -74,6 +74,9 @@ void bind_numbers(TensorClass& tensor) {
            "The one element, as a Python number.")
       .def("tolist", to_lists, nb::sig("def tolist(self) -> typing.Any"),
            "The elements, as nested lists of Python numbers.")
+      .def(
+          "to_numpy", [](TensorLike self) -> nb::object { return self.object.attr("__array__")(); },
+          nb::sig("def to_numpy(self) -> typing.Any"), "A copy as a NumPy array.")
       .def("__float__", [](TensorLike self) { return nb::float_(number(self)); })
       .def("__int__", [](TensorLike self) { return nb::int_(number(self)); })
       .def("__complex__",

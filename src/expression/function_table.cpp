@@ -4,7 +4,9 @@
 #include <array>
 #include <utility>
 
+#include "base/dtypes.h"
 #include "base/fail.h"
+#include "expression/operands.h"
 #include "plait/activation.h"
 #include "plait/cumulative.h"
 #include "plait/einsum.h"
@@ -36,9 +38,18 @@ std::optional<Operand> bound(Value& value) {
 }
 
 std::vector<Tensor> tensors(Value& value) {
+  std::vector<Value*> operands;
+  for (Value& item : value.list()) operands.push_back(&item);
+  convert_lists(operands, Use::computed, true);
   std::vector<Tensor> all;
   for (Value& item : value.list()) all.push_back(item.tensor());
   return all;
+}
+
+/// The only operand of a function whose result is exact.
+Tensor compared(Value& value) {
+  convert_lists({&value}, Use::compared, true);
+  return value.tensor();
 }
 
 /// The position of a string among `choices`; the first if there is none.
@@ -73,9 +84,35 @@ constexpr Function unary(std::string_view name) {
   return {name, "x", [](Args& a) { return f(a[0].tensor()); }};
 }
 
-template <Tensor f(Operand, Operand)>
+template <Tensor f(Tensor)>
+constexpr Function predicate(std::string_view name) {
+  return {name, "x", [](Args& a) { return f(compared(a[0])); }};
+}
+
+template <Tensor f(Operand, Operand), Use use = Use::computed>
 constexpr Function binary(std::string_view name) {
-  return {name, "x1 x2", [](Args& a) { return f(a[0].operand(), a[1].operand()); }};
+  return {name, "x1 x2", [](Args& a) {
+            convert_lists({a.data(), &a[1]}, use);
+            return f(a[0].operand(), a[1].operand());
+          }};
+}
+
+template <Tensor f(Operand, Operand)>
+constexpr Function comparison(std::string_view name) {
+  return binary<f, Use::compared>(name);
+}
+
+template <Tensor f(Operand, Operand)>
+constexpr Function fractional(std::string_view name) {
+  return binary<f, Use::fractional>(name);
+}
+
+template <Tensor f(Tensor, Tensor)>
+constexpr Function product(std::string_view name, std::string_view parameters = "x1 x2") {
+  return {name, parameters, [](Args& a) {
+            convert_lists({a.data(), &a[1]}, Use::computed, true);
+            return f(a[0].tensor(), a[1].tensor());
+          }};
 }
 
 template <Tensor f(Tensor, const Axes&, KeepDims)>
@@ -84,10 +121,17 @@ constexpr Function reduction(std::string_view name) {
           [](Args& a) { return f(a[0].tensor(), a[1].axes(), keep(a[2])); }};
 }
 
+template <Tensor f(Tensor, const Axes&, KeepDims)>
+constexpr Function exact_reduction(std::string_view name) {
+  return {name, "x axis? keepdims?",
+          [](Args& a) { return f(compared(a[0]), a[1].axes(), keep(a[2])); }};
+}
+
 template <Tensor f(Tensor, const Axes&, KeepDims, std::optional<DType>)>
 constexpr Function accumulation(std::string_view name) {
-  return {name, "x axis? dtype? keepdims?",
-          [](Args& a) { return f(a[0].tensor(), a[1].axes(), keep(a[3]), a[2].dtype()); }};
+  return {name, "x axis? dtype? keepdims?", [](Args& a) {
+            return f(a[0].tensor_for(a[2].dtype()), a[1].axes(), keep(a[3]), a[2].dtype());
+          }};
 }
 
 template <Tensor f(Tensor, const Axes&, KeepDims, double)>
@@ -123,18 +167,19 @@ std::optional<int> any_axis(const Value& value) {
   return value.is_none() ? std::nullopt : std::optional(value.axis());
 }
 
-template <Tensor f(Tensor, int, Order)>
+template <Tensor f(Tensor, int, Order), bool is_exact = false>
 constexpr Function ordering(std::string_view name) {
   return {name, "x axis? descending?", [](Args& a) {
-            return f(a[0].tensor(), axis_or(a[1], -1),
+            return f(is_exact ? compared(a[0]) : a[0].tensor(), axis_or(a[1], -1),
                      is_set(a[2]) ? Order::descending : Order::ascending);
           }};
 }
 
 template <Tensor f(Tensor, std::optional<int>, std::optional<DType>, bool)>
 constexpr Function running(std::string_view name) {
-  return {name, "x axis? dtype? include_initial?",
-          [](Args& a) { return f(a[0].tensor(), any_axis(a[1]), a[2].dtype(), is_set(a[3])); }};
+  return {name, "x axis? dtype? include_initial?", [](Args& a) {
+            return f(a[0].tensor_for(a[2].dtype()), any_axis(a[1]), a[2].dtype(), is_set(a[3]));
+          }};
 }
 
 template <Tensor f(Tensor, std::int64_t)>
@@ -144,8 +189,10 @@ constexpr Function triangle(std::string_view name) {
 
 template <Tensor f(Tensor, Tensor, int), int absent>
 constexpr Function paired(std::string_view name, std::string_view parameters) {
-  return {name, parameters,
-          [](Args& a) { return f(a[0].tensor(), a[1].tensor(), axis_or(a[2], absent)); }};
+  return {name, parameters, [](Args& a) {
+            convert_lists({a.data(), &a[1]}, Use::computed, true);
+            return f(a[0].tensor(), a[1].tensor(), axis_or(a[2], absent));
+          }};
 }
 
 Tensor call_asarray(Args& a) {
@@ -165,6 +212,9 @@ Tensor call_einsum(Args& a) {
       all.push_back(item.is<Ellipsis>() ? ellipsis_label : item.integer());
     return all;
   };
+  std::vector<Value*> values;
+  for (std::size_t i = 0; i + 1 < rest.size(); i += 2) values.push_back(&rest[i]);
+  convert_lists(values, Use::computed, true);
   std::vector<Labelled> operands;
   for (std::size_t i = 0; i + 1 < rest.size(); i += 2)
     operands.push_back({rest[i].tensor(), labels(rest[i + 1])});
@@ -173,8 +223,8 @@ Tensor call_einsum(Args& a) {
 }
 
 Tensor call_trace(Args& a) {
-  return trace(a[0].tensor(), integer_or(a[1], 0), axis_or(a[2], 0), axis_or(a[3], 1),
-               a[4].dtype());
+  return trace(a[0].tensor_for(a[4].dtype()), integer_or(a[1], 0), axis_or(a[2], 0),
+               axis_or(a[3], 1), a[4].dtype());
 }
 
 Tensor call_arange(Args& a) {
@@ -186,6 +236,40 @@ Tensor call_arange(Args& a) {
 Tensor call_take(Args& a) {
   Tensor x = a[2].is_none() ? reshape(a[0].tensor(), {-1}) : a[0].tensor();
   return take(std::move(x), a[1].tensor(), axis_or(a[2], 0));
+}
+
+Tensor call_where(Args& a) {
+  convert_lists({&a[1], &a[2]}, Use::computed);
+  return where(compared(a[0]), a[1].operand(), a[2].operand());
+}
+
+Tensor call_clip(Args& a) {
+  // Integer bounds need not fit.
+  convert_lists({a.data(), &a[1], &a[2]}, Use::fractional);
+  return clip(a[0].tensor(), bound(a[1]), bound(a[2]));
+}
+
+Tensor call_interp(Args& a) {
+  // Places among integers stay exact, and only the result is rounded.
+  std::optional<DType> dtype;
+  for (const Value& each : a) {
+    if (each.is<Tensor>() && is_floating(each.tensor_dtype()))
+      dtype = result_type(dtype.value_or(each.tensor_dtype()), each.tensor_dtype());
+  }
+  convert_lists({a.data(), &a[1]}, Use::compared, true);
+  Tensor fp = a[2].tensor_for(a[2].is_plain() && dtype == float64 ? dtype : std::nullopt);
+  const DType result = result_type(result_type(dtype.value_or(fp.dtype()), fp.dtype()), 0.0);
+  return astype(interp(a[0].tensor(), a[1].tensor(), std::move(fp)), result);
+}
+
+Tensor call_searchsorted(Args& a) {
+  convert_lists({a.data(), &a[1]}, Use::compared);
+  return searchsorted(a[0].tensor(), a[1].operand(), choice<Side>(a[2], {"left", "right"}));
+}
+
+Tensor call_isclose(Args& a) {
+  convert_lists({a.data(), &a[1]}, Use::compared);
+  return isclose(a[0].operand(), a[1].operand());
 }
 
 Tensor call_pad(Args& a) {
@@ -200,77 +284,76 @@ constexpr auto kFunctions = std::to_array<Function>({
     unary<asinh>("asinh"), unary<atan>("atan"), unary<atanh>("atanh"),
     unary<bitwise_invert>("bitwise_invert"), unary<ceil>("ceil"), unary<conj>("conj"),
     unary<cos>("cos"), unary<cosh>("cosh"), unary<erf>("erf"), unary<exp>("exp"),
-    unary<expm1>("expm1"), unary<floor>("floor"), unary<imag>("imag"), unary<isfinite>("isfinite"),
-    unary<isinf>("isinf"), unary<isnan>("isnan"), unary<log>("log"), unary<log10>("log10"),
-    unary<log1p>("log1p"), unary<log2>("log2"), unary<logical_not>("logical_not"),
+    unary<expm1>("expm1"), unary<floor>("floor"), unary<imag>("imag"),
+    predicate<isfinite>("isfinite"),
+    predicate<isinf>("isinf"), predicate<isnan>("isnan"), unary<log>("log"), unary<log10>("log10"),
+    unary<log1p>("log1p"), unary<log2>("log2"), predicate<logical_not>("logical_not"),
     unary<negative>("negative"), unary<positive>("positive"), unary<real>("real"),
     unary<reciprocal>("reciprocal"), unary<round>("round"), unary<rsqrt>("rsqrt"),
-    unary<sign>("sign"), unary<signbit>("signbit"), unary<sin>("sin"), unary<sinh>("sinh"),
+    unary<sign>("sign"), predicate<signbit>("signbit"), unary<sin>("sin"), unary<sinh>("sinh"),
     unary<sqrt>("sqrt"), unary<square>("square"), unary<tan>("tan"), unary<tanh>("tanh"),
     unary<trunc>("trunc"),
 
-    binary<add>("add"), binary<atan2>("atan2"), binary<bitwise_and>("bitwise_and"),
+    binary<add>("add"), fractional<atan2>("atan2"), binary<bitwise_and>("bitwise_and"),
     binary<bitwise_left_shift>("bitwise_left_shift"), binary<bitwise_or>("bitwise_or"),
     binary<bitwise_right_shift>("bitwise_right_shift"), binary<bitwise_xor>("bitwise_xor"),
-    binary<copysign>("copysign"), binary<divide>("divide"), binary<equal>("equal"),
-    binary<floor_divide>("floor_divide"), binary<greater>("greater"),
-    binary<greater_equal>("greater_equal"), binary<hypot>("hypot"), binary<less>("less"),
-    binary<less_equal>("less_equal"), binary<logaddexp>("logaddexp"),
-    binary<logical_and>("logical_and"), binary<logical_or>("logical_or"),
-    binary<logical_xor>("logical_xor"), binary<maximum>("maximum"), binary<minimum>("minimum"),
-    binary<multiply>("multiply"), binary<nextafter>("nextafter"), binary<not_equal>("not_equal"),
+    fractional<copysign>("copysign"), fractional<divide>("divide"), comparison<equal>("equal"),
+    binary<floor_divide>("floor_divide"), comparison<greater>("greater"),
+    comparison<greater_equal>("greater_equal"), fractional<hypot>("hypot"),
+    comparison<less>("less"),
+    comparison<less_equal>("less_equal"), fractional<logaddexp>("logaddexp"),
+    comparison<logical_and>("logical_and"), comparison<logical_or>("logical_or"),
+    comparison<logical_xor>("logical_xor"), binary<maximum>("maximum"), binary<minimum>("minimum"),
+    binary<multiply>("multiply"), fractional<nextafter>("nextafter"),
+    comparison<not_equal>("not_equal"),
     binary<pow>("pow"), binary<remainder>("remainder"), binary<subtract>("subtract"),
 
-    {"where", "condition x1 x2",
-     [](Args& a) { return where(a[0].tensor(), a[1].operand(), a[2].operand()); }},
-    {"clip", "x min? max?", [](Args& a) { return clip(a[0].tensor(), bound(a[1]), bound(a[2])); }},
-    {"matmul", "x1 x2", [](Args& a) { return matmul(a[0].tensor(), a[1].tensor()); }},
-    {"dot", "x1 x2", [](Args& a) { return dot(a[0].tensor(), a[1].tensor()); }},
-    {"outer", "x1 x2", [](Args& a) { return outer(a[0].tensor(), a[1].tensor()); }},
-    {"kron", "x1 x2", [](Args& a) { return kron(a[0].tensor(), a[1].tensor()); }},
+    {"where", "condition x1 x2", call_where},
+    {"clip", "x min? max?", call_clip},
+    product<matmul>("matmul"), product<dot>("dot"), product<outer>("outer"), product<kron>("kron"),
     {"trace", "x offset? axis1? axis2? dtype?", call_trace},
     {"einsum", "equation *operands", call_einsum},
 
     accumulation<sum>("sum"), accumulation<prod>("prod"), reduction<mean>("mean"),
     spread<var>("var"), spread<plait::std>("std"), reduction<min>("min"), reduction<max>("max"),
-    reduction<argmin>("argmin"), reduction<argmax>("argmax"), reduction<any>("any"),
-    reduction<all>("all"),
-    reduction<count_nonzero>("count_nonzero"), reduction<logsumexp>("logsumexp"),
+    exact_reduction<argmin>("argmin"), exact_reduction<argmax>("argmax"),
+    exact_reduction<any>("any"),
+    exact_reduction<all>("all"),
+    exact_reduction<count_nonzero>("count_nonzero"), reduction<logsumexp>("logsumexp"),
     accumulation<nansum>("nansum"), accumulation<nanprod>("nanprod"), reduction<nanmean>("nanmean"),
     spread<nanvar>("nanvar"), spread<nanstd>("nanstd"), reduction<nanmin>("nanmin"),
-    reduction<nanmax>("nanmax"), reduction<nanargmin>("nanargmin"),
-    reduction<nanargmax>("nanargmax"), reduction<median>("median"),
+    reduction<nanmax>("nanmax"), exact_reduction<nanargmin>("nanargmin"),
+    exact_reduction<nanargmax>("nanargmax"), reduction<median>("median"),
     reduction<nanmedian>("nanmedian"), unary<corrcoef>("corrcoef"),
     {"quantile", "x q axis? keepdims?",
      [](Args& a) { return quantile(a[0].tensor(), a[1].real(), a[2].axes(), keep(a[3])); }},
     {"cov", "x ddof?", [](Args& a) { return cov(a[0].tensor(), real_or(a[1], 1)); }},
     {"bincount", "x", [](Args& a) { return bincount(a[0].tensor()); }},
-    {"interp", "x xp fp",
-     [](Args& a) { return interp(a[0].tensor(), a[1].tensor(), a[2].tensor()); }},
+    {"interp", "x xp fp", call_interp},
     {"nan_to_num", "x nan?", [](Args& a) { return nan_to_num(a[0].tensor(), real_or(a[1], 0)); }},
-    {"isclose", "x1 x2", [](Args& a) { return isclose(a[0].operand(), a[1].operand()); }},
+    {"isclose", "x1 x2", call_isclose},
     running<cumulative_sum>("cumulative_sum"), running<cumulative_prod>("cumulative_prod"),
     {"diff", "x axis? n?",
      [](Args& a) { return diff(a[0].tensor(), axis_or(a[1], -1), axis_or(a[2], 1)); }},
     paired<tensordot, 2>("tensordot", "x1 x2 axes?"), paired<vecdot, -1>("vecdot", "x1 x2 axis?"),
 
-    ordering<sort>("sort"), ordering<argsort>("argsort"),
+    ordering<sort>("sort"), ordering<argsort, true>("argsort"),
     {"unique_values", "values", [](Args& a) { return unique_values(a[0].tensor()); }},
-    binary<isin>("isin"),
-    {"searchsorted", "x1 x2 side?", [](Args& a) {
-       return searchsorted(a[0].tensor(), a[1].operand(), choice<Side>(a[2], {"left", "right"})); }},
+    comparison<isin>("isin"),
+    {"searchsorted", "x1 x2 side?", call_searchsorted},
 
     unary<relu>("relu"), unary<relu6>("relu6"), unary<selu>("selu"), unary<sigmoid>("sigmoid"),
     unary<silu>("silu"), unary<mish>("mish"), unary<hard_swish>("hard_swish"),
     unary<softplus>("softplus"), along<softmax, -1>("softmax"), along<log_softmax, -1>("log_softmax"),
     {"leaky_relu", "x negative_slope?",
      [](Args& a) { return leaky_relu(a[0].tensor(), real_or(a[1], 0.01)); }},
-    {"prelu", "x weight", [](Args& a) { return prelu(a[0].tensor(), a[1].tensor()); }},
+    product<prelu>("prelu", "x weight"),
     {"elu", "x alpha?", [](Args& a) { return elu(a[0].tensor(), real_or(a[1], 1)); }},
     {"gelu", "x approximate?",
      [](Args& a) { return gelu(a[0].tensor(), choice<Gelu>(a[1], {"none", "tanh"})); }},
 
-    unary<matrix_transpose>("matrix_transpose"), unary<contiguous>("contiguous"), unary<copy>("copy"),
+    unary<matrix_transpose>("matrix_transpose"), unary<contiguous>("contiguous"),
+    unary<copy>("copy"),
     along<squeeze>("squeeze"), along<expand_dims, 0>("expand_dims"), along<flip>("flip"),
     joining<concat>("concat"), joining<stack>("stack"),
     {"reshape", "x shape", [](Args& a) { return reshape(a[0].tensor(), a[1].shape()); }},
@@ -282,7 +365,8 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"select", "x axis index",
      [](Args& a) { return select(a[0].tensor(), a[1].axis(), a[2].integer()); }},
     {"take", "x indices axis?", call_take},
-    paired<take_along_axis, -1>("take_along_axis", "x indices axis?"),
+    {"take_along_axis", "x indices axis?",
+     [](Args& a) { return take_along_axis(a[0].tensor(), a[1].tensor(), axis_or(a[2], -1)); }},
     {"moveaxis", "x source destination",
      [](Args& a) { return moveaxis(a[0].tensor(), a[1].axes(), a[2].axes()); }},
     {"repeat", "x repeats axis?",

@@ -20,8 +20,12 @@ const T& Value::get(std::string_view wanted) const {
   return std::get<T>(content_);
 }
 
-Tensor Value::tensor() {
-  if (is<Scalar>() || is<List>()) return asarray(nested());
+Tensor Value::tensor() { return tensor_for(std::nullopt); }
+
+DType Value::tensor_dtype() const { return get<Tensor>("a tensor").dtype(); }
+
+Tensor Value::tensor_for(std::optional<DType> dtype) {
+  if (is_plain()) return asarray(nested(), {dtype, std::nullopt});
   get<Tensor>("a tensor");
   return std::get<Tensor>(std::move(content_));
 }
@@ -74,6 +78,8 @@ Value::List& Value::list() {
   get<List>("a list");
   return std::get<List>(content_);
 }
+
+const Value::List& Value::list() const { return get<List>("a list"); }
 
 NestedList Value::nested() const {
   if (!is<List>()) return scalar();

@@ -27,11 +27,16 @@ class Value {
   bool is() const {
     return std::holds_alternative<T>(content_);
   }
+  /// Whether it is a number or a list, which have no dtype of their own.
+  bool is_plain() const { return is<Scalar>() || is<List>(); }
   bool is_none() const { return is<std::monostate>(); }
 
   // A tensor is moved out, so that it does not look held.
   Tensor tensor();
+  /// For an operation that will cast it to `dtype`. Numbers go straight there.
+  Tensor tensor_for(std::optional<DType> dtype);
   Operand operand();
+  DType tensor_dtype() const;
   Index index();
 
   Scalar scalar() const;
@@ -44,6 +49,7 @@ class Value {
   std::optional<DType> dtype() const;
   const std::string& string() const;
   List& list();
+  const List& list() const;
   NestedList nested() const;
 
  private:

@@ -26,6 +26,12 @@ def test_arrays_of_any_layout_come_in_and_go_out(dtype):
         assert tensor.tolist() == view.tolist()
 
 
+def test_to_numpy_gives_a_copy():
+    x = plait.eye(2)
+    x.to_numpy()[0, 0] = 5
+    assert x.to_numpy().tolist() == [[1, 0], [0, 1]]
+
+
 def test_any_byte_but_zero_is_true():
     assert plait.asarray(np.array([2, 0, 255], "u1").view(bool)).sum() == 2
 
