@@ -5,11 +5,12 @@ Wherever these take or give a tensor, nested tuples, lists and dicts of tensors 
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 from . import _core
 from ._core import Tensor
+from ._scopes import Scope, nested
 from ._trees import Form, mapped, matched
 from ._types import DTypeLike
 
@@ -17,21 +18,17 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-@contextlib.contextmanager
-def no_grad() -> Iterator[None]:
+def no_grad() -> Scope:
     """Within it this thread records nothing, and a leaf that is written to stays a leaf."""
-    with contextlib.closing(_core._NoGrad()):
-        yield
+    return Scope(lambda: contextlib.closing(_core._NoGrad()))
 
 
-@contextlib.contextmanager
-def autocast(dtype: DTypeLike | None = _core.bfloat16) -> Iterator[None]:
+def autocast(dtype: DTypeLike | None = _core.bfloat16) -> Scope:
     """Mixed precision: within it, this thread's products and convolutions are in a 16-bit dtype.
 
     float64 is left alone. With None they are as written.
     """
-    with contextlib.closing(_core._Autocast(dtype)):
-        yield
+    return Scope(lambda: contextlib.closing(_core._Autocast(dtype)))
 
 
 def _as_tensors(tree: Any) -> Any:
@@ -39,9 +36,9 @@ def _as_tensors(tree: Any) -> Any:
 
 
 def _like(gradients: Sequence[Any], values: Sequence[Tensor]) -> list[Tensor | None]:
-    """Numbers and arrays among the gradients go to their values' devices."""
+    """Numbers and arrays among the gradients go to their values' devices, and are weak."""
     return [
-        g if g is None or isinstance(g, Tensor) else _core.asarray(g, device=x.device)
+        g if g is None or isinstance(g, Tensor) else _core._operands((x, g))[1]
         for g, x in zip(gradients, values, strict=True)
     ]
 
@@ -49,10 +46,11 @@ def _like(gradients: Sequence[Any], values: Sequence[Tensor]) -> list[Tensor | N
 def vjp(function: Callable[..., Any], *inputs: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """Gives `function(*inputs)`, and a function from its gradient to a tuple of the inputs'."""
     given, result = Form(), Form()
-    outputs, pull = _core._vjp(
-        lambda tensors: result.take(function(*given.filled(tensors))),
-        given.take(_as_tensors(inputs)),
-    )
+    with nested():
+        outputs, pull = _core._vjp(
+            lambda tensors: result.take(function(*given.filled(tensors))),
+            given.take(_as_tensors(inputs)),
+        )
 
     def pullback(gradient: Any) -> tuple[Any, ...]:
         gradients = _like(matched(result.filled(outputs), gradient, "vjp"), outputs)
@@ -92,9 +90,10 @@ def value_and_grad(
             return result.take(value)
 
         inputs = given.take(_as_tensors(tuple(args[position] for position in positions)))
-        outputs, gradients = _core._gradients(call, inputs)
-        nested = given.filled(gradients)
-        return result.filled(outputs), nested[0] if isinstance(argnums, int) else nested
+        with nested():
+            outputs, gradients = _core._gradients(call, inputs)
+        trees = given.filled(gradients)
+        return result.filled(outputs), trees[0] if isinstance(argnums, int) else trees
 
     return both
 
@@ -135,11 +134,12 @@ def custom_vjp(function: Callable[..., R], derivative: Callable[..., Any]) -> Ca
                 found = (found,)
             return _like(matched(arguments, found, "custom_vjp"), inputs)
 
-        outputs = _core._custom_vjp(
-            lambda inputs: result.take(function(*given.filled(inputs), **kwargs)),
-            backward,
-            given.take(args),
-        )
+        with nested():
+            outputs = _core._custom_vjp(
+                lambda inputs: result.take(function(*given.filled(inputs), **kwargs)),
+                backward,
+                given.take(args),
+            )
         return result.filled(outputs)
 
     return call
@@ -157,6 +157,7 @@ def checkpoint(function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -
         positional, named = given.filled(tensors)
         return result.take(function(*positional, **named))
 
-    outputs = _core._checkpoint(call, given.take((args, kwargs)))
+    with nested():
+        outputs = _core._checkpoint(call, given.take((args, kwargs)))
     value: R = result.filled(outputs)
     return value
