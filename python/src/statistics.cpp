@@ -84,7 +84,9 @@ void bind_binning(nb::module_& m) {
 }
 
 nb::object slopes(TensorLike f, const nb::args& spacings, AxesLike axis, int edge_order) {
-  const Tensor samples = *f;
+  std::vector<nb::handle> arguments{f.object};
+  for (const nb::handle spacing : spacings) arguments.push_back(spacing);
+  const Tensor samples = Operands(arguments).tensor(f.object, Use::apart);
   Shape axes = (*axis).list();
   for (int i = 0; axis.object.is_none() && i < samples.ndim(); ++i) axes.push_back(i);
   if (spacings.size() > 1 && std::cmp_not_equal(spacings.size(), axes.size()))

@@ -25,7 +25,7 @@ Tensor float_minus_integer(Tensor a, Tensor b, DType dtype) {
   // The largest integer is no float, so the cast must saturate at one that is.
   const std::uint64_t largest = iinfo(b.dtype()).max;
   const Tensor whole = minimum(astype(detach(real), b.dtype()), largest - (largest >> 24));
-  return astype(difference(whole, std::move(b), wide) + (real - whole), dtype);
+  return astype(difference(whole, std::move(b), wide) + (real - astype(whole, wide)), dtype);
 }
 
 }  // namespace

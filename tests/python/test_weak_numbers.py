@@ -46,6 +46,7 @@ def evaluated(expression):
         "xp.quantile(x, [0.1]), *xp.histogram(x, [0.1, 0.2, 0.7], weights=[0.1, 0.3, 0.9])",
         "*xp.histogram(x, 2, (0.1, 0.7)), xp.histogram([0.1, 0.2], x)[0], xp.cov(x, [0.1, 0.3, 1])",
         "xp.gradient(x, [0.1, 0.3, 0.4]), xp.diff(x, prepend=[0.1], append=0.3)",
+        "xp.gradient([0.1, 0.3, 0.4], x), xp.gradient(x, 0.1)",
         "xp.pad(x, 1, constant_values=0.1), xp.full_like(x, 0.1), xp.full_like(x, [0.1] * 3)",
         "xp.linspace(x.min(), x.max(), 4), xp.linspace(0, np.float64(0.1), 3)",
         "xp.linspace(z[0], 1, 3), xp.arange(x[0], 1, 0.3), xp.arange(0, 1, np.float64(0.3))",
