@@ -46,7 +46,10 @@ double infinity_like(nb::handle number) {
 /// Calls `visit` with each item that is no list.
 template <class Visit>
 void for_each_leaf(nb::handle object, const Visit& visit, int depth = 0) {
-  if (!is_list(object)) return visit(object);
+  if (!is_list(object)) {
+    visit(object);
+    return;
+  }
   check_depth(depth + 1);
   for (const nb::handle item : object) for_each_leaf(item, visit, depth + 1);
 }
@@ -64,7 +67,10 @@ nb::object with_integers(nb::handle object, const Change& change) {
 struct Contents {
   explicit Contents(nb::handle object) {
     for_each_leaf(object, [&](nb::handle item) {
-      if (is_weak_number(item)) return add_number(item);
+      if (is_weak_number(item)) {
+        add_number(item);
+        return;
+      }
       const DType own = dtype_of_array(item);
       join(dtype, own);
       kind = std::max(kind, kind_of(own));

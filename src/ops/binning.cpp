@@ -167,8 +167,9 @@ Histogram histogram(Tensor x, Tensor edges, const HistogramOptions& options) {
     fail<ShapeError>("histogram: edges of shape {} make no bins", edges.shape());
   if (!all(edges[Slice(1, {})] >= edges[Slice(0, -1)]).item<bool>())
     fail<ValueError>("histogram: the edges must rise");
-  return finished(counted(std::move(x), edges, options.weights, Ends::closed), edges, diff(edges),
-                  options);
+  Tensor counts = counted(std::move(x), edges, options.weights, Ends::closed);
+  const Tensor widths = diff(edges);
+  return finished(std::move(counts), std::move(edges), widths, options);
 }
 
 }  // namespace plait

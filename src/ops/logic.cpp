@@ -58,7 +58,7 @@ Tensor compare_with_real(std::string_view name, Op op, Tensor x, double value, b
 
 /// Rounding keeps the order of an integer and a float, but may make them equal. The float is then
 /// whole, and the two are compared as integers.
-Tensor compare_with_floats(std::string_view name, Op op, Tensor integers, Tensor floats,
+Tensor compare_with_floats(std::string_view name, Op op, const Tensor& integers, Tensor floats,
                            bool integers_are_left) {
   const auto in_order = [&](const Tensor& own, const Tensor& other) {
     return integers_are_left ? primitive::map(name, op, own, other)
@@ -93,11 +93,10 @@ Tensor compare_mixed_kinds(std::string_view name, Op op, Tensor integers, Operan
                              integers_are_left);
   }
   if (!has_parts) {
-    return compare_with_floats(name, op, std::move(integers), std::move(other).tensor(),
-                               integers_are_left);
+    return compare_with_floats(name, op, integers, std::move(other).tensor(), integers_are_left);
   }
   const auto [re, im] = complex::split(std::move(other).tensor());
-  return where(im == 0, compare_with_floats(name, op, std::move(integers), re, integers_are_left),
+  return where(im == 0, compare_with_floats(name, op, integers, re, integers_are_left),
                op == Op::not_equal);
 }
 
