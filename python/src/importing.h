@@ -5,6 +5,12 @@
 
 namespace plait::python {
 
+/// The dtype that `tensor_of` gives a tensor or another library's array.
+DType dtype_of_array(nb::handle object);
+
+/// Throws ShapeError for lists that are nested deeper than any tensor's axes.
+void check_depth(int depth);
+
 /// The loan of an array's memory, and whether its owner lets that be written to.
 struct Lent {
   Loan loan;
