@@ -15,7 +15,7 @@ void list_devices();
 /// How every file of a command is read.
 struct Reading {
   std::optional<DType> dtype;
-  TableOptions table;
+  TableOptions table{.syntax = TableOptions::Syntax::command_line};
 };
 
 struct ShowRequest {

@@ -109,6 +109,18 @@ Line joined(Line a, const auto& b) {
   return a;
 }
 
+/// Names that cannot be decoded do not keep the numbers from being shown.
+std::vector<std::string> column_labels(const TensorFile& file) {
+  try {
+    return file.columns();
+  } catch (const ParseError& error) {
+    fmt::print(stderr, "plait: {}\n", error.what());
+    std::vector<std::string> positions(file.entries()[0].shape[1]);
+    for (std::size_t i = 0; i < positions.size(); ++i) positions[i] = std::to_string(i);
+    return positions;
+  }
+}
+
 void show_one(const Tensor& x, const std::vector<std::string>& columns) {
   fmt::print("{} {}\n{}\n\n", to_string(x.dtype()), to_string(x.shape()), to_string(x));
   if (columns.empty()) {
@@ -153,7 +165,7 @@ void show(const ShowRequest& request) {
     fmt::print("{}: {}\n", harmless(key), harmless(value));
   if (!source.file.metadata().empty()) fmt::print("\n");
   if (source.is_single()) {
-    show_one(source.load(), source.file.columns());
+    show_one(source.load(), column_labels(source.file));
   } else {
     show_all(source.file);
   }

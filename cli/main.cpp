@@ -70,8 +70,15 @@ void add_reading_options(CLI::App& command, plait::cli::Reading& reading) {
       mark = one[0];
     });
   };
+  const auto add_choice = [&](const char* names, const char* help, std::optional<bool>& choice) {
+    command.add_flag_function(
+               names, [&choice](std::int64_t votes) { choice = votes > 0; }, help)
+        ->group("Reading files");
+  };
 
-  add("--dtype", "NAME", "Load as this dtype",
+  add("--encoding", "NAME", "Of text that is not UTF-8, such as cp1252 or utf-16",
+      [&](Text name) { table.encoding = name; });
+  add("--dtype", "NAME", "Load as this dtype; a model's integers stay as they are",
       [&](Text name) { reading.dtype = plait::parse_dtype(name); });
   add_list("--columns", "LIST", "Of a table, by name or by number from 0: x,y or 0,-1",
            [&](Text column) {
@@ -80,17 +87,17 @@ void add_reading_options(CLI::App& command, plait::cli::Reading& reading) {
            });
   add_mark("--delimiter", "What parts a table's cells: a character, tab or space", table.delimiter);
   add_mark("--decimal", "The decimal mark, . or ,", table.decimal);
-  add_mark("--thousands", "The mark between thousands, . or ,", table.thousands);
-  command
-      .add_flag_function(
-          "--header,!--no-header", [&](std::int64_t votes) { table.header = votes > 0; },
-          "Whether a table's first row names its columns")
-      ->group("Reading files");
+  add_mark("--thousands", "The mark between thousands: . or , or space", table.thousands);
+  add_choice("--header,!--no-header", "Whether a table's first row names its columns",
+             table.header);
+  add_choice("--comments,!--no-comments", "Whether #, % and // begin comments", table.comments);
   add_list("--skip-lines", "LIST", "By number from 1, or from the end: 1-3,17,-1",
            [&](Text lines) { add_lines(lines, table.skip_lines); });
   add_list("--missing", "LIST", "Words that stand for NaN",
            [&](Text word) { table.missing.push_back(word); });
   command.add_flag("--ragged", table.ragged, "Fill short rows with NaN")->group("Reading files");
+  command.add_flag("--keep-totals", table.keep_totals, "Load rows such as Total and Mean")
+      ->group("Reading files");
 }
 
 int run(std::vector<std::string> arguments) {

@@ -23,13 +23,15 @@ using Metadata = std::map<std::string, std::string>;
 using Column = std::variant<std::int64_t, std::string>;
 
 /// How to read a table of text. What is not given here is told from the text. Other formats refuse
-/// `columns`, and ignore the rest.
+/// `columns`; JSON takes `encoding`; the rest are ignored.
 struct TableOptions {
+  enum class Syntax : std::uint8_t { cpp, python, command_line };
+
   /// Those to load, in this order. The others may hold anything.
   std::vector<Column> columns;
   /// A space stands for any run of spaces and tabs.
   std::optional<char> delimiter;
-  /// Each is '.' or ',', and makes the other the opposite.
+  /// Each is '.' or ',', and makes the other the opposite. `thousands` may also be a space.
   std::optional<char> decimal;
   std::optional<char> thousands;
   /// Whether the first row names the columns, or is data.
@@ -40,9 +42,19 @@ struct TableOptions {
   std::vector<std::string> missing;
   /// Whether to fill short rows with NaN, rather than refuse them.
   bool ragged = false;
+  /// Whether '#', '%' and "//" begin comments. Unless it is given, a comment that could be a row
+  /// of the table is refused.
+  std::optional<bool> comments;
+  /// Whether to load rows such as "Total" and "Mean", rather than refuse them.
+  bool keep_totals = false;
+  /// As iconv or Python names it, such as "cp1251" or "utf-16". If empty, the text is UTF-8.
+  std::string encoding;
+  /// How error messages spell these options: `.header = true`, `header=True` or `--header`.
+  Syntax syntax = Syntax::cpp;
 };
 
 /// A file that is open for reading. Tensors are copied out of it, and owe it nothing afterwards.
+/// Once the file has been written to in place, reading from it throws FileError.
 class TensorFile {
  public:
   struct Entry {
@@ -54,7 +66,7 @@ class TensorFile {
   };
 
   /// Reads and checks the header of a binary format, and the whole of any other. `options` apply to
-  /// every tensor that is loaded.
+  /// what is loaded. Their dtype may round a float; any other change of a value is an error.
   explicit TensorFile(const std::string& path, const Options& options = {},
                       const TableOptions& table = {});
 
@@ -63,14 +75,16 @@ class TensorFile {
   /// In the file's order.
   const std::vector<Entry>& entries() const;
   const Metadata& metadata() const;
-  /// The names of a table's loaded columns, if it has a header.
+  /// The names of a table's loaded columns, if it has a header. Throws ParseError if they are not
+  /// UTF-8 and no encoding was given.
   const std::vector<std::string>& columns() const;
 
   /// Throws FileError unless the file holds exactly one tensor.
   Tensor load() const;
   /// Reads no other tensor's values. Throws FileError if there is no such name.
   Tensor load(std::string_view name) const;
-  /// Throws FileError unless the file has names.
+  /// Beside floating tensors, those of integers and bools keep their dtypes when a floating one was
+  /// asked for. Throws FileError unless the file has names.
   std::map<std::string, Tensor> load_all() const;
 
  private:
@@ -81,7 +95,7 @@ class TensorFile {
 /// The one tensor of a file.
 Tensor load(const std::string& path, const Options& options = {}, const TableOptions& table = {});
 
-/// Every tensor of a file that names them.
+/// Every tensor of a file that names them, as `TensorFile::load_all` gives them.
 std::map<std::string, Tensor> load_all(const std::string& path, const Options& options = {});
 
 /// A format that cannot do what is asked here refuses.

@@ -61,7 +61,8 @@ void with_load_options(const Define& define, Use use) {
       [use](Leading... leading, DTypeLike dtype, DeviceLike device, Columns columns,
             const Mark& delimiter, const Mark& decimal, const Mark& thousands,
             std::optional<bool> header, Lines skip_lines, std::vector<std::string> missing,
-            bool ragged) {
+            bool ragged, std::optional<bool> comments, bool keep_totals,
+            const std::optional<std::string>& encoding) {
         const TableOptions table{.columns = columns_of(columns.object),
                                  .delimiter = character_of(delimiter, "delimiter"),
                                  .decimal = character_of(decimal, "decimal"),
@@ -69,7 +70,11 @@ void with_load_options(const Define& define, Use use) {
                                  .header = header,
                                  .skip_lines = lines_of(skip_lines.object),
                                  .missing = std::move(missing),
-                                 .ragged = ragged};
+                                 .ragged = ragged,
+                                 .comments = comments,
+                                 .keep_totals = keep_totals,
+                                 .encoding = encoding.value_or(""),
+                                 .syntax = TableOptions::Syntax::python};
         const Options options = options_of(dtype, device);
         return use(leading..., [&](const Path& path) {
           return blocking([&] { return TensorFile(path, options, table); });
@@ -78,7 +83,8 @@ void with_load_options(const Define& define, Use use) {
       nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), "columns"_a = nb::none(),
       "delimiter"_a = nb::none(), "decimal"_a = nb::none(), "thousands"_a = nb::none(),
       "header"_a = nb::none(), "skip_lines"_a = nb::tuple(), "missing"_a = nb::tuple(),
-      "ragged"_a = false);
+      "ragged"_a = false, "comments"_a = nb::none(), "keep_totals"_a = false,
+      "encoding"_a = nb::none());
 }
 
 Tensor load_one(const TensorFile& file, const std::optional<std::string>& name) {
@@ -159,10 +165,12 @@ void bind_files(nb::module_& m) {
       [&](auto function, const auto&... keywords) {
         m.def("load", function, "path"_a, "name"_a = nb::none(), keywords...,
               "Reads npy, npz, safetensors, a table of text such as CSV, JSON or MessagePack.\n\n"
-              "A file that names its tensors gives a dict, or the one that `name` picks. For a\n"
-              "table, `columns` picks by name or by position from 0, `skip_lines` counts from 1,\n"
-              "`missing` lists words for NaN, and `ragged` fills short rows with NaN. The other\n"
-              "options are told from the text unless they are given.");
+              "A file that names its tensors gives a dict, or the one that `name` picks. In a\n"
+              "dict, a floating `dtype` leaves the integer and bool tensors of a model alone.\n\n"
+              "Text is UTF-8 unless `encoding` names another. For a table, `columns` picks by\n"
+              "name or by position from 0, `skip_lines` counts from 1, `missing` lists words for\n"
+              "NaN, `ragged` fills short rows with NaN, and `keep_totals` loads rows such as\n"
+              "Total. The other options are told from the text unless they are given.");
       },
       [](const Path& path, const std::optional<std::string>& name, const auto& open) -> Loaded {
         const TensorFile file = open(path);

@@ -9,11 +9,10 @@
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/shapes.h"
-#include "plait/elementwise.h"
+#include "io/checked_cast.h"
 #include "plait/manipulation.h"
 #include "tensor/access.h"
 #include "tensor/primitives.h"
-#include "tensor/promotion.h"
 
 namespace plait::io {
 namespace {
@@ -44,14 +43,15 @@ Tensor read_to_host(const StoredArray& array, const Shape& shape, ByteSource nex
   return x;
 }
 
-Tensor read_in_pieces(const StoredArray& array, const Shape& shape, ByteSource next, DType dtype,
-                      Device device) {
-  Tensor x = primitive::unwritten(device, dtype, shape);
+Tensor read_in_pieces(const StoredArray& array, const Shape& shape, ByteSource next,
+                      const Destination& to) {
+  Tensor x = primitive::unwritten(to.device, to.dtype, shape);
   const graph::Node& node = *node_of(x);
-  const std::int64_t step = kPieceBytes / std::max(itemsize(array.dtype), itemsize(dtype));
+  const std::int64_t step = kPieceBytes / std::max(itemsize(array.dtype), itemsize(to.dtype));
   for (std::int64_t at = 0; at < x.size(); at += step) {
-    const Tensor piece = astype(read_to_host(array, {std::min(step, x.size() - at)}, next), dtype);
-    node.graph->context().upload(node.storage->buffer, at * itemsize(dtype),
+    const Tensor piece =
+        checked_cast(read_to_host(array, {std::min(step, x.size() - at)}, next), to);
+    node.graph->context().upload(node.storage->buffer, at * itemsize(to.dtype),
                                  graph::Lease(node_of(piece)).bytes());
   }
   return x;
@@ -69,30 +69,30 @@ void check_stored_shape(std::string_view subject, const Shape& shape) {
   }
 }
 
-Tensor read_array(const StoredArray& array, ByteSource next, DType dtype, Device device) {
+Tensor read_array(const StoredArray& array, ByteSource next, const Destination& to) {
   Shape shape = array.shape;
   if (array.is_column_major) std::ranges::reverse(shape);
-  Tensor x = dtype == array.dtype && device == Device("cpu")
+  Tensor x = to.dtype == array.dtype && to.device == Device("cpu")
                  ? read_to_host(array, shape, next)
-                 : read_in_pieces(array, shape, next, dtype, device);
+                 : read_in_pieces(array, shape, next, to);
   return array.is_column_major ? std::move(x).T() : std::move(x);
 }
 
 Item item_in(SharedFile file, std::int64_t offset, const StoredArray& array) {
-  auto read = [file = std::move(file), offset, array](DType dtype, Device device) {
+  auto read = [file = std::move(file), offset, array](const Destination& to) {
     std::int64_t at = offset;
     const auto next = [&](std::span<char> out) {
       file->read(std::exchange(at, at + std::ssize(out)), out);
     };
-    return read_array(array, next, dtype, device);
+    return file->while_unchanged([&] { return read_array(array, next, to); });
   };
   return {.dtype = array.dtype, .shape = array.shape, .read = std::move(read)};
 }
 
 Item item_of(Tensor values) {
   Item item{.dtype = values.dtype(), .shape = values.shape()};
-  item.read = [values = std::move(values)](DType dtype, Device device) {
-    return converted(values, dtype, device);
+  item.read = [values = std::move(values)](const Destination& to) {
+    return checked_cast(values, to).to(to.device);
   };
   return item;
 }

@@ -32,7 +32,7 @@ void check_stored_shape(std::string_view subject, const Shape& shape);
 using ByteSource = FunctionRef<void(std::span<char>)>;
 
 /// The host holds no more than a piece beside the result.
-Tensor read_array(const StoredArray& array, ByteSource next, DType dtype, Device device);
+Tensor read_array(const StoredArray& array, ByteSource next, const Destination& to);
 
 /// An array that begins at `offset`.
 Item item_in(SharedFile file, std::int64_t offset, const StoredArray& array);

@@ -11,13 +11,21 @@
 
 namespace plait::io {
 
+/// What a tensor is to be loaded as.
+struct Destination {
+  DType dtype;
+  Device device;
+  /// How a message names the tensor.
+  std::string subject;
+};
+
 /// A tensor in a file. Its values may not have been read yet.
 struct Item {
   std::string name;
   DType dtype = float32;
   Shape shape;
   bool requires_grad = false;
-  std::function<Tensor(DType, Device)> read;
+  std::function<Tensor(const Destination&)> read;
   /// Why it cannot be read, if it cannot. The file's other tensors still can.
   std::exception_ptr fault;
 };
@@ -27,6 +35,8 @@ struct Contents {
   std::vector<Item> items;
   Metadata metadata;
   std::vector<std::string> columns;
+  /// Why `columns` cannot be given, if they cannot. The numbers still can.
+  std::exception_ptr columns_fault;
 };
 
 /// For values that are on the CPU already.

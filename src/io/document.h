@@ -9,12 +9,14 @@
 #include "base/atomic_file.h"
 #include "io/contents.h"
 #include "io/input_file.h"
+#include "io/option_speller.h"
 
 namespace plait::io {
 
 /// Also reads the index of a sharded model, and so the shards beside `path`.
-Contents read_json(const std::string& path, std::string_view json, std::optional<DType> asked);
-Contents read_message_pack(const InputFile& file, std::optional<DType> asked);
+Contents read_json(const std::string& path, std::string_view json, std::optional<DType> asked,
+                   OptionSpeller spell);
+Contents read_message_pack(const InputFile& file, std::optional<DType> asked, OptionSpeller spell);
 
 void write_json(const Parcel& parcel, AtomicFile& file);
 void write_message_pack(const Parcel& parcel, AtomicFile& file);

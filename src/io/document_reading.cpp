@@ -35,17 +35,26 @@ bool is_index(const DocumentValue& root) {
   return map != nullptr && map->is_object && !is_record(*map);
 }
 
+bool are_whole(const DocumentValue& value) {
+  return !value.numbers.empty() && std::ranges::all_of(value.numbers, &Number::has_magnitude);
+}
+
 /// Makes a tensor of one value of a document. Faults are of the type `Fault`.
 template <class Fault>
 class TensorReader {
  public:
-  TensorReader(std::string subject, std::optional<DType> asked)
-      : subject_(std::move(subject)), asked_(asked) {}
+  TensorReader(std::string subject, std::optional<DType> asked, OptionSpeller spell, bool has_name)
+      : subject_(std::move(subject)),
+        asked_(asked),
+        spell_(spell),
+        keeps_integers_(has_name && asked && is_floating(*asked)) {}
 
   Item read(const DocumentValue& value) const {
     if (value.is_object) return read_record(value);
     check_numbers(value, "");
-    return item_of(asked_ ? fill(value, *asked_, *asked_, value.shape) : fill_losslessly(value));
+    if (!asked_ || (keeps_integers_ && are_whole(value)))
+      return item_of(fill_losslessly(value, value.shape));
+    return item_of(fill(value, *asked_, *asked_, value.shape));
   }
 
  private:
@@ -71,12 +80,12 @@ class TensorReader {
     if (data == nullptr || data->is_object) refuse("is an object with no list named 'data'");
     check_numbers(*data, "is wrong: its 'data' ");
     const DocumentValue* named = record.find("dtype");
-    const DType dtype = named != nullptr ? read_dtype(*named) : asked_.value_or(float32);
+    const std::optional<DType> dtype = named != nullptr ? read_dtype(*named) : implied_dtype(*data);
 
     // A complex number is a list of its two parts.
     Shape nesting = data->shape;
-    const bool has_pairs =
-        named != nullptr && is_complex(dtype) && nesting.size() > 1 && nesting.back() == 2;
+    const bool has_pairs = named != nullptr && dtype && is_complex(*dtype) && nesting.size() > 1 &&
+                           nesting.back() == 2;
     if (has_pairs) nesting.erase(nesting.size() - 1);
     const DocumentValue* extents = record.find("shape");
     const Shape shape = extents != nullptr ? read_shape(*extents) : nesting;
@@ -87,14 +96,30 @@ class TensorReader {
                   element_count(shape)));
     }
 
-    Item item = item_of(fill(*data, has_pairs ? real_type(dtype) : dtype, dtype, shape));
-    if (const DocumentValue* flag = record.find("requires_grad")) {
-      if (flag->numbers.size() != 1 || !flag->shape.empty() ||
-          flag->numbers[0].kind != Number::Kind::boolean)
-        refuse("has a 'requires_grad' that is neither true nor false");
-      item.requires_grad = flag->numbers[0].value != 0;
-    }
+    const bool requires_grad = read_requires_grad(record);
+    Item item = item_of(dtype ? fill(*data, has_pairs ? real_type(*dtype) : *dtype, *dtype, shape)
+                              : fill_losslessly(*data, shape, requires_grad));
+    item.requires_grad = requires_grad;
     return item;
+  }
+
+  /// Of a record that names no dtype. Empty if its numbers must decide, as those of lists do.
+  std::optional<DType> implied_dtype(const DocumentValue& data) const {
+    if (!asked_)
+      return std::ranges::all_of(data.numbers, is_float32) ? std::optional(float32) : std::nullopt;
+    const auto is_exact = [&](const Number& number) { return is_exact_in(*asked_, number); };
+    const bool would_round_integers =
+        keeps_integers_ && are_whole(data) && !std::ranges::all_of(data.numbers, is_exact);
+    return would_round_integers ? std::nullopt : asked_;
+  }
+
+  bool read_requires_grad(const DocumentValue& record) const {
+    const DocumentValue* flag = record.find("requires_grad");
+    if (flag == nullptr) return false;
+    if (flag->numbers.size() != 1 || !flag->shape.empty() ||
+        flag->numbers[0].kind != Number::Kind::boolean)
+      refuse("has a 'requires_grad' that is neither true nor false");
+    return flag->numbers[0].value != 0;
   }
 
   DType read_dtype(const DocumentValue& value) const {
@@ -137,29 +162,32 @@ class TensorReader {
     return x;
   }
 
-  Tensor fill_losslessly(const DocumentValue& value) const {
-    if (value.numbers.empty()) return primitive::unwritten("cpu", float64, value.shape);
+  Tensor fill_losslessly(const DocumentValue& value, const Shape& shape,
+                         bool must_be_floating = false) const {
+    if (value.numbers.empty()) return primitive::unwritten("cpu", float64, shape);
     const Number* misfit = nullptr;
     for (const DType dtype : {bool_, int64, uint64, float64}) {
-      Tensor x = primitive::unwritten("cpu", dtype, value.shape);
+      if (must_be_floating && dtype != float64) continue;
+      Tensor x = primitive::unwritten("cpu", dtype, shape);
       misfit = store_all(value, lossless_store(dtype), itemsize(dtype), x);
       if (misfit == nullptr) return x;
     }
-    refuse(
-        text("has {}, which no dtype holds exactly beside the other numbers; ask for dtype=float64 "
-             "to round it",
-             *misfit));
+    refuse(text(
+        "has {}, which no dtype holds exactly beside the other numbers; ask for {} to round it",
+        *misfit, spell_.dtype(float64)));
   }
 
   std::string subject_;
   std::optional<DType> asked_;
+  OptionSpeller spell_;
+  bool keeps_integers_;  // TensorFile decides whether a named tensor of integers is converted.
 };
 
 template <class Fault>
-Contents contents_of(const DocumentValue& root, const std::string& path,
-                     std::optional<DType> asked) {
+Contents contents_of(const DocumentValue& root, const std::string& path, std::optional<DType> asked,
+                     OptionSpeller spell) {
   if (!root.is_object || is_record(root))
-    return {.items = {TensorReader<Fault>(path, asked).read(root)}};
+    return {.items = {TensorReader<Fault>(path, asked, spell, false).read(root)}};
   Contents contents{.has_names = true};
   for (const DocumentValue& member : root.members) {
     if (member.string) {
@@ -168,7 +196,8 @@ Contents contents_of(const DocumentValue& root, const std::string& path,
     }
     Item& item = contents.items.emplace_back();
     try {
-      item = TensorReader<Fault>(text("{} in {}", quoted_excerpt(member.key), path), asked)
+      item = TensorReader<Fault>(text("{} in {}", quoted_excerpt(member.key), path), asked, spell,
+                                 true)
                  .read(member);
     } catch (const Fault&) {
       item.fault = std::current_exception();
@@ -180,24 +209,28 @@ Contents contents_of(const DocumentValue& root, const std::string& path,
 
 }  // namespace
 
-Contents read_json(const std::string& path, std::string_view json, std::optional<DType> asked) {
+Contents read_json(const std::string& path, std::string_view json, std::optional<DType> asked,
+                   OptionSpeller spell) {
   DocumentValue root;
   try {
     root = parse_json_document(json);
   } catch (const ParseError& error) {
-    fail<ParseError>("load: {} cannot be read as JSON: {}", path, error.what());
+    fail<ParseError>("load: {} cannot be read as JSON: {}{}", path, error.what(),
+                     is_utf8(json) ? "" : "; it is not UTF-8, so " + spell.encoding_advice());
   }
-  return is_index(root) ? read_shards(path, json) : contents_of<ParseError>(root, path, asked);
+  return is_index(root) ? read_shards(path, json)
+                        : contents_of<ParseError>(root, path, asked, spell);
 }
 
-Contents read_message_pack(const InputFile& file, std::optional<DType> asked) {
+Contents read_message_pack(const InputFile& file, std::optional<DType> asked, OptionSpeller spell) {
   DocumentValue root;
   try {
-    root = parse_message_pack_document(file.read(0, file.size()));
+    root = parse_message_pack_document(
+        file.while_unchanged([&] { return file.read(0, file.size()); }));
   } catch (const ParseError& error) {
     refuse(file.path(), text("cannot be read as MessagePack: {}", error.what()));
   }
-  return contents_of<FileError>(root, file.path(), asked);
+  return contents_of<FileError>(root, file.path(), asked, spell);
 }
 
 }  // namespace plait::io

@@ -8,15 +8,17 @@
 #include <vector>
 
 #include "io/input_file.h"
+#include "plait/io.h"
 #include "runtime/context.h"
 
 namespace plait::io {
 
-/// A file's text in UTF-8, without a byte order mark. Throws ParseError or FileError.
+/// A file's text, without a byte order mark. Throws ParseError, FileError or ValueError.
 class Text {
  public:
-  /// A mark tells UTF-16 and UTF-32. What has none and is not UTF-8 is taken for Windows-1252.
-  explicit Text(const InputFile& file);
+  /// Decodes the encoding that `options` name into UTF-8. If they name none the bytes are left as
+  /// they are, unchecked, since numbers need no decoding.
+  Text(const InputFile& file, const TableOptions& options);
 
   /// A NUL follows it, and there is none within it.
   std::string_view view() const { return {chars_.data(), chars_.size()}; }
@@ -24,13 +26,19 @@ class Text {
 
  private:
   std::span<char> allocate(std::int64_t size);
-  void decode(const char* encoding, const std::string& path);
+  void decode(const std::string& encoding, const std::string& path);
 
   runtime::Buffer buffer_;  // Its pages cost less than those of a string.
   std::span<char> chars_;
 };
 
 bool is_utf8(std::string_view bytes);
+
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+inline bool is_ascii_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
+
+/// Of ASCII letters, whatever the locale.
+std::string lower_case(std::string_view text);
 
 /// Of ASCII letters, whatever the locale. `lower` has no capitals.
 bool equal_in_any_case(std::string_view text, std::string_view lower);

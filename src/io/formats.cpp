@@ -54,8 +54,8 @@ constexpr auto kOtherFormats = std::to_array<std::pair<std::string_view, std::st
      "is only a pointer to a file in Git LFS; fetch it with git lfs pull"},
 });
 
-/// Enough for any signature.
-constexpr std::int64_t kHeadBytes = 32;
+/// Enough for any signature, and for the header of most tables.
+constexpr std::int64_t kHeadBytes = 1024;
 
 Extension extension_of(const std::string& path) {
   const std::string given = std::filesystem::path(path).extension();
@@ -65,13 +65,17 @@ Extension extension_of(const std::string& path) {
   return found == kExtensions.end() ? Extension() : *found;
 }
 
-/// These first bytes are no UTF-8, but are letters in Windows-1252. So a file that is named as a
-/// table must also have a control character, or a key, in its first few.
-bool begins_as_message_pack(std::string_view head, bool is_named_table) {
+/// These first bytes are also letters in many encodings. So what may be a table must have a control
+/// character, or a key, as well.
+bool begins_as_message_pack(std::string_view head, Format named) {
   const auto lead = head.empty() ? 0 : static_cast<unsigned char>(head[0]);
   const bool opens_container = (lead >= 0x80 && lead <= 0x9f) || (lead >= 0xdc && lead <= 0xdf);
+  const bool has_line_with_digit =
+      head.find_first_of("0123456789", head.find_first_of("\r\n")) != std::string_view::npos;
+  const bool may_be_table =
+      named == Format::table || (named == Format::unknown && has_line_with_digit);
   const auto is_control = [](unsigned char c) { return c < '\t'; };
-  return opens_container && (!is_named_table || std::ranges::any_of(head, is_control) ||
+  return opens_container && (!may_be_table || std::ranges::any_of(head, is_control) ||
                              head.find("\244data") != std::string_view::npos);
 }
 
@@ -86,7 +90,7 @@ Format binary_format_of(const InputFile& file, Format named) {
   }
   // A file that is named as a binary format and has lost its signature is damaged, not a table.
   if (named == Format::npy || named == Format::npz || named == Format::safetensors) return named;
-  if (begins_as_message_pack(head, named == Format::table)) return Format::message_pack;
+  if (begins_as_message_pack(head, named)) return Format::message_pack;
   const std::size_t first = head.find_first_not_of(" \t\r\n");
   const bool is_json =
       head.size() > 1 && first != std::string::npos && (head[first] == '{' || head[first] == '[');
@@ -139,17 +143,17 @@ Contents read_file(const std::string& path, std::optional<DType> asked, const Ta
 
   const Format format = binary_format_of(*file, named);
   if (format == Format::unknown) {
-    Text contents(*file);
+    Text contents(*file, table);
     if (!is_json(contents.view(), named))
       return read_table(path, std::move(contents), asked, table);
     refuse_columns();
-    return read_json(path, contents.view(), asked);
+    return read_json(path, contents.view(), asked, OptionSpeller(table.syntax));
   }
   refuse_columns();
   if (format == Format::npy) return read_npy(file, asked);
   if (format == Format::npz) return read_npz(file, asked);
   if (format == Format::safetensors) return read_safetensors(file);
-  return read_message_pack(*file, asked);
+  return read_message_pack(*file, asked, OptionSpeller(table.syntax));
 }
 
 void write_file(const Parcel& parcel) {

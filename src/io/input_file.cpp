@@ -21,6 +21,12 @@ namespace {
 constexpr std::int64_t kLeastShare = 2 * kMiB;
 constexpr std::int64_t kMostShare = 32 * kMiB;
 
+/// A file system's clock may not tick between two writes, so this much of the start is compared
+/// too. It is read again for each tensor.
+constexpr std::int64_t kComparedBytes = 4 * kKiB;
+
+constexpr std::string_view kCutShort = "has been cut short since it was opened; open it again";
+
 }  // namespace
 
 InputFile::InputFile(std::string path)
@@ -29,7 +35,11 @@ InputFile::InputFile(std::string path)
   if (file_ == nullptr || ::fstat(::fileno(file_.get()), &status) != 0) fail_with_errno();
   size_ = status.st_size;
   // The files of /proc claim to be empty.
-  if (S_ISREG(status.st_mode) && size_ > 0) return;
+  if (S_ISREG(status.st_mode) && size_ > 0) {
+    modified_ = status.st_mtim;
+    head_ = read(0, kComparedBytes);
+    return;
+  }
 
   drained_.emplace();
   std::string piece(64 * kKiB, '\0');
@@ -61,12 +71,22 @@ std::string InputFile::read(std::int64_t offset, std::int64_t count) const {
   return bytes;
 }
 
+void InputFile::check_unchanged() const {
+  if (drained_) return;
+  struct stat status{};
+  if (::fstat(::fileno(file_.get()), &status) != 0) fail_with_errno();
+  if (status.st_size < size_) refuse(path_, kCutShort);
+  if (status.st_size != size_ || status.st_mtim.tv_sec != modified_.tv_sec ||
+      status.st_mtim.tv_nsec != modified_.tv_nsec || read(0, kComparedBytes) != head_)
+    refuse(path_, "has changed since it was opened; open it again");
+}
+
 void InputFile::read_part(std::int64_t offset, std::span<char> out) const {
   while (!out.empty()) {
     const ssize_t count = ::pread(::fileno(file_.get()), out.data(), out.size(), offset);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_with_errno();
-    if (count == 0) refuse(path_, "has been cut short since it was opened");
+    if (count == 0) refuse(path_, kCutShort);
     out = out.subspan(count);
     offset += count;
   }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <ctime>
 #include <memory>
 #include <optional>
 #include <span>
@@ -25,6 +26,18 @@ class InputFile {
   /// Fewer than `count` bytes only at the end.
   std::string read(std::int64_t offset, std::int64_t count) const;
 
+  /// Throws if the file has been written to since it was opened, so that what was read of it may
+  /// not belong together. A file that was replaced by a rename is still the old one here.
+  void check_unchanged() const;
+
+  /// What `use` returns, if the file is unchanged both before and after it reads.
+  auto while_unchanged(const auto& use) const {
+    check_unchanged();
+    auto result = use();
+    check_unchanged();
+    return result;
+  }
+
  private:
   void read_part(std::int64_t offset, std::span<char> out) const;
   [[noreturn]] void fail_with_errno() const;
@@ -33,6 +46,8 @@ class InputFile {
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
   std::optional<std::string> drained_;  // All of a pipe, which cannot be read out of order.
   std::int64_t size_ = 0;
+  std::timespec modified_{};
+  std::string head_;
 };
 
 using SharedFile = std::shared_ptr<const InputFile>;

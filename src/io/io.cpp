@@ -48,12 +48,13 @@ struct TensorFile::State {
   }
 
   /// Throws if the item cannot be loaded.
-  DType dtype_for(const io::Item& item) const {
+  DType dtype_for(const io::Item& item, bool keeps_integers = false) const {
     if (item.fault) std::rethrow_exception(item.fault);
-    const DType wanted = dtype.value_or(item.dtype);
+    const DType wanted =
+        keeps_integers && !is_floating(item.dtype) ? item.dtype : dtype.value_or(item.dtype);
     if (!graph::Graph::of(device).context().has(wanted))
       fail<DTypeError>("load: {} has no {}; ask for another dtype or device", device, wanted);
-    if (is_complex(item.dtype) && !is_complex(wanted) && wanted != bool_)
+    if (is_complex(item.dtype) && !is_complex(wanted))
       fail<DTypeError>("load: {} holds {}, of which {} would lose a part", path, item.dtype,
                        wanted);
     if (item.requires_grad && !dtype && !is_floating(wanted))
@@ -62,8 +63,10 @@ struct TensorFile::State {
     return wanted;
   }
 
-  Tensor load(const io::Item& item) const {
-    Tensor x = item.read(dtype_for(item), device);
+  Tensor load(const io::Item& item, bool keeps_integers = false) const {
+    const std::string subject =
+        contents.has_names ? text("{} in {}", io::quoted_excerpt(item.name), path) : path;
+    Tensor x = item.read({dtype_for(item, keeps_integers), device, subject});
     if (item.requires_grad && is_floating(x.dtype())) x.set_requires_grad();
     return x;
   }
@@ -82,7 +85,11 @@ TensorFile::TensorFile(const std::string& path, const Options& options, const Ta
 bool TensorFile::has_names() const { return state_->contents.has_names; }
 const std::vector<TensorFile::Entry>& TensorFile::entries() const { return state_->entries; }
 const Metadata& TensorFile::metadata() const { return state_->contents.metadata; }
-const std::vector<std::string>& TensorFile::columns() const { return state_->contents.columns; }
+
+const std::vector<std::string>& TensorFile::columns() const {
+  if (state_->contents.columns_fault) std::rethrow_exception(state_->contents.columns_fault);
+  return state_->contents.columns;
+}
 
 Tensor TensorFile::load() const {
   if (entries().empty()) io::refuse(state_->path, "holds no tensors");
@@ -104,11 +111,15 @@ Tensor TensorFile::load(std::string_view name) const {
 
 std::map<std::string, Tensor> TensorFile::load_all() const {
   if (!has_names()) io::refuse(state_->path, "holds one tensor, with no name; use load");
+  // A floating dtype is meant for a model's weights, and not for its indices, counters and masks.
+  const bool keeps_integers =
+      state_->dtype && is_floating(*state_->dtype) &&
+      std::ranges::any_of(state_->contents.items, is_floating, &io::Item::dtype);
   // A fault in the last should not wait until the others have been read.
-  for (const io::Item& item : state_->contents.items) state_->dtype_for(item);
+  for (const io::Item& item : state_->contents.items) state_->dtype_for(item, keeps_integers);
   std::map<std::string, Tensor> tensors;
   for (const io::Item& item : state_->contents.items)
-    tensors.emplace(item.name, state_->load(item));
+    tensors.emplace(item.name, state_->load(item, keeps_integers));
   return tensors;
 }
 

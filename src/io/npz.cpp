@@ -26,8 +26,8 @@ void refuse_other_formats(const std::string& path, const ZipReader& archive) {
   }
 }
 
-Item item_at(const std::shared_ptr<const ZipReader>& archive, std::size_t index,
-             std::optional<DType> asked) {
+Item item_at(const SharedFile& file, const std::shared_ptr<const ZipReader>& archive,
+             std::size_t index, std::optional<DType> asked) {
   const auto read_header = [archive, index, asked](ByteSource next) {
     return read_npy_header(archive->subject(index), archive->members()[index].size, next, asked);
   };
@@ -40,11 +40,12 @@ Item item_at(const std::shared_ptr<const ZipReader>& archive, std::size_t index,
   } catch (const FileError&) {
     return {.fault = std::current_exception()};
   }
-  item.read = [archive, index, read_header](DType dtype, Device device) {
-    Tensor x;
-    archive->read(index,
-                  [&](ByteSource next) { x = read_array(read_header(next), next, dtype, device); });
-    return x;
+  item.read = [file, archive, index, read_header](const Destination& to) {
+    return file->while_unchanged([&] {
+      Tensor x;
+      archive->read(index, [&](ByteSource next) { x = read_array(read_header(next), next, to); });
+      return x;
+    });
   };
   return item;
 }
@@ -81,7 +82,7 @@ Contents read_npz(const SharedFile& file, std::optional<DType> asked) {
     // Archivers add folders, and that of macOS adds notes of its own.
     if (name.ends_with('/') || name.starts_with("__MACOSX/")) continue;
     if (name.ends_with(kSuffix)) name.remove_suffix(kSuffix.size());
-    contents.items.emplace_back(item_at(archive, i, asked)).name = name;
+    contents.items.emplace_back(item_at(file, archive, i, asked)).name = name;
   }
   contents.has_names = contents.items.size() != 1 || archive->comment() != kUnnamedMark;
   return contents;

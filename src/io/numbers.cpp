@@ -56,8 +56,6 @@ bool store_losslessly(const Number& number, char* element) {
   }
 }
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 /// Rewrites a number as `from_chars` reads it.
 class Respeller {
  public:
@@ -101,8 +99,15 @@ class Respeller {
   bool take_whole_part() {
     const std::size_t leading = take_digits();
     if (rest_.empty() || rest_[0] == decimal_) return true;
-    const std::array<std::string_view, 7> separators{
-        decimal_ == '.' ? "," : ".", " ", "'", "\u00a0", "\u2009", "\u202f", "\u2019"};
+    const std::array<std::string_view, 9> separators{decimal_ == '.' ? "," : ".",
+                                                     " ",
+                                                     "'",
+                                                     "\u00a0",
+                                                     "\u2007",
+                                                     "\u2009",
+                                                     "\u200a",
+                                                     "\u202f",
+                                                     "\u2019"};
     const auto* separator = std::ranges::find_if(
         separators, [&](std::string_view one) { return rest_.starts_with(one); });
     if (separator == separators.end()) return true;
@@ -181,6 +186,24 @@ Store lossless_store(DType dtype) {
   if (dtype == bool_) return store_losslessly<bool>;
   if (dtype == int64) return store_losslessly<std::int64_t>;
   return dtype == uint64 ? store_losslessly<std::uint64_t> : store_losslessly<double>;
+}
+
+bool is_exact_in(DType dtype, const Number& number) {
+  std::array<char, sizeof(std::complex<double>)> element{};
+  if (!rounding_store(real_type(dtype))(number, element.data())) return false;
+  const double stored = number_at(real_type(dtype), element.data()).value;
+  if (std::isnan(stored)) return true;
+  return stored == number.value && store_losslessly<double>(number, element.data());
+}
+
+bool is_float32(const Number& number) {
+  if (is_exact_in(float32, number)) return true;
+  if (number.kind != Kind::real) return false;
+  std::string spelling;
+  append_shortest(spelling, static_cast<float>(number.value));
+  double read = 0;
+  std::from_chars(spelling.data(), spelling.data() + spelling.size(), read);
+  return read == number.value;
 }
 
 std::optional<Number> parse_number(std::string_view cell, char decimal) {

@@ -44,6 +44,13 @@ Store rounding_store(DType dtype);
 /// kind, and rounds no whole one.
 Store lossless_store(DType dtype);
 
+/// Whether a floating dtype holds it with no rounding.
+bool is_exact_in(DType dtype, const Number& number);
+
+/// Whether a float32 keeps all that was written: it is exact, or it is spelled with these digits,
+/// as 0.1 is.
+bool is_float32(const Number& number);
+
 /// Reads the commonest spellings, such as -12 and 1.5e3, and moves `at` past them.
 inline bool scan_plain_number(const char*& at, const char* end, Number& number) {
   constexpr int kSafeDigits = std::numeric_limits<std::uint64_t>::digits10;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/fail.h"
+#include "io/encoding.h"
 
 namespace plait::io {
 namespace {
@@ -19,10 +20,15 @@ bool is_spreadsheet_error(std::string_view rest) {
   });
 }
 
+bool is_quote(char c) { return c == '"' || c == '\''; }
+
 class RowSplitter {
  public:
-  RowSplitter(std::string_view text, char delimiter)
-      : at_(text.begin()), end_(text.end()), delimiter_(delimiter) {}
+  RowSplitter(std::string_view text, Dialect dialect)
+      : at_(text.begin()),
+        end_(text.end()),
+        delimiter_(dialect.delimiter),
+        has_comments_(dialect.has_comments) {}
 
   /// Returns where the row ends.
   const char* split(std::vector<std::string_view>& cells) && {
@@ -30,7 +36,7 @@ class RowSplitter {
     while (true) {
       skip_blanks();
       if (delimiter_ == ' ' && is_at_row_end()) break;
-      cells.push_back(at_ != end_ && *at_ == '"' ? quoted_cell() : bare_cell());
+      cells.push_back(at_ != end_ && is_quote(*at_) ? quoted_cell() : bare_cell());
       if (is_at_row_end()) break;
       ++at_;
     }
@@ -44,7 +50,7 @@ class RowSplitter {
   /// A comment may follow a blank. "#3" is rather a part of a label.
   bool is_at_row_end() const {
     if (at_ == end_ || is_line_end(*at_)) return true;
-    return *at_ == '#' && at_ != start_ && (at_[-1] == ' ' || at_[-1] == '\t') &&
+    return *at_ == '#' && has_comments_ && at_ != start_ && (at_[-1] == ' ' || at_[-1] == '\t') &&
            (at_ + 1 == end_ || at_[1] < '0' || at_[1] > '9') && !is_spreadsheet_error({at_, end_});
   }
 
@@ -67,9 +73,13 @@ class RowSplitter {
   /// A quote that does not enclose the whole cell is a character like any other.
   std::string_view quoted_cell() {
     const char* open = at_;
-    const char* close = std::find(open + 1, end_, '"');
-    while (end_ - close > 1 && close[1] == '"') close = std::find(close + 2, end_, '"');
-    if (close != end_) {
+    const char quote = *open;
+    // An apostrophe may begin a word, so it quotes no further than its line.
+    const auto stops = [&](char c) { return c == quote || (quote == '\'' && is_line_end(c)); };
+    const char* close = std::find_if(open + 1, end_, stops);
+    while (end_ - close > 1 && close[0] == quote && close[1] == quote)
+      close = std::find_if(close + 2, end_, stops);
+    if (close != end_ && *close == quote) {
       at_ = close + 1;
       if (delimiter_ != ' ') skip_blanks();
       if (is_at_row_end() || is_at_delimiter()) return trimmed(open + 1, close);
@@ -82,6 +92,7 @@ class RowSplitter {
   const char* start_ = at_;
   const char* end_;
   char delimiter_;
+  bool has_comments_;
 };
 
 void drop_line_end(std::string_view& rest) {
@@ -96,18 +107,39 @@ int Row::filled() const {
   return count;
 }
 
-bool take_row(std::string_view& rest, char delimiter, Row& row) {
+char Row::quote_of(std::size_t cell) const {
+  const std::string_view before(source.begin(), cells[cell].begin());
+  const std::size_t last = before.find_last_not_of(' ');
+  const bool is_closed =
+      last != std::string_view::npos && is_quote(before[last]) &&
+      source.substr(before.size() + cells[cell].size()).starts_with(before[last]);
+  return is_closed ? before[last] : '\0';
+}
+
+std::string Row::name_in(std::size_t cell) const {
+  const std::string doubled(2, quote_of(cell) == '\'' ? '\'' : '"');
+  const std::string_view whole = cells[cell];
+  std::string name;
+  for (std::size_t i = 0; i < whole.size(); i += whole.substr(i, 2) == doubled ? 2 : 1)
+    name += whole[i];
+  return name;
+}
+
+bool take_row(std::string_view& rest, Dialect dialect, Row& row) {
+  const char* const start = rest.begin();
   while (!rest.empty()) {
-    if (comment_in(rest).data() != nullptr) {
+    if (dialect.has_comments && comment_in(rest).data() != nullptr) {
       take_line(rest);
       continue;
     }
-    row.source = {rest.begin(), RowSplitter(rest, delimiter).split(row.cells)};
+    row.source = {rest.begin(), RowSplitter(rest, dialect).split(row.cells)};
+    row.skipped = {start, rest.begin()};
     rest.remove_prefix(row.source.size());
     drop_line_end(rest);
     // The quotes are how a table of one column tells an empty cell from a blank row.
     if (row.filled() > 0 || row.source == R"("")") return true;
   }
+  row.skipped = {start, rest.begin()};
   return false;
 }
 
@@ -147,7 +179,8 @@ std::int64_t TableSource::line_of(std::string_view place) const {
 }
 
 void TableSource::refuse(std::string_view place, std::string_view fault) const {
-  fail<ParseError>("load: {}, line {}: {}", path_, line_of(place), fault);
+  fail<ParseError>("load: {}, line {}: {}{}", path_, line_of(place), fault,
+                   is_utf8(place) ? "" : "; this is not UTF-8, so " + spell().encoding_advice());
 }
 
 }  // namespace plait::io

@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "io/encoding.h"
 #include "io/numbers.h"
+#include "io/table_words.h"
 
 namespace plait::io {
 namespace {
@@ -30,16 +31,17 @@ bool are_commas_in_numbers(const TableOptions& options) {
 }
 
 /// How many cells of a line are not numbers. Empty if the delimiter explains nothing.
-std::optional<int> count_words(std::string_view line, char delimiter, Row& row) {
-  if (!take_row(line, delimiter, row)) return std::nullopt;
-  if (row.cells.size() == 1 && delimiter != kNoDelimiter) return std::nullopt;
+std::optional<int> count_words(std::string_view line, Dialect dialect, Row& row) {
+  if (!take_row(line, dialect, row)) return std::nullopt;
+  if (row.cells.size() == 1 && dialect.delimiter != kNoDelimiter) return std::nullopt;
   const auto numbers = std::ranges::count_if(row.cells, is_number);
   if (numbers == 0) return std::nullopt;
   return std::ssize(row.cells) - numbers - std::ranges::count(row.cells, std::string_view());
 }
 
 /// Each line votes for the delimiter that leaves it the fewest words.
-char elect_delimiter(std::string_view text, const Candidates& candidates) {
+char elect_delimiter(std::string_view text, const TableOptions& options) {
+  const Candidates& candidates = are_commas_in_numbers(options) ? kCommasLast : kUsualOrder;
   std::array<int, Candidates().size()> votes{};
   bool has_row_of_spaces = false;
   Row row;
@@ -48,7 +50,9 @@ char elect_delimiter(std::string_view text, const Candidates& candidates) {
     std::optional<int> fewest;
     std::size_t choice = 0;
     for (std::size_t i = 0; i < candidates.size(); ++i) {
-      const std::optional<int> words = count_words(line, candidates[i], row);
+      if (candidates[i] == ' ' && options.thousands == ' ') continue;
+      const std::optional<int> words =
+          count_words(line, {candidates[i], options.comments != false}, row);
       if (!words || (fewest && *words >= *fewest)) continue;
       fewest = words;
       choice = i;
@@ -62,10 +66,6 @@ char elect_delimiter(std::string_view text, const Candidates& candidates) {
   const char winner = *most == 0 ? ',' : candidates[most - votes.begin()];
   // Where some rows have tabs and others spaces, both only line the columns up.
   return winner == '\t' && has_row_of_spaces ? ' ' : winner;
-}
-
-bool is_digits(std::string_view cell) {
-  return !cell.empty() && cell.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
 bool has_leading_zero(std::string_view cell) {
@@ -84,9 +84,36 @@ bool has_fraction_form(const Row& row) {
   return row.cells.size() == 2 && is_digits(row.cells[1]) && parse_number(row.source, ',');
 }
 
-}  // namespace
+/// Whether a row is odd as two numbers, as 1,05 and -0,5 and 1 234,5 are.
+bool is_odd_as_pair(const Row& row) {
+  return has_leading_zero(row.cells[1]) || row.cells[0] == "-0" ||
+         row.cells[0].find_first_not_of("+-.0123456789") != std::string_view::npos;
+}
 
-bool is_number(std::string_view cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
+std::string_view without_sign(std::string_view cell) {
+  return cell.substr(std::min(cell.find_first_of("0123456789"), cell.size()));
+}
+
+/// How a row that is split at spaces would read if single spaces stood between thousands.
+struct Grouping {
+  explicit Grouping(const Row& row) : cells(row.cells.size()) {
+    for (std::size_t j = 1; j < row.cells.size(); ++j) {
+      const std::string_view left = row.cells[j - 1];
+      const std::string_view right = row.cells[j];
+      const std::string_view leading = without_sign(left);
+      const std::string_view group = right.substr(0, right.find_first_of(".,"));
+      if (right.begin() - left.end() != 1 || *left.end() != ' ' || !is_number(left) ||
+          !is_digits(leading) || leading.size() > 3 || leading == "0" || !is_digits(group) ||
+          group.size() != 3)
+        continue;
+      --cells;
+      has_zero_group = has_zero_group || group[0] == '0';
+    }
+  }
+
+  std::size_t cells;
+  bool has_zero_group = false;  // As in 2 000, which is odd as two numbers.
+};
 
 char find_delimiter(std::string_view& text, const TableOptions& options) {
   std::string_view rest = text;
@@ -98,51 +125,105 @@ char find_delimiter(std::string_view& text, const TableOptions& options) {
     return options.delimiter.value_or(first[4]);
   }
   if (options.delimiter) return *options.delimiter;
-  if (are_commas_in_numbers(options)) return elect_delimiter(text, kCommasLast);
   // Among single numbers, 3,4 is a ragged row until the options say otherwise.
-  const char elected = elect_delimiter(text, kUsualOrder);
-  return elected == kNoDelimiter ? ',' : elected;
+  const char elected = elect_delimiter(text, options);
+  return elected == kNoDelimiter && !are_commas_in_numbers(options) ? ',' : elected;
+}
+
+}  // namespace
+
+Dialect find_dialect(std::string_view& text, const TableOptions& options) {
+  return {find_delimiter(text, options), options.comments != false};
+}
+
+bool has_prose_commas(std::string_view line, std::string_view row) {
+  return line.find(", ") != std::string_view::npos && row.find(", ") == std::string_view::npos;
 }
 
 bool can_delimit(char c) {
   return std::string_view(" \t,;|:/\\!$&*=?@^_~").find(c) != std::string_view::npos;
 }
 
-void check_commas_part_cells(const TableSource& source, std::string_view body,
-                             bool follows_single_word, const TableOptions& options) {
-  bool may_be_thousands = options.thousands != '.' && options.decimal != ',';
+void check_commas_part_cells(const TableSource& source, std::string_view body, Dialect dialect,
+                             bool follows_single_word) {
+  const TableOptions& options = source.options();
+  bool may_be_thousands = options.thousands.value_or(',') == ',' && options.decimal != ',';
   bool may_be_fractions = options.thousands != ',' && options.decimal != '.';
   std::string_view first;
-  std::string_view telltale;  // A row that is odd as two numbers, such as 1,05 or -0,5.
-  for (Row row; take_row(body, ',', row);) {
+  std::string_view telltale;
+  for (Row row; take_row(body, dialect, row);) {
     may_be_thousands = may_be_thousands && has_thousands_form(row);
     may_be_fractions = may_be_fractions && has_fraction_form(row);
     if (!may_be_thousands && !may_be_fractions) return;
     if (first.empty()) first = row.source;
-    if (telltale.empty() && (has_leading_zero(row.cells[1]) || row.cells[0] == "-0"))
-      telltale = row.source;
+    if (telltale.empty() && is_odd_as_pair(row)) telltale = row.source;
   }
   if (first.empty() || (!may_be_thousands && !follows_single_word && telltale.empty())) return;
   const std::string_view example = telltale.empty() ? first : telltale;
-  source.refuse(example,
-                text("{} may be one number; say delimiter=',' if commas part the columns{}{}",
-                     quoted_excerpt(example),
-                     may_be_fractions ? ", or decimal=',' if they mark fractions" : "",
-                     may_be_thousands ? ", or thousands=',' if they mark thousands" : ""));
+  const auto or_mark = [&](bool is_possible, std::string_view option, std::string_view part) {
+    return is_possible
+               ? text(", or {} if they mark {}", source.spell().character(option, ','), part)
+               : "";
+  };
+  source.refuse(example, text("{} may be one number; say {} if commas part the columns{}{}",
+                              quoted_excerpt(example), source.spell().character("delimiter", ','),
+                              or_mark(may_be_fractions, "decimal", "fractions"),
+                              or_mark(may_be_thousands, "thousands", "thousands")));
 }
 
-char find_decimal(const TableSource& source, std::string_view body, char delimiter,
-                  std::span<const int> columns, const TableOptions& options) {
+void check_spaces_part_cells(const TableSource& source, std::string_view body, Dialect dialect,
+                             const Row* above) {
+  const std::size_t names = above != nullptr ? above->cells.size() : 0;
+  // "Net sales" and "Sales (EUR)" are rather one name than two.
+  const bool is_one_name =
+      names > 1 && (is_sentence(above->source) ||
+                    above->cells.back().ends_with(')') != above->cells[0].ends_with(')'));
+  bool are_single = true;        // With the groups joined, each row is one number,
+  bool match_names = names > 0;  // or has a cell for each name.
+  bool is_doubtful = false;
+  std::string_view example;
+  Row row;
+  for (int count = 0; take_row(body, dialect, row); ++count) {
+    const Grouping grouping(row);
+    are_single = are_single && grouping.cells == 1;
+    match_names = match_names && grouping.cells == names;
+    if ((!are_single && !match_names) || (count == kVotingLines && !is_doubtful)) return;
+    if (example.empty() && grouping.cells < row.cells.size()) example = row.source;
+    // 100 200 is an everyday row, and so is 1 234 under two names.
+    const bool is_confirmed = row.cells.size() == names
+                                  ? !is_one_name
+                                  : row.cells.size() > 1 && without_sign(row.cells[0]).size() == 3;
+    const bool is_joined = grouping.cells < row.cells.size();
+    is_doubtful = is_doubtful || grouping.has_zero_group || (is_joined && match_names) ||
+                  (are_single && !is_confirmed);
+  }
+  if (!is_doubtful || example.empty()) return;
+  source.refuse(
+      example,
+      text("the spaces in {} may mark thousands; {} if they do, or say {} if they part the columns",
+           quoted_excerpt(example),
+           are_single ? "say " + source.spell().character("thousands", ' ')
+                      : "save it with tabs or semicolons",
+           source.spell().character("delimiter", ' ')));
+}
+
+char find_decimal(const TableSource& source, std::string_view body, Dialect dialect,
+                  std::span<const int> columns) {
+  const TableOptions& options = source.options();
+  const char delimiter = dialect.delimiter;
   if (options.decimal) return *options.decimal;
-  if (options.thousands) return *options.thousands == ',' ? '.' : ',';
+  if (options.thousands == ',') return '.';
+  if (options.thousands == '.') return ',';
   // Semicolons come from the languages in which 1.500 is a whole number. Elsewhere only a comma is
   // in doubt, and between commas only a quoted cell can hold one.
   const std::string_view doubtful = delimiter == ';' ? ".," : ",";
   const auto is_absent = [&](char mark) { return body.find(mark) == std::string_view::npos; };
-  if (delimiter == ',' ? is_absent('"') : std::ranges::all_of(doubtful, is_absent)) return '.';
+  if (delimiter == ',' ? is_absent('"') && is_absent('\'')
+                       : std::ranges::all_of(doubtful, is_absent))
+    return '.';
 
   std::string_view ambiguous;
-  for (Row row; take_row(body, delimiter, row);) {
+  for (Row row; take_row(body, dialect, row);) {
     for (const int column : columns) {
       if (column >= std::ssize(row.cells)) continue;
       const std::string_view cell = row.cells[column];
@@ -156,10 +237,11 @@ char find_decimal(const TableSource& source, std::string_view body, char delimit
   }
   if (ambiguous.empty()) return '.';
   const char mark = ambiguous[ambiguous.find_first_of(doubtful)];
-  source.refuse(ambiguous,
-                text("the '{0}' in {1} may mark a fraction or thousands; say which, with "
-                     "decimal='{0}' or thousands='{0}'",
-                     mark, quoted_excerpt(ambiguous)));
+  source.refuse(
+      ambiguous,
+      text("the '{0}' in {1} may mark a fraction or thousands; say which, with {2} or {3}", mark,
+           quoted_excerpt(ambiguous), source.spell().character("decimal", mark),
+           source.spell().character("thousands", mark)));
 }
 
 }  // namespace plait::io

@@ -1,4 +1,4 @@
-// Telling a table's titles and header from its data, and which cells are wanted.
+// Where a table's data lies, and which cells are wanted.
 #pragma once
 
 #include <string>
@@ -11,7 +11,12 @@
 namespace plait::io {
 
 struct TableLayout {
-  char delimiter = ',';
+  /// Whether a cell of a row is text in most of the first rows.
+  bool holds_text(std::size_t cell) const {
+    return cell < text_columns.size() && text_columns[cell];
+  }
+
+  Dialect dialect;
   char decimal = '.';
   /// From the first row of data on. Every row of it is loaded, or refused.
   std::string_view body;
@@ -21,14 +26,11 @@ struct TableLayout {
   /// For each column of the result, its cell in a row, and its name if there is a header.
   std::vector<int> columns;
   std::vector<std::string> names;
-  /// For each cell of a row, whether it is text in most of the first rows.
-  std::vector<bool> holds_text;
+  std::string_view header;
+  std::vector<bool> text_columns;
 };
 
 /// Throws ParseError.
-TableLayout find_layout(const TableSource& source, const TableOptions& options);
-
-/// Whether a cell says that it has no value.
-bool is_missing(std::string_view cell, const TableOptions& options);
+TableLayout find_layout(const TableSource& source);
 
 }  // namespace plait::io

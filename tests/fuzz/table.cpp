@@ -16,11 +16,14 @@ void consume(std::string_view input) {
     if (is_set(3)) table.columns.emplace_back("x");
     if (is_set(4)) table.delimiter = is_set(15) ? ' ' : ',';
     if (is_set(5)) table.decimal = ',';
-    if (is_set(6)) table.thousands = ',';
+    if (is_set(6)) table.thousands = is_set(14) ? ' ' : ',';
     if (is_set(8)) table.header = is_set(15);
     if (is_set(9)) table.skip_lines = {1, -1};
     if (is_set(10)) table.missing = {"?", "-9"};
     table.ragged = is_set(11);
+    if (is_set(12)) table.comments = is_set(15);
+    table.keep_totals = is_set(13);
+    if (is_set(14)) table.encoding = is_set(15) ? "utf-16" : "cp1252";
   }
   const TensorFile file(write_file("x.csv", input), options, table);
   // The contents may be of another format, with a tensor that no table holds.

@@ -116,15 +116,38 @@ TEST_F(Cli, EvalTakesATensorByNameAndConverts) {
 }
 
 TEST_F(Cli, ConvertKeepsEveryNameAndWhatMetadataItCan) {
-  save(folder_ / "m.safetensors", {{"w", eye(2)}, {"b", ones({2})}}, {.metadata = {{"a", "b"}}});
+  save(folder_ / "m.safetensors", {{"w", eye(2)}, {"b", ones({2})}, {"ids", asarray({2049})}},
+       {.metadata = {{"a", "b"}}});
   EXPECT_EQ(run("convert m.safetensors m.npz --compress"), 0);
   EXPECT_TRUE(same(load_all(folder_ / "m.npz").at("w"), eye(2)));
   EXPECT_EQ(run("convert m.safetensors m.safetensors --dtype float16"), 0);
   const TensorFile halves(folder_ / "m.safetensors");
   EXPECT_TRUE(same(halves.load("b"), ones({2}, float16)));
+  EXPECT_TRUE(same(halves.load("ids"), asarray({2049})));
   EXPECT_EQ(halves.metadata().at("a"), "b");
   EXPECT_TRUE(refuses("convert m.npz m.csv", "holds one tensor"));
   EXPECT_TRUE(refuses("convert m.npz:w m.csv --skip-lines 3-1", "numbers and ranges"));
+}
+
+TEST_F(Cli, MessagesSpellOptionsAsFlags) {
+  folder_.write("x.csv", "2023,2024\n1.5,2.5\n");
+  EXPECT_TRUE(refuses("show x.csv", "with --header or --no-header"));
+  folder_.write("x.csv", "name,v\nA,1\n#B,2\nTotal,3\n");
+  EXPECT_TRUE(refuses("show x.csv --columns v", "with --comments or --no-comments"));
+  EXPECT_TRUE(refuses("show x.csv --columns v --no-comments", "--skip-lines 4 to leave it out"));
+  EXPECT_EQ(run("eval x.T x=x.csv --columns v --no-comments --keep-totals"), 0);
+  EXPECT_EQ(out_, "[[1 2 3]]\n");
+  folder_.write("x.csv", "1 234\n");
+  EXPECT_TRUE(refuses("show x.csv", "--thousands space"));
+}
+
+TEST_F(Cli, ShowNumbersTheColumnsWhoseNamesItCannotDecode) {
+  folder_.write("x.csv", "\xe2\xe5\xf1\n7\n");
+  EXPECT_EQ(run("show x.csv"), 0);
+  EXPECT_THAT(out_, HasSubstr("\n0         7"));
+  EXPECT_THAT(err_, HasSubstr("--encoding"));
+  EXPECT_EQ(run("show x.csv --encoding cp1251"), 0);
+  EXPECT_THAT(out_, HasSubstr("\nвес       7"));
 }
 
 TEST_F(Cli, ContractsAndPlans) {

@@ -24,6 +24,13 @@ TEST_F(Documents, ARecordIsFloat32UnlessItSaysOtherwise) {
                std::complex(1.0, 2.0));
 }
 
+TEST_F(Documents, ARecordThatFloat32WouldRoundIsWider) {
+  EXPECT_TRUE(same(json(R"({"data": [16777217]})"), asarray({16777217})));
+  const Tensor leaf = json(R"({"data": [16777217], "requires_grad": true})");
+  EXPECT_TRUE(leaf.requires_grad());
+  EXPECT_TRUE(same(detach(leaf), asarray({16777217}, float64)));
+}
+
 TEST_F(Documents, NestedListsKeepTheirPrecision) {
   EXPECT_TRUE(same(json("[[1, -9007199254740993]]"), asarray({{1, -9007199254740993}})));
   EXPECT_TRUE(same(json("[18446744073709551615]"), asarray({UINT64_MAX}, uint64)));
@@ -77,7 +84,7 @@ TEST_F(Documents, ABadOneIsRefusedWithItsPlace) {
   EXPECT_FAILS(ParseError, "the dtype 'float8'", json(R"({"data": [], "dtype": "float8"})"));
   EXPECT_FAILS(ParseError, "300 as value 1, which does not fit uint8",
                json(R"({"data": [0, 300], "dtype": "uint8"})"));
-  EXPECT_FAILS(ParseError, "does not fit float32", json(R"({"data": [1e300]})"));
+  EXPECT_FAILS(ParseError, "does not fit float32", json(R"({"data": [1e300]})", float32));
   EXPECT_FAILS(ParseError, "neither true nor false", json(R"({"data": [], "requires_grad": 1})"));
   EXPECT_FAILS(ParseError, "the key 'data' twice", json(R"({"data": [1], "data": [2]})"));
 }

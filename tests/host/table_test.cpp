@@ -61,9 +61,11 @@ TEST_F(Tables, Utf16InEitherOrder) {
     big += {static_cast<char>(unit >> 8U), static_cast<char>(unit)};
   }
   for (const std::string& text : {little, big}) {
-    EXPECT_HOLDS(read(text)[0], {1, 2});
-    EXPECT_EQ(names(text), (Names{"µ", "y"}));
-    EXPECT_FAILS(ParseError, "line 3: this is neither UTF-8 nor UTF-16", read(text + '3'));
+    const TableOptions utf16{.encoding = "utf-16"};
+    EXPECT_HOLDS(read(text, utf16)[0], {1, 2});
+    EXPECT_EQ(names(text, utf16), (Names{"µ", "y"}));
+    EXPECT_FAILS(ParseError, "line 3: this is not text in the encoding", read(text + '3', utf16));
+    EXPECT_FAILS(FileError, R"(.encoding = "utf-16")", read(text));
   }
 }
 
@@ -75,7 +77,7 @@ TEST_F(Tables, NumbersKeepTheirPrecision) {
   EXPECT_TRUE(same(read("2.0\n1e2", {}, uint8), column({2, 100}, uint8)));
   EXPECT_FAILS(ParseError, "line 2: no dtype holds '9007199254740993' exactly",
                read("0.5\n9007199254740993"));
-  EXPECT_FAILS(ParseError, "ask for dtype=float64", read("123456789012345678901234"));
+  EXPECT_FAILS(ParseError, "ask for Options(float64)", read("123456789012345678901234"));
   EXPECT_TRUE(same(read("123456789012345678901234", {}, float64),
                    column(123456789012345678901234.0, float64)));
   EXPECT_FAILS(ParseError, "'300' does not fit int8", read("300", {}, int8));
@@ -108,7 +110,7 @@ TEST_F(Tables, ColumnsAreChosenByNameOrNumber) {
   EXPECT_TRUE(same(read("5.1,setosa\n4.9,setosa", {.columns = {0}}), column({5.1, 4.9}, float64)));
   EXPECT_TRUE(same(read("name,x\nBob,\nAl,1", {.columns = {"x"}}), column({kNan, 1}, float64)));
   EXPECT_TRUE(same(read("# t x\n1 2", {.columns = {"x"}}), column(2, int64)));
-  EXPECT_EQ(names("Temp\xe9rature;y\n1;2"), (Names{"Température", "y"}));
+  EXPECT_EQ(names("Temp\xe9rature;y\n1;2", {.encoding = "cp1252"}), (Names{"Température", "y"}));
   EXPECT_FAILS(ParseError, "no column is named 'z'; there are 'x', 'y'",
                read("x,y\n1,2", {.columns = {"z"}}));
   EXPECT_FAILS(ParseError, "several columns are named 'x'", read("x,x\n1,2", {.columns = {"x"}}));
@@ -119,16 +121,17 @@ TEST_F(Tables, ColumnsAreChosenByNameOrNumber) {
 TEST_F(Tables, AnAmbiguousCommaIsRefusedUntilAnOptionSettlesIt) {
   for (const std::string text : {"1,234\n5,678", "1,234;1\n5,678;1", "x\n\"1,234\"\n\"5,678\""}) {
     EXPECT_FAILS(ParseError, "'1,234'", read(text));
-    EXPECT_FAILS(ParseError, "or thousands=','", read(text));
+    EXPECT_FAILS(ParseError, "or .thousands = ','", read(text));
     EXPECT_HOLDS(read(text, {.decimal = ','})[{ellipsis, 0}], {1.234, 5.678});
     EXPECT_HOLDS(read(text, {.thousands = ','})[{ellipsis, 0}], {1234, 5678});
   }
   EXPECT_HOLDS(read("1,234\n5,678", {.delimiter = ','}), {{1, 234}, {5, 678}});
-  EXPECT_FAILS(ParseError, "decimal='.' or thousands='.'", read("12;1.500"));
+  EXPECT_FAILS(ParseError, ".decimal = '.' or .thousands = '.'", read("12;1.500"));
   EXPECT_HOLDS(read("12;1.500", {.thousands = '.'})[0], {12, 1500});
   EXPECT_FAILS(ParseError, "line 2: '1,5' may be one number", read("Wert\n1,5\n2,25"));
   EXPECT_FAILS(ParseError, "line 2: '2,05' may be one number", read("1,5\n2,05"));
-  EXPECT_FAILS(ParseError, "decimal=',' or thousands=',' if it is a column", read("1\n2\n3,5\n4"));
+  EXPECT_FAILS(ParseError, ".decimal = ',' or .thousands = ',' if it is a column",
+               read("1\n2\n3,5\n4"));
   EXPECT_FAILS(ParseError, "line 2: '2.5' is not a number where the decimal mark is ','",
                read("1,5;1\n2.5;1"));
 }
@@ -145,7 +148,7 @@ TEST_F(Tables, AnotherCellOrAHeaderSettlesAComma) {
 TEST_F(Tables, ARaggedRowIsRefusedUntilAnOptionSettlesIt) {
   const std::string text = "1,2\n\n3\n4,5\n";
   EXPECT_FAILS(ParseError, "line 3: '3' has 1 cell, but line 1 has 2", read(text));
-  EXPECT_FAILS(ParseError, "ragged=true to fill short rows with NaN, or skip_lines=[3]",
+  EXPECT_FAILS(ParseError, ".ragged = true to fill short rows with NaN, or .skip_lines = {3}",
                read(text));
   EXPECT_HOLDS(read(text, {.ragged = true}), {{1, 2}, {3, kNan}, {4, 5}});
   EXPECT_HOLDS(read(text, {.skip_lines = {3}}), {{1, 2}, {4, 5}});
@@ -168,7 +171,7 @@ TEST_F(Tables, ARowOfDataIsNeverTakenForAHeaderOrAComment) {
     EXPECT_FAILS(ParseError, "line 2: ", read(text)) << text;
   EXPECT_FAILS(ParseError, "line 2: 'abc'", read("name,x\nBob,abc\nAl,1", {.columns = {1}}));
   EXPECT_FAILS(ParseError, "nor is most of its column; say which columns", read("name,x\nAl,1"));
-  EXPECT_FAILS(ParseError, "line 3: 'Total', in cell 1", read("x,y\n1,2\nTotal,2\n"));
+  EXPECT_FAILS(ParseError, "line 3: 'Total,2' is labelled as a total", read("x,y\n1,2\nTotal,2\n"));
   EXPECT_HOLDS(read("x,y\n1,2\n3,4\nTotal,6\n", {.skip_lines = {-1}}), {{1, 2}, {3, 4}});
   EXPECT_FAILS(ParseError, "line 1: 'x'", read("x,y\n1,2", {.header = false}));
 }
@@ -176,7 +179,7 @@ TEST_F(Tables, ARowOfDataIsNeverTakenForAHeaderOrAComment) {
 TEST_F(Tables, AHeaderOfNumbersNeedsTheOption) {
   for (const std::string header : {"t,10,20", "0,1,2", ",0,1"}) {
     const std::string text = header + "\n0.5,1.5,2.5\n1.5,2.5,3.5\n";
-    EXPECT_FAILS(ParseError, "header=true", read(text)) << header;
+    EXPECT_FAILS(ParseError, ".header = true", read(text)) << header;
     EXPECT_EQ(read("Title\n" + text, {.header = true}).shape(), (Shape{2, 3})) << header;
   }
   EXPECT_HOLDS(read("0,1,2\n3,4,5"), {{0, 1, 2}, {3, 4, 5}});
@@ -200,6 +203,13 @@ TEST_F(Tables, AFaultFarIntoAFileIsReportedAtItsLineAndTheFirstWins) {
   const Tensor x = read(rows + "# c\r\n\r\n" + rows + "3,0.5");
   EXPECT_EQ(x.shape(), (Shape{200001, 2}));
   EXPECT_HOLDS(sum(x, 0), {200003, 400000.5});
+}
+
+TEST_F(Tables, ARowWithACommentsMarkIsFoundFarIntoAFile) {
+  std::string rows;
+  for (int i = 0; i < 100000; ++i) rows += "1,2\n";
+  EXPECT_FAILS(ParseError, "line 100001: '#3,4' may hold a comment", read(rows + "#3,4\n" + rows));
+  EXPECT_EQ(read(rows + "#3,4\n" + rows, {.comments = true}).shape(), (Shape{200000, 2}));
 }
 
 TEST_F(Tables, AnyMixOfHabitsGivesTheCleanOnesTensor) {

@@ -108,7 +108,8 @@ def test_a_spreadsheet_with_text_beside_its_numbers(folder, encoding, dialect):
     with open(folder / "X.CSV", "w", encoding=encoding, newline="") as file:
         rows = [["Café"], [], ["note", "€"], ['a,\n"b"', "1,234.5"], ["", ""], ["c", ""]]
         csv.writer(file, dialect).writerows(rows)
-    assert_same(plait.load(folder / "X.CSV", columns="€"), np.array([[1234.5], [np.nan]]))
+    found = plait.load(folder / "X.CSV", columns="€", encoding=encoding)
+    assert_same(found, np.array([[1234.5], [np.nan]]))
 
 
 def test_the_options_of_a_table(folder):
@@ -121,6 +122,98 @@ def test_the_options_of_a_table(folder):
         plait.load(folder / "x.csv", skip_lines=1)
     with pytest.raises(ValueError, match="one ASCII character"):
         plait.load(folder / "x.csv", delimiter="::")
+
+
+@pytest.mark.parametrize(
+    ("data", "dtype"),
+    [
+        ([1, 16777216], "f4"),
+        ([0.1, -2e-30], "f4"),
+        ([16777217, 1700000001], "i8"),
+        ([2**64 - 1], "u8"),
+        ([0.5, 16777217], "f8"),
+        ([0.1, 0.123456789012], "f8"),
+        ([1e-60, 1e300], "f8"),
+    ],
+)
+def test_a_record_is_float32_only_if_that_keeps_its_digits(folder, data, dtype):
+    for record in [{"data": data}, {"data": data, "shape": [len(data)], "requires_grad": False}]:
+        (folder / "x.json").write_text(json.dumps(record))
+        (folder / "x.msgpack").write_bytes(msgpack.packb(record))
+        for name in ["x.json", "x.msgpack"]:
+            assert_identical(plait.load(folder / name), np.array(data, dtype))
+            assert_identical(plait.load(folder / name, dtype="float64"), np.array(data, "f8"))
+
+
+def test_json_takes_an_encoding(folder):
+    (folder / "x.json").write_text('{"größe": [1]}', "cp1252")
+    assert list(plait.load(folder / "x.json", encoding="cp1252")) == ["größe"]
+    with pytest.raises(ValueError, match="encoding="):
+        plait.load(folder / "x.json")
+
+
+@pytest.mark.parametrize("name", ["x.safetensors", "x.npz", "x.json", "x.msgpack", "lists.json"])
+def test_a_floating_dtype_leaves_a_models_integers_alone(folder, name):
+    model = {"w": np.array([0.1]), "ids": np.array([2049, 100_001]), "mask": np.array([True])}
+    plait.save(folder / name, model)
+    if name == "lists.json":
+        (folder / name).write_text(json.dumps({key: x.tolist() for key, x in model.items()}))
+    found = plait.load(folder / name, dtype="float16")
+    for key, array in {**model, "w": model["w"].astype("f2")}.items():
+        assert_identical(found[key], array)
+    assert_identical(plait.load(folder / name, "ids", dtype="float32"), model["ids"].astype("f4"))
+    with pytest.raises(ValueError, match="'ids' in .* holds 2049, which float16 cannot"):
+        plait.load(folder / name, "ids", dtype="float16")
+
+
+@pytest.mark.parametrize("stored", DTYPES[:-2])
+@pytest.mark.parametrize("asked", DTYPES)
+def test_a_dtype_may_round_a_float_and_changes_nothing_else(folder, stored, asked):
+    edges = [
+        sign * (2**bits + step)
+        for bits in (0, 7, 8, 11, 15, 16, 24, 31, 32, 53, 63, 64)
+        for step in (-1, 0, 1)
+        for sign in (1, -1)
+    ]
+    for value in [*edges, 0.5, 1e-60, 1e300, np.inf, -np.inf, np.nan]:
+        with np.errstate(all="ignore"):
+            array = np.array([value]).astype(stored if abs(value) < 2**63 else "f8").astype(stored)
+            cast = array.astype(asked)
+        if array.dtype.kind == "f" and cast.dtype.kind in "fc":
+            fits = np.isinf(cast) == np.isinf(array)
+        else:
+            fits = cast.item() == array.item()
+        np.save(folder / "x.npy", array)
+        if fits:
+            assert_same(plait.load(folder / "x.npy", dtype=cast.dtype.name), cast)
+        else:
+            with pytest.raises(ValueError, match=f"which {cast.dtype.name} cannot"):
+                plait.load(folder / "x.npy", dtype=cast.dtype.name)
+
+
+@pytest.mark.parametrize("name", ["x.npy", "x.npz", "x.safetensors", "x.safetensors.index.json"])
+@pytest.mark.parametrize("new", [np.arange(4), np.arange(5, 9, dtype="i4"), np.ones(1, "i1")])
+def test_an_open_file_that_is_overwritten_is_refused(tmp_path, name, new):
+    target, other = (tmp_path / (start + name.removesuffix(".index.json")) for start in ["", "y"])
+    for path, array in [(target, np.arange(4, dtype="f4")), (other, new)]:
+        plait.save(path, array if name == "x.npy" else {"a": array})
+    (tmp_path / "x.safetensors.index.json").write_text('{"weight_map": {"a": "x.safetensors"}}')
+    file, before = plait.TensorFile(tmp_path / name), target.stat()
+    target.write_bytes(other.read_bytes())
+    os.utime(target, ns=(before.st_atime_ns, before.st_mtime_ns))  # As a coarse clock leaves it.
+    with pytest.raises(ValueError, match="since it was opened"):
+        file.load()
+
+
+def test_a_write_far_into_an_open_file_is_noticed(tmp_path):
+    np.save(tmp_path / "x.npy", np.zeros(100_000))
+    os.utime(tmp_path / "x.npy", (0, 0))
+    file = plait.TensorFile(tmp_path / "x.npy")
+    with open(tmp_path / "x.npy", "r+b") as stream:
+        stream.seek(-1, os.SEEK_END)
+        stream.write(b"1")
+    with pytest.raises(ValueError, match="has changed since it was opened"):
+        file.load()
 
 
 def test_requires_grad_is_saved_while_nothing_is_recorded(folder):

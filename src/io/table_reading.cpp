@@ -1,5 +1,3 @@
-#include "io/table.h"
-
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -11,8 +9,12 @@
 #include "base/interrupt.h"
 #include "io/arrays.h"
 #include "io/numbers.h"
+#include "io/table.h"
+#include "io/table_comments.h"
 #include "io/table_dialect.h"
 #include "io/table_layout.h"
+#include "io/table_totals.h"
+#include "io/table_words.h"
 #include "plait/indexing.h"
 #include "tensor/access.h"
 #include "tensor/primitives.h"
@@ -23,12 +25,19 @@ namespace {
 /// What one thread parses at a time. Less costs more hand-overs; more leaves threads idle.
 constexpr std::size_t kChunkBytes = 256 * kKiB;
 
+/// A message repeats the lines that are skipped already only if they are fewer than this.
+constexpr std::size_t kMostRepeatedLines = 20;
+
 void check_options(const TableOptions& options) {
-  for (const auto& mark : {options.decimal, options.thousands}) {
-    if (mark && mark != '.' && mark != ',')
-      fail<ValueError>("load: decimal and thousands must be '.' or ',', not {}",
-                       quoted_excerpt({&*mark, 1}));
-  }
+  if (options.decimal && options.decimal != '.' && options.decimal != ',')
+    fail<ValueError>("load: decimal must be '.' or ',', not {}",
+                     quoted_excerpt({&*options.decimal, 1}));
+  if (options.thousands && options.thousands != '.' && options.thousands != ',' &&
+      options.thousands != ' ')
+    fail<ValueError>("load: thousands must be '.', ',' or a space, not {}",
+                     quoted_excerpt({&*options.thousands, 1}));
+  if (options.thousands == ' ' && options.delimiter == ' ')
+    fail<ValueError>("load: delimiter and thousands cannot both be a space");
   if (options.decimal && options.decimal == options.thousands)
     fail<ValueError>("load: decimal and thousands cannot both be '{}'", *options.decimal);
   if (options.delimiter && !can_delimit(*options.delimiter))
@@ -62,6 +71,7 @@ struct Chunk {
   std::int64_t first_row = 0;
   std::int64_t most_rows = 0;
   std::int64_t rows = 0;
+  std::string_view last_row;  // Empty if it is bare numbers.
   std::exception_ptr fault;
 };
 
@@ -75,9 +85,9 @@ struct Misfit : std::exception {
 
 class BodyParser {
  public:
-  BodyParser(const TableSource& source, const TableLayout& layout, const TableOptions& options)
-      : source_(source), layout_(layout), options_(options) {
-    is_plain_ = layout.decimal == '.' && options.missing.empty() && options.columns.empty() &&
+  BodyParser(const TableSource& source, const TableLayout& layout)
+      : source_(source), layout_(layout), options_(source.options()), spell_(source.spell()) {
+    is_plain_ = layout.decimal == '.' && options_.missing.empty() && options_.columns.empty() &&
                 std::ssize(layout.columns) == layout.width;
     cut_into_chunks();
   }
@@ -104,8 +114,8 @@ class BodyParser {
         if (dtype == float64) {
           source_.refuse(misfit.cell,
                          text("no dtype holds {} exactly beside the other numbers; ask for "
-                              "dtype=float64 to round it, or choose among the columns",
-                              quoted_excerpt(misfit.cell)));
+                              "{} to round it, or choose among the columns",
+                              quoted_excerpt(misfit.cell), spell_.dtype(float64)));
         }
         dtype = dtype == int64 && misfit.number.has_magnitude() ? uint64 : float64;
       }
@@ -148,7 +158,7 @@ class BodyParser {
       Chunk& chunk = chunks_[i];
       try {
         chunk.fault = nullptr;
-        chunk.rows = parse_rows(chunk.text, elements + chunk.first_row * row_bytes, interrupt);
+        parse_rows(chunk, elements + chunk.first_row * row_bytes, interrupt);
       } catch (...) {
         chunk.fault = std::current_exception();
         last_needed = i;
@@ -156,31 +166,53 @@ class BodyParser {
     });
 
     std::int64_t rows = 0;
+    std::string_view last_row;
     for (const Chunk& chunk : chunks_) {
       if (chunk.fault) std::rethrow_exception(chunk.fault);
       if (rows < chunk.first_row)
         std::memmove(elements + rows * row_bytes, elements + chunk.first_row * row_bytes,
                      chunk.rows * row_bytes);
       rows += chunk.rows;
+      if (chunk.rows > 0) last_row = chunk.last_row;
     }
-    return rows == most_rows_ ? std::move(x) : std::move(x)[Slice(0, rows)];
+    if (rows < most_rows_) x = std::move(x)[Slice(0, rows)];
+    check_last_not_total(source_, layout_, last_row, x);
+    return x;
   }
 
-  std::int64_t parse_rows(std::string_view rest, char* out, Interrupt interrupt) const {
+  void parse_rows(Chunk& chunk, char* out, Interrupt interrupt) const {
+    std::string_view rest = chunk.text;
+    std::string_view last_row;
     std::int64_t count = 0;
     for (Row row;; ++count, out += itemsize_ * std::ssize(layout_.columns)) {
       interrupt.check();
-      if (is_plain_ && std::ssize(rest) >= layout_.width && take_plain_row(rest, out)) continue;
-      do {
-        if (!take_row(rest, layout_.delimiter, row)) return count;
-      } while (layout_.width > 1 && row.filled() == 0);
+      if (is_plain_ && std::ssize(rest) >= layout_.width && take_plain_row(rest, out)) {
+        last_row = {};
+        continue;
+      }
+      if (!take_data_row(rest, row)) break;
       store_row(row, out);
+      last_row = row.source;
     }
+    chunk.rows = count;
+    chunk.last_row = last_row;
+  }
+
+  bool take_data_row(std::string_view& rest, Row& row) const {
+    do {
+      const bool has_row = take_row(rest, layout_.dialect, row);
+      if (!row.skipped.empty()) check_comments(source_, layout_, row.skipped, Place::within);
+      if (!has_row) return false;
+    } while (layout_.width > 1 && row.filled() == 0);
+    if (std::ssize(row.cells) < layout_.width)
+      check_comments(source_, layout_, row.source, Place::within);
+    check_not_total(source_, layout_, row);
+    return true;
   }
 
   /// Most rows are bare numbers, and need not be split first. Any other is left to `store_row`.
   bool take_plain_row(std::string_view& rest, char* out) const {
-    const char delimiter = layout_.delimiter;
+    const char delimiter = layout_.dialect.delimiter;
     const char* at = rest.begin();
     Number number{};
     for (int left = layout_.width; left > 0; --left, out += itemsize_) {
@@ -211,47 +243,57 @@ class BodyParser {
     }
   }
 
+  /// The option that skips this row, as well as those that are skipped already.
+  std::string skipping(const Row& row) const {
+    std::vector<std::int64_t> lines;
+    if (options_.skip_lines.size() < kMostRepeatedLines) lines = options_.skip_lines;
+    lines.push_back(source_.line_of(row.source));
+    return spell_.skip_lines(lines);
+  }
+
   [[noreturn]] void refuse_width(const Row& row) const {
-    const std::int64_t line = source_.line_of(row.source);
     const bool may_be_number =
-        layout_.delimiter == ',' && is_number(row.source) && is_number(layout_.model);
+        layout_.dialect.delimiter == ',' && is_number(row.source) && is_number(layout_.model);
+    const std::string as_number =
+        may_be_number ? text("{} or {} if it is a column of numbers, ",
+                             spell_.character("decimal", ','), spell_.character("thousands", ','))
+                      : "";
     const int cells =
         std::ssize(row.cells) < layout_.width ? static_cast<int>(row.cells.size()) : row.filled();
     source_.refuse(
         row.source,
-        text("{} has {} cell{}, but line {} has {}; say {}ragged=true to fill short rows with "
-             "NaN, or skip_lines=[{}]",
+        text("{} has {} cell{}, but line {} has {}; say {}{} to fill short rows with NaN, or {}",
              quoted_excerpt(row.source), cells, cells == 1 ? "" : "s",
-             source_.line_of(layout_.model), layout_.width,
-             may_be_number ? "decimal=',' or thousands=',' if it is a column of numbers, " : "",
-             line));
+             source_.line_of(layout_.model), layout_.width, as_number, spell_.flag("ragged", true),
+             skipping(row)));
   }
 
   [[noreturn]] void refuse_word(const Row& row, std::string_view cell, int column) const {
     if (is_number(cell)) {
       source_.refuse(cell, text("{} is not a number where the decimal mark is '{}'; correct it, or "
-                                "name the mark with decimal",
-                                quoted_excerpt(cell), layout_.decimal));
+                                "name the mark with {}",
+                                quoted_excerpt(cell), layout_.decimal, spell_.name("decimal")));
     }
     const bool may_be_header = row.source.begin() == layout_.body.begin() && layout_.names.empty();
-    const bool is_text_column =
-        column < std::ssize(layout_.holds_text) && layout_.holds_text[column];
-    if (is_text_column && !may_be_header) {
+    if (layout_.holds_text(column) && !may_be_header) {
       source_.refuse(cell, text("{}, in cell {}, is not a number, nor is most of its column; say "
-                                "which columns to load, or missing=[{}] if it stands for none",
-                                quoted_excerpt(cell), column + 1, quoted_excerpt(cell)));
+                                "which columns to load with {}, or {} if it stands for none",
+                                quoted_excerpt(cell), column + 1, spell_.name("columns"),
+                                spell_.missing(cell)));
     }
-    source_.refuse(cell,
-                   text("{}, in cell {}, is not a number; say {}missing=[{}] if it stands for "
-                        "none, skip_lines=[{}], or which columns to load",
-                        quoted_excerpt(cell), column + 1,
-                        may_be_header ? "header=true if this row names the columns, " : "",
-                        quoted_excerpt(cell), source_.line_of(row.source)));
+    source_.refuse(
+        cell,
+        text("{}, in cell {}, is not a number; say {}{} if it stands for "
+             "none, {} if the row is not data, or which columns to load with {}",
+             quoted_excerpt(cell), column + 1,
+             may_be_header ? spell_.flag("header", true) + " if this row names the columns, " : "",
+             spell_.missing(cell), skipping(row), spell_.name("columns")));
   }
 
   const TableSource& source_;
   const TableLayout& layout_;
   const TableOptions& options_;
+  OptionSpeller spell_;
   bool is_plain_ = false;
   std::vector<Chunk> chunks_;
   std::int64_t most_rows_ = 0;
@@ -259,25 +301,13 @@ class BodyParser {
   std::int64_t itemsize_ = 0;
 };
 
-void check_fits_table(const Tensor& x) {
-  if (is_complex(x.dtype()))
-    fail<DTypeError>("save: a table has no {}; save its parts, or use another format", x.dtype());
-  if (x.ndim() > 2 || x.size() == 0) {
-    fail<ShapeError>(
-        "save: a table cannot have the shape {}; it takes one or more rows and columns", x.shape());
-  }
-}
-
-/// A space after each comma keeps rows such as 100,200 from being taken for one number.
-std::string separator_for(const Tensor& x, char delimiter) {
-  std::string separator(1, delimiter);
-  if (delimiter != ',' || !is_integer(x.dtype()) || x.ndim() != 2 || x.shape()[1] != 2)
-    return separator;
-  Pieces first_row(x[0]);
-  const char* elements = first_row.next().data();
-  const std::string line = text("{},{}", number_at(x.dtype(), elements),
-                                number_at(x.dtype(), elements + itemsize(x.dtype())));
-  return parse_number(line, '.') ? ", " : ",";
+/// Why the names of the loaded columns cannot be given, or null.
+std::exception_ptr fault_in_names(const TableSource& source, const TableLayout& layout) try {
+  if (!is_utf8(layout.header) && !std::ranges::all_of(layout.names, is_utf8))
+    source.refuse(layout.header, "the names of the columns cannot be read");
+  return nullptr;
+} catch (const ParseError&) {
+  return std::current_exception();
 }
 
 }  // namespace
@@ -288,24 +318,12 @@ Contents read_table(const std::string& path, Text contents, std::optional<DType>
   // DOS ends its files so.
   if (contents.view().ends_with('\x1a')) contents.chars().back() = ' ';
   blank_out(contents, options.skip_lines, path);
-  const TableSource source(path, contents.view());
-  const TableLayout layout = find_layout(source, options);
-  BodyParser parser(source, layout, options);
+  const TableSource source(path, contents.view(), options);
+  const TableLayout layout = find_layout(source);
+  BodyParser parser(source, layout);
   return {.items = {item_of(asked ? parser.parse_as(*asked) : parser.parse_losslessly())},
-          .columns = layout.names};
-}
-
-void write_table(const Parcel& parcel, char delimiter, AtomicFile& file) {
-  const Tensor& x = parcel.tensors[0].values;
-  check_fits_table(x);
-  const std::int64_t width = x.ndim() == 2 ? x.shape()[1] : 1;
-  const std::string separator = separator_for(x, delimiter);
-  std::int64_t column = 0;
-  write_elements(x, file, [&](std::string& out, const char* element) {
-    append_number(out, x.dtype(), element);
-    column = column + 1 == width ? 0 : column + 1;
-    out += column == 0 ? "\n" : std::string_view(separator);
-  });
+          .columns = layout.names,
+          .columns_fault = fault_in_names(source, layout)};
 }
 
 }  // namespace plait::io
