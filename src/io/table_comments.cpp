@@ -61,13 +61,12 @@ void check_comments(const TableSource& source, const TableLayout& layout, std::s
   Row row;
   while (!lines.empty()) {
     const std::string_view line = take_line(lines);
-    // A comment at the end of a line hides nothing if the row is whole without it.
     std::string_view rest = line;
-    if (take_row(rest, layout.dialect, row) &&
-        (std::ssize(row.cells) >= layout.width || line.find('#') == std::string_view::npos))
-      continue;
+    const std::int64_t cells = take_row(rest, layout.dialect, row) ? std::ssize(row.cells) : 0;
+    // A comment at the end of a line hides nothing if the row is whole without it.
+    if (cells >= layout.width) continue;
     rest = line;
-    if (!take_row(rest, {layout.dialect.delimiter, false}, row) ||
+    if (!take_row(rest, {layout.dialect.delimiter, false}, row) || std::ssize(row.cells) == cells ||
         !may_be_data(row, layout, source.options(), place))
       continue;
     source.refuse(line, text("{} may hold a comment, or be a row of data; say which, with {} or {}",

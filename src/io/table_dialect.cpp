@@ -84,14 +84,14 @@ bool has_fraction_form(const Row& row) {
   return row.cells.size() == 2 && is_digits(row.cells[1]) && parse_number(row.source, ',');
 }
 
+std::string_view without_sign(std::string_view cell) {
+  return cell.substr(std::min(cell.find_first_of("0123456789"), cell.size()));
+}
+
 /// Whether a row is odd as two numbers, as 1,05 and -0,5 and 1 234,5 are.
 bool is_odd_as_pair(const Row& row) {
   return has_leading_zero(row.cells[1]) || row.cells[0] == "-0" ||
-         row.cells[0].find_first_not_of("+-.0123456789") != std::string_view::npos;
-}
-
-std::string_view without_sign(std::string_view cell) {
-  return cell.substr(std::min(cell.find_first_of("0123456789"), cell.size()));
+         without_sign(row.cells[0]).find_first_not_of(".0123456789") != std::string_view::npos;
 }
 
 /// How a row that is split at spaces would read if single spaces stood between thousands.

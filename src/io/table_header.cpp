@@ -81,7 +81,7 @@ class CaptionFinder {
     const Row& row = rows_[index];
     const bool is_quoted = row.quote_of(0) != '\0';
     const bool is_declared = options_.header || has_wanted_names(row);
-    if (index > first_data_ || row.filled() + 1 != sample_.filled() ||
+    if (index > first_data_ || row.filled() == 0 || row.filled() + 1 != sample_.filled() ||
         row.cells.size() + 1 != sample_.width() || !begin_with_labels(data) ||
         (!is_quoted && !is_declared && std::ranges::any_of(row.cells, is_number)))
       return std::nullopt;
@@ -166,14 +166,14 @@ class CaptionFinder {
     return !cells.empty() && std::ranges::all_of(cells, lacks_value);
   }
 
-  /// No list has every unit, so half of the cells are enough.
+  /// No list has every unit, so most of the cells are enough.
   bool holds_units(const Row& row) const {
     std::vector<std::string_view> cells = sample_.over_numbers(row);
     if (std::ranges::any_of(cells, is_number) || std::ranges::any_of(cells, is_placeholder))
       return false;
     std::erase(cells, "-");
     return !cells.empty() && !sample_.fits_pattern(row) &&
-           2 * std::ranges::count_if(cells, is_unit) >= std::ssize(cells);
+           2 * std::ranges::count_if(cells, is_unit) > std::ssize(cells);
   }
 
   /// Whether it has a name for each group of columns, written once or repeated.
@@ -195,7 +195,10 @@ class CaptionFinder {
   /// Of two rows of words that both span the table, whether the lower is the header. If not, it
   /// holds units, or is a row of data that has gone wrong.
   bool is_title_over(std::size_t upper, std::size_t lower) const {
-    if (holds_units(rows_[lower])) return false;
+    // After a blank row, t,h is rather a header than tonnes and hours.
+    if (holds_units(rows_[lower]))
+      return follows_blank(lower) &&
+             rows_[lower].source.find_first_of("([") == std::string_view::npos;
     const bool is_prose = dialect_.delimiter == ' ' && is_sentence(rows_[upper].source);
     return follows_blank(lower) || holds_units(rows_[lower + 1]) ||
            (lower == upper + 1 && (is_prose || names_groups(rows_[upper])));

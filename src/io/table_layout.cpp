@@ -17,15 +17,15 @@
 namespace plait::io {
 namespace {
 
-/// Finds columns by name, each in constant time.
+/// Finds columns by name, each in constant time. If none has the name, case is ignored.
 class NameIndex {
  public:
   NameIndex(const TableSource& source, const std::optional<Row>& header)
       : source_(source), header_(header) {
     for (int j = 0, count = header ? header->filled() : 0; j < count; ++j) {
       names_.push_back(header->name_in(j));
-      const auto [entry, is_new] = positions_.emplace(names_.back(), j);
-      if (!is_new) entry->second = kSeveral;
+      add(exact_, names_.back(), j);
+      add(in_any_case_, lower_case(names_.back()), j);
     }
   }
 
@@ -38,22 +38,37 @@ class NameIndex {
       fail<ParseError>("load: {} has no header that names a column {}", source_.path(),
                        quoted_excerpt(name));
     }
-    const auto found = positions_.find(name);
-    if (found != positions_.end() && found->second != kSeveral) return found->second;
+    const int position =
+        find(exact_, name).value_or(find(in_any_case_, lower_case(name)).value_or(kNone));
+    if (position >= 0) return position;
     source_.refuse(
         header_->source,
-        found == positions_.end()
+        position == kNone
             ? text("no column is named {}; there are {}", quoted_excerpt(name), listed(names_))
             : text("several columns are named {}; choose by number", quoted_excerpt(name)));
   }
 
  private:
-  static constexpr int kSeveral = -1;
+  using Positions = std::unordered_map<std::string, int>;
+
+  static constexpr int kNone = -1;
+  static constexpr int kSeveral = -2;
+
+  static void add(Positions& positions, const std::string& name, int position) {
+    const auto [entry, is_new] = positions.emplace(name, position);
+    if (!is_new) entry->second = kSeveral;
+  }
+
+  static std::optional<int> find(const Positions& positions, const std::string& name) {
+    const auto found = positions.find(name);
+    return found == positions.end() ? std::nullopt : std::optional(found->second);
+  }
 
   const TableSource& source_;
   const std::optional<Row>& header_;
   std::vector<std::string> names_;
-  std::unordered_map<std::string, int> positions_;
+  Positions exact_;
+  Positions in_any_case_;
 };
 
 /// A delimiter that was elected may be a mark within the numbers.

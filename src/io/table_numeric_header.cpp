@@ -16,7 +16,7 @@ using Cells = std::span<const std::string_view>;
 constexpr int kFirstYear = 1800;
 constexpr int kLastYear = 2100;
 
-/// Whole numbers this far outside the years are still of their kind, so a row of them is no header.
+/// Numbers this far outside the years are still of their kind, so a row of them is no header.
 constexpr int kYearMargin = 300;
 
 /// Over whole numbers, years that lie further apart are rather a coincidence.
@@ -62,21 +62,23 @@ bool is_quoted_alone(const Row& first, const Row& second) {
     // A comma needs its quotes.
     if (first.quote_of(j) == '\0' || first.cells[j].find(',') != std::string_view::npos)
       return false;
-    has_bare_below = has_bare_below || (second.quote_of(j) == '\0' && is_number(second.cells[j]));
+    if (second.quote_of(j) != '\0') return false;
+    has_bare_below = has_bare_below || is_number(second.cells[j]);
   }
   return has_bare_below;
 }
 
 bool are_years_over(Cells first, Cells below, bool has_labels) {
   if (!are_years(first)) return false;
-  if (std::ranges::any_of(below, is_decimal)) return true;
   const auto is_near_years = [](std::string_view cell) {
-    return whole_in(cell) >= kFirstYear - kYearMargin && whole_in(cell) <= kLastYear + kYearMargin;
+    const int whole = whole_in(cell.substr(0, cell.find_first_of(".,")));
+    return whole >= kFirstYear - kYearMargin && whole <= kLastYear + kYearMargin;
   };
+  if (std::ranges::all_of(below, is_near_years)) return false;
   const auto are_far_apart = [](int a, int b) { return std::abs(a - b) > kMaxYearStep; };
   const bool are_close =
       first.size() > 1 && std::ranges::adjacent_find(first, are_far_apart, whole_in) == first.end();
-  return (has_labels || are_close) && !std::ranges::all_of(below, is_near_years);
+  return has_labels || are_close || std::ranges::any_of(below, is_decimal);
 }
 
 }  // namespace
@@ -84,8 +86,7 @@ bool are_years_over(Cells first, Cells below, bool has_labels) {
 bool are_years(std::span<const std::string_view> cells) {
   const auto is_year = [](int value) { return value >= kFirstYear && value <= kLastYear; };
   return !cells.empty() && std::ranges::all_of(cells, is_year, whole_in) &&
-         (is_rising(cells) ||
-          std::ranges::adjacent_find(cells, std::less_equal(), whole_in) == cells.end());
+         (cells.size() == 1 || std::ranges::count(cells, cells[0]) < std::ssize(cells));
 }
 
 std::string_view numeric_header_role(const TableSample& sample) {

@@ -8,7 +8,7 @@
 
 namespace plait::io {
 
-/// Whether the cells are years, in rising or falling order.
+/// Whether the cells are years, and not one year again and again.
 bool are_years(std::span<const std::string_view> cells);
 
 /// What the sample's first row of data may do instead, such as "name the columns by year". Empty if

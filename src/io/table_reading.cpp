@@ -175,6 +175,7 @@ class BodyParser {
       rows += chunk.rows;
       if (chunk.rows > 0) last_row = chunk.last_row;
     }
+    if (rows == 0) fail<ParseError>("load: {} holds no numbers", source_.path());
     if (rows < most_rows_) x = std::move(x)[Slice(0, rows)];
     check_last_not_total(source_, layout_, last_row, x);
     return x;

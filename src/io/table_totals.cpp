@@ -24,13 +24,28 @@ constexpr int kLeastTerms = 3;
 /// Allows for the rounding of float32.
 constexpr double kSumTolerance = 1e-6;
 
-/// The label is the first cell that is not empty, or the next if that one numbers the row.
+/// The label is the first cell that begins as no number or date does.
 TotalLabel label_of(const Row& row) {
-  const auto first = std::ranges::find_if_not(row.cells, &std::string_view::empty);
-  if (first == row.cells.end()) return TotalLabel::none;
-  if (!is_digits(*first) || first + 1 == row.cells.end()) return total_label(*first);
-  const TotalLabel label = total_label(first[1]);
-  return label == TotalLabel::statistic ? TotalLabel::prefix : label;
+  bool follows_number = false;
+  for (const std::string_view cell : row.cells) {
+    if (cell.empty()) continue;
+    if (!is_digit(cell[0]) && cell[0] != '-') {
+      const TotalLabel label = total_label(cell);
+      return follows_number && label == TotalLabel::statistic ? TotalLabel::prefix : label;
+    }
+    follows_number = true;
+  }
+  return TotalLabel::none;
+}
+
+/// The first column of text, or else the first that is no margin.
+std::size_t label_column(const TableLayout& layout) {
+  const auto text_column = std::ranges::find(layout.text_columns, true);
+  if (text_column != layout.text_columns.end()) return text_column - layout.text_columns.begin();
+  Row model;
+  std::string_view rest = layout.model;
+  take_row(rest, layout.dialect, model);
+  return std::ranges::find_if_not(model.cells, &std::string_view::empty) - model.cells.begin();
 }
 
 /// Whether each number in the last row is the sum of its column, and one has `least_terms` or more.
@@ -87,15 +102,12 @@ void check_not_total(const TableSource& source, const TableLayout& layout, const
 void check_last_not_total(const TableSource& source, const TableLayout& layout,
                           std::string_view last_row, const Tensor& loaded) {
   Row row;
-  Row model;
-  std::string_view model_text = layout.model;
   if (source.options().keep_totals || loaded.shape()[0] < 2 ||
-      !take_row(last_row, layout.dialect, row) || !take_row(model_text, layout.dialect, model))
+      !take_row(last_row, layout.dialect, row))
     return;
   if (label_of(row) != TotalLabel::none) refuse_total(source, layout, row, kLabelled);
 
-  const auto label = static_cast<std::size_t>(
-      std::ranges::find_if_not(model.cells, &std::string_view::empty) - model.cells.begin());
+  const std::size_t label = label_column(layout);
   if (label >= row.cells.size() ||
       !(row.cells[label].empty() || is_text(row.cells[label], source.options())))
     return;

@@ -116,6 +116,9 @@ bool is_unit(std::string_view cell) {
   if (is_among(cell, kUnitSigns)) return true;
   if (cell.starts_with("1/")) cell.remove_prefix(2);
   if (cell.empty() || is_digit(cell[0]) || cell[0] == '-') return false;
+  // Anything may be counted per unit, as in cells/mL.
+  if (const std::size_t slash = cell.find('/'); slash != std::string_view::npos && slash > 1)
+    cell.remove_prefix(slash + 1);
   // Signs such as µ and ° are passed over, so their encoding does not matter.
   bool has_unit = false;
   for (const char* at = cell.begin();

@@ -38,7 +38,7 @@ struct Spelling {
       opening += '+';
   }
 
-  /// More cells than there are years.
+  /// Enough to tell, however wide the table is.
   static constexpr std::size_t kMostCells = 1000;
 
   std::string separator;

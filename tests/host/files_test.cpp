@@ -130,7 +130,7 @@ TEST_F(Files, OtherFormatsAreRefusedByName) {
   EXPECT_FAILS(FileError, "gzip", load_bytes("x.csv.gz", "\x1f\x8b\b"));
   EXPECT_FAILS(FileError, "git lfs pull",
                load_bytes("x.safetensors", "version https://git-lfs.github.com/spec/v1\n"));
-  EXPECT_FAILS(FileError, "neither text nor", load_bytes("x.bin", "\1\2\0\3"s));
+  EXPECT_FAILS(FileError, "neither UTF-8 text nor", load_bytes("x.bin", "\1\2\0\3"s));
   EXPECT_FAILS(FileError, "No such file", load(folder_ / "absent.npy"));
   EXPECT_FAILS(FileError, "Is a directory", load(folder_.path()));
   EXPECT_FAILS(ValueError, "null character", load(folder_ / "x.npy\0y"s));

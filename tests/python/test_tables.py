@@ -103,7 +103,18 @@ def test_labelled_rows_of_words_are_not_passed_over(table, text):
 
 @pytest.mark.parametrize(
     "units",
-    ["s,m", "m,m", "W/m2,Deg C\nAvg,Avg", "%,°C", "µg/L,kPa", "1/s,-", "years,USD", "nA,nA", "s,"],
+    [
+        "s,m",
+        "m,m",
+        "W/m2,Deg C\nAvg,Avg",
+        "%,°C",
+        "µg/L,kPa",
+        "1/s,-",
+        "years,USD",
+        "cells/mL,mg/dL",
+        "nA,nA",
+        "s,",
+    ],
 )
 def test_rows_of_units_are_passed_over(table, units):
     file = plait.TensorFile(table(f"first x,y\n{units}\n1,2\n"))
@@ -118,6 +129,10 @@ def test_a_loggers_table(table):
 @pytest.mark.parametrize("groups", ["Size,Size,Age", "Size,,Age", "All,All,All"])
 def test_names_of_groups_may_stand_over_the_header(table, groups):
     assert plait.TensorFile(table(f"{groups}\nx,y,z\n1,2,3\n")).columns == ["x", "y", "z"]
+
+
+def test_a_header_that_looks_like_units_may_follow_a_title(table):
+    assert plait.TensorFile(table("Report,May\n\nt,h\n1,2\n")).columns == ["t", "h"]
 
 
 def test_single_quotes(table):
@@ -194,6 +209,7 @@ def test_totals_are_found_anywhere_and_by_their_sums(table):
     text = "name,v\nA,1\nEast total,1\nB,2\nWest total,2\nTotal,3\n"
     assert_refused(table(text), 3, "skip_lines=[3, 5, 6]", columns="v")
     assert_refused(table(",name,v\n0,A,1\n1,Total,1\n"), 3, "keep_totals=True", columns="v")
+    assert_refused(table("v,name\n1.5,A\n1.5,Sum\n"), 3, "keep_totals=True", columns="v")
     assert_refused(table("name,v\nA,1\nB,4\n,5\n"), 4, "holds the total", columns="v")
     assert_refused(table("name,v\nA,0.1\nB,0.2\nC,4\nYhteensä,4.3\n"), 5, "total", columns="v")
     assert_refused(table("id,v\n1,10\n2,25\n3,7\n,42\n"), 5, "holds the total")
@@ -209,6 +225,7 @@ def test_totals_are_found_anywhere_and_by_their_sums(table):
     ("text", "columns", "line"),
     [
         ("2023,2024\n1.5,2.5\n3.5,4.5\n", None, 1),
+        ("2023,2023,2024\n1.5,2.5,1\n3.5,4.5,1\n", None, 1),
         ("2024,2023\n15,25\n35,45\n", None, 1),
         ('"10","20"\n1,2\n3,4\n', None, 1),
         ("country,2023,2024\nFR,1,2\nDE,3,4\n", [1, 2], 1),
@@ -228,6 +245,7 @@ def test_a_header_of_numbers_is_not_data(table, text, columns, line):
 def test_years_may_be_data(table):
     assert_loads(table("2023,2024\n1,2\n"), [[2023, 2024], [1, 2]], header=False)
     assert_loads(table("1990,1995\n2001,2004\n"), [[1990, 1995], [2001, 2004]])
+    assert_loads(table("1900,2000\n1900.5,1999.5\n"), [[1900, 2000], [1900.5, 1999.5]])
     assert_loads(table("2023,1.5\n2024,2.5\n"), [[2023, 1.5], [2024, 2.5]])
     assert_loads(table("Al,1990\nBo,1985\n"), [[1990], [1985]], columns=1)
     assert_loads(table("a,b\n2023,2024\n1,2\n"), [[2023, 2024], [1, 2]])
@@ -284,6 +302,10 @@ def test_no_encoding_is_guessed(table):
     assert_refused(table(b"x\n\xff\n"), 2, "not text in the encoding 'utf-8'", encoding="utf-8")
     with pytest.raises(ValueError, match="no encoding named 'klingon'"):
         plait.load(table("1"), encoding="klingon")
+
+
+def test_a_name_in_another_case_serves_if_none_is_exact(table):
+    assert_loads(table("Height,m,M\n1,2,3\n"), [[1, 3, 2]], columns=["height", "M", "m"])
 
 
 def test_many_columns_by_name(table):
