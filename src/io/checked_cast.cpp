@@ -10,6 +10,7 @@
 #include "plait/elementwise.h"
 #include "plait/indexing.h"
 #include "plait/manipulation.h"
+#include "plait/print.h"
 #include "plait/reduction.h"
 
 namespace plait::io {
@@ -47,18 +48,20 @@ Tensor misfits(const Tensor& x, Tensor y) {
   return changed | (floats >= limit) | (floats < -limit);
 }
 
+std::string spelled(const Tensor& element) {
+  if (is_complex(element.dtype())) return to_string(element);
+  Pieces bytes(element);
+  return to_string(number_at(element.dtype(), &bytes.next().front()));
+}
+
 }  // namespace
 
 Tensor checked_cast(const Tensor& x, const Destination& to) {
   Tensor y = astype(x, to.dtype);
   if (always_fits(x.dtype(), to.dtype) || !any(misfits(x, y)).item<bool>()) return y;
-  const Tensor wrong = x[misfits(x, y)][0];
   fail<ValueError>(
       "load: {} holds {}, which {} cannot; load it as {}, and cast with astype if that is meant",
-      to.subject,
-      is_complex(x.dtype()) ? "a number"
-                            : to_string(number_at(x.dtype(), Pieces(wrong).next().data())),
-      to.dtype, x.dtype());
+      to.subject, spelled(x[misfits(x, y)][0]), to.dtype, x.dtype());
 }
 
 }  // namespace plait::io

@@ -22,7 +22,8 @@ class NameIndex {
  public:
   NameIndex(const TableSource& source, const std::optional<Row>& header)
       : source_(source), header_(header) {
-    for (int j = 0, count = header ? header->filled() : 0; j < count; ++j) {
+    if (!header) return;
+    for (int j = 0, count = header->filled(); j < count; ++j) {
       names_.push_back(header->name_in(j));
       add(exact_, names_.back(), j);
       add(in_any_case_, lower_case(names_.back()), j);
