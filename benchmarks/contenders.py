@@ -1,18 +1,15 @@
 """The libraries in the race, each behind the same few calls."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
+import peers
+from peers import Function
 
 import plait
-
-Function = Callable[..., Any]
 
 
 @dataclass
@@ -22,6 +19,7 @@ class Contender:
     prepare: Function  # From a formula to a function of arrays.
     wait: Function  # For a tuple of results.
     download: Function = np.asarray
+    replayed: Function = lambda call: call  # From a function of no arguments to a faster one.
 
 
 def with_numpy(device: str) -> list[Contender]:
@@ -31,27 +29,22 @@ def with_numpy(device: str) -> list[Contender]:
 
 
 def with_torch(device: str) -> list[Contender]:
-    import torch
-
-    device = device if device == "cpu" else "cuda"
-    torch.set_num_threads(plait.num_threads())
+    torch, device = peers.tuned_torch(), peers.torch_device(device)
     # Its `max` and `min` give positions too, which the others are spared.
     names = ["exp", "log", "sqrt", "tanh", "where", "sum", "mean"]
     xp = SimpleNamespace(max=torch.amax, min=torch.amin, **{n: getattr(torch, n) for n in names})
 
-    def contender(name: str, prepare: Function) -> Contender:
+    def contender(mode: str) -> Contender:
         return Contender(
-            name,
+            mode,
             lambda array: torch.from_numpy(array).to(device),
-            prepare,
+            lambda f: partial(peers.compiled_for(mode, f, dynamic=False), xp),
             lambda results: None if device == "cpu" else torch.cuda.synchronize(),
             lambda tensor: tensor.cpu().numpy(),
+            partial(peers.replayed_for, mode),
         )
 
-    return [
-        contender("torch", lambda f: partial(f, xp)),
-        contender("torch.compile", lambda f: partial(torch.compile(f, dynamic=False), xp)),
-    ]
+    return [contender(mode) for mode in peers.torch_modes(device)]
 
 
 def with_jax(device: str) -> list[Contender]:
@@ -80,6 +73,6 @@ def installed(devices: list[str]) -> list[Contender]:
         for each in devices
     ]
     for module, make in [("numpy", with_numpy), ("torch", with_torch), ("jax", with_jax)]:
-        if find_spec(module) is not None:
+        if peers.is_installed(module):
             found += make(device)
     return found

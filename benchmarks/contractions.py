@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import peers
 
 import plait
 
@@ -64,7 +65,7 @@ class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         self.on_cpu = options.device == "cpu"
-        self.torch = optional("torch")
+        self.torch: Any = peers.tuned_torch() if peers.is_installed("torch") else None
         self.generator = plait.random.default_rng(0)
         plait.set_default_device(options.device)
 
@@ -74,7 +75,7 @@ class Bench:
         return x
 
     def in_torch(self, x: plait.Tensor) -> Any:
-        return self.torch.from_dlpack(x.to("cpu" if self.on_cpu else "cuda")).clone()
+        return self.torch.from_dlpack(x.to(peers.torch_device(self.options.device))).clone()
 
     def seconds(self, work: Work) -> float:
         """The median of whole calls, after one that is not counted."""
@@ -94,7 +95,7 @@ class Bench:
             del result
         return statistics.median(times[1:])
 
-    def peers(self, equation: str, operands: list[plait.Tensor]) -> Iterator[tuple[str, Work]]:
+    def rivals(self, equation: str, operands: list[plait.Tensor]) -> Iterator[tuple[str, Work]]:
         """Each gives a row-major result."""
         wanted = self.options.peers.split(",")
         if self.on_cpu and "numpy" in wanted:
@@ -108,7 +109,11 @@ class Bench:
             yield "torch", lambda: self.torch.einsum(equation, *tensors).contiguous()
         if "jax" in wanted and (jax := optional("jax")):
             compiled = jax.jit(partial(jax.numpy.einsum, equation, precision="highest"))
-            yield "jax", partial(compiled, *[jax.device_put(np.asarray(x)) for x in operands])
+            place = jax.devices("cpu" if self.on_cpu else "gpu")[0]
+            yield (
+                "jax",
+                partial(compiled, *[jax.device_put(np.asarray(x), place) for x in operands]),
+            )
 
     def shares(self, equation: str, operands: list[plait.Tensor], limit: Work) -> dict[str, float]:
         least = self.seconds(limit)
@@ -117,7 +122,9 @@ class Bench:
             plait.Tensor.copy if len(operands) == 1 else plait.asarray
         )
         own = self.seconds(lambda: finish(plait.einsum(equation, *operands)))
-        theirs = {name: least / self.seconds(work) for name, work in self.peers(equation, operands)}
+        theirs = {
+            name: least / self.seconds(work) for name, work in self.rivals(equation, operands)
+        }
         return {"ms": own * 1e3, "plait": least / own, **theirs}
 
     def pairwise(self, case: Case) -> dict[str, float] | None:
@@ -168,7 +175,7 @@ class Bench:
         return row
 
     def networks(self, case: Case) -> dict[str, float] | None:
-        """Speed over PyTorch's, when opt_einsum leads it along the same path."""
+        """Speed over PyTorch's, led along the same path by opt_einsum, or as a CUDA graph."""
         if not case.get("fits_4gb", True):
             return None
         inputs, output = case["inputs"], case["output"]
@@ -186,8 +193,13 @@ class Bench:
         expression = opt_einsum.contract_expression(equation, *shapes, optimize=plan.path)
         theirs = partial(expression, *[self.in_torch(x) for x in operands])
         np.testing.assert_allclose(np.asarray(ours()), theirs().cpu().numpy(), rtol=2e-3)
+        ways: list[Work] = [lambda: theirs().contiguous()]
+        if not self.on_cpu:
+            ways.append(peers.CudaGraph(ways[0]))
+            for _ in range(peers.CudaGraph.WARM_UP):
+                ways[-1]()
         own = self.seconds(ours)
-        return {"ms": own * 1e3, "over torch": self.seconds(lambda: theirs().contiguous()) / own}
+        return {"ms": own * 1e3, "over torch": min(map(self.seconds, ways)) / own}
 
 
 def verify(equation: str, operands: list[plait.Tensor]) -> None:
@@ -224,7 +236,9 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--gflop", type=float, default=100, help="the largest case for a CPU")
     parser.add_argument("--seconds", type=float, help="for each search")
-    options = parser.parse_args()
+    options = peers.parse_with_warm_heap(parser)
+    packages = ["numpy", "torch", "jax", "pytblis", "opt_einsum", "cotengra"]
+    print(peers.describe(options.device, *packages))
     cases = json.loads(options.cases.read_text()) if options.cases else OWN_CASES[options.suite]
     chosen = slice(*[int(part) if part else None for part in options.rows.split(":")])
 

@@ -1,9 +1,10 @@
-"""Times loading beside NumPy and safetensors, and measures the memory that it takes on the host.
+"""Times loading beside the fastest peer, and measures the memory that it takes on the host.
 
     python benchmarks/files.py [--device cuda] [--megabytes 1000] [--folder DIR]
 
 Each load runs in a new process, from the page cache, and ends when the values are on the device.
-A peer that is not installed is left out. PyTorch takes the peers' arrays to a GPU.
+The peers are NumPy, safetensors, pandas, PyArrow and Polars, where they are installed.
+PyTorch takes their arrays to a GPU.
 """
 
 import argparse
@@ -13,18 +14,24 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import peers
 
 import plait
 
 # Text is this many times smaller than the binary files, as NumPy would take minutes otherwise.
 TEXT_SHARE = 10
 COLUMNS = 10
+
+READERS = {
+    ".npy": ["numpy"],
+    ".safetensors": ["safetensors"],
+    ".csv": ["numpy", "pandas", "pyarrow", "polars"],
+}
 
 Arrays = list[Any]
 
@@ -61,14 +68,25 @@ def with_plait(device: str, path: Path) -> Arrays:
     return tensors
 
 
-def with_peer(device: str, path: Path) -> Arrays:
+def read_table(peer: str, path: Path) -> Any:
+    if peer == "numpy":
+        return np.loadtxt(path, np.int64 if "integers" in path.name else float, delimiter=",")
+    if peer == "pyarrow":
+        csv = importlib.import_module("pyarrow.csv")
+        table = csv.read_csv(path, csv.ReadOptions(autogenerate_column_names=True))
+        return np.array([column.to_numpy() for column in table.columns]).T
+    no_header = {"header": None} if peer == "pandas" else {"has_header": False}
+    return importlib.import_module(peer).read_csv(path, **no_header).to_numpy()
+
+
+def with_peer(peer: str, device: str, path: Path) -> Arrays:
     if path.suffix == ".safetensors":
         module = importlib.import_module(f"safetensors.{'numpy' if device == 'cpu' else 'torch'}")
         arrays = list(module.load_file(path, *([] if device == "cpu" else ["cuda"])).values())
     elif path.suffix == ".npy":
         arrays = [np.load(path)]
     else:
-        arrays = [np.loadtxt(path, np.int64 if "integers" in path.name else float, delimiter=",")]
+        arrays = [read_table(peer, path)]
     if device != "cpu":
         import torch
 
@@ -77,9 +95,10 @@ def with_peer(device: str, path: Path) -> Arrays:
     return arrays
 
 
-def has_peer(device: str, name: str) -> bool:
-    needed = ["safetensors"] * name.endswith(".safetensors") + ["torch"] * (device != "cpu")
-    return all(find_spec(module) is not None for module in needed)
+def peers_for(device: str, path: Path) -> list[str]:
+    if device != "cpu" and not peers.is_installed("torch"):
+        return []
+    return [peer for peer in READERS[path.suffix] if peers.is_installed(peer)]
 
 
 def resident_bytes(field: str) -> int:
@@ -124,10 +143,11 @@ def main() -> None:
     parser.add_argument("--folder", help="where the files are written; by default, a temporary one")
     options = parser.parse_args()
 
-    headings = ["file", "MB", "plait, s", "peer, s", "speed over the peer"]
+    print(peers.describe(options.device, *READERS[".csv"], "safetensors"), end="\n\n")
+    headings = ["file", "MB", "plait, s", "fastest peer", "its time, s", "speed over the peer"]
     headings += ["memory over the file: plait", "peer", "time over that of a tenth"]
     print("|", " | ".join(headings), "|")
-    print("| --- |" + " --: |" * 7)
+    print("| --- |" + " --: |" * 8)
     for name, write in FILES.items():
         with tempfile.TemporaryDirectory(dir=options.folder) as folder:
             whole, tenth, small = (
@@ -135,13 +155,15 @@ def main() -> None:
             )
             for path, share in [(whole, 1), (tenth, 10), (small, 100_000)]:
                 write(path, options.megabytes * 10**6 // share)
-            loads = [with_plait, with_peer][: 1 + has_peer(options.device, name)]
-            bound: list[Callable[[Path], Arrays]] = [partial(f, options.device) for f in loads]
-            ours, *peers = race(bound, whole, small, options.runs)
+            rivals = peers_for(options.device, whole)
+            bound: list[Callable[[Path], Arrays]] = [partial(with_plait, options.device)]
+            bound += [partial(with_peer, peer, options.device) for peer in rivals]
+            ours, *theirs = race(bound, whole, small, options.runs)
             [ours_on_tenth] = race(bound[:1], tenth, small, options.runs)
-            peer = peers[0] if peers else [np.nan] * 3
+            results = dict(zip(rivals, theirs, strict=True)) or {"none": [np.nan] * 3}
+            fastest, peer = min(results.items(), key=lambda result: result[1][0])
             size = whole.stat().st_size
-        cells = [name, f"{size / 1e6:.0f}", f"{ours[0]:.3f}", f"{peer[0]:.3f}"]
+        cells = [name, f"{size / 1e6:.0f}", f"{ours[0]:.3f}", fastest, f"{peer[0]:.3f}"]
         ratios = [peer[0] / ours[0], ours[1] / size, peer[1] / size, ours[0] / ours_on_tenth[0]]
         print("|", " | ".join(cells + [f"{ratio:.2f}" for ratio in ratios]), "|", flush=True)
 

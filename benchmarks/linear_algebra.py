@@ -1,4 +1,8 @@
-"""Times factorisations and Fourier transforms beside NumPy on the CPU, or PyTorch on a GPU."""
+"""Times factorisations and Fourier transforms beside NumPy and PyTorch.
+
+The ratio is plait's time over the faster peer's. NumPy factorises float32 in float64, and
+transforms on one thread.
+"""
 
 import argparse
 import statistics
@@ -8,6 +12,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import peers
 
 import plait
 
@@ -65,13 +70,16 @@ def wait_for_plait(results: Any) -> None:
     plait.synchronize(*(results if isinstance(results, tuple) else [results]))
 
 
-def peer_on(device: str) -> tuple[Any, Callable[[Any], Any], Callable[[Any], None]]:
-    """The library, how to give it an array, and how to wait for it."""
+def peer_call(
+    library: str, device: str, formula: Callable[..., Any], arrays: list[Any]
+) -> Callable[[], None]:
+    if library == "numpy":
+        return partial(formula, np, *arrays)
+    torch = peers.tuned_torch()
+    tensors = [torch.from_numpy(x).to(peers.torch_device(device)) for x in arrays]
     if device == "cpu":
-        return np, np.asarray, lambda _: None
-    import torch
-
-    return torch, lambda x: torch.from_numpy(x).cuda(), lambda _: torch.cuda.synchronize()
+        return partial(formula, torch, *tensors)
+    return partial(waited, lambda _: torch.cuda.synchronize(), formula, torch, *tensors)
 
 
 def main() -> None:
@@ -80,9 +88,10 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.5, help="for each timing")
     parser.add_argument("--more", action="store_true", help="add batches and other lengths")
     parser.add_argument("--only", default="", help="the cases whose names have this in them")
-    options = parser.parse_args()
-    peer, upload, wait = peer_on(options.device)
-    print(f"{'ms':26}{'plait':>10}{peer.__name__:>10}{'ratio':>8}")
+    options = peers.parse_with_warm_heap(parser)
+    libraries = peers.array_libraries(options.device)
+    print(peers.describe(options.device, *libraries))
+    print(f"{'ms':26}" + "".join(f"{who:>10}" for who in ["plait", *libraries]) + f"{'ratio':>8}")
     for dtype in ["float32", "float64"]:
         for name, formula, arrays in cases(dtype, options.more):
             if options.only not in name:
@@ -90,10 +99,11 @@ def main() -> None:
             tensors = [plait.asarray(x, device=options.device) for x in arrays]
             calls: list[Callable[[], None]] = [
                 partial(waited, wait_for_plait, formula, plait, *tensors),
-                partial(waited, wait, formula, peer, *map(upload, arrays)),
+                *[peer_call(library, options.device, formula, arrays) for library in libraries],
             ]
-            ours, theirs = milliseconds(calls, options.seconds)
-            print(f"{name:18}{dtype:8}{ours:10.3f}{theirs:10.3f}{ours / theirs:8.2f}", flush=True)
+            times = milliseconds(calls, options.seconds)
+            cells = "".join(f"{each:10.3f}" for each in times)
+            print(f"{name:18}{dtype:8}{cells}{times[0] / min(times[1:]):8.2f}", flush=True)
 
 
 if __name__ == "__main__":

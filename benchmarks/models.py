@@ -1,8 +1,9 @@
-"""Races real networks in plait and in PyTorch, eager and compiled, in float32."""
+"""Races real networks in plait and in PyTorch (eager, compiled, and as CUDA graphs), in float32."""
 
 import argparse
 import contextlib
 import multiprocessing
+import os
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -12,13 +13,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import peers
 from networks import GPT2, SMALL, Function, Library, resnet, resnet_weights
 
 import plait
 
 # Contenders take turns, so that a change in the machine's speed falls on all alike.
 TURNS = 6
-WARM_UP = 3
+WARM_UP = peers.CudaGraph.WARM_UP + 2
 
 # Does one unit of work, waits for it, and gives what all contenders must agree on.
 Step = Callable[[], Any]
@@ -33,7 +35,8 @@ class Contender:
     no_grad: Function
     adamw: Function
     peak_bytes: Callable[[], int]
-    prepare: Function = lambda function: function
+    compiled: Function = lambda function: function
+    replayed: Function = lambda function: function
 
 
 def with_plait(device: str) -> Contender:
@@ -55,13 +58,13 @@ def with_plait(device: str) -> Contender:
     )
 
 
-def with_torch(device: str, compiles: bool = False) -> Contender:
-    import torch
-
+def with_torch(device: str, mode: str) -> Contender:
+    torch, device = peers.tuned_torch(), peers.torch_device(device)
     f = torch.nn.functional
-    torch.set_num_threads(plait.num_threads())
-    torch.backends.cudnn.allow_tf32 = False
-    device = "cpu" if device == "cpu" else "cuda"
+
+    def upload(array: Any) -> Any:
+        x = torch.tensor(array, device=device)
+        return peers.channels_last(x) if x.ndim == 4 else x
 
     def attention(query: Any, key: Any, value: Any) -> Any:
         return f.scaled_dot_product_attention(query, key, value, is_causal=query.shape[-2] > 1)
@@ -72,21 +75,20 @@ def with_torch(device: str, compiles: bool = False) -> Contender:
     )
     return Contender(
         library,
-        lambda array: torch.tensor(array, device=device),
+        upload,
         lambda array: contextlib.nullcontext(torch.from_numpy(array)),
         lambda tensor: tensor.detach().cpu().numpy(),
-        torch.inference_mode,
-        torch.optim.AdamW,
+        # A capture in inference mode would leave the generator unfit for the captures of training.
+        torch.no_grad if mode.endswith("+graph") else torch.inference_mode,
+        partial(peers.adamw_for, mode),
         torch.cuda.max_memory_allocated,
-        torch.compile if compiles else Contender.prepare,
+        partial(peers.compiled_for, mode),
+        partial(peers.replayed_for, mode),
     )
 
 
-CONTENDERS: dict[str, Callable[[str], Contender]] = {
-    "plait": with_plait,
-    "torch": with_torch,
-    "torch.compile": partial(with_torch, compiles=True),
-}
+def contender_named(who: str, device: str) -> Contender:
+    return with_plait(device) if who == "plait" else with_torch(device, who)
 
 
 def decoding(who: Contender, device: str) -> Step:
@@ -95,14 +97,15 @@ def decoding(who: Contender, device: str) -> Step:
     shape = (2, 1, GPT2.heads, GPT2.context, GPT2.width // GPT2.heads)
     past = np.random.default_rng(1).standard_normal(shape, np.float32)
     cache = [who.upload(past) for _ in range(GPT2.layers)]
-    forward = who.prepare(partial(GPT2.logits, who.library))
+    forward = who.compiled(partial(GPT2.logits, who.library))
+    next_token = who.replayed(lambda token, start: forward(weights, token, cache, start).argmax(-1))
 
     def tokens() -> Iterator[Any]:
         token = who.upload(np.zeros((1, 1), np.int64))
         while True:
             for start in range(128, 256):
                 with who.no_grad():
-                    token = forward(weights, token, cache, start).argmax(-1)
+                    token = next_token(token, start)
                 yield token.item()
 
     return partial(next, tokens())
@@ -112,30 +115,31 @@ def training(who: Contender, device: str) -> Step:
     """A step of AdamW on a 6-layer transformer, from a batch on the host to its loss."""
     weights = {name: who.upload(x).requires_grad_() for name, x in SMALL.weights().items()}
     optimizer = who.adamw(list(weights.values()), 3e-4)
-    loss_of = who.prepare(partial(SMALL.loss, who.library))
+    loss_of = who.compiled(partial(SMALL.loss, who.library))
     random, shape = np.random.default_rng(1), (8 if device == "cpu" else 64, SMALL.context + 1)
 
-    def step() -> Any:
-        loss = loss_of(weights, who.upload(random.integers(SMALL.vocabulary, size=shape)))
+    def update(tokens: Any) -> Any:
+        loss = loss_of(weights, tokens)
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
-        return loss.item()
+        return loss.detach()
 
-    return step
+    step = who.replayed(update)
+    return lambda: step(who.upload(random.integers(SMALL.vocabulary, size=shape))).item()
 
 
 def classifying(who: Contender, device: str) -> Step:
     """ResNet-18 on a 224-pixel frame, in a buffer that is reused and whose rows are padded."""
     weights = {name: who.upload(array) for name, array in resnet_weights().items()}
-    forward = who.prepare(partial(resnet, who.library))
+    forward = who.replayed(partial(who.compiled(partial(resnet, who.library)), weights))
     buffer = np.random.default_rng(1).integers(256, size=(224, 768), dtype=np.uint8)
     frame = buffer[:, : 224 * 3].reshape(224, 224, 3)
 
     def step() -> Any:
         buffer[...] += 1
         with who.no_grad(), who.borrow(frame) as pixels:
-            return who.download(forward(weights, pixels.to(weights["head"].device)))
+            return who.download(forward(pixels.to(weights["head"].device)))
 
     return step
 
@@ -150,8 +154,10 @@ WORKLOADS = {
 
 def race(name: str, device: str, field: list[str]) -> None:
     workload, on_cpu, on_gpu = WORKLOADS[name]
-    steps = {who: workload(CONTENDERS[who](device), device) for who in field}
-    answers = {who: [step() for _ in range(WARM_UP)] for who, step in steps.items()}
+    steps = {who: workload(contender_named(who, device), device) for who in field}
+    # Decoding has a CUDA graph for each position, which is captured on the second visit.
+    warm_up = 2 * on_gpu if name == "gpt2" and device != "cpu" else WARM_UP
+    answers = {who: [step() for _ in range(warm_up)] for who, step in steps.items()}
     for who in field:
         if not np.allclose(answers[who], answers[field[0]], rtol=1e-3, atol=1e-3):
             raise SystemExit(f"{name}: {who} and {field[0]} disagree")
@@ -167,7 +173,7 @@ def race(name: str, device: str, field: list[str]) -> None:
     for who in field:
         median, tail = np.percentile(times[who], [50, 99])
         ratio = median / np.median(times[field[0]])
-        print(f"{name:8}{who:15}{median:9.2f} ms, 99th percentile {tail:9.2f}, {ratio:.2f} times")
+        print(f"{name:8}{who:21}{median:9.2f} ms, 99th percentile {tail:9.2f}, {ratio:.2f} times")
 
 
 def training_memory(who: str, device: str) -> float:
@@ -176,8 +182,8 @@ def training_memory(who: str, device: str) -> float:
     def resident(field: str) -> int:
         return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) << 10
 
-    contender = CONTENDERS[who](device)
-    contender.adamw([contender.upload(np.zeros(1, np.float32))])  # It may import much.
+    contender = contender_named(who, device)
+    contender.adamw([contender.upload(np.zeros(1, np.float32))], 1.0)  # It may import much.
     before = resident("VmRSS")
     step = training(contender, device)
     for _ in range(WARM_UP):
@@ -189,17 +195,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", help=f"of {', '.join(WORKLOADS)} and memory")
     parser.add_argument("--device", default=str(plait.default_device()))
-    parser.add_argument("--field", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
-    arguments = parser.parse_args()
-    print(plait.device_info(arguments.device).name, flush=True)
+    parser.add_argument("--field", nargs="+", choices=["plait", *peers.torch_modes("cuda")])
+    arguments = peers.parse_with_warm_heap(parser)
+    field = arguments.field or ["plait", *peers.torch_modes(arguments.device)]
+    print(peers.describe(arguments.device, "torch", "triton"), flush=True)
+    # Memory is measured in new processes, which a heap that never shrinks would inflate.
+    for variable in peers.WARM_HEAP:
+        os.environ.pop(variable, None)
     for name in arguments.workloads or [*WORKLOADS, "memory"]:
         if name != "memory":
-            race(name, arguments.device, arguments.field)
+            race(name, arguments.device, field)
             continue
-        for who in arguments.field:
+        for who in field:
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 peak = pool.apply(training_memory, (who, arguments.device))
-            print(f"{name:8}{who:15}{peak:9.0f} MiB at the peak of training")
+            print(f"{name:8}{who:21}{peak:9.0f} MiB at the peak of training")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import peers
 from contenders import Contender, installed
 from formulas import Workload, other_workloads, workloads
 
@@ -22,9 +23,6 @@ import plait
 # Contenders take turns, so that a change in the machine's speed falls on all alike.
 TURNS = 5
 TURN_SECONDS = 0.1
-
-# With these, glibc keeps freed memory, as plait does, and a fresh result costs no page faults.
-WARM_HEAP = {"MALLOC_MMAP_MAX_": "0", "MALLOC_ARENA_MAX": "1", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
 
 SUMMARIES: dict[str, Callable[[Any], float]] = {
     "geometric mean": statistics.geometric_mean,
@@ -35,8 +33,8 @@ SUMMARIES: dict[str, Callable[[Any], float]] = {
 Table = dict[str, dict[str, float]]
 
 
-def finished(contender: Contender, function: Callable[..., Any], inputs: list[Any]) -> Any:
-    result = function(*inputs)
+def finished(contender: Contender, function: Callable[[], Any]) -> Any:
+    result = function()
     results = result if isinstance(result, tuple) else (result,)
     contender.wait(results)
     return results
@@ -64,8 +62,11 @@ def race(
         inputs = [each.upload(array) for array in arrays]
         # Memory for the results has been used before, so a first call pays only for being new.
         each.wait([*inputs, *[each.upload(wanted) for wanted in exact]])
-        call = calls[each.name] = partial(finished, each, each.prepare(workload.formula), inputs)
+        function = each.replayed(partial(each.prepare(workload.formula), *inputs))
+        call = calls[each.name] = partial(finished, each, function)
         firsts[name][each.name] = seconds_of(call)
+        for _ in range(peers.CudaGraph.WARM_UP):
+            call()
         for found, wanted in zip(call(), exact, strict=True):
             some = slice(None, None, 1 + wanted.size // 1_000_003)
             gap = np.abs(each.download(found).ravel()[some] - wanted.ravel()[some])
@@ -89,16 +90,17 @@ def print_table(title: str, table: Table) -> None:
     """Each of plait's columns comes again, as its speed over the fastest peer's."""
     names = list(next(iter(table.values())))
     own = [name for name in names if name.startswith("plait")]
-    print(f"\n{title:<22}" + "".join(f"{name:>14}" for name in names) + "  best peer / plait")
+    width = max(12, *map(len, names)) + 2
+    print(f"\n{title:<22}" + "".join(f"{name:>{width}}" for name in names) + "  best peer / plait")
     ratios = []
     for workload, row in table.items():
         best = min((row[name] for name in names if name not in own), default=math.nan)
         ratios.append([best / row[name] for name in own])
-        cells = "".join(f"{row[name] * 1e3:>14.3f}" for name in names)
+        cells = "".join(f"{row[name] * 1e3:>{width}.3f}" for name in names)
         print(f"{workload:<22}{cells}" + "".join(f"{ratio:>7.2f}" for ratio in ratios[-1]))
     for label, sum_up in SUMMARIES.items():
         cells = "".join(f"{sum_up(column):>7.2f}" for column in zip(*ratios, strict=True))
-        print(f"{label:<{22 + 14 * len(names)}}{cells}")
+        print(f"{label:<{22 + width * len(names)}}{cells}")
 
 
 def print_overheads(device: str, field: list[Contender]) -> None:
@@ -112,7 +114,7 @@ def print_overheads(device: str, field: list[Contender]) -> None:
         for step in ["z + x", "z * 0.5", "exp(z)"]
     }
     for each in field:
-        if each.name not in ("torch.compile", "jax.jit"):
+        if each.name in ("NumPy", "torch") or each.name.startswith("plait"):
             for code in ["(x + x).tolist()", "x.sum().item()"]:
                 timer = timeit.Timer(code, globals={"x": each.upload(ones)})
                 timers[f"{code} in {each.name}"] = timer, 1
@@ -126,7 +128,10 @@ def print_overheads(device: str, field: list[Contender]) -> None:
 
 
 def draw(medians: Table, title: str, path: Path) -> None:
-    """An SVG with a bar for each peer's time over plait's, on a logarithmic scale."""
+    """An SVG with a bar for each peer's time over plait's, on a logarithmic scale.
+
+    PyTorch's bars are of the faster run, with a CUDA graph or without.
+    """
     colours = {
         "NumPy": "#4d77cf",
         "torch": "#f0a58f",
@@ -134,12 +139,12 @@ def draw(medians: Table, title: str, path: Path) -> None:
         "jax.jit": "#2a9d8f",
     }
     own, *others = next(iter(medians.values()))
-    peers = [name for name in others if name in colours]
-    pitch = 11 * len(peers) + 9
+    drawn = [name for name in others if name in colours]
+    pitch = 11 * len(drawn) + 9
     height = 60 + pitch * len(medians)
 
     def x_of(ratio: float) -> float:
-        return 210 + 75 * math.log2(max(ratio, 0.5))
+        return 210 + 75 * math.log2(max(ratio, 0.35))
 
     def label(x: float, y: float, text: str, style: str = "") -> str:
         return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{text}</text>'
@@ -147,12 +152,13 @@ def draw(medians: Table, title: str, path: Path) -> None:
     parts = ['<rect width="100%" height="100%" fill="white"/>']
     parts.append(label(10, 18, f"Time as a multiple of plait's: {title}", 'font-size="14"'))
     parts += [
-        label(210 + 100 * i, 40, f"■ {p}", f'fill="{colours[p]}"') for i, p in enumerate(peers)
+        label(210 + 100 * i, 40, f"■ {p}", f'fill="{colours[p]}"') for i, p in enumerate(drawn)
     ]
     for row, (workload, seconds) in enumerate(medians.items()):
         parts.append(label(10, 55 + pitch * (row + 0.5), workload))
-        for i, peer in enumerate(peers):
-            ratio, y = seconds[peer] / seconds[own], 55 + pitch * row + 11 * i
+        for i, peer in enumerate(drawn):
+            best = min(seconds[peer], seconds.get(f"{peer}+graph", math.inf))
+            ratio, y = best / seconds[own], 55 + pitch * row + 11 * i
             left, right = sorted([x_of(1), x_of(ratio)])
             size = f'width="{right - left:.0f}" height="9"'
             parts.append(f'<rect x="{left:.0f}" y="{y}" {size} fill="{colours[peer]}"/>')
@@ -170,15 +176,12 @@ def main() -> None:
     )
     parser.add_argument("--device", nargs="+", help="by default, plait's; or several of one GPU")
     parser.add_argument("--others", action="store_true", help="other formulas, sizes and axes")
-    parser.add_argument("--warm-heap", action="store_true", help="spare the peers page faults")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the results in")
-    options = parser.parse_args()
-    if options.warm_heap and not WARM_HEAP.items() <= os.environ.items():
-        os.execve(sys.executable, sys.orig_argv, {**os.environ, **WARM_HEAP})
+    options = peers.parse_with_warm_heap(parser)
     devices = options.device or [str(plait.default_device())]
     device = devices[0]
     title = plait.device_info(device).name
-    print(f"{device}: {title}")
+    print(peers.describe(device, "numpy", "torch", "triton", "jax"))
 
     medians: Table = {}
     firsts: Table = {}

@@ -1,4 +1,4 @@
-"""Times one operation at a time, beside NumPy on the CPU or PyTorch on a GPU.
+"""Times one operation at a time, beside the faster of NumPy and PyTorch.
 
 Nothing fuses here, so this finds the loops and the overheads that fusion would hide.
 """
@@ -11,6 +11,7 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import peers
 
 import plait
 
@@ -22,12 +23,16 @@ MATHS = "sqrt expm1 log log1p log2 sin cos tan asin atan sinh tanh asinh floor r
 
 
 class Op(NamedTuple):
-    """The texts may use vectors `a`, `b`, `mask` and `picks`, and `m`, with rows of 100."""
+    """The texts may use vectors `a`, `b`, `mask` and `picks`, and `m`, with rows of 100.
+
+    A peer that has texts of its own gets the fastest of them.
+    """
 
     kind: str
     text: str
     dtypes: list[str]
-    in_torch: str = ""
+    in_torch: tuple[str, ...] = ()
+    in_numpy: tuple[str, ...] = ()
 
 
 def ops() -> Iterator[Op]:
@@ -44,23 +49,28 @@ def ops() -> Iterator[Op]:
         yield each(f"xp.{name}(a)", FLOATS)
     yield each("a & b", [*INTEGERS, "bool"])
     yield each("a >> 2", INTEGERS)
-    yield each("a.astype(xp.float32)", ["float64", "float16", *INTEGERS], "a.to(xp.float32)")
-    yield each("a.astype(xp.int32)", FLOATS, "a.to(xp.int32)")
+    yield each("a.astype(xp.float32)", ["float64", "float16", *INTEGERS], ("a.to(xp.float32)",))
+    yield each("a.astype(xp.int32)", FLOATS, ("a.to(xp.int32)",))
 
     for where in ["a.{}()", "m.{}(0)", "m.{}(1)"]:
         yield Op("reduction", where.format("sum"), [*NUMBERS, "bool", "complex64"])
-        yield Op("reduction", where.format("max"), NUMBERS, where.format("amax"))
+        yield Op("reduction", where.format("max"), NUMBERS, (where.format("amax"),))
         yield Op("reduction", where.format("argmax"), NUMBERS)
     yield Op("reduction", "a.std()", FLOATS)
     yield Op("reduction", "a.cumsum(0)", ["float32", "float64", "int64"])
 
     for x in "am":
-        in_torch = f"xp.sort({x}, stable=True)"
-        yield Op("sort", f"xp.sort({x}, stable=True)", NUMBERS, in_torch)
-        yield Op("sort", f"xp.argsort({x}, stable=True)", NUMBERS)
+        # NumPy's default sort is vectorised, and its stable one is a radix sort for bytes.
+        for name in ["sort", "argsort"]:
+            texts = (f"xp.{name}({x})", f"xp.{name}({x}, stable=True)")
+            yield Op("sort", texts[0], NUMBERS, in_numpy=texts)
+        yield Op("stable sort", f"xp.argsort({x}, stable=True)", NUMBERS)
 
-    for text in ["a[picks]", "m[picks[: len(m)] // 100]", "a[mask]"]:
-        yield Op("gather", text, NUMBERS)
+    for x, picks in [("a", "picks"), ("m", "picks[: len(m)] // 100")]:
+        text = f"{x}[{picks}]"
+        in_torch, in_numpy = f"{x}.index_select(0, {picks})", f"{x}.take({picks}, 0)"
+        yield Op("gather", text, NUMBERS, (text, in_torch), (text, in_numpy))
+    yield Op("gather", "a[mask]", NUMBERS, in_numpy=("a[mask]", "a.compress(mask)"))
 
 
 @lru_cache(1)
@@ -91,12 +101,25 @@ def seconds(calls: list[Callable[[], object]], budget: float) -> list[float]:
         for call, own in zip(calls, samples, strict=True):
             if own and min(own) > SLOW_SECONDS:
                 continue
+            time.sleep(budget)  # For the last one's idle threads to stop polling.
             start = time.perf_counter()
             call()
             while (now := time.perf_counter()) < start + budget / 2 or not own:
                 call()
                 own.append(time.perf_counter() - now)
     return [statistics.median(own) for own in samples]
+
+
+def calls_in(library: str, device: str, arrays: dict[str, Any]) -> Callable[[Op], list[Any]]:
+    """Gives a peer's ways to do an operation on `arrays` and wait for it."""
+    if library == "numpy":
+        names = {**arrays, "xp": np}
+        return lambda op: [eval(f"lambda: {text}", names) for text in op.in_numpy or [op.text]]
+    torch, device = peers.tuned_torch(), peers.torch_device(device)
+    names = {name: torch.from_numpy(x).to(device) for name, x in arrays.items()}
+    names |= {"xp": torch, "wait": torch.cuda.synchronize}
+    form = "lambda: {}" if device == "cpu" else "lambda: ({}, wait())"
+    return lambda op: [eval(form.format(text), names) for text in op.in_torch or [op.text]]
 
 
 def main() -> None:
@@ -106,10 +129,10 @@ def main() -> None:
     parser.add_argument("--powers", type=int, nargs="+", default=[4, 5, 6, 7], help="of ten")
     parser.add_argument("--seconds", type=float, default=0.004, help="for each timing")
     parser.add_argument("--below", type=float, default=np.inf, help="print only slower rows")
-    options = parser.parse_args()
-    on_cpu = options.device == "cpu"
-    if not on_cpu:
-        import torch
+    parser.add_argument("--peers", nargs="+", choices=["numpy", "torch"])
+    options = peers.parse_with_warm_heap(parser)
+    libraries = options.peers or peers.array_libraries(options.device)
+    print(peers.describe(options.device, *libraries))
 
     ratios: dict[tuple[str, str, str], list[float]] = {}
     for power in options.powers:
@@ -124,19 +147,16 @@ def main() -> None:
             ours: dict[str, Any] = {
                 name: plait.asarray(x, device=options.device) for name, x in arrays.items()
             }
-            theirs = {
-                name: x if on_cpu else torch.from_numpy(x).cuda() for name, x in arrays.items()
-            }
             ours |= {"xp": plait, "wait": plait.synchronize}
-            theirs |= {"xp": np} if on_cpu else {"xp": torch, "wait": torch.cuda.synchronize}
+            theirs = [calls_in(library, options.device, arrays) for library in libraries]
             for op in chosen:
-                peer = op.text if on_cpu else f"({op.in_torch or op.text}, wait())"
-                calls = [eval(f"lambda: wait({op.text})", ours), eval(f"lambda: {peer}", theirs)]
+                calls = [eval(f"lambda: wait({op.text})", ours)]
+                calls += [call for calls_for in theirs for call in calls_for(op)]
                 with np.errstate(all="ignore"):
-                    own, other = seconds(calls, options.seconds)
-                ratios.setdefault((op.kind, op.text, dtype), []).append(other / own)
+                    own, *others = seconds(calls, options.seconds)
+                ratios.setdefault((op.kind, op.text, dtype), []).append(min(others) / own)
 
-    print(f"{'speed over the peer':42}" + "".join(f"{f'10^{p}':>8}" for p in options.powers))
+    print(f"{'speed over the best peer':42}" + "".join(f"{f'10^{p}':>8}" for p in options.powers))
     for (_, text, dtype), row in sorted(ratios.items()):
         if min(row) < options.below:
             print(f"{text:32}{dtype:10}" + "".join(f"{ratio:8.2f}" for ratio in row))
