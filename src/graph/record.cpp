@@ -201,14 +201,15 @@ Ref contract(Ref a, Ref b, const ContractionForm& form, const Shape& shape) {
   const bool has_work = left.size > 0 && right.size > 0;
   if (has_work) evaluate(std::array{operands[0].get(), operands[1].get()});
 
-  Ref result =
-      has_work ? unwritten(graph, left.dtype, shape) : constant(graph, left.dtype, shape, 0);
+  const DType dtype = form.is_unrounded ? compute_type(left.dtype) : left.dtype;
+  Ref result = has_work ? unwritten(graph, dtype, shape) : constant(graph, dtype, shape, 0);
   for (const Ref& operand : operands) inherit(*result, *operand);
   if (!has_work) return result;
   mix_fingerprint(*result, std::as_bytes(form.axes));
 
   kernel::Contraction product = group_axes(left.layout, right.layout, result->layout, form);
   product.dtype = left.dtype;
+  product.is_unrounded = dtype != left.dtype;
   product.a = {left.storage->memory(), left.layout.offset};
   product.b = {right.storage->memory(), right.layout.offset};
   product.c = {result->storage->memory(), 0};

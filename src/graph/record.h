@@ -65,6 +65,7 @@ struct ContractionForm {
   std::span<const ContractionAxis> axes;  // The result's, and then those that are summed.
   int rank;                               // The result's.
   bool may_copy = true;                   // See kernel::Contraction.
+  bool is_unrounded = false;              // Whether 16-bit floats give their float32 sums.
 };
 
 /// The kernel starts at once, so that the device works while the host records.

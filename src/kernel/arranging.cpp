@@ -86,7 +86,7 @@ Program copy_between(const Role& role, const Contraction& from, const Contractio
     Strides strides = along_all(product, role.strides);
     for (std::int64_t& stride : strides) stride *= parts;
     const Origin& origin = product.*role.origin;
-    return Operand{origin.memory, real_type(from.dtype), origin.offset * parts,
+    return Operand{origin.memory, real_type(product.dtype_of(origin)), origin.offset * parts,
                    joined(strides, {1})};
   };
   return copy_program(joined(along_all(from, &AxisGroup::extents), {parts}), operand(from),
@@ -160,7 +160,7 @@ Staged::Staged(const Contraction& original, RoleSet copied, Workspace workspace)
   for (std::size_t i = 0; i < kRoles.size(); ++i) {
     const Role& role = kRoles[i];
     if (!copied[i]) continue;
-    product.*role.origin = {workspace(role.size(original) * itemsize(original.dtype))};
+    product.*role.origin = {workspace(role.size(original) * itemsize(original.dtype_of(original.*role.origin)))};
     // An operand keeps its fastest group, so that the copy is in runs where it can be.
     const bool by_rows = i < 2 && role.fastest_group(original) == role.rows;
     std::int64_t stride = 1;

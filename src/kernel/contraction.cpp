@@ -56,7 +56,7 @@ Program as_program(const Contraction& contraction, DType widest_integer) {
   Program program{.may_abandon = true};
   program.extents = along_all(&AxisGroup::extents);
   const auto operand = [&](const Origin& origin, Strides AxisGroup::* strides) {
-    return program.add({origin.memory, dtype, origin.offset, along_all(strides)});
+    return program.add({origin.memory, contraction.dtype_of(origin), origin.offset, along_all(strides)});
   };
   const auto cast = [&](Value value, DType to) {
     return to == compute_type(program.code[value].dtype) ? value
@@ -68,7 +68,7 @@ Program as_program(const Contraction& contraction, DType widest_integer) {
   const Value b = program.emit(Op::load, dtype, {operand(contraction.b, &AxisGroup::b)});
   Value result = program.emit(Op::multiply, compute_type(dtype), {a, b});
   if (contraction.k.rank() > 0) result = program.emit(Op::sum, wide, {cast(result, wide)});
-  result = cast(result, dtype);
+  result = cast(result, contraction.result_dtype());
   program.stores.push_back({result, operand(contraction.c, &AxisGroup::c)});
 
   const int reduced = contraction.k.rank();

@@ -45,6 +45,10 @@ struct Contraction {
   AxisGroup n;
   AxisGroup k;
   bool may_copy = true;  // Whether there is room to copy whole operands, should that be faster.
+  bool is_unrounded = false;  // Whether `c` is float32, where the others are 16-bit floats.
+
+  DType result_dtype() const { return is_unrounded ? float32 : dtype; }
+  DType dtype_of(const Origin& operand) const { return &operand == &c ? result_dtype() : dtype; }
 };
 
 /// The same product with the roles of `a` and `b`, and so of `m` and `n`, exchanged.

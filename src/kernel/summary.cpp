@@ -34,7 +34,7 @@ std::int64_t bytes_written(const Program& program) {
 
 std::int64_t bytes_written(const Contraction& contraction) {
   return contraction.batch.size() * contraction.m.size() * contraction.n.size() *
-         itemsize(contraction.dtype);
+         itemsize(contraction.result_dtype());
 }
 
 std::int64_t bytes_written(const Scatter& scatter) {

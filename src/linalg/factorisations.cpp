@@ -13,6 +13,7 @@
 #include "tensor/mode.h"
 #include "tensor/primitives.h"
 #include "tensor/tape.h"
+#include "linalg/ties.h"
 
 namespace plait::linalg {
 namespace {
@@ -126,7 +127,14 @@ Qr qr(Tensor x, Basis basis) {
 
 Svd svd(Tensor x, Basis basis) {
   check_matrices("svd", x);
-  const auto parts = [&](const Tensor& a) { return svd_parts("svd", a, basis); };
+  const auto parts = [&, mixes = needs_vectors(x)](const Tensor& a) {
+    Tensors found = svd_parts("svd", a, basis);
+    if (!mixes) return found;
+    const auto mixed = [&s = found[1]](Tensor vectors) {
+      return mixed_at_zeros(mixed_at_ties(std::move(vectors), s), s);
+    };
+    return Tensors{mixed(found[0]), found[1], adjoint(mixed(adjoint(found[2])))};
+  };
   const Tensors found = factorised(std::move(x), parts, svd_gradient);
   return {found[0], found[1], found[2]};
 }
@@ -140,7 +148,11 @@ Tensor svdvals(Tensor x) {
 
 Eig eigh(Tensor x, Triangle triangle) {
   check_square("eigh", x);
-  const auto parts = [](const Tensor& a) { return eigh_parts("eigh", a, true); };
+  const auto parts = [mixes = needs_vectors(x)](const Tensor& a) {
+    Tensors found = eigh_parts("eigh", a, true);
+    if (mixes) found[1] = mixed_at_ties(found[1], found[0]);
+    return found;
+  };
   const Tensors found = factorised(with_lower(std::move(x), triangle), parts, eigh_gradient);
   return {found[0], found[1]};
 }
@@ -155,7 +167,12 @@ Tensor eigvalsh(Tensor x, Triangle triangle) {
 
 Eig eig(Tensor x) {
   check_square("eig", x);
-  const auto parts = [](const Tensor& a) { return eig_parts("eig", a, true); };
+  const auto parts = [mixes = needs_vectors(x)](const Tensor& a) {
+    Tensors found = eig_parts("eig", a, true);
+    if (!mixes) return found;
+    const Tensor vectors = mixed_at_ties(found[1], found[0]);
+    return Tensors{found[0], vectors / vector_norm(vectors, -2, keepdims)};
+  };
   const Tensors found = factorised(std::move(x), parts, eig_gradient);
   return {found[0], found[1]};
 }

@@ -102,8 +102,8 @@ void check_attention(const Tensor& query, const Tensor& key, const Tensor& value
                      scores);
 }
 
-/// The dtype in which weights are multiplied. Only a GPU gains by rounding them to 16 bits.
-DType weight_type(const Tensor& x) {
+/// The dtype in which matrices are multiplied. Only a GPU gains by 16 bits.
+DType operand_type(const Tensor& x) {
   return node_of(x)->graph->context().properties().is_host ? compute_type(x.dtype()) : x.dtype();
 }
 
@@ -112,8 +112,8 @@ class Scores {
  public:
   /// The mask has an axis for queries and for keys, or no value.
   Scores(const Tensor& query, const Tensor& key, Tensor mask, const Settings& settings)
-      : query_(plait::widened(query)),
-        key_(plait::widened(key)),
+      : query_(astype(query, operand_type(query))),
+        key_(astype(key, operand_type(key))),
         mask_(std::move(mask)),
         causal_(settings.causal && query.shape(-2) > 1),
         scale_(settings.scale) {}
@@ -137,7 +137,7 @@ class Scores {
   /// error of a score is a factor in its weight.
   Tensor weights(const Block& block, const Tensor& seen) const {
     Tensor scores =
-        matmul(block.queries_of(query_), matrix_transpose(block.keys_of(key_))) * scale_;
+        unrounded_matmul(block.queries_of(query_), matrix_transpose(block.keys_of(key_))) * scale_;
     if (adds()) scores = std::move(scores) + offsets(block);
     if (seen.has_value()) scores = where(seen, std::move(scores), kNever);
     if (scores.size() == 0) return scores;
@@ -152,7 +152,7 @@ class Scores {
   Tensor mask_of(const Block& block) const {
     return block.queries_of(mask_)[{ellipsis, Slice(0, block.keys)}];
   }
-  Tensor offsets(const Block& block) const { return astype(mask_of(block), query_.dtype()); }
+  Tensor offsets(const Block& block) const { return astype(mask_of(block), compute_type(query_.dtype())); }
 
   Tensor query_;
   Tensor key_;
@@ -195,7 +195,7 @@ class StrayValues {
 Tensor attended(const Tensor& query, const Tensor& key, Tensor value, const Tensor& mask,
                 const Settings& settings, Tensors* kept) {
   const Scores scores(query, key, mask, settings);
-  const DType narrow = weight_type(value);
+  const DType narrow = operand_type(value);
   std::optional<StrayValues> strays;
   if (scores.hides() && value.size() > 0 && may_be_non_finite(value)) {
     strays.emplace(value);
@@ -226,9 +226,8 @@ Tensors attention_gradients(const tape::Visit& visit, const Settings& settings) 
   Tensor query = visit.saved[0];
   Tensor key = visit.saved[1];
   const Scores scores(query, key, visit.saved[3], settings);
-  const Tensor value = plait::widened(visit.saved[2]);
-  const DType wide = value.dtype();
-  const DType narrow = weight_type(query);
+  const DType narrow = operand_type(query);
+  const Tensor value = astype(visit.saved[2], narrow);
   const bool is_guarded = may_be_non_finite(query) || may_be_non_finite(key);
   // Where one of these has a part in the result, the weights are NaN.
   for (Tensor* x : {&query, &key}) *x = astype(is_guarded ? finite_part(*x) : *x, narrow);
@@ -244,7 +243,7 @@ Tensors attention_gradients(const tape::Visit& visit, const Settings& settings) 
     const Tensor& kept = visit.saved[4 + i];
     const Tensor g = block.queries_of(visit.gradient());
     const auto add_to = [&](Tensor& total, const Tensor& left, const Tensor& right) {
-      Tensor part = astype(matmul(matrix_transpose(left), right), wide);
+      Tensor part = unrounded_matmul(matrix_transpose(left), right);
       if (!total.has_value()) {
         total = std::move(part);
       } else {
@@ -264,7 +263,7 @@ Tensors attention_gradients(const tape::Visit& visit, const Settings& settings) 
       add_to(gradients[2], astype(dropped(weights, kept, settings.dropout), narrow),
              astype(g, narrow));
     }
-    Tensor of_scores = dropped(matmul(astype(g, wide), matrix_transpose(block.keys_of(value))),
+    Tensor of_scores = dropped(unrounded_matmul(astype(g, narrow), matrix_transpose(block.keys_of(value))),
                                kept, settings.dropout);
     if (seen.has_value()) of_scores = where(seen, std::move(of_scores), 0);
     of_scores = without_unused_nans((of_scores - sum(of_scores * weights, -1, keepdims)) * weights);

@@ -7,7 +7,8 @@
 #include "plait/elementwise.h"
 #include "plait/evaluation.h"
 #include "plait/nn/optimizers.h"
-#include "plait/reduction.h"
+#include "plait/linalg.h"
+#include "plait/manipulation.h"
 
 namespace plait::nn {
 namespace {
@@ -148,13 +149,10 @@ Tensor clip_grad_norm(const std::vector<Parameter>& parameters, double max_norm)
   const std::vector<Parameter> trained = with_gradients(parameters);
   if (trained.empty()) return zeros({});
   const Device device = trained[0]->device();
-  Tensor total = zeros({}, {float32, device});
-  for (const Parameter& parameter : trained) {
-    const Tensor g = parameter->grad();
-    const Tensor size = is_complex(g.dtype()) ? abs(g) : astype(g, compute_type(g.dtype()));
-    total = std::move(total) + sum(size * size).to(device);
-  }
-  Tensor norm = sqrt(std::move(total));
+  Tensors norms;
+  for (const Parameter& parameter : trained)
+    norms.push_back(linalg::vector_norm(plait::widened(parameter->grad())).to(device));
+  Tensor norm = linalg::vector_norm(stack(std::move(norms)));
   const Tensor scale = minimum(max_norm / (norm + 1e-6), 1);
   eval(scale);
   for (const Parameter& parameter : trained)

@@ -38,19 +38,7 @@ Tensor multiplied(std::string_view name, Tensor a, Tensor b) {
   return std::move(a) * std::move(b);
 }
 
-}  // namespace
-
-DType product_type(DType dtype) {
-  return compute_type(dtype) == float32 ? tape::mode().autocast.value_or(dtype) : dtype;
-}
-
-Tensor contracted(std::string_view name, Tensor a, Tensor b, const graph::ContractionForm& form) {
-  const DType dtype = product_type(result_type(a.dtype(), b.dtype()));
-  auto [x, y] = as_tensors(name, std::move(a), std::move(b), dtype == bool_ ? int32 : dtype);
-  return astype(primitive::contract(name, std::move(x), std::move(y), form), dtype);
-}
-
-Tensor matmul(Tensor a, Tensor b) {
+Tensor matrix_product(Tensor a, Tensor b, bool is_unrounded) {
   const Shape left = a.shape();
   const Shape right = b.shape();
   if (left.empty() || right.empty()) {
@@ -77,8 +65,25 @@ Tensor matmul(Tensor a, Tensor b) {
   if (m_rank == 1) axes[rank++] = {left.size() - 2, -1};
   if (n_rank == 1) axes[rank++] = {-1, right.size() - 1};
   axes[rank] = {left.size() - 1, right_batch.size()};
-  return contracted("matmul", std::move(a), std::move(b), {std::span(axes).first(rank + 1), rank});
+  return contracted("matmul", std::move(a), std::move(b), {.axes = std::span(axes).first(rank + 1), .rank = rank, .is_unrounded = is_unrounded});
 }
+
+}  // namespace
+
+DType product_type(DType dtype) {
+  return compute_type(dtype) == float32 ? tape::mode().autocast.value_or(dtype) : dtype;
+}
+
+Tensor contracted(std::string_view name, Tensor a, Tensor b, const graph::ContractionForm& form) {
+  const DType dtype = product_type(result_type(a.dtype(), b.dtype()));
+  auto [x, y] = as_tensors(name, std::move(a), std::move(b), dtype == bool_ ? int32 : dtype);
+  Tensor product = primitive::contract(name, std::move(x), std::move(y), form);
+  return dtype == bool_ ? astype(std::move(product), dtype) : std::move(product);
+}
+
+Tensor matmul(Tensor a, Tensor b) { return matrix_product(std::move(a), std::move(b), false); }
+
+Tensor unrounded_matmul(Tensor a, Tensor b) { return matrix_product(std::move(a), std::move(b), true); }
 
 Tensor tensordot(Tensor a, Tensor b, int count) {
   const int kept = a.ndim() - count;

@@ -14,4 +14,7 @@ DType product_type(DType dtype);
 /// on.
 Tensor contracted(std::string_view name, Tensor a, Tensor b, const graph::ContractionForm& form);
 
+/// `matmul` of real floats, in which 16-bit ones give their float32 sums as they are.
+Tensor unrounded_matmul(Tensor a, Tensor b);
+
 }  // namespace plait

@@ -134,10 +134,7 @@ Tensor var(Tensor x, const Axes& axes, KeepDims keep, double correction) {
 
 Tensor std(Tensor x, const Axes& axes, KeepDims keep, double correction) {
   const DType dtype = real_type(floating(x.dtype()));
-  Tensor squared = variance("std", std::move(x), axes, keep, correction);
-  if (!squared.requires_grad()) return astype(sqrt(std::move(squared)), dtype);
-  // Equal values get a gradient of zero, where the root's own would make it NaN.
-  return astype(where(squared == 0, 0, sqrt(where(squared == 0, 1, squared))), dtype);
+  return astype(sqrt(variance("std", std::move(x), axes, keep, correction)), dtype);
 }
 
 Tensor min(Tensor x, const Axes& axes, KeepDims keep) {

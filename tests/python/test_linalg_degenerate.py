@@ -144,3 +144,39 @@ def test_pinv_and_lstsq_have_gradients_at_equal_and_left_out_values():
     assert_like_differences(lambda t: linalg.pinv(t) * WEIGHTS, TURN)
     assert_like_differences(lambda t: linalg.lstsq(t, WEIGHTS[0]).solution, np.eye(3)[:, :2].copy())
     assert_like_differences(lambda t: linalg.pinv(t, rtol=0.3) * WEIGHTS, turned(1, 4, 5))
+
+
+def rebuilt_by_svd(a):
+    u, s, vh = linalg.svd(a, full_matrices=False)
+    return (u * s) @ vh
+
+
+def logarithm_by(factorise):
+    def logarithm(a):
+        w, v = factorise(a)
+        return (v * plait.log(w)) @ v.T
+
+    return logarithm
+
+
+@pytest.mark.parametrize(
+    ("function", "matrix", "element"),
+    [
+        (logarithm_by(linalg.eigh), np.eye(3), (0, 1)),
+        (logarithm_by(linalg.eigh), np.diag([1.0, 1, 5]), (1, 0)),
+        (logarithm_by(linalg.eig), np.eye(3), (0, 1)),
+        (rebuilt_by_svd, np.zeros((3, 3)), (0, 1)),
+        (rebuilt_by_svd, np.eye(3, 2) * [2, 0], (2, 1)),
+        (rebuilt_by_svd, np.eye(2, 3) * [2, 0, 0], (1, 2)),
+    ],
+)
+def test_equal_values_in_use_do_not_pass_for_unused(function, matrix, element):
+    assert np.isnan(slope(lambda a: function(a)[element], matrix)).any()
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_vectors_that_are_chosen_for_a_gradient_still_factorise(full):
+    a = np.eye(5, 4) * [2, 2, 0, 0]
+    u, s, vh = (np.asarray(x.detach()) for x in linalg.svd(plait.asarray(a, requires_grad=True), full_matrices=full))
+    assert_allclose(u[:, :4] * s @ vh, a, atol=1e-14)
+    assert_allclose(u.T @ u, np.eye(u.shape[1]), atol=1e-14)

@@ -130,7 +130,7 @@ class CpuBackend final : public kernel::Backend {
 
  private:
   void multiply(const Contraction& product, kernel::Workspace workspace) {
-    if (gemm_result_type(product.dtype) == product.dtype) {
+    if (gemm_result_type(product.dtype) == product.result_dtype()) {
       gemm(product);
     } else {
       multiply_and_narrow(product, workspace);

@@ -41,6 +41,7 @@ struct Matrix {
   std::int64_t batch_stride;
   std::int64_t alignment;
   bool transposed;
+  DType dtype = float32;
 
   auto operator<=>(const Matrix&) const = default;
 };
@@ -72,9 +73,10 @@ Layout call_layout(const Contraction& product, const kernel::Origin& origin,
                    Strides AxisGroup::* strides) {
   Layout calls{product.batch.extents, product.batch.*strides, origin.offset};
   if (calls.rank() > 0) calls.erase(calls.rank() - 1);
-  for (std::int64_t& stride : calls.strides) stride *= itemsize(product.dtype);
+  const int size = itemsize(product.dtype_of(origin));
+  for (std::int64_t& stride : calls.strides) stride *= size;
   calls.offset = static_cast<std::int64_t>(
-      device_pointer(origin.memory, origin.offset * itemsize(product.dtype)));
+      device_pointer(origin.memory, origin.offset * size));
   return calls;
 }
 
@@ -170,7 +172,7 @@ class Blas::Library : Pinned {
 
     for (const Matrix& matrix : problem.matrices) {
       cublasLtMatrixLayout_t layout = nullptr;
-      check(api_.create_layout(&layout, data_type(problem.dtype), matrix.rows, matrix.columns,
+      check(api_.create_layout(&layout, data_type(matrix.dtype), matrix.rows, matrix.columns,
                                matrix.pitch));
       plan.layouts.emplace_back(layout, api_.destroy_layout);
       set(api_.set_layout, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
@@ -242,10 +244,11 @@ bool Blas::multiply(const Contraction& product) {
   const std::array batch_strides{&own.batch.a, &own.batch.b, &own.batch.c};
   for (std::size_t i = 0; i < calls.size(); ++i) {
     Matrix& matrix = problem.matrices[i];
+    matrix.dtype = i < 2 ? own.dtype : own.result_dtype();
     matrix.batch_stride = batch == 1 ? 0 : batch_strides[i]->back();
     if (matrix.batch_stride < 0) return false;
     std::int64_t bits =
-        kBestAlignment | calls[i].offset | (matrix.batch_stride * itemsize(own.dtype));
+        kBestAlignment | calls[i].offset | (matrix.batch_stride * itemsize(matrix.dtype));
     for (const std::int64_t stride : calls[i].strides) bits |= stride;
     matrix.alignment = bits & -bits;
   }

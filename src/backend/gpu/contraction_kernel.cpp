@@ -50,7 +50,7 @@ ContractionKernel::ContractionKernel(const Contraction& product, const Limits& l
 }
 
 DType ContractionKernel::result_type() const {
-  return schedule_.parts > 1 ? sum_type(whole_.dtype) : real_type(whole_.dtype);
+  return schedule_.parts > 1 ? sum_type(whole_.dtype) : real_type(whole_.result_dtype());
 }
 
 std::optional<kernel::Program> ContractionKernel::sum_of_parts() const {
@@ -65,7 +65,7 @@ std::optional<kernel::Program> ContractionKernel::sum_of_parts() const {
     return program.add({product.c.memory, dtype, product.c.offset * pair,
                         joined(strides, {1, part_stride * pair})});
   };
-  const DType dtype = real_type(whole_.dtype);
+  const DType dtype = real_type(whole_.result_dtype());
   kernel::Value sum =
       program.emit(Op::load, result_type(), {operand(product_, result_type(), result_size())});
   sum = program.emit(Op::sum, result_type(), {sum});
@@ -81,7 +81,7 @@ double ContractionKernel::operations() const {
 }
 
 void ContractionKernel::add_to(kernel::Key& key) const {
-  key.add(product_.dtype, product_.batch.rank(), product_.m.rank(), product_.n.rank(),
+  key.add(product_.dtype, product_.result_dtype(), product_.batch.rank(), product_.m.rank(), product_.n.rank(),
           product_.k.rank());
   schedule_.add_to(key);
 }
@@ -89,7 +89,7 @@ void ContractionKernel::add_to(kernel::Key& key) const {
 void ContractionKernel::collect(Arguments& arguments) const {
   arguments.input("a", product_.a.memory, product_.dtype, product_.a.offset);
   arguments.input("b", product_.b.memory, product_.dtype, product_.b.offset);
-  arguments.output("c", product_.c.memory, product_.dtype, product_.c.offset);
+  arguments.output("c", product_.c.memory, product_.result_dtype(), product_.c.offset);
   arguments.index("part_depth", schedule_.part_depth);
   arguments.index("part_in_c", result_size());
   const auto add = [&](const AxisGroup& group, std::array<const char*, 5> names) {
