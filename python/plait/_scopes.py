@@ -182,7 +182,6 @@ class Scope:
         block = _Block(self._make_guard)
         _stack.push([block])
         self._entered.append(block)
-        _stack.drop_closed()
 
     def __exit__(self, *exception: object) -> None:
         # Threads may share a scope, and a generator may end on another thread than it began on.

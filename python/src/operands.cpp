@@ -153,6 +153,7 @@ Operands::Operands(std::span<const nb::handle> objects, std::optional<Device> de
 }
 
 Tensor Operands::tensor(nb::handle object, Use use) const {
+  if (const Alias* alias = alias_in(object)) return alias->value();
   const Options placed(std::nullopt, device_);
   if (!is_plain(object)) return tensor_of(object, placed);
   const Contents own(object);
@@ -192,6 +193,7 @@ Tensor Operands::tensor(nb::handle object, Use use) const {
 }
 
 Operand Operands::operand(nb::handle object, Use use) const {
+  if (const Alias* alias = alias_in(object)) return alias->value();
   if (!is_weak_number(object)) return tensor(object, use);
   if (!is_huge(object)) return scalar_of(object, false);
   if (typed_ && kind_of(*typed_) >= Kind::real) return scalar_of(object, true);
@@ -202,14 +204,14 @@ Operand Operands::operand(nb::handle object, Use use) const {
 
 std::pair<Operand, Operand> operands_of(nb::handle a, nb::handle b, Use use) {
   // Nearly every call has only tensors and ordinary numbers, which need no survey.
-  const auto simple = [](nb::handle object) -> std::optional<Operand> {
-    if (const Alias* alias = alias_in(object)) return alias->value();
-    if (is_weak_number(object) && !is_huge(object)) return scalar_of(object, false);
-    return std::nullopt;
+  const auto is_simple = [](nb::handle object) {
+    return alias_in(object) != nullptr || (is_weak_number(object) && !is_huge(object));
   };
-  std::optional<Operand> left = simple(a);
-  std::optional<Operand> right = simple(b);
-  if (left && right) return {std::move(*left), std::move(*right)};
+  const auto simple = [](nb::handle object) -> Operand {
+    if (const Alias* alias = alias_in(object)) return alias->value();
+    return scalar_of(object, false);
+  };
+  if (is_simple(a) && is_simple(b)) return {simple(a), simple(b)};
   const Operands all{a, b};
   return {all.operand(a, use), all.operand(b, use)};
 }

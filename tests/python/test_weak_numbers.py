@@ -58,7 +58,8 @@ def evaluated(expression):
         "t == [2.0**24] * 3, t < [2**24 + 0.5] * 3, xp.isin(t, [2.0**24]), xp.isin(t, [])",
         "u == [1, 0, 2**64 - 1], u > [-1] * 3, t < [2**70] * 3, t > -(2**70), u != 2**64",
         "b == [1, 356, -1], xp.isin(b, [256, 100]), xp.searchsorted(b, [-1, 300])",
-        "*xp.nonzero([1e-60]), xp.searchsorted(b, 300), xp.take(b, [0] * 3), xp.repeat(b, [300, 0, 1])",
+        "*xp.nonzero([1e-60]), xp.searchsorted(b, 300), xp.take(b, [0] * 3)",
+        "xp.repeat(b, [300, 0, 1])",
         "xp.bincount(b, [0.5] * 3) > 0, xp.histogram(b, [0, 256], weights=[300] * 3)[0]",
     ],
 )
