@@ -105,7 +105,7 @@ using Derivative =
 TensorFunction custom_vjp(TensorFunction function, Derivative derivative);
 
 /// Calls the function, but saves only the inputs for backward, which runs it again. It draws the
-/// same random numbers then. What it captures gets gradients, and must not change in between.
+/// same random numbers then. What it captures gets gradients; if that has changed, backward throws.
 Tensors checkpoint(TensorFunction function, const Tensors& inputs);
 Tensor checkpoint(std::function<Tensor(Tensor)> function, const Tensor& x);
 

@@ -103,7 +103,7 @@ Selection Tensor::at(Indices&&... indices) & {
 Tensor select(Tensor x, int axis, std::int64_t position);
 
 /// The elements at `indices` along an axis, which is replaced by the axes of `indices`. An index
-/// out of range makes the next read of anything that depends on the result throw IndexError.
+/// out of range throws IndexError: on a GPU, from the next use of what depends on the result.
 Tensor take(Tensor x, Tensor indices, int axis = 0);
 
 /// The same with an index for each element of the result: `indices` has the rank of `x`, and the

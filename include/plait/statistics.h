@@ -23,7 +23,7 @@ Tensor nanstd(Tensor x, const Axes& axes = {}, KeepDims keep = {}, double correc
 Tensor nanmin(Tensor x, const Axes& axes = {}, KeepDims keep = {});
 Tensor nanmax(Tensor x, const Axes& axes = {}, KeepDims keep = {});
 
-/// Where there is nothing but NaN, the next read of what depends on the result throws IndexError.
+/// Nothing but NaN gives IndexError, as an index out of range does.
 Tensor nanargmin(Tensor x, const Axes& axes = {}, KeepDims keep = {});
 Tensor nanargmax(Tensor x, const Axes& axes = {}, KeepDims keep = {});
 

@@ -36,7 +36,7 @@ inline constexpr RetainGraph retain_graph{true};
 /// tensor written to. Operations are recorded, and run fused once a result is needed.
 ///
 /// Reading (`item`, `to_vector`, `copy_to`, `to`) throws whatever computing the value ran into:
-/// OutOfMemoryError, DeviceError, or IndexError for an index tensor that was out of range.
+/// OutOfMemoryError, DeviceError, or on a GPU IndexError for an index tensor out of range.
 class Tensor {
  public:
   /// A tensor with no value, as after a move. Using it throws ValueError.

@@ -32,8 +32,8 @@ from ._results import top_k as top_k
 from ._results import unique_all as unique_all
 from ._results import unique_counts as unique_counts
 from ._results import unique_inverse as unique_inverse
-from ._scopes import DeviceScope as DeviceScope  # type: ignore[assignment]
-from ._scopes import FloatScope as FloatScope  # type: ignore[assignment]
+from ._scopes import DeviceScope as DeviceScope
+from ._scopes import FloatScope as FloatScope
 from ._spellings import *  # noqa: F403
 
 __version__: str = vars(_core)["__version__"]

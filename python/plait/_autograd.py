@@ -149,7 +149,7 @@ def checkpoint(function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -
     """Calls the function, but saves only the arguments for backward, which runs it again.
 
     It draws the same random numbers then. What it captures, such as a module's parameters, gets
-    gradients, and must not change in between.
+    gradients. If that has changed by then, backward raises ValueError.
     """
     given, result = Form(), Form()
 

@@ -213,11 +213,11 @@ class DeviceScope(Scope):
     """Sets this thread's default device within a `with` block, or a decorated function."""
 
     def __init__(self, device: Device | str, /) -> None:
-        super().__init__(functools.partial(_core.DeviceScope, Device(device)))
+        super().__init__(functools.partial(_core._DeviceScope, Device(device)))
 
 
 class FloatScope(Scope):
     """Sets this thread's default float within a `with` block, or a decorated function."""
 
     def __init__(self, dtype: DTypeLike, /) -> None:
-        super().__init__(functools.partial(_core.FloatScope, dtype))
+        super().__init__(functools.partial(_core._FloatScope, dtype))

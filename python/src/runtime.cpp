@@ -104,14 +104,14 @@ void bind_settings(nb::module_& m) {
   m.def(
       "set_default_device", [](DeviceLike device) { set_default_device(*device); }, "device"_a,
       "Sets where new tensors go.");
-  bind_scope<DeviceScope, DeviceLike>(m, "DeviceScope",
+  bind_scope<DeviceScope, DeviceLike>(m, "_DeviceScope",
                                       "Sets this thread's default device within a `with` block.");
   m.def("default_float", default_float,
         "The dtype of Python's floats, and of quotients of integers.");
   m.def(
       "set_default_float", [](DTypeLike dtype) { set_default_float(*dtype); }, "dtype"_a,
       "Sets the default float.");
-  bind_scope<FloatScope, DTypeLike>(m, "FloatScope",
+  bind_scope<FloatScope, DTypeLike>(m, "_FloatScope",
                                     "Sets this thread's default float within a `with` block.");
   m.def("num_threads", num_threads, "The threads that share large work on the CPU.");
   m.def("set_num_threads", set_num_threads, "count"_a,

@@ -160,7 +160,8 @@ Staged::Staged(const Contraction& original, RoleSet copied, Workspace workspace)
   for (std::size_t i = 0; i < kRoles.size(); ++i) {
     const Role& role = kRoles[i];
     if (!copied[i]) continue;
-    product.*role.origin = {workspace(role.size(original) * itemsize(original.dtype_of(original.*role.origin)))};
+    product.*role.origin = {
+        workspace(role.size(original) * itemsize(original.dtype_of(original.*role.origin)))};
     // An operand keeps its fastest group, so that the copy is in runs where it can be.
     const bool by_rows = i < 2 && role.fastest_group(original) == role.rows;
     std::int64_t stride = 1;

@@ -56,7 +56,8 @@ Program as_program(const Contraction& contraction, DType widest_integer) {
   Program program{.may_abandon = true};
   program.extents = along_all(&AxisGroup::extents);
   const auto operand = [&](const Origin& origin, Strides AxisGroup::* strides) {
-    return program.add({origin.memory, contraction.dtype_of(origin), origin.offset, along_all(strides)});
+    return program.add(
+        {origin.memory, contraction.dtype_of(origin), origin.offset, along_all(strides)});
   };
   const auto cast = [&](Value value, DType to) {
     return to == compute_type(program.code[value].dtype) ? value

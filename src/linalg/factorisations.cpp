@@ -5,6 +5,7 @@
 #include "linalg/derivatives.h"
 #include "linalg/library.h"
 #include "linalg/matrices.h"
+#include "linalg/ties.h"
 #include "plait/autograd.h"
 #include "plait/creation.h"
 #include "plait/elementwise.h"
@@ -13,7 +14,6 @@
 #include "tensor/mode.h"
 #include "tensor/primitives.h"
 #include "tensor/tape.h"
-#include "linalg/ties.h"
 
 namespace plait::linalg {
 namespace {

@@ -28,10 +28,10 @@ Tensor mixed_at_ties(Tensor vectors, const Tensor& values) {
   // A reflection for each set of equal values.
   const Tensor u = general_vector(k, values);
   const Tensor lengths = sum(where(is_tied, u * u, 0), -1);
-  const Tensor mixing = eye(k, {u.dtype(), u.device()}) - where(is_tied & as_row(has_tie),
-                                                 2 * as_column(u) * as_row(u / lengths), 0);
-  return concat({matmul(span_of(vectors, -1, 0, k), mixing),
-                 span_of(vectors, -1, k, vectors.shape(-1))}, -1);
+  const Tensor mixing = eye(k, {u.dtype(), u.device()}) -
+                        where(is_tied & as_row(has_tie), 2 * as_column(u) * as_row(u / lengths), 0);
+  return concat(
+      {matmul(span_of(vectors, -1, 0, k), mixing), span_of(vectors, -1, k, vectors.shape(-1))}, -1);
 }
 
 Tensor mixed_at_zeros(Tensor vectors, const Tensor& values) {
@@ -42,7 +42,8 @@ Tensor mixed_at_zeros(Tensor vectors, const Tensor& values) {
   const Tensor set = where(is_set, vectors, 0);
   Tensor normal = as_column(general_vector(vectors.shape(-2), values));
   // The second round takes out what rounding has left of the first.
-  for (int round = 0; round < 2; ++round) normal = normal - matmul(set, matmul(adjoint(set), normal));
+  for (int round = 0; round < 2; ++round)
+    normal = normal - matmul(set, matmul(adjoint(set), normal));
   const Tensor length = sum(squared_size(normal), -2, keepdims);
   const Tensor shares = quotient_or_zero(matmul(adjoint(normal), vectors), length);
   return where(is_set, vectors, vectors - 2 * normal * shares);

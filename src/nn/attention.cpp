@@ -152,7 +152,9 @@ class Scores {
   Tensor mask_of(const Block& block) const {
     return block.queries_of(mask_)[{ellipsis, Slice(0, block.keys)}];
   }
-  Tensor offsets(const Block& block) const { return astype(mask_of(block), compute_type(query_.dtype())); }
+  Tensor offsets(const Block& block) const {
+    return astype(mask_of(block), compute_type(query_.dtype()));
+  }
 
   Tensor query_;
   Tensor key_;
@@ -263,8 +265,9 @@ Tensors attention_gradients(const tape::Visit& visit, const Settings& settings) 
       add_to(gradients[2], astype(dropped(weights, kept, settings.dropout), narrow),
              astype(g, narrow));
     }
-    Tensor of_scores = dropped(unrounded_matmul(astype(g, narrow), matrix_transpose(block.keys_of(value))),
-                               kept, settings.dropout);
+    Tensor of_scores =
+        dropped(unrounded_matmul(astype(g, narrow), matrix_transpose(block.keys_of(value))), kept,
+                settings.dropout);
     if (seen.has_value()) of_scores = where(seen, std::move(of_scores), 0);
     of_scores = without_unused_nans((of_scores - sum(of_scores * weights, -1, keepdims)) * weights);
     weights = {};

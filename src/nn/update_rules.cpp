@@ -6,9 +6,9 @@
 #include "nn/checks.h"
 #include "plait/elementwise.h"
 #include "plait/evaluation.h"
-#include "plait/nn/optimizers.h"
 #include "plait/linalg.h"
 #include "plait/manipulation.h"
+#include "plait/nn/optimizers.h"
 
 namespace plait::nn {
 namespace {

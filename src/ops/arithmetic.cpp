@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "graph/check.h"
 #include "ops/complex.h"
+#include "ops/widening.h"
 #include "ops/zero_gradients.h"
 #include "plait/autograd.h"
 #include "plait/elementwise.h"
@@ -112,6 +113,23 @@ Operand bound_for(DType dtype, Operand bound) {
   return with_type(dtype, [&]<class T>() { return Operand(convert<T>(unbounded)); });
 }
 
+/// Whether a result of `dtype` would round an operand's integers first, where float64 need not.
+/// What cancels, as in `times - 1.7e9` or `times % 60.0`, would then have no digits left.
+bool rounds_integers(DType dtype, const Operand& a, const Operand& b) {
+  const auto is_wide = [](const Operand& x) {
+    return !x.is_scalar() && is_wide_integer(x.tensor().dtype()) &&
+           precise_type(x.tensor()) == float64;
+  };
+  return is_real_floating(dtype) && dtype != float64 && (is_wide(a) || is_wide(b));
+}
+
+Tensor via_float64(std::string_view name, Tensor (*operation)(Operand, Operand), Operand a,
+                   Operand b) {
+  const DType dtype = promote(a, b);
+  auto [x, y] = as_tensors(name, std::move(a), std::move(b), float64);
+  return astype(operation(std::move(x), std::move(y)), dtype);
+}
+
 /// Of signed integers, whose negative powers are no integers.
 Tensor checked_power(Pair operands) {
   const DType dtype = operands.a.dtype();
@@ -128,12 +146,15 @@ Tensor checked_power(Pair operands) {
 
 Tensor add(Operand a, Operand b) {
   const DType dtype = promote(a, b);
+  if (rounds_integers(dtype, a, b)) return via_float64("add", add, std::move(a), std::move(b));
   return partwise("add", dtype == bool_ ? Op::bitwise_or : Op::add,
                   as_tensors("add", std::move(a), std::move(b), dtype));
 }
 
 Tensor subtract(Operand a, Operand b) {
   const DType dtype = promote(a, b);
+  if (rounds_integers(dtype, a, b))
+    return via_float64("subtract", subtract, std::move(a), std::move(b));
   if (dtype == bool_) fail<DTypeError>("subtract: cannot take bool; use logical_xor");
   return partwise("subtract", Op::subtract,
                   as_tensors("subtract", std::move(a), std::move(b), dtype));
@@ -153,6 +174,8 @@ Tensor divide(Operand a, Operand b) {
 
 Tensor floor_divide(Operand a, Operand b) {
   const DType dtype = not_bool(promote(a, b));
+  if (rounds_integers(dtype, a, b))
+    return via_float64("floor_divide", floor_divide, std::move(a), std::move(b));
   Pair operands = ordered_operands("floor_divide", std::move(a), std::move(b), dtype);
   tape::Entry entry(operands.a, operands.b);
   if (entry) entry.set(tape::Constant{});
@@ -167,6 +190,8 @@ Tensor floor_divide(Operand a, Operand b) {
 
 Tensor remainder(Operand a, Operand b) {
   const DType dtype = not_bool(promote(a, b));
+  if (rounds_integers(dtype, a, b))
+    return via_float64("remainder", remainder, std::move(a), std::move(b));
   Pair operands = ordered_operands("remainder", std::move(a), std::move(b), dtype);
   const auto derivative = [](const tape::Visit& visit) {
     return Tensors{visit.gradient(),

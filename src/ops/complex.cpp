@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "plait/creation.h"
 #include "plait/elementwise.h"
 #include "tensor/primitives.h"
 
@@ -33,12 +34,33 @@ Tensor or_unbounded(const Tensor& product, const Tensor& size, const Tensor& ang
 Parts times_i(const Parts& z) { return {-z.im, z.re}; }
 Parts over_i(const Parts& z) { return {z.im, -z.re}; }
 
+/// Whether e^x is about to overflow, though its product with a sine or a cosine may not. It is then
+/// taken as two factors.
+Tensor is_steep(const Tensor& x) { return x > (x.dtype() == float32 ? 80 : 700); }
+
 Parts exp(const Parts& z) {
-  const Tensor size = plait::exp(z.re);
+  const Tensor is_split = is_steep(z.re);
+  const Tensor size = plait::exp(where(is_split, z.re * 0.5, z.re));
+  const Tensor rest = where(is_split, size, 1);
   const Tensor angle = where((z.re == -kInfinity) & !isfinite(z.im), 0, z.im);
-  return {or_unbounded(size * cos(angle), z.re, angle),
-          where(angle == 0, angle, size * sin(angle))};
+  return {or_unbounded(size * cos(angle) * rest, z.re, angle),
+          where(angle == 0, angle, size * sin(angle) * rest)};
 }
+
+/// The hyperbolic sine and cosine of a real number, each of them short of the factor `rest`.
+struct Hyperbolic {
+  explicit Hyperbolic(const Tensor& x) {
+    const Tensor is_split = is_steep(abs(x));
+    const Tensor part = where(is_split, x * 0.5, x);
+    odd = plait::sinh(part);
+    even = plait::cosh(part);
+    rest = where(is_split, even * 2, 1);
+  }
+
+  Tensor odd;
+  Tensor even;
+  Tensor rest;
+};
 
 Parts expm1(const Parts& z) {
   const Parts whole = exp(z);
@@ -51,8 +73,14 @@ Parts log(const Parts& z) {
   const Tensor large = maximum(abs(z.re), abs(z.im));
   const Tensor small = minimum(abs(z.re), abs(z.im));
   const Tensor near_one = log1p((large - 1) * (large + 1) + small * small) * 0.5;
-  const Tensor halved = plait::log(hypot(z.re * 0.5, z.im * 0.5)) + std::numbers::ln2;
-  const Tensor plain = where(large > 2, halved, plait::log(hypot(z.re, z.im)));
+  // A power of two keeps the magnitude from overflowing, and from losing bits as a subnormal.
+  const Tensor is_tiny = large < 1 / huge(large);
+  const auto by_size = [&](double of_tiny, double of_large, double otherwise) {
+    return where(is_tiny, of_tiny, where(large > 2, of_large, full_like(large, otherwise)));
+  };
+  const Tensor scale = by_size(0x1p56, 0.5, 1);
+  const Tensor plain = plait::log(hypot(z.re * scale, z.im * scale)) +
+                       by_size(-56 * std::numbers::ln2, std::numbers::ln2, 0);
   return {where((large > 0.5) & (large < 2), near_one, plain), atan2(z.im, z.re)};
 }
 
@@ -78,15 +106,16 @@ Parts sqrt(const Parts& z) {
 }
 
 Parts sinh(const Parts& z) {
-  return {or_unbounded(times_unless_zero(cos(z.im), plait::sinh(z.re)), z.re, z.im),
-          where(z.im == 0, z.im, plait::cosh(z.re) * sin(z.im))};
+  const auto [odd, even, rest] = Hyperbolic(z.re);
+  return {or_unbounded(times_unless_zero(cos(z.im), odd) * rest, z.re, z.im),
+          where(z.im == 0, z.im, even * sin(z.im) * rest)};
 }
 
 Parts cosh(const Parts& z) {
-  const Tensor odd = plait::sinh(z.re);
+  const auto [odd, even, rest] = Hyperbolic(z.re);
   const Tensor sine = sin(z.im);
-  return {or_unbounded(plait::cosh(z.re) * cos(z.im), abs(z.re), z.im),
-          where(sine == 0, times_unless_zero(odd, sine), times_unless_zero(sine, odd))};
+  return {or_unbounded(even * cos(z.im) * rest, abs(z.re), z.im),
+          where(sine == 0, times_unless_zero(odd, sine), times_unless_zero(sine, odd) * rest)};
 }
 
 Parts tanh(const Parts& z) {

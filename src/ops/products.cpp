@@ -65,7 +65,9 @@ Tensor matrix_product(Tensor a, Tensor b, bool is_unrounded) {
   if (m_rank == 1) axes[rank++] = {left.size() - 2, -1};
   if (n_rank == 1) axes[rank++] = {-1, right.size() - 1};
   axes[rank] = {left.size() - 1, right_batch.size()};
-  return contracted("matmul", std::move(a), std::move(b), {.axes = std::span(axes).first(rank + 1), .rank = rank, .is_unrounded = is_unrounded});
+  return contracted(
+      "matmul", std::move(a), std::move(b),
+      {.axes = std::span(axes).first(rank + 1), .rank = rank, .is_unrounded = is_unrounded});
 }
 
 }  // namespace
@@ -83,7 +85,9 @@ Tensor contracted(std::string_view name, Tensor a, Tensor b, const graph::Contra
 
 Tensor matmul(Tensor a, Tensor b) { return matrix_product(std::move(a), std::move(b), false); }
 
-Tensor unrounded_matmul(Tensor a, Tensor b) { return matrix_product(std::move(a), std::move(b), true); }
+Tensor unrounded_matmul(Tensor a, Tensor b) {
+  return matrix_product(std::move(a), std::move(b), true);
+}
 
 Tensor tensordot(Tensor a, Tensor b, int count) {
   const int kept = a.ndim() - count;

@@ -135,3 +135,11 @@ def test_a_histogram_counts_integers_beyond_its_rounded_edges():
     t = plait.asarray([2**60 - 1, 2**61 + 1])
     assert plait.histogram(t, 2)[0].tolist() == [1, 1]
     assert plait.histogram(t, 2, weights=[3, 4])[0].tolist() == [3, 4]
+
+
+@pytest.mark.parametrize("formula", ["t - 1.7e9", "-1.7e9 + t", "t % 60.0", "t // 1e3 - 1.7e6"])
+def test_integers_beside_a_float_are_rounded_only_in_the_result(formula):
+    times = 1_700_000_000 + np.arange(995, 1005)
+    found = eval(formula, {"t": plait.asarray(times)})
+    assert found.dtype == plait.float32
+    assert found.tolist() == eval(formula, {"t": times}).tolist()

@@ -177,6 +177,9 @@ def test_equal_values_in_use_do_not_pass_for_unused(function, matrix, element):
 @pytest.mark.parametrize("full", [False, True])
 def test_vectors_that_are_chosen_for_a_gradient_still_factorise(full):
     a = np.eye(5, 4) * [2, 2, 0, 0]
-    u, s, vh = (np.asarray(x.detach()) for x in linalg.svd(plait.asarray(a, requires_grad=True), full_matrices=full))
+    u, s, vh = (
+        np.asarray(x.detach())
+        for x in linalg.svd(plait.asarray(a, requires_grad=True), full_matrices=full)
+    )
     assert_allclose(u[:, :4] * s @ vh, a, atol=1e-14)
     assert_allclose(u.T @ u, np.eye(u.shape[1]), atol=1e-14)

@@ -24,7 +24,7 @@ struct Sizes {
 Tensor linear(Tensor x, Tensor weight, Tensor bias = {});
 
 /// The rows of `weight` at `indices`. The row at `padding_index` gets no gradient. An index out of
-/// range, or below zero, makes the next read of what depends on it throw IndexError.
+/// range, or below zero, gives IndexError, as in `take`.
 Tensor embedding(Tensor indices, Tensor weight, std::optional<std::int64_t> padding_index = {});
 
 /// Zeroes each element with probability `p`, and scales the others by 1 / (1 - p).

@@ -25,7 +25,7 @@ struct CrossEntropyOptions {
 };
 
 /// Of logits of shape (classes), or (batch, classes, ...). The target holds a class for each, or
-/// probabilities in the logits' shape. A class out of range makes the next read throw IndexError.
+/// probabilities in the logits' shape. A class out of range gives IndexError, as in `take`.
 Tensor cross_entropy(Tensor logits, Tensor target, const CrossEntropyOptions& options = {});
 
 struct BinaryCrossEntropyOptions {

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from .. import _core, _nn
 from .._core import Generator, Tensor
+from .._scopes import DeviceScope, FloatScope
 from .._types import TensorLike
 from ._module import Module
 from ._optimizers import Optimizer
@@ -28,7 +29,7 @@ def save_checkpoint(
     The generator of `plait.random` is always included. `extra` is your own, such as the epoch.
     """
     # Python's floats keep all of their digits.
-    with _core.DeviceScope("cpu"), _core.FloatScope(_core.float64):
+    with DeviceScope("cpu"), FloatScope(_core.float64):
         _nn._save_checkpoint(path, model._state(), _engines(optimizers), generators, extra or {})
 
 

@@ -75,8 +75,7 @@ Layout call_layout(const Contraction& product, const kernel::Origin& origin,
   if (calls.rank() > 0) calls.erase(calls.rank() - 1);
   const int size = itemsize(product.dtype_of(origin));
   for (std::int64_t& stride : calls.strides) stride *= size;
-  calls.offset = static_cast<std::int64_t>(
-      device_pointer(origin.memory, origin.offset * size));
+  calls.offset = static_cast<std::int64_t>(device_pointer(origin.memory, origin.offset * size));
   return calls;
 }
 

@@ -81,8 +81,8 @@ double ContractionKernel::operations() const {
 }
 
 void ContractionKernel::add_to(kernel::Key& key) const {
-  key.add(product_.dtype, product_.result_dtype(), product_.batch.rank(), product_.m.rank(), product_.n.rank(),
-          product_.k.rank());
+  key.add(product_.dtype, product_.result_dtype(), product_.batch.rank(), product_.m.rank(),
+          product_.n.rank(), product_.k.rank());
   schedule_.add_to(key);
 }
 

@@ -34,7 +34,8 @@ bool is_faster(const Strides& these, const Strides& those) {
 int pack_of(const Contraction& product, const kernel::Origin& origin, Strides AxisGroup::* strides,
             const AxisGroup& fast, int pack) {
   if (is_complex(product.dtype) || fast.rank() == 0 || (fast.*strides).back() != 1) return 1;
-  const auto address = reinterpret_cast<std::intptr_t>(origin.memory) / itemsize(product.dtype_of(origin));
+  const auto address =
+      reinterpret_cast<std::intptr_t>(origin.memory) / itemsize(product.dtype_of(origin));
   std::int64_t bits = (address + origin.offset) | fast.extents.back();
   for (const AxisGroup* group : {&product.batch, &product.m, &product.n, &product.k}) {
     const int others = group->rank() - (group == &fast ? 1 : 0);
