@@ -1,4 +1,6 @@
 // Gradients. `plait/_autograd.py` adds nested arguments and context managers.
+#include <plait/detail/history.h>
+
 #include "bindings.h"
 #include "cycles.h"
 
@@ -7,11 +9,19 @@ namespace {
 
 using Function = nb::callable;
 
-/// The function, but its results are also put in `kept`. The collector takes a history that no
-/// Python tensor has to be garbage, and may then clear the functions in it.
-TensorFunction keeping_results(nb::handle function, nb::list& kept) {
-  return [&kept, call = OnTensors(function)](const Tensors& inputs) {
+/// A function to differentiate at `arguments`. Its results are also put in `kept`: the collector
+/// takes a history that no Python tensor has to be garbage, and may clear the functions in it.
+TensorFunction differentiable(nb::handle function, const nb::list& arguments, nb::list& kept) {
+  // The library knows of parameters that are being trained, but not of frozen ones or snapshots.
+  std::vector<std::shared_ptr<tape::Step>> parameters;
+  for (const nb::handle argument : arguments) {
+    const Alias* x = alias_in(argument);
+    if (x != nullptr && !x->requires_grad() && (x->is_parameter() || x->origin() != nullptr))
+      parameters.push_back(x->origin());
+  }
+  return [&kept, parameters, call = OnTensors(function)](const Tensors& inputs) {
     Tensors results = call(inputs);
+    detail::check_uses_arguments(inputs, results, parameters);
     const nb::gil_scoped_acquire gil;
     kept.append(tensor_tuple(std::as_const(results)));
     return results;
@@ -106,7 +116,7 @@ void bind_autograd(nb::module_& m, TensorClass& tensor) {
 
   m.def("_vjp", [](const Function& function, const nb::list& inputs) {
     nb::list kept;
-    Vjp call = vjp(keeping_results(function, kept), optional_tensors(inputs));
+    Vjp call = vjp(differentiable(function, inputs, kept), optional_tensors(inputs));
     const auto pullback = [pull = std::move(call.pullback), kept](const nb::list& gradients) {
       const Tensors given = optional_tensors(gradients);
       Tensors results = once_without_gil([&] { return pull(given); });
@@ -116,7 +126,7 @@ void bind_autograd(nb::module_& m, TensorClass& tensor) {
   });
   m.def("_gradients", [](const Function& function, const nb::list& inputs) {
     nb::list kept;
-    const TensorFunction on_lists = keeping_results(function, kept);
+    const TensorFunction on_lists = differentiable(function, inputs, kept);
     const Tensors given = optional_tensors(inputs);
     auto [outputs, gradients] =
         once_without_gil([&] { return detail::outputs_and_gradients(on_lists, given); });

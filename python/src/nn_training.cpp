@@ -61,13 +61,7 @@ void bind_state(nb::module_& m) {
   m.def(
       "Parameter", [](TensorLike x, bool required) { return parameter_from(*x, required); }, "x"_a,
       "requires_grad"_a = true, "A new leaf that a module counts among its parameters.");
-  m.def("_snapshot", [](TensorLike x) {
-    Alias snapshot(detach(*x));
-    snapshot.forbid_writes(
-        "it is a snapshot from state_dict(), and a write would not reach the original; write to "
-        "that under no_grad(), or put a new tensor in the dict and load it");
-    return snapshot;
-  });
+  m.def("_snapshot", [](const Alias& x) { return await_writer(), x.snapshot(); });
   m.def("_is_parameter", [](const Alias& x) { return x.is_parameter(); });
   m.def(
       "_move",

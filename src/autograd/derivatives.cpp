@@ -92,6 +92,11 @@ Tensor operand_gradient(const tape::Contract& form, const Visit& visit, int oper
         shape);
   };
   const Tensor& g = visit.gradient();
+  if (form.rank == 0 && summed.empty() && narrow == dtype) {
+    // That of a dot product is a multiplication, in which a zero on either side wins.
+    const Tensor slope = product(ones_like(g), conj(partner));
+    return zero_where((g == 0) | (slope == 0), g * slope);
+  }
   Tensor plain = product(g, conj(partner));
   if (visit.has_finite_operands) return plain;
   // What is not finite counts only where it meets a gradient other than zero.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "autograd/walk.h"
+#include "base/fail.h"
 #include "tensor/region.h"
 
 namespace plait::detail {
@@ -33,6 +35,19 @@ HistoryGraph history_graph(std::span<const Tensor> tensors) {
   }
   for (const Tensor& x : tensors) graph.roots.push_back(positions[tape::history_of(x).get()]);
   return graph;
+}
+
+void check_uses_arguments(const Tensors& inputs, const Tensors& outputs,
+                          std::span<const tape::History> parameters) {
+  if (parameters.empty()) return;
+  const autograd::Walk walk(outputs, inputs);
+  const auto is_bypassed = [&](const tape::History& parameter) {
+    return parameter == nullptr ? !walk.reaches_a_target() : walk.is_captured(*parameter);
+  };
+  if (std::ranges::none_of(parameters, is_bypassed)) return;
+  fail<ValueError>(
+      "grad: the function takes a parameter from its module, but only its argument would count; "
+      "compute with the argument, or call backward on the result");
 }
 
 }  // namespace plait::detail

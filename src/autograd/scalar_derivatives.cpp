@@ -88,6 +88,13 @@ bool is_plain_number(const Tensor& x) {
   return x.has_value() && std::isnormal(graph::constant_value(node_of(x)).value_or(0));
 }
 
+/// Where an input has no part in the output, whatever the gradient of that: beside a factor of
+/// zero, or at the bottom of a power. It has no value for other ops.
+Tensor has_zero_slope(Op op, int input, const Tensor& a, const Tensor& b) {
+  if (op == Op::multiply || (op == Op::divide && input == 1)) return (input == 0 ? b : a) == 0;
+  return op == Op::pow && input == 0 ? (a == 0) & (real(b) > 1) : Tensor();
+}
+
 /// Where the output has no part in the result.
 Tensor is_unused(const tape::Visit& visit) {
   Tensor is_zero = visit.gradient() == 0;
@@ -141,10 +148,9 @@ Tensors map_derivative(Op op, tape::Visit& visit) {
 
   for (int i = 0; has_slope && i < std::ssize(gradients); ++i) {
     if (!visit.wanted[i]) continue;
-    // Beside a factor of zero an input has no part in the output, whatever the gradient of that.
-    const bool has_factor = op == Op::multiply || (op == Op::divide && i == 1);
+    const Tensor is_flat = has_zero_slope(op, i, saved[0], saved[1]);
     gradients[i] =
-        zero_where(has_factor ? is_zero | (saved[1 - i] == 0) : is_zero, std::move(gradients[i]));
+        zero_where(is_flat.has_value() ? is_zero | is_flat : is_zero, std::move(gradients[i]));
   }
   return gradients;
 }

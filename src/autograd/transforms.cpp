@@ -9,6 +9,7 @@
 #include "base/fail.h"
 #include "plait/autograd.h"
 #include "plait/creation.h"
+#include "plait/detail/history.h"
 #include "tensor/region.h"
 
 namespace plait {
@@ -42,23 +43,12 @@ struct Call {
     }
     const auto scope = recording(true);
     outputs = function(inputs);
+    std::vector<tape::History> parameters;
     for (const Tensor& x : given) {
       if (x.requires_grad() && tape::history_of(x)->is_parameter)
         parameters.push_back(tape::history_of(x));
     }
-  }
-
-  /// Whoever passes a module's parameters to a function that calls the module wants the gradient
-  /// of that call, and would get zeros.
-  Walk walk() const {
-    Walk walk(outputs, inputs);
-    if (std::ranges::any_of(parameters,
-                            [&](const auto& step) { return walk.is_captured(*step); })) {
-      fail<ValueError>(
-          "grad: the function reads a module's parameter that is also its argument, and only the "
-          "argument would count; use the argument, or call backward on the result");
-    }
-    return walk;
+    detail::check_uses_arguments(inputs, outputs, parameters);
   }
 
   /// The outputs keep their history only if something outside the call can use it.
@@ -72,7 +62,6 @@ struct Call {
 
   Tensors inputs;
   Tensors outputs;
-  std::vector<tape::History> parameters;  // Those among the arguments.
 };
 
 Tensors pull_back(const Call& call, const Tensors& gradients) {
@@ -80,7 +69,7 @@ Tensors pull_back(const Call& call, const Tensors& gradients) {
     fail<ValueError>("vjp: there are {} gradients for {} outputs", gradients.size(),
                      call.outputs.size());
   }
-  Walk walk = call.walk();
+  Walk walk(call.outputs, call.inputs);
   const bool is_nested = walk.is_nested() || std::ranges::any_of(gradients, &Tensor::requires_grad);
   const auto scope = recording(tape::mode().records && is_nested);
   for (std::size_t i = 0; i < gradients.size(); ++i) {
@@ -112,7 +101,7 @@ void Tensor::backward(const Tensor& seed, RetainGraph graph) const {
 
 Vjp vjp(const TensorFunction& function, const Tensors& inputs) {
   const auto call = std::make_shared<const Call>("vjp", function, inputs);
-  return {call->results(call->walk()),
+  return {call->results(Walk(call->outputs, call->inputs)),
           [call](const Tensors& gradients) { return pull_back(*call, gradients); }};
 }
 
@@ -120,7 +109,7 @@ std::pair<Tensors, Tensors> detail::outputs_and_gradients(const TensorFunction& 
                                                           const Tensors& inputs) {
   Call call("grad", function, inputs);
   if (call.outputs.empty()) fail<ValueError>("grad: the function gave no result");
-  Walk walk = call.walk();
+  Walk walk(call.outputs, call.inputs);
   Tensors results = call.results(walk);
   const auto scope = recording(tape::mode().records && walk.is_nested());
   walk.seed("grad", call.outputs[0], unit_seed("grad", call.outputs[0], "use vjp"));

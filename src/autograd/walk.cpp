@@ -31,7 +31,9 @@ Walk::Walk(std::span<const Tensor> outputs, std::span<const Tensor> targets) {
   explore(outputs, targets);
   for (int i = 0; i < std::ssize(targets); ++i) {
     const auto found = stops_.find(history_of(targets[i]).get());
-    if (found != stops_.end()) found->second.target = i;
+    if (found == stops_.end()) continue;
+    found->second.target = i;
+    reaches_a_target_ = true;
   }
   choose();
 }

@@ -27,6 +27,8 @@ class Walk {
   /// Whether the outputs depend on a parameter other than through the targets.
   bool is_captured(const tape::Step& parameter) const { return captured_.contains(&parameter); }
 
+  bool reaches_a_target() const { return reaches_a_target_; }
+
   /// Throws unless the gradient has the output's shape and device; `name` is blamed. A check that
   /// either depends on is thrown here too, before any gradient has changed.
   void seed(std::string_view name, const Tensor& output, Tensor gradient);
@@ -67,6 +69,7 @@ class Walk {
   Tensors finished_;  // Gradients that may still be pending.
   bool keeps_ = false;
   bool is_nested_ = false;
+  bool reaches_a_target_ = false;
 };
 
 }  // namespace plait::autograd

@@ -7,6 +7,7 @@
 #include "base/dtypes.h"
 #include "linalg/library.h"
 #include "linalg/matrices.h"
+#include "ops/zero_gradients.h"
 #include "plait/autograd.h"
 #include "plait/creation.h"
 #include "plait/elementwise.h"
@@ -80,7 +81,9 @@ Tensor solve_each(std::string_view name, const Tensor& a, const Tensor& b) {
   };
   const auto backward = [name](const Tensors& in, const Tensors& out, const Tensors& g) {
     const Tensor of_b = solve_each(name, adjoint(in[0]), g[0]);
-    return Tensors{-matmul(of_b, adjoint(out[0])), of_b};
+    // A right-hand side that has no part in the result may be anything.
+    const Tensor used = zero_where(all(g[0] == 0, -2, keepdims), out[0]);
+    return Tensors{-matmul(of_b, adjoint(used)), of_b};
   };
   return custom_vjp(forward, backward)({a, b})[0];
 }

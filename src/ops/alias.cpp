@@ -197,6 +197,15 @@ void Alias::make_parameter() {
   tape::mark_parameter(base());
 }
 
+Alias Alias::snapshot() const {
+  Alias copy(detach(value()));
+  copy.origin_ = tape::history_of(base());
+  copy.forbid_writes(
+      "it is a snapshot from state_dict(), and a write would not reach the original; write to that "
+      "under no_grad(), or put a new tensor in the dict and load it");
+  return copy;
+}
+
 Tensor& Alias::writable_base(bool value_requires_grad) {
   if (!is_writable()) fail<ValueError>("write: this tensor is read-only: {}", refusal_);
   const bool is_recorded = tape::mode().records && (base().requires_grad() || value_requires_grad);

@@ -1,5 +1,7 @@
 #include "plait/settings.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
 #include <utility>
@@ -39,7 +41,17 @@ struct Setting {
 
 Device present(Device device) { return runtime::context_of(device).device(); }
 
-Device initial_device() {
+void make_cpu_the_default();
+
+/// A GPU that has been opened does not survive fork, so a child, such as a worker that loads data,
+/// makes its tensors on the CPU.
+Device until_fork(Device device) {
+  [[maybe_unused]] static const int registered =
+      ::pthread_atfork(nullptr, nullptr, make_cpu_the_default);
+  return device;
+}
+
+Device named_or_best_device() {
   if (const auto name = environment("PLAIT_DEVICE")) {
     try {
       return present(*name);
@@ -49,6 +61,8 @@ Device initial_device() {
   }
   return runtime::best_device();
 }
+
+Device initial_device() { return until_fork(named_or_best_device()); }
 
 DType checked_float(std::string_view name, DType dtype) {
   if (!is_real_floating(dtype))
@@ -73,6 +87,8 @@ bool initial_fusion() {
 using DefaultDevice = Setting<Device, initial_device>;
 using DefaultFloat = Setting<DType, initial_float>;
 using Fusion = Setting<bool, initial_fusion>;
+
+void make_cpu_the_default() { DefaultDevice::set("cpu"); }
 
 std::atomic<int> local_rank = 0;
 std::atomic<int> local_ranks = 1;
@@ -125,7 +141,7 @@ Device default_device() {
   return own;
 }
 
-void set_default_device(Device device) { DefaultDevice::set(present(device)); }
+void set_default_device(Device device) { DefaultDevice::set(until_fork(present(device))); }
 
 DeviceScope::DeviceScope(Device device)
     : outer_(std::exchange(DefaultDevice::scoped, present(device))) {}

@@ -62,11 +62,8 @@ TEST_P(Autograd, ZerosInPowersAndProducts) {
                {{0, 20, 0}, {0, 0, 0}});
 }
 
-TEST_P(Autograd, ABranchNotTakenNeedsAnInnerWhere) {
+TEST_P(Autograd, ABranchNotTakenHasNoPart) {
   EXPECT_HOLDS(gradient_of([](const auto& x) { return where(x > 0, sqrt(x), 0); }, {-1, 0, 4}),
-               {kNan, kNan, 0.25});
-  EXPECT_HOLDS(gradient_of([](const auto& x) { return where(x > 0, sqrt(where(x > 0, x, 1)), 0); },
-                           {-1, 0, 4}),
                {0, 0, 0.25});
 }
 

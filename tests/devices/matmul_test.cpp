@@ -1,5 +1,6 @@
 #include <complex>
 
+#include "ops/products.h"
 #include "support/device_test.h"
 #include "support/reference.h"
 
@@ -76,6 +77,18 @@ TEST_P(Matmul, EitherOperandMayLieEitherWayRound) {
       const Tensor b = digits({s[1], s[2]}, dtype);
       EXPECT_TRUE(multiplies(a, b)) << dtype;
       EXPECT_TRUE(multiplies(turned(a), turned(b))) << dtype;
+    }
+  }
+}
+
+TEST_P(Matmul, SixteenBitFloatsCanGiveTheirSumsUnrounded) {
+  for (const DType dtype : {float16, bfloat16}) {
+    // A vector, whole tiles, ragged ones, and a sum that is shared out.
+    for (const Shape& s : {Shape{1, 300, 9}, {136, 400, 72}, {67, 350, 45}, {16, 5000, 16}}) {
+      const Tensor a = abs(digits({2, s[0], s[1]}, dtype));
+      const Tensor b = abs(digits({s[2], s[1]}, dtype)).T();
+      EXPECT_TRUE(same(unrounded_matmul(a, b), matmul(astype(a, float32), astype(b, float32))))
+          << dtype << s;
     }
   }
 }

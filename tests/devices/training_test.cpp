@@ -147,6 +147,19 @@ TEST_P(Training, AClassOrAnIndexOutOfRangeIsReported) {
   EXPECT_FAILS(ValueError, "a stride of 0", nn::avg_pool1d(ones({1, 4}), 2, {.stride = 0}));
 }
 
+TEST_P(Training, AStepRefusesAParameterThatARecordedWriteHasMadeAResult) {
+  const nn::Parameter weight(ones({2}));
+  nn::SGD optimizer({weight});
+  weight->at(0) = 0;
+  EXPECT_FAILS(ValueError, "parameter 0 is the result", optimizer.step());
+}
+
+TEST_P(Training, GradRefusesAParameterThatIsAlsoTakenFromItsModule) {
+  const nn::Linear layer(2, 1);
+  const auto loss = [&](const Tensor& /*weight*/) { return sum(layer(ones({1, 2}))); };
+  EXPECT_FAILS(ValueError, "from its module", grad(loss)(*layer.weight));
+}
+
 TEST_P(FusedTraining, AnAdamUpdateIsOneKernelAParameterAndInPlace) {
   nn::Sequential model{nn::Linear(64, 64), nn::Linear(64, 32)};
   nn::Adam optimizer(model.parameters());
@@ -154,8 +167,9 @@ TEST_P(FusedTraining, AnAdamUpdateIsOneKernelAParameterAndInPlace) {
     for (const nn::Parameter& parameter : model.parameters())
       parameter->set_grad(sample(parameter->shape()));
     const Stats cost = cost_of([&] { optimizer.step(); });
+    if (i == 0) continue;  // That one makes room for the state.
     EXPECT_EQ(cost.kernels_launched, 4);
-    EXPECT_TRUE(i == 0 || cost.peak_bytes == 0) << cost.peak_bytes;
+    EXPECT_EQ(cost.peak_bytes, 0);
   }
 }
 
@@ -180,7 +194,8 @@ TEST_P(FusedTraining, ALoopSettles) {
   const Stats cost = run(kSteps);
   EXPECT_EQ(cost.kernels_compiled, 0);
   EXPECT_EQ(cost.bytes_in_use, 0);
-  EXPECT_EQ(cost.host_transfers, on_host() ? 0 : 2 * kSteps);
+  // The tokens, whether the products' operands are finite, and the loss.
+  EXPECT_EQ(cost.host_transfers, on_host() ? 0 : 3 * kSteps);
 }
 
 }  // namespace

@@ -50,9 +50,11 @@ TEST_P(Faults, AShapeThatOnlyOneRankCannotCutIsADisagreement) {
 }
 
 TEST_P(Faults, AFailureOnOneRankIsThrownOnAll) {
-  const Tensor picked = counting({3})[asarray({is_last ? 7 : 1})];
+  // While it is held, reading a part of it computes all of it.
+  const Tensor whole = sin(arange(is_last ? std::int64_t{1} << 50 : 9));
+  const Tensor picked = whole[0];
   if (is_last) {
-    EXPECT_FAILS(IndexError, "7", group.all_reduce(picked));
+    EXPECT_FAILS(OutOfMemoryError, "no room", group.all_reduce(picked));
     EXPECT_FAILS(ValueError, "no value", group.all_reduce(Tensor()));
     EXPECT_FAILS(ValueError, "negative", group.split(-1));
   } else {

@@ -209,9 +209,11 @@ TEST_F(Files, AFileThatIsCutShortWhileItIsOpenIsAnError) {
 }
 
 TEST_F(Files, AFailedSaveLeavesTheOldFile) {
-  const Tensor doomed = reshape(arange(2)[asarray({2})], {1, 1});
+  // While it is held, reading a part of it computes all of it.
+  const Tensor vast = sin(arange(std::int64_t{1} << 50));
+  const Tensor doomed = reshape(vast[0], {1, 1});
   for (const std::string name : kAllFiles) {
-    EXPECT_FAILS(IndexError, "out of range", save(folder_.write(name, "old"), doomed));
+    EXPECT_FAILS(OutOfMemoryError, "no room", save(folder_.write(name, "old"), doomed));
     EXPECT_EQ(folder_.read(name), "old");
   }
   const Tensor x = ones({1});

@@ -92,3 +92,17 @@ def test_a_forked_child_computes_on_the_cpu():
         finally:
             os._exit(2)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_the_cpu_is_the_default_in_a_forked_child(device):
+    script = """
+import os, plait
+assert plait.ones(2).sum().item() == 2
+if os.fork() == 0:
+    print(plait.default_device(), plait.arange(3).sum().item(), flush=True)
+    os._exit(0)
+os.wait()
+"""
+    environment = os.environ | {"PLAIT_DEVICE": str(device)}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert printed == "cpu 3\n"

@@ -41,13 +41,16 @@ def test_an_optimizer_refuses_a_leaf_that_a_write_has_made_a_result():
         optimizer.step()
 
 
-def test_grad_refuses_a_function_that_reaches_its_argument_through_the_module():
-    model = nn.Linear(2, 1)
+@pytest.mark.parametrize("is_frozen", [False, True])
+def test_grad_refuses_a_function_that_reaches_its_argument_through_the_module(is_frozen):
+    model = nn.Linear(2, 1).requires_grad_(not is_frozen)
     x = xp.ones((1, 2))
-    with pytest.raises(ValueError, match="also its argument"):
-        xp.grad(lambda p: model(x).sum() + p[0].sum())(model.parameters())
-    weight, bias = xp.grad(lambda p: nn.linear(x, *p).sum())(model.parameters())
-    assert (weight.tolist(), bias.tolist()) == ([[1, 1]], [1])
+    arguments = [model.parameters()] + [[*model.state_dict().values()]] * (not is_frozen)
+    for parameters in arguments:
+        with pytest.raises(ValueError, match="from its module"):
+            xp.grad(lambda p: model(x).sum() + (0 if is_frozen else p[0].sum()))(parameters)
+        weight, bias = xp.grad(lambda p: nn.linear(x, *p).sum())(parameters)
+        assert (weight.tolist(), bias.tolist()) == ([[1, 1]], [1])
 
 
 def test_a_state_dict_is_a_snapshot_that_refuses_writes():

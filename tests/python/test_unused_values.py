@@ -67,6 +67,12 @@ def test_padding_of_nan_reaches_no_weight(wrap):
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
+def test_a_right_hand_side_that_is_left_out():
+    sides = xp.asarray([[1.0, nan], [2.0, 1.0]])
+    found = slope(lambda a: xp.linalg.solve(a, sides)[:, 0], np.eye(2))
+    assert_close(found, [[-1, -2], [-1, -2]])
+
+
 def test_nan_that_has_a_part_stays_loud():
     x = xp.asarray([[1.0, nan], [3.0, 4.0], [nan, nan]])
     assert_same(slope(lambda w: (x @ w)[:2], [[1.0], [1.0]]), [[4], [nan]])
@@ -80,6 +86,8 @@ def test_roots_of_sums_of_squares_at_zero():
 
     assert_close(slope(distances, [[0.0, 0.0], [3.0, 4.0]]), [[-1.2, -1.6], [1.2, 1.6]])
     assert_close(slope(lambda x: xp.nanstd(x, axis=0), [[1, 2], [nan, 4]]), [[0, -0.5], [0, 0.5]])
+    assert_same(slope(lambda x: xp.sqrt(x @ x), [0.0, 0.0]), [0, 0])
+    assert_same(slope(lambda x: (abs(x) ** 2.5).sum() ** 0.4, [0.0, 0.0]), [0, 0])
     assert_close(slope(lambda x: x * xp.sqrt(x), [0.0, 4.0]), [0, 3])
 
 

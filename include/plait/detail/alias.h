@@ -52,6 +52,11 @@ class Alias {
   bool is_parameter() const { return is_of_parameter_ && !is_view(); }
   void make_parameter();
 
+  /// The values as they are now, read-only, for a state dict.
+  Alias snapshot() const;
+  /// The leaf that it is a snapshot of, if that is still there.
+  std::shared_ptr<tape::Step> origin() const { return origin_.lock(); }
+
   bool is_view() const { return window_ != nullptr; }
   bool is_view_of(const Alias& other) const { return is_view() && base_ == other.base_; }
   /// Whether it goes through its base backwards along some axis.
@@ -101,6 +106,7 @@ class Alias {
   std::shared_ptr<Tensor> base_;
   // Row-major positions in the base. Null for the base itself.
   std::shared_ptr<const Layout> window_;
+  std::weak_ptr<tape::Step> origin_;
   const char* refusal_ = nullptr;
   bool is_array_ = false;
   bool is_of_parameter_ = false;  // A parameter, or a view of one.

@@ -1,4 +1,4 @@
-// Not part of the API: which of users' functions a history keeps alive, for Python's collector.
+// Not part of the API: what the Python package needs to know of histories.
 #pragma once
 
 #include <memory>
@@ -9,6 +9,7 @@
 
 namespace plait::detail {
 
+/// Which of users' functions a history keeps alive, for Python's collector.
 struct HistoryGraph {
   struct Step {
     std::vector<int> inputs;  // Earlier steps.
@@ -22,5 +23,12 @@ struct HistoryGraph {
 
 /// The tensors require gradients.
 HistoryGraph history_graph(std::span<const Tensor> tensors);
+
+/// Whoever passes a module's `parameters` to a function that calls the module wants the gradient of
+/// that call, and would get zeros. This throws ValueError if the function reached any of them other
+/// than through its `inputs`. Frozen ones are null, and leave no trace: then it must use some
+/// input.
+void check_uses_arguments(const Tensors& inputs, const Tensors& outputs,
+                          std::span<const std::shared_ptr<tape::Step>> parameters);
 
 }  // namespace plait::detail
