@@ -4,7 +4,7 @@
 namespace plait::test {
 namespace {
 
-PLAIT_DEVICE_SUITE(Loading, DeviceTest);
+PLAIT_DEVICE_SUITE(Loading, FusedTest);
 
 TEST_P(Loading, EveryFormatGoesToAndFromTheDevice) {
   const ScratchFolder folder;
