@@ -12,6 +12,8 @@ def assert_right(name, points, dtype):
     z = np.array(points, dtype)
     with np.errstate(all="ignore"):
         exact = getattr(np, name)(z.astype(np.clongdouble)).astype(dtype)
+    if name == "log1p":  # NumPy's adds one first, which loses all of a tiny real part.
+        exact = np.where(abs(z) < 1e-20, z, exact)
     found = np.asarray(getattr(plait, name)(plait.asarray(z)))
     limits = np.finfo(dtype)
     for part in (np.real, np.imag):

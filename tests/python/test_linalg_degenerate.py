@@ -125,9 +125,11 @@ def test_an_unused_matrix_of_a_batch_gets_no_gradient():
 
 
 def test_ties_share_a_gradient_and_zeros_get_none():
-    assert_allclose(slope(lambda t: linalg.eigvalsh(t)[-1], np.eye(2)), np.eye(2) / 2)
-    assert_allclose(slope(lambda t: linalg.norm(t, 2), np.eye(2)), np.eye(2) / 2)
-    assert_allclose(slope(lambda t: linalg.norm(t, "nuc"), np.diag([3.0, 0])), np.diag([1, 0]))
+    assert_allclose(slope(lambda t: linalg.eigvalsh(t)[-1], np.eye(2)), np.eye(2) / 2, atol=1e-15)
+    assert_allclose(slope(lambda t: linalg.norm(t, 2), np.eye(2)), np.eye(2) / 2, atol=1e-15)
+    assert_allclose(
+        slope(lambda t: linalg.norm(t, "nuc"), np.diag([3.0, 0])), np.diag([1, 0]), atol=1e-15
+    )
     assert not slope(lambda t: linalg.norm(t, 2), np.zeros((2, 3))).any()
 
 

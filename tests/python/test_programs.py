@@ -27,6 +27,8 @@ class Program:
         return plait.asarray(array), np.array(array)
 
     def keep(self, tensor, array):
+        if isinstance(array, np.generic):
+            tensor = plait.asarray(tensor, copy=True)  # Both scalars become arrays.
         # plait's results are row-major, and NumPy's follow their operands.
         is_view = isinstance(array, np.ndarray) and (
             not array.flags.writeable

@@ -74,8 +74,9 @@ int OpenblasBuffers::reserve_callers(int wanted) {
         (1 + starting) * kBufferBytes / kMiB);
   }
   callers_ += more;
-  // They are mapped now, before a factorisation's own workspace can take the room.
-  std::vector<void*> buffers(take_ != nullptr ? callers_ : 0);
+  // They are mapped now, before a factorisation's own workspace can take the room. A thread that
+  // starts late takes one of those that are free, and keeps it.
+  std::vector<void*> buffers(take_ != nullptr ? callers_ + starting : 0);
   for (void*& buffer : buffers) buffer = take_(0);
   for (void* buffer : buffers) give_back_(buffer);
   return callers_;
