@@ -14,6 +14,7 @@ backend/cuda
 backend/rocm
 backend/vulkan detail/vulkan_handles
 backend/webgpu
+planner
 runtime device settings stats vulkan
 graph detail/ref
 tensor tensor autograd evaluation interop dlpack detail/dlpack_abi

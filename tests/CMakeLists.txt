@@ -64,7 +64,8 @@ endif()
 if(TARGET _core)
   find_package(Python REQUIRED COMPONENTS Interpreter)
   add_test(NAME python COMMAND Python::Interpreter -m pytest -q WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(python PROPERTIES ENVIRONMENT "${own_cache};GALLIVM_PERF=nopt;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+  # It is the longest, so it starts first.
+  set_tests_properties(python PROPERTIES COST 1000 ENVIRONMENT "${own_cache};GALLIVM_PERF=nopt;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
 endif()
 
 add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/test.sh ${PROJECT_BINARY_DIR})

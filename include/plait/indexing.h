@@ -110,4 +110,9 @@ Tensor take(Tensor x, Tensor indices, int axis = 0);
 /// other axes broadcast.
 Tensor take_along_axis(Tensor x, Tensor indices, int axis = -1);
 
+/// `x` with `values` added at `indices` along an axis. An index that comes several times gets the
+/// sum of its values, with the same bits in every run. `values` broadcast to the shape of
+/// `take(x, indices, axis)`, and the dtype is that of `x + values`. Throws as `take` does.
+Tensor index_add(Tensor x, Tensor indices, Operand values, int axis = 0);
+
 }  // namespace plait

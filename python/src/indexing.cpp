@@ -125,6 +125,19 @@ void bind_indexing(nb::module_& m, TensorClass& tensor) {
       },
       "x"_a, "indices"_a, "axis"_a = -1,
       "Picks along an axis, with an index for each element of the result.");
+  m.def(
+      "index_add",
+      [](TensorLike x, TensorLike indices, TensorLike values, int axis) {
+        const Options beside = device_among({x.object, values.object, indices.object});
+        const Operands terms({x.object, values.object}, beside.device);
+        return blocking(
+            [axis, base = terms.tensor(x.object), added = terms.operand(values.object),
+             picks = Operands({indices.object}, beside.device).tensor(indices.object, Use::apart)] {
+              return index_add(base, picks, added, axis);
+            });
+      },
+      "x"_a, "indices"_a, "values"_a, "axis"_a = 0,
+      "A new tensor: `x` with `values` added at `indices` along an axis. Repeated indices add up.");
 }
 
 }  // namespace plait::python

@@ -132,7 +132,8 @@ void bind_stats(nb::module_& m) {
        {"host_transfers", &Stats::host_transfers},
        {"bytes_written", &Stats::bytes_written},
        {"bytes_in_use", &Stats::bytes_in_use},
-       {"peak_bytes", &Stats::peak_bytes}});
+       {"peak_bytes", &Stats::peak_bytes},
+       {"plans_made", &Stats::plans_made}});
   nb::class_<Stats> type(m, "Stats", "Counts of kernels, transfers and bytes, on all devices.");
   for (const auto& [name, field] : kFields) type.def_ro(name, field);
   type.def("__repr__", [](const Stats& self) {

@@ -8,7 +8,7 @@
 
 namespace plait::autograd {
 
-/// See tape::Rule. Views and ports are the walk's own business.
+/// See tape::Rule. Views, takes and ports are the walk's own business.
 Tensors derivative(tape::Visit visit);
 
 /// Whether the op is finite at some point where its slope is not, as a root is at zero.

@@ -58,7 +58,8 @@ bool may_mask(Step& step) {
   if (is_any_of<tape::View>(step))
     return element_count(step.shape) < element_count(step.inputs[0]->shape);
   if (is_any_of<tape::Contract>(step)) return has_constant;
-  return is_any_of<tape::Write, tape::Gather, tape::Scatter, tape::Constant, tape::Port>(step);
+  return is_any_of<tape::Write, tape::Gather, tape::Take, tape::Scatter, tape::Constant,
+                   tape::Port>(step);
 }
 
 std::vector<bool> have_finite_operands(std::span<Step* const> products) {

@@ -75,16 +75,18 @@ Tensors scatter_derivative(const tape::Scatter& scatter, tape::Visit& visit) {
   if (visit.wanted[1]) {
     const std::int64_t places = element_count(extents_of(counts, indexed));
     Tensor matrix = primitive::view_at(g, permuted(scatter.place, joined(indexed, rest)));
-    // Of the values that were written to one place, only the last is still there.
-    const Tensor turn = primitive::iota(g.device(), {picks.size(), 1});
-    Tensor winners = zeros({places, 1}, {turn.dtype(), g.device()});
-    set_rows(winners, picks, turn);
-    gradients[1] = reshape(where(rows_at(winners, picks) == turn,
-                                 rows_at(reshape(std::move(matrix), {places, -1}), picks), 0),
-                           shape);
+    Tensor rows = rows_at(reshape(std::move(matrix), {places, -1}), picks);
+    if (!scatter.adds) {
+      // Of the values that were written to one place, only the last is still there.
+      const Tensor turn = primitive::iota(g.device(), {picks.size(), 1});
+      Tensor winners = zeros({places, 1}, {turn.dtype(), g.device()});
+      set_rows(winners, picks, turn);
+      rows = where(rows_at(winners, picks) == turn, std::move(rows), 0);
+    }
+    gradients[1] = reshape(std::move(rows), shape);
   }
   if (visit.wanted[0]) {
-    primitive::scatter(g, scatter.place, scatter.indexed, picks, none);
+    if (!scatter.adds) primitive::scatter(g, scatter.place, scatter.indexed, picks, none);
     gradients[0] = std::move(g);
   }
   return gradients;

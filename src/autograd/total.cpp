@@ -101,6 +101,21 @@ void Total::add_at(const tape::Step& step, Layout place, Tensor gradient) {
   }
 }
 
+void Total::add_taken(const tape::Step& step, const tape::Take& take, Tensor indices,
+                      Tensor gradient) {
+  const DType wide = compute_type(step.gradient_dtype());
+  is_widened_ = true;
+  whole_ =
+      whole_.has_value() ? astype(std::move(whole_), wide) : zeros(step.shape, {wide, step.device});
+  Shape shape{indices.size()};
+  for (int axis = 0; axis < take.place.rank(); ++axis) {
+    if (!take.indexed.contains(axis)) shape.push_back(take.place.shape[axis]);
+  }
+  Tensor rows = permute_dims(astype(std::move(gradient), wide), take.picked_first);
+  primitive::scatter(whole_, take.place, take.indexed, reshape(std::move(indices), {shape[0]}),
+                     reshape(std::move(rows), shape), primitive::ScatterMode::add);
+}
+
 /// Sliding windows are added tap by tap.
 void Total::add_overlapping(const tape::Step& step, const Layout& place, const Tensor& gradient) {
   const int axis = overlapping_axis(place);
@@ -129,7 +144,7 @@ void Total::write_parts(const tape::Step& step) {
 
 Tensor Total::take(const tape::Step& step) {
   if (!parts_.empty()) write_parts(step);
-  return std::move(whole_);
+  return is_widened_ ? astype(std::move(whole_), step.gradient_dtype()) : std::move(whole_);
 }
 
 }  // namespace plait::autograd

@@ -19,6 +19,9 @@ class Total {
   /// That of the view of `step`'s output at these row-major positions, which may repeat.
   void add_at(const tape::Step& step, Layout place, Tensor gradient);
 
+  /// That of a read through index tensors, which costs the size of what was read.
+  void add_taken(const tape::Step& step, const tape::Take& take, Tensor indices, Tensor gradient);
+
   /// It has no value if nothing was added.
   Tensor take(const tape::Step& step);
 
@@ -34,6 +37,7 @@ class Total {
   Tensor whole_;
   std::vector<Part> parts_;  // No two have a position in common.
   std::int64_t covered_ = 0;
+  bool is_widened_ = false;  // Whether `whole_` may have more bits than the gradient will.
 };
 
 }  // namespace plait::autograd

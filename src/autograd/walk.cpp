@@ -182,6 +182,11 @@ void Walk::pass(Stop& stop, bool releases) {
   }
 
   visit.saved = step.saved_values();
+  if (const auto* take = std::get_if<tape::Take>(&step.rule)) {
+    inputs[0]->totals[0].add_taken(*step.inputs[0], *take, std::move(visit.saved[0]),
+                                   std::move(visit.gradients[0]));
+    return;
+  }
   if (step.saves_output) visit.saved.back() = tape::with_history(visit.saved.back(), stop.step);
   const bool is_product = std::holds_alternative<tape::Contract>(step.rule);
   if (is_product) visit.has_finite_operands = has_finite_operands(stop);

@@ -38,6 +38,7 @@ class AxisSet {
  public:
   bool contains(int axis) const { return ((bits_ >> axis) & 1U) != 0; }
   void insert(int axis) { bits_ |= std::uint64_t{1} << axis; }
+  bool operator==(const AxisSet&) const = default;
 
  private:
   std::uint64_t bits_ = 0;

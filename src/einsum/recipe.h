@@ -6,7 +6,7 @@
 #include "base/function_ref.h"
 #include "einsum/binding.h"
 #include "einsum/slicing.h"
-#include "graph/record.h"
+#include "graph/calls.h"
 
 namespace plait::ein {
 

@@ -367,6 +367,9 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"take", "x indices axis?", call_take},
     {"take_along_axis", "x indices axis?",
      [](Args& a) { return take_along_axis(a[0].tensor(), a[1].tensor(), axis_or(a[2], -1)); }},
+    {"index_add", "x indices values axis?", [](Args& a) {
+       return index_add(a[0].tensor(), a[1].tensor(), a[2].operand(), axis_or(a[3], 0));
+     }},
     {"moveaxis", "x source destination",
      [](Args& a) { return moveaxis(a[0].tensor(), a[1].axes(), a[2].axes()); }},
     {"repeat", "x repeats axis?",

@@ -4,8 +4,8 @@
 #include <iterator>
 #include <utility>
 
+#include "graph/evaluate.h"
 #include "graph/record.h"
-#include "graph/scheduler.h"
 
 namespace plait::graph {
 namespace {

@@ -2,25 +2,12 @@
 
 #include <utility>
 
-#include "base/arithmetic.h"
-#include "graph/costs.h"
+#include "graph/evaluate.h"
 #include "graph/record.h"
-#include "graph/scheduler.h"
+#include "planner/costs.h"
 
 namespace plait::graph {
 namespace {
-
-/// A source up to this size costs less to keep than a kernel does to run.
-constexpr std::int64_t kSmallSourceBytes = 2 * kKiB;
-
-/// The bytes of the buffer that a node looks into, or will.
-std::int64_t source_bytes(const Node& node) {
-  if (node.kind == Kind::stored) return node.storage->buffer.bytes();
-  const bool picks =
-      node.kind == Kind::view || node.kind == Kind::copy || node.kind == Kind::gather;
-  if (picks) return source_bytes(node.input(0));
-  return is_expanding(node) ? 0 : node.bytes();
-}
 
 /// On the host that takes no kernel.
 Ref copied_element(const Node& element) {
@@ -33,6 +20,14 @@ Ref copied_element(const Node& element) {
 }
 
 }  // namespace
+
+std::int64_t source_bytes(const Node& node) {
+  if (node.kind == Kind::stored) return node.storage->buffer.bytes();
+  const bool picks =
+      node.kind == Kind::view || node.kind == Kind::copy || node.kind == Kind::gather;
+  if (picks) return source_bytes(node.input(0));
+  return planner::is_expanding(node) ? 0 : node.bytes();
+}
 
 Ref pending_copy(Node& source) {
   Ref node = source.graph->make(Kind::copy, source.dtype, source.shape());

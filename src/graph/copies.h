@@ -1,6 +1,7 @@
 // Giving values buffers of their own. The device's lock must be held.
 #pragma once
 
+#include "base/arithmetic.h"
 #include "graph/graph.h"
 
 namespace plait::graph {
@@ -8,6 +9,12 @@ namespace plait::graph {
 /// No value should keep alive a buffer of more than this many times its size. A lower figure would
 /// copy more often.
 inline constexpr std::int64_t kMaxPinnedRatio = 16;
+
+/// A source up to this size costs less to keep than a kernel does to run.
+inline constexpr std::int64_t kSmallSourceBytes = 2 * kKiB;
+
+/// The bytes of the buffer that a node looks into, or will.
+std::int64_t source_bytes(const Node& node);
 
 /// A pending copy, even with fusion off.
 Ref pending_copy(Node& source);

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "graph/evaluate.h"
 #include "graph/fingerprint.h"
-#include "graph/fuser.h"
 #include "runtime/registry.h"
 
 namespace plait::graph {
@@ -38,7 +38,7 @@ kernel::Memory Storage::memory() const {
 }
 
 Graph::Graph(runtime::Context& context)
-    : context_(context), fuser_(std::make_unique<Fuser>(*this)) {
+    : context_(context), evaluator_(std::make_unique<Evaluator>(*this)) {
   spare_.reserve(kSpareNodes);
   lost_.lost = true;
 }
@@ -114,23 +114,25 @@ void Graph::drop_use(Node& node) noexcept {
   bury_dead();
 }
 
-void Graph::store(Node& node, Storage& storage, const Layout& layout) noexcept {
+void Graph::store(Node& node, Storage& storage, const Layout& layout, std::int64_t shift) noexcept {
+  const std::int64_t start = layout.offset + shift;
   const auto place = [&](Node& placed, std::int64_t offset) {
     attach(placed, storage);
     placed.kind = Kind::stored;
     placed.layout.offset = offset;
-    placed.backlog = {};
+    placed.pending = {};
     drop_inputs(placed);
   };
   // Its views may be all that keeps it alive.
   ++node.uses;
   detach(node);
   node.layout.strides = layout.strides;
-  place(node, layout.offset);
+  node.call.reset();
+  place(node, start);
   for (auto edge = node.readers.begin(); edge != node.readers.end();) {
     Node& reader = *(*edge).reader;
     ++edge;
-    if (reader.kind == Kind::view) place(reader, layout.offset + reader.layout.offset);
+    if (reader.kind == Kind::view) place(reader, start + reader.layout.offset);
   }
   bury_dead();
   drop_use(node);
@@ -139,6 +141,7 @@ void Graph::store(Node& node, Storage& storage, const Layout& layout) noexcept {
 void Graph::attach(Node& node, Storage& storage) noexcept {
   node.storage = &storage;
   storage.nodes.push(node);
+  ++storage.node_count;
   if (node.is_held()) ++storage.held_nodes;
   review(storage);
 }
@@ -147,6 +150,7 @@ void Graph::detach(Node& node) noexcept {
   Storage* storage = std::exchange(node.storage, nullptr);
   if (storage == nullptr) return;
   Siblings::remove(node);
+  --storage->node_count;
   if (node.is_held()) --storage->held_nodes;
   review(*storage);
   if (storage->nodes.empty() && !storage->lost) std::default_delete<Storage>()(storage);
@@ -154,19 +158,19 @@ void Graph::detach(Node& node) noexcept {
 
 void Graph::review(Storage& storage) noexcept {
   if (storage.held_nodes > 0 || storage.nodes.empty() || storage.lost) {
-    forget_orphan(storage);
-  } else if (!Orphans::is_listed(storage)) {
-    orphans_.push(storage);
-    ++orphan_count_;
-    orphan_bytes_ += storage.buffer.bytes();
+    forget_unreferenced(storage);
+  } else if (!Unreferenced::is_listed(storage)) {
+    unreferenced_.push(storage);
+    ++unreferenced_count_;
+    unreferenced_bytes_ += storage.buffer.bytes();
   }
 }
 
-void Graph::forget_orphan(Storage& storage) noexcept {
-  if (!Orphans::is_listed(storage)) return;
-  Orphans::remove(storage);
-  --orphan_count_;
-  orphan_bytes_ -= storage.buffer.bytes();
+void Graph::forget_unreferenced(Storage& storage) noexcept {
+  if (!Unreferenced::is_listed(storage)) return;
+  Unreferenced::remove(storage);
+  --unreferenced_count_;
+  unreferenced_bytes_ -= storage.buffer.bytes();
 }
 
 void Graph::drop_inputs(Node& node) noexcept {

@@ -13,6 +13,7 @@
 #include "graph/intrusive_list.h"
 #include "kernel/op.h"
 #include "plait/detail/ref.h"
+#include "planner/request.h"
 #include "runtime/context.h"
 
 namespace plait::graph {
@@ -21,19 +22,7 @@ class Graph;
 struct Check;
 struct Storage;
 
-enum class Kind : std::uint8_t {
-  stored,    // In memory, at `layout`. Every other kind is pending.
-  constant,  // One number everywhere.
-  iota,      // Each element's position in row-major order.
-  view,      // `layout` gives row-major positions in the input, which is pending and no view.
-  copy,      // The input, in a layout of its own.
-  map,       // `op` of the inputs, broadcast to this shape. They are real.
-  real,      // A part of a complex input.
-  imag,
-  complex,  // Made of two real inputs.
-  reduce,   // `op` over the input's `axes`. Only `complex_prod` has a complex input.
-  gather,   // Picks along the last axis of the first input, which is stored, by the second.
-};
+using planner::Kind;
 
 /// One use of a node by a pending one.
 struct Edge {
@@ -72,8 +61,9 @@ struct Node : Pinned {
   kernel::Op op = kernel::Op::load;
   const DType dtype;
   std::uint8_t arity = 0;
+  std::uint8_t axis = 0;
+  std::uint8_t port = 0;
   bool leased = false;  // Whether its memory is being read without the lock, and so must stay put.
-
   bool is_recomputed = false;  // Whether a kernel has left it pending for the derivatives.
 
   const std::int64_t size;
@@ -88,16 +78,17 @@ struct Node : Pinned {
 
   std::array<std::uint64_t, 2> value{};  // A constant's parts, as kernel scalars.
   AxisSet axes;
+  std::unique_ptr<const planner::Call> call;
   Checks checks;
   std::uint64_t fingerprint = 0;           // See graph/fingerprint.h.
   std::atomic<const Ref*> home = nullptr;  // See graph/sharing.h.
 
   /// What was pending behind it when it was recorded.
-  struct Backlog {
+  struct Ancestry {
     std::uint16_t depth = 0;
     std::uint16_t count = 0;     // A shared node is counted by its first reader alone.
     std::uint32_t last_ops = 0;  // The latest operations on its deepest path, a byte each.
-  } backlog;
+  } pending;
   std::uint64_t serial = 0;  // Later nodes have higher ones.
 
   /// For the walk that is under way. Valid only while `walk` is that walk's number.
@@ -105,11 +96,6 @@ struct Node : Pinned {
     std::uint64_t walk = 0;
     int index = -1;
     int inner_uses = 0;
-    bool is_output = false;
-    bool is_wanted = false;
-    bool can_be_recomputed = false;
-    int recomputing_cost = 0;
-    const Node* source = nullptr;  // The one large value that computing it again would read.
   } mark;
 };
 
@@ -122,10 +108,18 @@ struct Storage : Pinned {
 
   runtime::Buffer buffer;
   IntrusiveList<Node, &Node::sibling> nodes;
+  int node_count = 0;
   int held_nodes = 0;
   int sharers = 0;    // See graph/sharing.h.
   bool lost = false;  // Its nodes looked into other code's memory, and could not be copied.
-  Link<Storage> orphan{};
+  Link<Storage> unreferenced{};
+
+  /// As a node's.
+  struct Mark {
+    std::uint64_t walk = 0;
+    int index = -1;
+    int nodes = 0;
+  } mark;
 };
 
 }  // namespace plait::graph

@@ -5,11 +5,11 @@
 #include <vector>
 
 #include "base/interrupt.h"
-#include "graph/backlog.h"
 #include "graph/copies.h"
-#include "graph/costs.h"
-#include "graph/scheduler.h"
+#include "graph/evaluate.h"
+#include "graph/pending_limits.h"
 #include "graph/transfer.h"
+#include "planner/costs.h"
 
 namespace plait::graph {
 namespace {
@@ -30,7 +30,7 @@ void vacate(Storage& storage) {
   std::vector<Node*> readers = held_readers(unheld, nullptr);
   // For these a copy of what they read is cheaper.
   std::erase_if(readers, [&](const Node* node) {
-    return node->bytes() > storage.buffer.bytes() || is_expanding(*node);
+    return node->bytes() > storage.buffer.bytes() || planner::is_expanding(*node);
   });
   evaluate(readers);
   for (Node* node : movable_nodes(storage)) move_distinct_out(*node);

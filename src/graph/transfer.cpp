@@ -2,8 +2,8 @@
 
 #include "base/arithmetic.h"
 #include "graph/check.h"
+#include "graph/evaluate.h"
 #include "graph/record.h"
-#include "graph/scheduler.h"
 
 namespace plait::graph {
 namespace {

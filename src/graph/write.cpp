@@ -5,20 +5,21 @@
 #include <vector>
 
 #include "base/fail.h"
-#include "graph/backlog.h"
+#include "graph/calls.h"
 #include "graph/copies.h"
-#include "graph/costs.h"
+#include "graph/evaluate.h"
+#include "graph/pending_limits.h"
 #include "graph/record.h"
-#include "graph/scheduler.h"
 #include "graph/sharing.h"
 #include "plait/error.h"
+#include "planner/costs.h"
 
 namespace plait::graph {
 namespace {
 
 /// Each write looks at every view of its buffer. Past this many it moves them all out of the way,
 /// even those that it does not overlap, or a loop that keeps a row each turn would be quadratic.
-constexpr std::size_t kMaxViews = 64;
+constexpr int kMaxViews = 64;
 
 Ref view_of(Ref source, const Window& window) {
   return view(std::move(source), [&](const Layout& layout) { return windowed(layout, window); });
@@ -30,17 +31,12 @@ Ref view_of(Ref source, const Window& window) {
 Ref placeable(Ref value, const Node& target) {
   const bool may_move = value->handles == 1 || value->size >= target.size / kMaxPinnedRatio;
   const bool is_free = value->uses == 0 && value.get() != &target;
-  if (value->arity > 0 && value->kind != Kind::view && is_free && may_move) return value;
+  const bool is_formula =
+      value->arity > 0 && value->kind != Kind::view && value->kind != Kind::concat;
+  if (is_formula && is_free && may_move) return value;
   Ref node = pending_copy(*value);
   value = Ref();
   return node;
-}
-
-bool has_many_views(const Storage& storage) {
-  std::size_t count = 0;
-  for (auto node = storage.nodes.begin(); node != storage.nodes.end() && count <= kMaxViews; ++node)
-    ++count;
-  return count > kMaxViews;
 }
 
 /// Before `region` of a stored target is overwritten, runs the readers of what is there, other than
@@ -50,7 +46,7 @@ bool flush_readers(Node& target, const Layout& region, const Node* value,
   if (target.handles > 1 || target.storage->buffer.is_borrowed() || may_repeat(target.layout)) {
     return false;
   }
-  const bool is_crowded = has_many_views(*target.storage);
+  const bool is_crowded = target.storage->node_count > kMaxViews;
   std::vector<Node*> in_the_way;
   std::vector<Node*> unheld{&target};
   std::int64_t to_copy = 0;
@@ -59,11 +55,11 @@ bool flush_readers(Node& target, const Layout& region, const Node* value,
     if (node.leased && overlaps && leases == Leases::leave) return false;
     if (&node == &target || node.leased || !(overlaps || is_crowded)) continue;
     (node.is_held() ? in_the_way : unheld).push_back(&node);
-    if (node.is_held()) to_copy += distinct_elements(node);
+    if (node.is_held()) to_copy += planner::distinct_elements(node);
   }
   const std::vector<Node*> readers = held_readers(unheld, value);
   const auto is_wasteful = [&](const Node* node) {
-    return node->size > target.size && is_expanding(*node);
+    return node->size > target.size && planner::is_expanding(*node);
   };
   if (to_copy >= target.size || std::ranges::any_of(readers, is_wasteful)) return false;
 
@@ -152,24 +148,26 @@ void write_shared(Ref& home, std::span<Ref> operands, FunctionRef<void()> run) {
   backend.synchronize();
 }
 
-void run_scatter(Node& target, const Layout& region, AxisSet indexed, const Node& picks,
-                 const Node& source, bool is_distinct) {
-  kernel::Scatter scatter{.dtype = target.dtype,
-                          .count = picks.size,
-                          .is_distinct = is_distinct,
-                          .indices = {picks.storage->memory(), picks.layout.offset},
-                          .target = target.storage->memory(),
-                          .indexed = {.offset = region.offset},
-                          .values = {source.storage->memory(), source.layout.offset},
-                          .value_stride = source.layout.strides[0],
-                          .value_rest = sub_shape(source.layout.strides, 1, source.layout.rank())};
-  for (int axis = 0; axis < region.rank(); ++axis) {
-    (indexed.contains(axis) ? scatter.indexed : scatter.rest)
-        .append(region.shape[axis], region.strides[axis]);
-  }
-  target.graph->context().run(scatter);
-  inherit(target, picks);
-  inherit(target, source);
+/// The same values. Storing a constant then takes one element.
+Ref broadcast_if_constant(Ref node) {
+  const Lock lock(node);
+  if (node->kind != Kind::constant) return node;
+  const Shape shape = node->shape();
+  const std::uint64_t fingerprint = node->fingerprint;
+  Ref one = view(std::move(node),
+                 [&](const Layout&) { return row_major(Shape::filled(shape.size(), 1)); });
+  node = view(stored_copy(*one),
+              [&](const Layout& layout) { return broadcast_layout(layout, shape); });
+  node->fingerprint = fingerprint;
+  return node;
+}
+
+void run_scatter(Node& target, const Layout& region, const planner::Scatter& scatter,
+                 std::span<const Ref> operands) {
+  const Ref call = make_call(*target.graph, scatter, target.dtype, region.shape);
+  for (const Ref& operand : operands) Graph::add_input(*call, *operand);
+  evaluate_into(*call, *target.storage, region);
+  for (const Ref& operand : operands) inherit(target, *operand);
 }
 
 }  // namespace
@@ -233,12 +231,11 @@ void write_at(Ref& target, const Layout& place, Ref value) {
 }
 
 void scatter(Ref& target, const Layout& place, AxisSet indexed, Ref indices, Ref values,
-             bool is_distinct) {
+             kernel::Scatter::Mode mode) {
   if (values->size == 0) return;
-  std::array operands{std::move(indices), std::move(values)};
+  std::array operands{std::move(indices), broadcast_if_constant(std::move(values))};
   const auto run = [&] {
-    run_scatter(*target, region_of(*target, place), indexed, *operands[0], *operands[1],
-                is_distinct);
+    run_scatter(*target, region_of(*target, place), {indexed, mode}, operands);
     mix_fingerprint(*target, place);
   };
   if (is_shared(target)) {

@@ -18,7 +18,7 @@ void write_at(Ref& target, const Layout& place, Ref value);
 /// Within `place`, which is as above, `indices` (one axis of the index dtype) picks among the
 /// `indexed` axes in row-major order. `values` has a first axis to match, and then the other axes.
 void scatter(Ref& target, const Layout& place, AxisSet indexed, Ref indices, Ref values,
-             bool is_distinct);
+             kernel::Scatter::Mode mode);
 
 /// Makes the target stored, row-major and alone in a buffer of its own, with no pending reader.
 /// Leases may stay if plait itself will not write to it. Shared memory stays as it is.

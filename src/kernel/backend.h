@@ -24,7 +24,7 @@
 
 namespace plait::kernel {
 
-using AnyKernel = std::variant<Program, Contraction, Scatter, Scan, Sort>;
+using AnyKernel = std::variant<Program, Contraction, Scatter, Scan, Sort, Factorisation, Fourier>;
 
 struct Properties {
   std::string name;
@@ -33,6 +33,7 @@ struct Properties {
   std::string caveat;    // If not empty, why it is used only when it is named.
   bool is_host = false;  // Whether its Memory is an ordinary pointer, and its kernels end at once.
   bool is_software = false;  // A GPU that the CPU imitates.
+  bool selects = false;      // Whether it finds a part of a sorted row without sorting the rest.
   int max_operands = 0;      // The most tensors that one Program may load and store.
   std::int64_t max_allocation = std::numeric_limits<std::int64_t>::max();
 
@@ -81,6 +82,9 @@ class Backend : Pinned {
   virtual void transform(const Fourier& /*fourier*/, Workspace /*workspace*/) {
     internal_error("a Fourier transform went to a device that has none");
   }
+
+  /// Calls whichever of those takes the kernel.
+  void run_any(const AnyKernel& kernel, Workspace workspace);
 
   /// The queue that the work goes to, in the vendor's own type.
   virtual void* native_stream() { return nullptr; }

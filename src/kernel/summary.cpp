@@ -46,7 +46,7 @@ std::int64_t bytes_written(const Scan& scan) {
 }
 
 std::int64_t bytes_written(const Sort& sort) {
-  return sort.rows * sort.length *
+  return sort.rows * (sort.selected.count > 0 ? sort.selected.count : sort.length) *
          (itemsize(sort.dtype) + (sort.indices == nullptr ? 0 : itemsize(int64)));
 }
 
@@ -106,7 +106,9 @@ std::string describe(const Contraction& contraction) {
 
 std::string describe(const Scatter& scatter) {
   const std::int64_t bytes = bytes_written(scatter);
-  return text("scatter of {} pieces of {} {}: ", scatter.count, scatter.rest.shape, scatter.dtype) +
+  return text("{} of {} pieces of {} {}: ",
+              scatter.mode == Scatter::Mode::add ? "scatter-add" : "scatter", scatter.count,
+              scatter.rest.shape, scatter.dtype) +
          costs(bytes + scatter.count * itemsize(int64), bytes, 0);
 }
 
@@ -125,6 +127,17 @@ std::string describe(const Sort& sort) {
   return text("sort of {} rows of {} {}: ", sort.rows, sort.length, sort.dtype) +
          costs(size * itemsize(sort.dtype), bytes_written(sort),
                static_cast<double>(size) * std::log2(static_cast<double>(sort.length)));
+}
+
+std::string describe(const Factorisation& factorisation) {
+  return text("factorisation of {} matrices of {} {}: writes {} bytes\n", factorisation.batch,
+              Shape{factorisation.rows, factorisation.columns}, factorisation.dtype,
+              bytes_written(factorisation));
+}
+
+std::string describe(const Fourier& fourier) {
+  return text("Fourier transform of {} arrays of {} {}: writes {} bytes\n", fourier.batch,
+              fourier.lengths, fourier.dtype, bytes_written(fourier));
 }
 
 }  // namespace plait::kernel

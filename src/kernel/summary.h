@@ -26,5 +26,7 @@ std::string describe(const Contraction& contraction);
 std::string describe(const Scatter& scatter);
 std::string describe(const Scan& scan);
 std::string describe(const Sort& sort);
+std::string describe(const Factorisation& factorisation);
+std::string describe(const Fourier& fourier);
 
 }  // namespace plait::kernel

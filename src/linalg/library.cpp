@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "graph/record.h"
+#include "graph/calls.h"
 #include "linalg/matrices.h"
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "nn/checks.h"
+#include "ops/binning.h"
 #include "ops/products.h"
 #include "ops/subscript.h"
 #include "plait/autograd.h"
@@ -49,11 +50,11 @@ Tensor embedding(Tensor indices, Tensor weight, std::optional<std::int64_t> padd
                      count);
 
   const bool used = indices.size() > 0;
-  const Tensor picks = expand_dims(
-      checked("embedding", weight, 0, std::exchange(indices, {}), used, /*wraps=*/false), -1);
-  Tensor rows = primitive::gather(std::move(weight).T(), picks);
+  const Tensor picks =
+      checked("embedding", weight, 0, std::exchange(indices, {}), used, /*wraps=*/false);
+  Tensor rows = rows_at(std::move(weight), picks);
   if (!padding_index || !rows.requires_grad()) return rows;
-  return where(picks == (*padding_index + count) % count, detach(rows), rows);
+  return where(expand_dims(picks, -1) == (*padding_index + count) % count, detach(rows), rows);
 }
 
 Tensor dropout(Tensor x, double p, bool training, random::Generator& generator) {

@@ -18,11 +18,18 @@
 #include "tensor/access.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
+#include "tensor/tape.h"
 
 namespace plait {
 namespace {
 
 Tensor flat(Tensor x) { return reshape(std::move(x), {-1}); }
+
+AxisSet first_axis() {
+  AxisSet first;
+  first.insert(0);
+  return first;
+}
 
 void check_weights(std::string_view name, const Tensor& weights, const Tensor& x) {
   if (!weights.has_value()) return;
@@ -35,7 +42,7 @@ void check_weights(std::string_view name, const Tensor& weights, const Tensor& x
 /// The keys are below `count`.
 Tensor weighed(Tensor keys, Tensor weights, std::int64_t count) {
   const DType dtype = total_type(weights);
-  const DType wide = accumulator_type(dtype, weights);
+  const DType wide = scatter_add_type(dtype);
   Tensor column = reshape(astype(std::move(weights), wide), {keys.size(), 1});
   return astype(flat(summed_by_key(std::move(column), std::move(keys), count)), dtype);
 }
@@ -79,32 +86,31 @@ Histogram finished(Tensor counts, Tensor edges, const Tensor& widths,
 
 }  // namespace
 
+DType scatter_add_type(DType dtype) {
+  return is_floating(dtype) ? compute_type(dtype) : itemsize(dtype) < 4 ? int32 : dtype;
+}
+
 Tensor rows_at(Tensor matrix, Tensor rows) {
-  return primitive::gather(std::move(matrix).T(), expand_dims(std::move(rows), 1));
+  tape::Entry entry(matrix);
+  if (entry) {
+    Shape axes;
+    for (int axis = 0; axis <= rows.ndim(); ++axis) axes.push_back(axis);
+    entry.set(tape::Take{row_major(matrix.shape()), first_axis(), axes}, rows);
+  }
+  return entry.finish(
+      primitive::gather(detach(std::move(matrix)).T(), expand_dims(std::move(rows), -1)));
 }
 
 void set_rows(Tensor& matrix, Tensor rows, Tensor values) {
-  AxisSet first;
-  first.insert(0);
-  primitive::scatter(matrix, row_major(matrix.shape()), first, std::move(rows), std::move(values));
+  primitive::scatter(matrix, row_major(matrix.shape()), first_axis(), std::move(rows),
+                     std::move(values));
 }
 
-/// Sorting brings equal keys together, and a running sum that looks twice as far back in each round
-/// adds them up in a tree. That needs no atomics, and so gives the same bits every time.
 Tensor summed_by_key(Tensor values, Tensor keys, std::int64_t count) {
-  auto [sorted, order] = primitive::sort(std::move(keys), false, true);
-  Tensor sums = rows_at(std::move(values), std::move(order));
-  const Tensor column = expand_dims(sorted, 1);
-  for (std::int64_t distance = 1; distance < sums.shape(0); distance *= 2) {
-    const Slice later(distance, {});
-    const Slice earlier(0, -distance);
-    sums = concat({sums[Slice(0, distance)],
-                   sums[later] + where(column[later] == column[earlier], sums[earlier], 0)});
-  }
-  Tensor result = zeros({count, sums.shape(1)}, {sums.dtype(), sums.device()});
-  // The last of each key has the whole sum.
-  set_rows(result, std::move(sorted), std::move(sums));
-  return result;
+  Tensor sums = zeros({count, values.shape(1)}, {values.dtype(), values.device()});
+  primitive::scatter(sums, row_major(sums.shape()), first_axis(), std::move(keys),
+                     std::move(values), primitive::ScatterMode::add);
+  return sums;
 }
 
 Tensor bincount(Tensor x, Tensor weights, std::int64_t minlength) {
@@ -121,9 +127,8 @@ Tensor bincount(Tensor x, Tensor weights, std::int64_t minlength) {
     count = std::max(count, std::min(largest, kMaxElements) + 1);
   }
   check_shape("bincount", {count});
-  if (weights.has_value()) return weighed(std::move(keys), std::move(weights), count);
-  const Tensor edges = primitive::iota(keys.device(), {count + 1});
-  return diff(searchsorted(sort(std::move(keys)), edges));
+  if (!weights.has_value()) weights = ones(keys.shape(), {index, keys.device()});
+  return weighed(std::move(keys), std::move(weights), count);
 }
 
 Histogram histogram(Tensor x, std::int64_t bins, const HistogramOptions& options) {

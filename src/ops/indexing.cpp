@@ -7,7 +7,9 @@
 
 #include "base/fail.h"
 #include "graph/check.h"
+#include "ops/binning.h"
 #include "ops/subscript.h"
+#include "plait/autograd.h"
 #include "plait/dtype_info.h"
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
@@ -19,6 +21,8 @@
 
 namespace plait {
 namespace {
+
+using primitive::ScatterMode;
 
 /// The layout of the result's sliced axes.
 Layout sliced_layout(const Layout& whole, const Subscript& subscript) {
@@ -63,6 +67,22 @@ Shape picked_axes(const Subscript& subscript) {
   return axes;
 }
 
+/// The result's axes, with those of the index tensors first.
+Shape picked_first(const Subscript& subscript) {
+  Shape order;
+  for (int axis = 0; axis < subscript.sliced.size() + subscript.picked.size(); ++axis) {
+    const int offset = axis - subscript.position;
+    order.insert(offset >= 0 && offset < subscript.picked.size() ? offset : axis, axis);
+  }
+  return order;
+}
+
+AxisSet set_of(const Shape& axes) {
+  AxisSet set;
+  for (const int axis : axes) set.insert(axis);
+  return set;
+}
+
 Tensor read(std::string_view name, Tensor x, std::span<const Index> indices) {
   const Subscript subscript(name, x.shape(), indices);
   if (subscript.pickers.empty()) {
@@ -79,6 +99,13 @@ Tensor read(std::string_view name, Tensor x, std::span<const Index> indices) {
   for (int i = 0; i < subscript.picked.size(); ++i) shape.insert(subscript.position, 1);
   shape.push_back(1);
   const Shape axes = picked_axes(subscript);
+  tape::Entry entry(x);
+  if (entry) {
+    entry.set(tape::Take{windowed(row_major(x.shape()), subscript.window), set_of(axes),
+                         picked_first(subscript)},
+              picks);
+  }
+  x = detach(std::move(x));
   for (const int axis : axes) shape.back() *= x.shape()[axis];
   Tensor source = primitive::view(std::move(x), [&](const Layout& from) {
     Layout layout = sliced_layout(from, subscript);
@@ -87,7 +114,7 @@ Tensor read(std::string_view name, Tensor x, std::span<const Index> indices) {
   });
   source =
       primitive::view(std::move(source), [&](const Layout& from) { return reshaped(from, shape); });
-  return primitive::gather(std::move(source), std::move(picks));
+  return entry.finish(primitive::gather(std::move(source), std::move(picks)));
 }
 
 /// The value in the target's dtype, broadcast to `shape`. As in NumPy, it may have extra leading
@@ -104,25 +131,22 @@ Tensor fitted(const Tensor& target, Operand value, const Shape& shape) {
   return broadcast_to(reshape(std::move(x), own), shape);
 }
 
-void scatter(Tensor& target, const Layout& view, const Subscript& subscript, Tensor values) {
+void scatter(std::string_view name, Tensor& target, const Layout& view, const Subscript& subscript,
+             Tensor values, ScatterMode mode = ScatterMode::last_wins) {
   const std::int64_t count = element_count(subscript.picked);
   const Tensor like = primitive::constant(target.device(), target.dtype(), view.shape, 0);
-  Tensor picks = reshape(flat_indices("at", like, subscript), {count});
-  graph::verify_before_write(node_of(target), node_of(picks));
+  Tensor picks = reshape(flat_indices(name, like, subscript), {count});
+  // What is added to is a new tensor, which may depend on a failure as any result does.
+  if (mode != ScatterMode::add) graph::verify_before_write(node_of(target), node_of(picks));
 
-  AxisSet indexed;
-  for (const int axis : picked_axes(subscript)) indexed.insert(axis);
+  const AxisSet indexed = set_of(picked_axes(subscript));
   Shape shape{count};
   for (int axis = 0; axis < view.rank(); ++axis) {
     if (!indexed.contains(axis)) shape.push_back(subscript.window[axis].count);
   }
-  Shape picked_first;
-  for (int axis = 0; axis < values.ndim(); ++axis) {
-    const int offset = axis - subscript.position;
-    picked_first.insert(offset >= 0 && offset < subscript.picked.size() ? offset : axis, axis);
-  }
   primitive::scatter(target, windowed(view, subscript.window), indexed, std::move(picks),
-                     reshape(permute_dims(std::move(values), picked_first), shape));
+                     reshape(permute_dims(std::move(values), picked_first(subscript)), shape),
+                     mode);
 }
 
 /// One number written under one mask needs no count, and so fuses.
@@ -149,7 +173,7 @@ void write(Tensor& target, std::span<const Index> indices, Operand value) {
   const Subscript subscript("at", target.shape(), indices);
   Tensor values = fitted(target, std::move(value), subscript.shape());
   if (!subscript.pickers.empty()) {
-    scatter(target, row_major(target.shape()), subscript, std::move(values));
+    scatter("at", target, row_major(target.shape()), subscript, std::move(values));
     return;
   }
   Shape shape;
@@ -211,7 +235,7 @@ void write_to_view(Tensor& target, const Layout& view, std::span<const Index> in
   if (subscript.pickers.empty()) {
     primitive::write_at(target, sliced_layout(view, subscript), std::move(values));
   } else {
-    scatter(target, view, subscript, std::move(values));
+    scatter("at", target, view, subscript, std::move(values));
   }
 }
 
@@ -259,6 +283,26 @@ Tensor take_along_axis(Tensor x, Tensor indices, int axis) {
   const bool used = indices.size() > 0 && element_count(others) > 0;
   Tensor picks = checked(kName, x, picked, std::exchange(indices, {}), used);
   return gathered_along(std::move(x), picked, std::move(picks));
+}
+
+Tensor index_add(Tensor x, Tensor indices, Operand values, int axis) {
+  constexpr std::string_view kName = "index_add";
+  if (!is_integer(indices.dtype()))
+    fail<IndexError>("{}: indices are integers, not {}", kName, indices.dtype());
+  const std::vector<Index> entries = along(kName, x, axis, std::move(indices));
+  const Subscript subscript(kName, x.shape(), entries);
+  const DType dtype = promote(x, values);
+  const DType wide = scatter_add_type(dtype);
+  graph::Graph& graph = common_graph(kName, x, values);
+  Tensor terms = as_tensor(kName, std::move(values), dtype, graph);
+  if (!broadcasts_to(terms.shape(), subscript.shape())) {
+    fail<ShapeError>("{}: cannot add shape {} to a part of shape {}", kName, terms.shape(),
+                     subscript.shape());
+  }
+  Tensor sums = astype(astype(std::move(x), dtype), wide);
+  scatter(kName, sums, row_major(sums.shape()), subscript,
+          broadcast_to(astype(std::move(terms), wide), subscript.shape()), ScatterMode::add);
+  return astype(std::move(sums), dtype);
 }
 
 // NOLINTNEXTLINE(misc-unconventional-assign-operator): there is nothing to chain.

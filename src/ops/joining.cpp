@@ -1,7 +1,8 @@
-// Tensors that are put together from pieces. Each piece is computed straight into its place.
+// Tensors that are put together from pieces.
 #include <utility>
 
 #include "base/fail.h"
+#include "graph/concat.h"
 #include "ops/subscript.h"
 #include "plait/autograd.h"
 #include "plait/elementwise.h"
@@ -41,33 +42,48 @@ Tensor join(std::string_view name, std::vector<Tensor> tensors, int axis) {
     ends.pop_back();
     entry.set([=](const tape::Visit& visit) { return split(visit.gradient(), ends, axis); });
   }
-  Tensor result = primitive::unwritten(first.device(), dtype, shape);
-  Window window = whole_window(shape);
-  window[axis].count = 0;
+  std::vector<graph::Ref> pieces;
+  pieces.reserve(tensors.size());
   for (Tensor& x : tensors) {
-    window[axis] = {window[axis].start + window[axis].count, x.shape()[axis]};
-    primitive::write(result, window, astype(detach(std::move(x)), dtype));
+    x = astype(detach(std::move(x)), dtype);
+    pieces.push_back(take_node(x));
   }
-  return entry.finish(std::move(result));
+  return entry.finish(wrap(graph::concat(pieces, axis, shape)));
 }
 
-/// The position in an axis of `extent` that each of `positions`, which lie outside it, takes after.
-Tensor source_of(PadMode mode, const Tensor& positions, std::int64_t extent) {
-  if (mode == PadMode::edge || extent == 1) return clip(positions, 0, extent - 1);
-  if (mode == PadMode::wrap) return positions % extent;
-  return (extent - 1) - abs(positions % (2 * (extent - 1)) - (extent - 1));
+/// The `count` positions of `x` from `start` on, which lie before an axis or after it.
+Tensor border(const Tensor& x, PadMode mode, int axis, std::int64_t start, std::int64_t count) {
+  const std::int64_t extent = x.shape(axis);
+  const bool is_before = start < 0;
+  Window window = whole_window(x.shape());
+  if (mode == PadMode::edge || extent == 1) {
+    window[axis] = {is_before ? 0 : extent - 1, count, 0};
+  } else if (count < extent) {
+    window[axis] = mode == PadMode::wrap ? Range{is_before ? extent - count : 0, count}
+                                         : Range{is_before ? count : extent - 2, count, -1};
+  } else {
+    const Shape shape = joined({count}, Shape::filled(x.ndim() - axis - 1, 1));
+    const Tensor positions = primitive::iota(x.device(), shape) + start;
+    const std::int64_t last = extent - 1;
+    return gathered_along(
+        x, axis,
+        mode == PadMode::wrap ? positions % extent : last - abs(positions % (2 * last) - last));
+  }
+  return primitive::view(x, [&](const Layout& whole) { return windowed(whole, window); });
 }
 
-/// The values for `border`, which lies beside `inside` along `axis`, taken from `inside`.
-Tensor border_values(const Tensor& padded, PadMode mode, const Window& inside, Range border,
-                     int axis) {
-  Shape shape = Shape::filled(padded.ndim() - axis, 1);
-  shape[0] = border.count;
-  const Tensor positions =
-      primitive::iota(padded.device(), shape) + (border.start - inside[axis].start);
-  Tensor source =
-      primitive::view(padded, [&](const Layout& whole) { return windowed(whole, inside); });
-  return gathered_along(std::move(source), axis, source_of(mode, positions, inside[axis].count));
+Tensor padded(Tensor x, int axis, Padding widths, PadMode mode, const Scalar& value) {
+  const auto side = [&](std::int64_t start, std::int64_t count) {
+    if (mode != PadMode::constant && count > 0) return border(x, mode, axis, start, count);
+    Shape shape = x.shape();
+    shape[axis] = count;
+    return primitive::constant(x.device(), x.dtype(), shape, value);
+  };
+  std::vector<Tensor> parts(3);
+  parts[0] = side(-widths.before, widths.before);
+  parts[2] = side(x.shape(axis), widths.after);
+  parts[1] = std::move(x);
+  return join("pad", std::move(parts), axis);
 }
 
 }  // namespace
@@ -95,7 +111,6 @@ Tensor pad(Tensor x, const std::vector<Padding>& widths, PadMode mode, const Sca
   }
   check_fits("pad", value, x.dtype());
   Shape shape = x.shape();
-  Window inside = whole_window(shape);
   for (int axis = 0; axis < x.ndim(); ++axis) {
     const auto [before, after] = widths[widths.size() == 1 ? 0 : axis];
     if (before < 0 || after < 0 || before > kMaxElements || after > kMaxElements) {
@@ -104,33 +119,15 @@ Tensor pad(Tensor x, const std::vector<Padding>& widths, PadMode mode, const Sca
     if (mode != PadMode::constant && shape[axis] == 0 && before + after > 0) {
       fail<ShapeError>("pad: axis {} of {} has no elements to repeat", axis, x.shape());
     }
-    inside[axis].start = before;
     shape[axis] += before + after;
   }
   check_shape("pad", shape);
-  if (shape == x.shape()) return x;
-
-  const Device device = x.device();
-  const DType dtype = x.dtype();
-  if (mode == PadMode::constant) {
-    Tensor result = primitive::constant(device, dtype, shape, value);
-    primitive::write(result, inside, std::move(x));
-    return result;
+  // The borders of the first axes are then whole rows.
+  for (int axis = x.ndim() - 1; axis >= 0; --axis) {
+    if (shape[axis] != x.shape(axis))
+      x = padded(std::move(x), axis, widths[widths.size() == 1 ? 0 : axis], mode, value);
   }
-  Tensor result = primitive::unwritten(device, dtype, shape);
-  primitive::write(result, inside, std::move(x));
-  for (int axis = 0; axis < shape.size() && result.size() > 0; ++axis) {
-    const std::int64_t end = inside[axis].start + inside[axis].count;
-    for (const Range border : {Range{0, inside[axis].start}, Range{end, shape[axis] - end}}) {
-      if (border.count == 0) continue;
-      Window window = inside;
-      window[axis] = border;
-      Tensor values = border_values(result, mode, inside, border, axis);
-      primitive::write(result, window, std::move(values));
-    }
-    inside[axis] = {0, shape[axis]};
-  }
-  return result;
+  return x;
 }
 
 }  // namespace plait

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "graph/record.h"
+#include "graph/calls.h"
 #include "plait/tensor.h"
 
 namespace plait {

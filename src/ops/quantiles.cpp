@@ -1,15 +1,20 @@
+#include <algorithm>
 #include <limits>
 #include <utility>
 
 #include "base/dtypes.h"
 #include "base/fail.h"
+#include "graph/calls.h"
 #include "ops/subscript.h"
 #include "ops/widening.h"
 #include "plait/creation.h"
 #include "plait/elementwise.h"
+#include "plait/evaluation.h"
 #include "plait/manipulation.h"
+#include "plait/reduction.h"
 #include "plait/sorting.h"
 #include "plait/statistics.h"
+#include "tensor/access.h"
 #include "tensor/promotion.h"
 
 namespace plait {
@@ -19,12 +24,33 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 enum class Nans : bool { win, are_left_out };
 
-/// Of sorted rows, each of which begins with `count` numbers. `fractions` has a first axis.
-Tensor picked(const Tensor& sorted, const Tensor& count, const Tensor& fractions, Between method) {
+/// Shorter rows are sorted as fast as they are searched.
+constexpr std::int64_t kLeastSelectedLength = 4096;
+
+/// The rows of a matrix in order, from column `first` on.
+struct Sorted {
+  Tensor rows;
+  std::int64_t first = 0;
+};
+
+/// As much of the sorted rows as the quantiles need, if every element counts.
+Sorted sorted_around(const Tensor& rows, const std::vector<double>& fractions) {
+  const std::int64_t length = rows.shape(1);
+  const bool may_select = node_of(rows)->graph->context().properties().selects &&
+                          itemsize(rows.dtype()) >= 4 && !rows.requires_grad();
+  if (!may_select || length < kLeastSelectedLength || fractions.size() != 1) return {sort(rows)};
+  const auto place = static_cast<std::int64_t>(fractions[0] * static_cast<double>(length - 1));
+  const std::int64_t first = std::min(place, length - 2);
+  return {wrap(graph::select(node_of(rows), {first, 2})), first};
+}
+
+/// Each row begins with `count` numbers. `fractions` has a first axis.
+Tensor picked(const Sorted& part, const Tensor& count, const Tensor& fractions, Between method) {
+  const Tensor& sorted = part.rows;
   const Tensor last = maximum(count - 1, 0);
   const Tensor place = fractions * astype(last, fractions.dtype());
   const auto at = [&](const Tensor& position) {
-    return gathered_along(sorted, 1, minimum(astype(position, last.dtype()), last));
+    return gathered_along(sorted, 1, minimum(astype(position, last.dtype()), last) - part.first);
   };
   if (method == Between::lower) return at(floor(place));
   if (method == Between::higher) return at(ceil(place));
@@ -72,14 +98,19 @@ Tensor quantiles(std::string_view name, Nans nans, Tensor x, const std::vector<d
   const Device device = x.device();
   if (x.size() == 0) return full(shape, kNan, {floating(x.dtype()), device});
 
-  const Tensor sorted =
-      sort(reshape(permute_dims(std::move(x), joined(kept, joined_axes)), matrix));
-  const Tensor count =
-      nans == Nans::win ? full({}, matrix[1], device) : count_nonzero(!isnan(sorted), 1, keepdims);
+  const Tensor rows = reshape(permute_dims(std::move(x), joined(kept, joined_axes)), matrix);
+  const Sorted sorted = nans == Nans::win ? sorted_around(rows, fractions) : Sorted{sort(rows)};
+  const Tensor count = nans == Nans::win ? full({}, matrix[1], device)
+                                         : count_nonzero(!isnan(sorted.rows), 1, keepdims);
   Tensor result =
-      picked(sorted, count, asarray(fractions, {nearest(float64, sorted), device}), method);
-  if (nans == Nans::win && is_floating(sorted.dtype()))
-    result = where(isnan(sorted[{Slice(), Slice(-1, {})}]), kNan, std::move(result));
+      picked(sorted, count, asarray(fractions, {nearest(float64, rows), device}), method);
+  if (nans == Nans::win && is_floating(rows.dtype())) {
+    const bool is_whole = sorted.rows.shape() == matrix;
+    const Tensor largest =
+        is_whole ? sorted.rows[{Slice(), Slice(-1, {})}] : max(rows, 1, keepdims);
+    if (!is_whole) eval(largest);  // So that the result does not keep the rows alive.
+    result = where(isnan(largest), kNan, std::move(result));
+  }
   return reshape(std::move(result).T(), shape);
 }
 

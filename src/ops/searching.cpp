@@ -66,7 +66,8 @@ Tensor unsorted(Tensor values, Tensor order) {
   Tensor result = primitive::unwritten(values.device(), values.dtype(), shape);
   AxisSet first;
   first.insert(0);
-  primitive::scatter(result, row_major(shape), first, std::move(order), std::move(values), true);
+  primitive::scatter(result, row_major(shape), first, std::move(order), std::move(values),
+                     primitive::ScatterMode::distinct);
   return result;
 }
 

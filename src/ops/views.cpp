@@ -198,9 +198,8 @@ std::vector<Tensor> split(const Tensor& x, std::initializer_list<std::int64_t> p
 Tensor contiguous(Tensor x) {
   graph::Ref& node = TensorAccess::node(x);
   const graph::Lock lock(node);
-  const bool has_layout = node->kind == graph::Kind::stored || node->kind == graph::Kind::view;
   // It is the same tensor, so it keeps its history.
-  if (has_layout && !is_row_major(node->layout)) node = graph::copy(std::move(node));
+  if (has_layout(node->kind) && !is_row_major(node->layout)) node = graph::copy(std::move(node));
   return x;
 }
 

@@ -23,11 +23,10 @@ void Buffer::swap(Buffer& other) noexcept {
   std::swap(release_, other.release_);
 }
 
-Context::Context(Device device, std::unique_ptr<kernel::Backend> backend, Counters& counters)
+Context::Context(Device device, std::unique_ptr<kernel::Backend> backend)
     : device_(device),
       backend_(std::move(backend)),
       properties_(backend_->properties()),
-      counters_(counters),
       cache_(*backend_) {
   for (const DType dtype : properties_.dtypes) dtypes_ |= 1U << static_cast<unsigned>(dtype);
 }
@@ -97,33 +96,17 @@ void Context::take_back(Buffer& buffer) noexcept {
   }
 }
 
-template <class Kernel>
-void Context::launch(const Kernel& kernel) {
-  if (current_trace != nullptr) current_trace->kernels_.emplace_back(kernel);
-  submit<Kernel>(&kernel::Backend::run, kernel);
-}
-
-template <class Kernel>
-void Context::submit(void (kernel::Backend::*call)(const Kernel&, kernel::Workspace),
-                     const Kernel& kernel) {
+void Context::run(const kernel::AnyKernel& kernel) {
+  if (current_trace != nullptr) current_trace->kernels_.push_back(kernel);
   reach(kernel::FaultPoint::launch);
   std::vector<Buffer> workspaces;
-  (*backend_.*call)(kernel, [&](std::int64_t bytes) {
+  backend_->run_any(kernel, [&](std::int64_t bytes) {
     return workspaces.emplace_back(allocate(bytes)).memory();
   });
   ++counters_.kernels_launched;
-  counters_.bytes_written += bytes_written(kernel);
+  counters_.bytes_written +=
+      std::visit([](const auto& each) { return bytes_written(each); }, kernel);
 }
-
-void Context::run(const kernel::Program& program) { launch(program); }
-void Context::run(const kernel::Contraction& contraction) { launch(contraction); }
-void Context::run(const kernel::Scatter& scatter) { launch(scatter); }
-void Context::run(const kernel::Scan& scan) { launch(scan); }
-void Context::run(const kernel::Sort& sort) { launch(sort); }
-void Context::run(const kernel::Factorisation& factorisation) {
-  submit(&kernel::Backend::factorise, factorisation);
-}
-void Context::run(const kernel::Fourier& fourier) { submit(&kernel::Backend::transform, fourier); }
 
 void Context::upload(const Buffer& to, std::int64_t offset, std::span<const std::byte> from) {
   if (from.empty()) return;

@@ -47,7 +47,7 @@ class Buffer {
 
 class Context : Pinned {
  public:
-  Context(Device device, std::unique_ptr<kernel::Backend> backend, Counters& counters);
+  Context(Device device, std::unique_ptr<kernel::Backend> backend);
 
   Device device() const { return device_; }
   const kernel::Properties& properties() const { return properties_; }
@@ -88,13 +88,7 @@ class Context : Pinned {
 
   /// The lock must be held for these.
   MemoryCache& cache() { return cache_; }
-  void run(const kernel::Program& program);
-  void run(const kernel::Contraction& contraction);
-  void run(const kernel::Scatter& scatter);
-  void run(const kernel::Scan& scan);
-  void run(const kernel::Sort& sort);
-  void run(const kernel::Factorisation& factorisation);
-  void run(const kernel::Fourier& fourier);
+  void run(const kernel::AnyKernel& kernel);
 
   void upload(const Buffer& to, std::int64_t offset, std::span<const std::byte> from);
   void download(std::span<std::byte> to, kernel::Memory from, std::int64_t offset);
@@ -104,16 +98,11 @@ class Context : Pinned {
   [[noreturn]] void refuse(std::string_view name, DType dtype) const;
   void take_back(Buffer& buffer) noexcept;
   void unlock_and_release() noexcept;
-  template <class Kernel>
-  void launch(const Kernel& kernel);
-  template <class Kernel>
-  void submit(void (kernel::Backend::*call)(const Kernel&, kernel::Workspace),
-              const Kernel& kernel);
 
   Device device_;
   std::unique_ptr<kernel::Backend> backend_;
   const kernel::Properties& properties_;
-  Counters& counters_;
+  Counters& counters_ = counters();
   MemoryCache cache_;
   unsigned dtypes_ = 0;  // A bit for each, since every operation asks.
 

@@ -24,13 +24,15 @@ Stats stats() {
           .host_transfers = all.host_transfers,
           .bytes_written = all.bytes_written,
           .bytes_in_use = all.bytes_in_use,
-          .peak_bytes = all.peak_bytes};
+          .peak_bytes = all.peak_bytes,
+          .plans_made = all.plans_made};
 }
 
 void reset_stats() {
   runtime::Counters& all = runtime::counters();
   all.kernels_launched = 0;
   kernel::kernels_compiled() = 0;
+  all.plans_made = 0;
   all.host_transfers = 0;
   all.bytes_written = 0;
   all.peak_bytes = all.bytes_in_use.load();

@@ -86,7 +86,7 @@ class Registry : Pinned {
     if (Context* context = slot.load(std::memory_order_acquire)) return *context;
     const std::lock_guard guard(mutex_);
     if (slot == nullptr) {
-      opened_.push_back(std::make_unique<Context>(device, open(device), runtime::counters()));
+      opened_.push_back(std::make_unique<Context>(device, open(device)));
       slot = opened_.back().get();
     }
     return *slot;

@@ -5,8 +5,7 @@
 
 #include "base/fail.h"
 #include "graph/check.h"
-#include "graph/dry_run.h"
-#include "graph/scheduler.h"
+#include "graph/evaluate.h"
 #include "kernel/summary.h"
 #include "tensor/access.h"
 
@@ -59,7 +58,10 @@ void synchronize(std::span<const Tensor> tensors) {
   });
 }
 
-std::string explain(const Tensor& x) { return numbered(graph::dry_run(node_of(x))); }
+std::string explain(const Tensor& x) {
+  const graph::Lock lock(node_of(x));
+  return numbered(graph::planned_kernels(*node_of(x)));
+}
 
 std::string explain(const std::function<Tensor()>& formula) {
   const runtime::Trace trace;

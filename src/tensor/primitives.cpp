@@ -174,11 +174,11 @@ void write_at(Tensor& target, const Layout& place, Tensor value) {
 }
 
 void scatter(Tensor& target, const Layout& place, AxisSet indexed, Tensor indices, Tensor values,
-             bool is_distinct) {
+             ScatterMode mode) {
   tape::Entry entry(target, values);
-  if (entry) entry.set(tape::Scatter{place, indexed}, indices);
+  if (entry) entry.set(tape::Scatter{place, indexed, mode == ScatterMode::add}, indices);
   graph::scatter(TensorAccess::node(target), place, indexed, take_node(indices), take_node(values),
-                 is_distinct);
+                 mode);
   entry.attach(target);
 }
 

@@ -6,12 +6,14 @@
 #include <cstdint>
 #include <string_view>
 
+#include "graph/calls.h"
 #include "graph/record.h"
 #include "plait/tensor.h"
 
 namespace plait::primitive {
 
 using kernel::Op;
+using ScatterMode = kernel::Scatter::Mode;
 
 Tensor constant(Device device, DType dtype, const Shape& shape, const Scalar& value);
 
@@ -47,7 +49,7 @@ Tensor gather(Tensor source, Tensor indices);
 
 Tensor contract(std::string_view name, Tensor a, Tensor b, const graph::ContractionForm& form);
 
-/// See graph/record.h.
+/// See graph/calls.h.
 Tensor scan(Op op, Tensor x, int axis);
 Tensor set_positions(Tensor mask, std::int64_t count);
 std::array<Tensor, 2> sort(Tensor x, bool descending, bool with_indices);
@@ -56,6 +58,6 @@ std::array<Tensor, 2> sort(Tensor x, bool descending, bool with_indices);
 void write(Tensor& target, const Window& window, Tensor value);
 void write_at(Tensor& target, const Layout& place, Tensor value);
 void scatter(Tensor& target, const Layout& place, AxisSet indexed, Tensor indices, Tensor values,
-             bool is_distinct = false);
+             ScatterMode mode = ScatterMode::last_wins);
 
 }  // namespace plait::primitive

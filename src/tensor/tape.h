@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "graph/calls.h"
 #include "graph/record.h"
 #include "plait/autograd.h"
 #include "tensor/access.h"
@@ -67,9 +68,16 @@ struct Reduce {
   AxisSet axes;
 };
 struct Gather {};
+/// Reads what a Scatter with these would write. Saves the indices.
+struct Take {
+  Layout place;
+  AxisSet indexed;
+  Shape picked_first;  // The output's axes, those of the indices first.
+};
 struct Scatter {
   Layout place;
   AxisSet indexed;
+  bool adds;
 };
 struct Contract {
   std::vector<graph::ContractionAxis> axes;
@@ -89,9 +97,9 @@ struct Custom {
 using Formula = std::function<Tensors(const Visit&)>;
 
 using Rule = std::variant<Source, Identity, Constant, Port, Map, Imag, Complex, View, Write, Reduce,
-                          Gather, Scatter, Contract, Scan, Sort, Custom, Formula>;
+                          Gather, Take, Scatter, Contract, Scan, Sort, Custom, Formula>;
 
-/// A value that a derivative will need. Like any handle it is safe from writes, but the scheduler
+/// A value that a derivative will need. Like any handle it is safe from writes, but the planner
 /// knows that no user can ask for it, and may leave it to be computed again.
 class Saved {
  public:

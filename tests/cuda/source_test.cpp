@@ -71,9 +71,7 @@ class CudaSource : public testing::Test {
     work();
     const int before = backend_->modules();
     const auto no_workspace = [](std::int64_t /*bytes*/) -> Memory { return nullptr; };
-    for (const kernel::AnyKernel& any : trace.kernels()) {
-      std::visit([&](const auto& kernel) { backend_->run(kernel, no_workspace); }, any);
-    }
+    for (const kernel::AnyKernel& any : trace.kernels()) backend_->run_any(any, no_workspace);
     return backend_->modules() - before;
   }
 

@@ -273,6 +273,18 @@ TEST_P(FusedBackward, SavedValuesGoAsItPassesAndACheckpointSavesFew) {
   }
 }
 
+TEST_P(FusedBackward, ManyLookupsInATableCostOneTable) {
+  const Tensor table = sample({20'000, 16}).set_requires_grad();
+  Tensor loss = zeros({});
+  for (int i = 0; i < 50; ++i) loss = loss + sum(table[asarray({i, i + 1})]);
+  const Stats cost = cost_of([&] {
+    loss.backward();
+    eval(table.grad());
+  });
+  EXPECT_LT(cost.bytes_written, table.size() * 4 * 11 / 10);
+  EXPECT_HOLDS((table.grad()[{asarray({0, 1, 50, 51}), 3}]), {1, 2, 1, 0});
+}
+
 TEST_P(FusedBackward, TheRowsOfATensorCostTheirOwnSize) {
   const Tensor x = sample({64, 256}).set_requires_grad();
   Tensor total = zeros({256});

@@ -113,6 +113,9 @@ TEST_P(Derivatives, OfIndexedReads) {
       take_along_axis(x[0], i[{Slice(), Slice(0, 1)}]) + take_along_axis(x[0][Slice(0, 1)], i),
       reals({2, 4}));
   EXPECT_DERIVATIVES(x[0][x[0] > 0], reals({3, 3}));
+  EXPECT_DERIVATIVES((x[0][{Slice(), i}] * x[0][{1, i}] * sum(x[0])), complexes({2, 4}));
+  EXPECT_DERIVATIVES(index_add(x[0], i[0], x[1], 1) * x[0], reals({2, 4}), reals({3}));
+  EXPECT_DERIVATIVES(top_k(x[0], 2).values, reals({256}));
   EXPECT_DERIVATIVES(sort(x[0], 0) * top_k(x[0], 1).values, reals({4, 3}));
 }
 

@@ -27,8 +27,8 @@ TEST_P(Loading, ALargeTensorCrossesInPiecesWithNoSecondCopy) {
   EXPECT_LE(cost_of([&] { save(folder / "x.safetensors", x); }).peak_bytes, kPiece);
   for (const DType dtype : {int32, uint32}) {
     Tensor loaded;
-    // The count is of all devices: the result, a piece as it was read, that piece cast, and the bool
-    // that says whether it fits.
+    // The count is of all devices: the result, a piece as it was read, that piece cast, and the
+    // bool that says whether it fits.
     const Stats cost = cost_of([&] { loaded = load(folder / "x.safetensors", dtype); });
     EXPECT_LE(cost.peak_bytes, 4 * kCount + 2 * kPiece + 1);
     EXPECT_HOLDS(all(astype(loaded, int32) == x), true);

@@ -100,6 +100,74 @@ TEST_P(Fusion, PairwiseDifferencesAreNeverStored) {
   EXPECT_LT(cost.peak_bytes, d.size());
 }
 
+TEST_P(Fusion, AShortSumNestsInsideALongOne) {
+  const Tensor p = counting({200, 3}, float32);
+  const Tensor m = sample({200});
+  const auto potential = [&] {
+    const Tensor d = p[{Slice(), newaxis}] - p[newaxis];
+    return sum(m / sqrt(sum(d * d, -1) + 0.5), 1);
+  };
+  EXPECT_TRUE(is_one_kernel(potential));
+  const auto masses = m.to_vector<double>();
+  std::vector<double> expected(200);
+  for (int i = 0; i < 200; ++i) {
+    for (int j = 0; j < 200; ++j)
+      expected[i] += masses[j] / std::sqrt(27.0 * (i - j) * (i - j) + 0.5);
+  }
+  EXPECT_TRUE(near(potential(), expected, 1e-5));
+  // The furthest point from each, by the largest difference of a coordinate.
+  EXPECT_HOLDS(max(max(abs(p[{Slice(), newaxis}] - p[newaxis]), -1), 1)[Slice(0, 2)], {597, 594});
+}
+
+TEST_P(Fusion, RollsAndPadsAreReadWhereTheyLie) {
+  const Tensor u = counting({40, 50}, float32);
+  const auto bytes_of = [](const std::function<Tensor()>& formula) {
+    return cost_of([&] { eval(formula()); }).bytes_written;
+  };
+  const auto laplacian = [&] {
+    return roll(u, {1}, 0) + roll(u, {-1}, 0) + roll(u, {1}, 1) + roll(u, {-1}, 1) - 4 * u;
+  };
+  EXPECT_EQ(bytes_of(laplacian), 8000);
+  EXPECT_HOLDS((laplacian()[{Slice(0, 2), Slice(0, 2)}]), {{2050, 2000}, {50, 0}});
+  const auto smoothed = [&] { return neighbours_mean(pad(u, {{1, 1}}, PadMode::edge)); };
+  EXPECT_EQ(bytes_of(smoothed), 8000);
+  EXPECT_HOLDS((smoothed()[{Slice(0, 2), Slice(0, 2)}]), {{12.75, 13.5}, {50.25, 51}});
+}
+
+TEST_P(Fusion, StackedFormulasShareAKernel) {
+  const Tensor a = sample({1000});
+  EXPECT_TRUE(is_one_kernel([&] {
+    const Tensor shared = exp(a);
+    return stack({shared + 1, shared * a, sqrt(shared)});
+  }));
+}
+
+TEST_P(Fusion, AConcatKeepsNoLargeSourceAlive) {
+  Tensor edges;
+  const Stats cost = cost_of([&] {
+    const Tensor field = sample({100, 1000});
+    edges = concat({field[0], field[-1]});
+  });
+  EXPECT_EQ(cost.bytes_in_use, 8000);
+}
+
+TEST_P(Fusion, ASteadyLoopMakesNoPlans) {
+  const Tensor inputs = sample({100, 16, 64});
+  const Tensor w = sample({64, 64});
+  Tensor outputs = sample({100, 16, 64});
+  Tensor h = sample({16, 64});
+  const auto turn = [&](int i) {
+    h = tanh(matmul(h, w) / (i + 64) + roll(inputs[i], {1}, 1));
+    outputs.at(i) = h - cumulative_sum(sort(h), 1);
+  };
+  for (int i = 0; i < 3; ++i) turn(i);
+  const Stats cost = cost_of([&] {
+    for (int i = 3; i < 100; ++i) turn(i);
+  });
+  // The cache may have filled up, and been emptied, once.
+  EXPECT_LE(cost.plans_made, 6);
+}
+
 TEST_P(Fusion, AnExpensiveValueIsStoredBeforeItIsBroadcast) {
   const Tensor x = sample({300, 20});
   const Tensor row = sample({20});
@@ -188,7 +256,7 @@ TEST_P(Fusion, ATrainingLoopStopsCompiling) {
   EXPECT_LT(loss, 0.01);
 }
 
-TEST_P(Fusion, WorkThatHasRunIsNoLongerABacklog) {
+TEST_P(Fusion, WorkThatHasRunNoLongerCountsAsPending) {
   const Tensor w = sample({8, 8});
   Tensor x = sample({8, 8});
   const auto turns = [&](int count) {

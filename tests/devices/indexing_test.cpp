@@ -130,5 +130,44 @@ TEST_P(Indexing, WholeRowsArePickedWhateverTheirLengthAndStride) {
   }
 }
 
+TEST_P(Indexing, RepeatedIndicesAddUp) {
+  const Tensor x = counting({2, 3});
+  EXPECT_HOLDS(index_add(x, asarray({1, -1, 0}), asarray({{10}, {20}, {30}})),
+               {{30, 31, 32}, {33, 34, 35}});
+  EXPECT_HOLDS(index_add(x, asarray({{2, 2}, {0, 2}}), 0.5, 1), {{0.5, 1, 3.5}, {3.5, 4, 6.5}});
+  EXPECT_HOLDS(index_add(x, zeros({0}, int64), 1), {{0, 1, 2}, {3, 4, 5}});
+  EXPECT_HOLDS(x, {{0, 1, 2}, {3, 4, 5}});
+  for (const DType dtype : all_dtypes) {
+    EXPECT_TRUE(same(index_add(zeros({3}, dtype), asarray({2, 0, 2}), ones({3}, dtype)),
+                     astype(asarray({1, 0, 2}), dtype)));
+  }
+  EXPECT_FAILS(ShapeError, "index_add: cannot add shape (2,) to a part of shape (1, 3)",
+               index_add(x, asarray({0}), ones({2})));
+  EXPECT_FAILS(IndexError, "index_add: index 2 is out of range",
+               synchronize(index_add(x, asarray({2}), 1)));
+  EXPECT_FAILS(IndexError, "integers, not float32", index_add(x, ones({1}), 1));
+}
+
+TEST_P(Indexing, AddingMatchesAPlainLoopWhateverTheSkew) {
+  for (const auto& [count, places, width] : std::vector<std::array<std::int64_t, 3>>{
+           {33, 2, 1}, {64, 900, 3}, {70'001, 300, 1}, {2100, 50, 530}}) {
+    // Half of the indices are zero, and the large ones are rare.
+    const Tensor draws = random::Generator(4).integers({count}, 1, 2 * places);
+    const Tensor indices = floor_divide(places - 1, draws);
+    const Tensor values = astype(counting({width, count}) % 7, float32).T();
+    const auto picks = indices.to_vector<std::int64_t>();
+    const auto terms = values.to_vector<double>();
+    std::vector<double> expected(places * width, 1);
+    for (std::int64_t i = 0; i < count * width; ++i)
+      expected[picks[i / width] * width + i % width] += terms[i];
+    EXPECT_TRUE(near(index_add(ones({places, width}), indices, values), expected, 0)) << count;
+  }
+}
+
+TEST_P(Indexing, ALongSumAtOneIndexStaysAccurate) {
+  const Tensor sums = index_add(zeros({2}), zeros({300'000}, int64), 0.1);
+  EXPECT_TRUE(near(sums, {30'000, 0}, 2e-6));
+}
+
 }  // namespace
 }  // namespace plait::test

@@ -24,6 +24,22 @@ TEST_P(Property, TinyProgramsMatchAScalarEvaluator) { try_programs(on_host(), 40
 TEST_P(Property, SmallProgramsMatchAScalarEvaluator) { try_programs(on_host(), 200, 5000); }
 TEST_P(Property, ThreadedProgramsMatchAScalarEvaluator) { try_programs(on_host(), 16, 300'000); }
 
+TEST_P(Property, ReplayedProgramsMatchAScalarEvaluator) {
+  constexpr unsigned kTurns = 6;
+  const unsigned count = on_host() ? 100 : 3;
+  const unsigned first = 1000 + GTEST_FLAG_GET(random_seed) * count;
+  std::array<std::int64_t, kTurns> plans{};
+  for (unsigned seed = first; seed < first + count; ++seed) {
+    for (unsigned turn = 0; turn < kTurns; ++turn) {
+      reset_stats();
+      ASSERT_TRUE(RandomProgram(seed, float32, 3000, turn).run(30))
+          << "seed " << seed << ", turn " << turn;
+      plans[turn] += stats().plans_made;
+    }
+  }
+  EXPECT_LT(plans.back(), plans.front()) << "nothing was replayed";
+}
+
 /// A chain of operations that round, over operands of several layouts.
 Tensor random_formula(unsigned seed, const Tensor& a, const Tensor& b) {
   constexpr std::array<Tensor (*)(Tensor), 8> kUnary{exp, log, tanh, sin, sqrt, erf, abs, sigmoid};

@@ -78,6 +78,50 @@ TEST_P(Sorting, TopK) {
   EXPECT_FAILS(ValueError, "cannot take 5 of 4", top_k(x, 5));
 }
 
+TEST_P(Sorting, TopKOfLongRowsIsTheStartOfAStableSort) {
+  random::Generator generator(2);
+  for (const auto& [length, k] : {std::pair(256, 16), std::pair(1001, 1), std::pair(5003, 40)}) {
+    const Tensor draws = generator.integers({length, 4}, -60, 60);
+    // The columns have few NaNs, many, nothing else, and nothing else but infinities.
+    const Tensor floats = where(draws < asarray({-59, 0, 60, 59}), kNan,
+                                where(arange(4) == 3, kInf, astype(draws, float32)));
+    for (const Tensor& x : {floats, astype(draws, int8), draws > 58}) {
+      for (const Order order : {Order::ascending, Order::descending}) {
+        const TopK found = top_k(x, k, 0, order);
+        EXPECT_TRUE(same(found.indices, argsort(x, 0, order)[Slice(0, k)])) << length;
+        EXPECT_TRUE(same(found.values, sort(x, 0, order)[Slice(0, k)])) << length;
+      }
+    }
+  }
+}
+
+TEST_P(Sorting, TopKSortsLittleOfALongRow) {
+  const FusionScope fusion(true);
+  const Tensor x = sample({4, 50'000});
+  EXPECT_LT(cost_of([&] { eval(top_k(x, 5).values); }).bytes_written, x.size());
+}
+
+TEST_P(Sorting, ThreadsShareOneLongRow) {
+  if (!on_host()) GTEST_SKIP() << "it is about the CPU's threads";
+  const int threads = num_threads();
+  const Tensor draws = random::Generator(3).integers({200'001}, -5000, 5000);
+  for (const Tensor& x : {astype(draws, float32), draws, maximum(draws, 4990)}) {
+    set_num_threads(1);
+    const Tensor order = argsort(x, 0, Order::descending);
+    const Tensor values = sort(x);
+    set_num_threads(5);
+    EXPECT_TRUE(same(argsort(x, 0, Order::descending), order));
+    EXPECT_TRUE(same(sort(x), values));
+  }
+  set_num_threads(threads);
+}
+
+TEST_P(Sorting, ASparseMaskKeepsItsEnds) {
+  const Tensor i = arange(200'001);
+  EXPECT_HOLDS(nonzero((i % 65'536 == 0) | (i == 65'535) | (i == 200'000))[0],
+               {0, 65'535, 65'536, 131'072, 196'608, 200'000});
+}
+
 TEST_P(Sorting, Searching) {
   const Tensor sorted = asarray({1.0, 2.0, 2.0, 5.0, kNan});
   const Tensor values = asarray({0.0, 2.0, 6.0, kNan});

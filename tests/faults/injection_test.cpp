@@ -46,6 +46,19 @@ std::vector<Work> all_work() {
        }},
       {"split reduction", [](Tensor& x) { return sum(broadcast_to(x, {300, 6, 50}) * 2); }},
       {"joining", [](Tensor& x) { return concat({x, flip(x)}); }},
+      {"stencil",
+       [](Tensor& x) {
+         const Tensor grid = tile(x, {4, 1}) + 1;
+         return roll(grid, {1}, 0) - roll(grid, {1}, 1);
+       }},
+      {"stacked formulas",
+       [](Tensor& x) {
+         Tensor shared = sqrt(x);
+         std::vector<Tensor> parts{shared + 1, x, shared * x, exp(x[Slice(0, 2)] / 100)};
+         shared = {};
+         return concat(std::move(parts));
+       }},
+      {"scatter-add", [](Tensor& x) { return index_add(x, arange(50) % 7, x, 1); }},
       {"sets", [](Tensor& x) { return cumulative_sum(unique_values(x[x > 9] % 7)); }},
       {"einsum", [](Tensor& x) { return einsum("ij,kj,kl->il", x, x, x); }},
       {"gradient", [](Tensor& x) { return grad([](const Tensor& y) { return max(y * y); })(x); }},
@@ -155,6 +168,39 @@ TEST_P(Faults, EachGivesATypedErrorLeaksNothingAndSparesOtherTensors) {
   }
   kernel::fault_injector = nullptr;
   EXPECT_GT(compiles, 10);
+}
+
+TEST_P(Faults, APlanThatFailsMidwayLeavesItsValuesToBeAskedForAgain) {
+  const FusionScope fusion(true);
+  // Its kernels overwrite buffers that die, compute pieces into place and split their loops.
+  const auto work = [] {
+    Tensor x = counting({30, 40}, float32);
+    for (int i = 0; i < 2; ++i) {
+      x = floor(std::move(x) / 3);
+      x = roll(x, {1}, 0) + roll(x, {1}, 1) - max(x);
+    }
+    return concat({abs(x) + x, sqrt(abs(x[Slice(0, 9)]))});
+  };
+  const Tensor expected = work().to("cpu");
+  kernel::fault_injector = Injector::on_device;
+  for (const FaultPoint point : {FaultPoint::allocation, FaultPoint::launch}) {
+    Injector::point = point;
+    int passing = 0;
+    do {
+      const Tensor result = work();
+      Injector::fail_after(passing++);
+      try {
+        eval(result);
+        EXPECT_FALSE(Injector::has_failed);
+      } catch (const Error&) {
+        EXPECT_TRUE(Injector::has_failed);
+      }
+      Injector::left = -1;
+      EXPECT_TRUE(same(result, expected)) << "after " << passing;
+    } while (Injector::has_failed);
+    EXPECT_GT(passing, 3);
+  }
+  kernel::fault_injector = nullptr;
 }
 
 TEST_P(Faults, AStepWithNoRoomIsWholeOrAbsent) {

@@ -19,7 +19,7 @@ IMPORTS = "import os, signal, sys, time, plait; from plait import distributed, n
 needs_mpi4py = pytest.mark.skipif(not importlib.util.find_spec("mpi4py"), reason="no mpi4py")
 
 
-def run(ranks, script, **environment):
+def run(ranks, script, attempts=2, **environment):
     """With no ranks there is no launcher. A job that hangs fails by its timeout."""
     launcher = [LAUNCH, str(ranks)] if ranks else []
     command = [*launcher, sys.executable, "-c", IMPORTS + textwrap.dedent(script)]
@@ -29,8 +29,12 @@ def run(ranks, script, **environment):
     ) as job:
         try:
             output = job.communicate(timeout=100)[0]
-        finally:
-            job.terminate()
+        except subprocess.TimeoutExpired:
+            job.kill()
+            if attempts == 1:
+                raise
+            # Now and then Open MPI 4's mpirun deadlocks in aborting, with all of its ranks dead.
+            return run(ranks, script, attempts - 1, **environment)
     if job.returncode == 77:
         pytest.skip(output)
     return job.returncode, output

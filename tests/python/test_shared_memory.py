@@ -178,3 +178,21 @@ def test_a_view_that_is_yet_to_be_negated_is_refused():
     for way_in in (*WAYS_IN, plait.asarray):
         with pytest.raises(BufferError, match="resolve_neg"):
             way_in(Negated())
+
+
+def test_a_result_made_of_pieces_of_shared_memory_keeps_their_old_values():
+    array = np.arange(6000.0).reshape(60, 100)
+    x = plait.from_dlpack(array)
+
+    def pieces(xp, a):
+        return [
+            xp.roll(a, 1, 1),
+            xp.pad(a, 1, mode="edge"),
+            xp.concat([a[:9], a]),
+            xp.stack([a, a]),
+        ]
+
+    found, expected = pieces(plait, x), pieces(np, array)
+    array[:] = 0
+    for tensor, wanted in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(np.asarray(tensor), wanted)

@@ -98,6 +98,39 @@ def test_gradients_pass_by_the_nans():
         assert_close(plait.grad(function)(x), expected)
 
 
+@pytest.mark.parametrize("method", ["linear", "lower", "higher", "nearest"])
+def test_one_quantile_of_long_rows(method):
+    rows = np.random.default_rng(1).normal(size=(5, 5001))
+    rows[1], rows[2], rows[3, 77] = np.sort(rows[1]), np.round(rows[2]), np.nan
+    rows[4] = np.arange(5001) % 2
+    for fraction in [0, 0.003, 0.29, 0.5, 0.9999, 1]:
+        found = plait.quantile(plait.asarray(rows), fraction, axis=1, method=method)
+        assert_close(found, np.quantile(rows, fraction, axis=1, method=method), 1e-12)
+    whole = (np.arange(6000) * 7919 % 6007).astype(np.int32)
+    assert_close(plait.median(plait.asarray(whole)), np.median(whole))
+
+
+def test_index_add_gives_what_numpys_add_at_does():
+    expected = X.copy()
+    np.add.at(expected, (slice(None), [3, 0, 3, -1]), [0.1, 0.2, 0.3, 0.4, 0.5])
+    found = plait.index_add(plait.asarray(X), [3, 0, 3, -1], [0.1, 0.2, 0.3, 0.4, 0.5], axis=1)
+    assert_close(found, expected, 1e-14)
+    assert plait.index_add([1, 2], [1, 1], 0.25).tolist() == [1, 2.5]
+
+
+def test_index_add_leaves_shared_memory_alone():
+    array = np.zeros(3)
+    assert plait.index_add(plait.from_dlpack(array), [1, 1], 2).tolist() == [0, 4, 0]
+    assert not array.any()
+
+
+def test_a_weighted_bincount_takes_few_kernels():
+    keys, weights = plait.asarray(np.arange(100_000) % 7), plait.asarray(np.ones(100_000))
+    plait.reset_stats()
+    assert plait.bincount(keys, weights).tolist() == [14286] * 5 + [14285] * 2
+    assert plait.stats().kernels_launched <= 5
+
+
 def test_a_nan_reduction_is_one_kernel():
     x = plait.asarray(HOLES)
     for function in (plait.nanmean, plait.nanstd, plait.nanmax, plait.logsumexp):

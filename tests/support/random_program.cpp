@@ -26,14 +26,17 @@ Point with(Point point, int axis, std::int64_t value) {
 
 testing::AssertionResult RandomProgram::run(int steps) {
   using R = RandomProgram;
-  constexpr std::array kSteps{&R::permute,  &R::slice,  &R::slice,  &R::change_shape, &R::broadcast,
-                              &R::unary,    &R::unary,  &R::binary, &R::binary,       &R::binary,
-                              &R::binary,   &R::reduce, &R::reduce, &R::gather,       &R::join,
-                              &R::multiply, &R::write,  &R::write,  &R::scatter,      &R::observe};
+  constexpr std::array kSteps{
+      &R::permute,  &R::slice,  &R::slice,  &R::change_shape,   &R::broadcast,
+      &R::unary,    &R::unary,  &R::binary, &R::binary,         &R::binary,
+      &R::binary,   &R::reduce, &R::reduce, &R::gather,         &R::join,
+      &R::multiply, &R::write,  &R::write,  &R::scatter,        &R::observe,
+      &R::rotate,   &R::rotate, &R::extend, &R::stack_formulas, &R::add_at};
   for (int step = 0; step < steps && difference_.empty(); ++step) {
     (this->*kSteps[below(kSteps.size())])();
   }
   for (const Twin& twin : twins_) check(twin);
+  for (const Twin& twin : bystanders_) check(twin);
   if (difference_.empty()) return testing::AssertionSuccess();
   return testing::AssertionFailure() << difference_ << ", in " << dtype_ << " after\n" << log_;
 }
@@ -45,6 +48,10 @@ Slice RandomProgram::Stretch::slice() const {
 
 std::int64_t RandomProgram::below(std::int64_t bound) {
   return static_cast<std::int64_t>(random_() % bound);
+}
+
+std::int64_t RandomProgram::varying_below(std::int64_t bound) {
+  return static_cast<std::int64_t>(varying_() % bound);
 }
 
 Point RandomProgram::any_shape() {
@@ -61,7 +68,7 @@ RandomProgram::Stretch RandomProgram::stretch_of(std::int64_t count, std::int64_
   const std::int64_t widest =
       count == 1 ? 1 : std::min<std::int64_t>(3, (extent - 1) / (count - 1));
   const std::int64_t step = 1 + below(widest);
-  const std::int64_t low = below(extent - (count - 1) * step);
+  const std::int64_t low = varying_below(extent - (count - 1) * step);
   if (one_in(5)) return {low + (count - 1) * step, count, -step};
   return {low, count, step};
 }
@@ -73,14 +80,16 @@ RandomProgram::Stretch RandomProgram::any_stretch(std::int64_t extent) {
 
 Point RandomProgram::any_indices(std::int64_t count, std::int64_t extent) {
   Point indices(count);
-  for (std::int64_t& index : indices) index = below(2 * extent) - extent;
+  for (std::int64_t& index : indices) index = varying_below(2 * extent) - extent;
   return indices;
 }
 
 RandomProgram::Twin RandomProgram::fresh(const Point& shape) {
   const bool is_constant = one_in(8);
-  Array array = tabulate(shape, [&](const Point&) { return is_constant ? 2 : below(9) - 4; });
-  Tensor tensor = is_constant ? full(shape, 2, dtype_)
+  const std::int64_t number = 1 + varying_below(3);
+  Array array =
+      tabulate(shape, [&](const Point&) { return is_constant ? number : varying_below(9) - 4; });
+  Tensor tensor = is_constant ? full(shape, number, dtype_)
                               : asarray(array.values, shape, {dtype_, "cpu"}).to(default_device());
   if (!is_constant) eval(tensor);
   log_ += text("t{} = {} {}\n", next_id_, is_constant ? "constant" : "data", tensor.shape());
@@ -91,6 +100,10 @@ RandomProgram::Twin RandomProgram::any_twin() {
   if (twins_.empty() || one_in(12)) twins_.push_back(fresh(any_shape()));
   const auto at = twins_.end() - 1 - (one_in(2) ? 0 : below(std::ssize(twins_)));
   Twin twin = *at;
+  if (varying_below(24) == 0) {
+    log_ += text("t{} is held to the end\n", twin.id);
+    bystanders_.push_back(twin);
+  }
   if (one_in(2)) {
     log_ += text("t{} becomes a temporary\n", twin.id);
     twins_.erase(at);
@@ -284,6 +297,57 @@ void RandomProgram::join() {
        }));
 }
 
+void RandomProgram::stack_formulas() {
+  Twin x = any_twin();
+  if (x.array.rank() == 4) return;
+  const auto axis = static_cast<int>(below(x.array.rank() + 1));
+  Tensor shared = abs(x.tensor) - 1;
+  std::vector<Tensor> parts{shared + x.tensor, shared * 2, std::move(x.tensor)};
+  shared = {};
+  Point shape = x.array.shape;
+  shape.insert(shape.begin() + axis, 3);
+  keep(text("stack formulas of t{} along {}", x.id, axis), stack(std::move(parts), axis),
+       tabulate(shape, [&](Point at) {
+         const std::int64_t part = at[axis];
+         at.erase(at.begin() + axis);
+         const double own = x.array(at);
+         return std::array{std::abs(own) - 1 + own, (std::abs(own) - 1) * 2, own}[part];
+       }));
+}
+
+void RandomProgram::rotate() {
+  Twin x = any_twin();
+  const auto axis = static_cast<int>(below(x.array.rank()));
+  const std::int64_t extent = x.array.shape[axis];
+  const std::int64_t shift = one_in(2) ? 1 : below(extent);
+  keep(text("roll t{} by {} along {}", x.id, shift, axis), roll(std::move(x.tensor), {shift}, axis),
+       tabulate(x.array.shape, [&](const Point& at) {
+         return x.array(with(at, axis, (at[axis] + extent - shift) % extent));
+       }));
+}
+
+void RandomProgram::extend() {
+  Twin x = any_twin();
+  const PadMode mode = std::array{PadMode::constant, PadMode::edge, PadMode::wrap}[below(3)];
+  std::vector<Padding> widths;
+  Point shape;
+  for (const std::int64_t extent : x.array.shape) {
+    widths.push_back(one_in(2) ? Padding{0, 0} : Padding{below(3), below(3)});
+    shape.push_back(widths.back().before + extent + widths.back().after);
+  }
+  keep(text("pad t{} in mode {}", x.id, static_cast<int>(mode)),
+       pad(std::move(x.tensor), widths, mode, 3), tabulate(shape, [&](Point at) {
+         for (std::size_t i = 0; i < at.size(); ++i) {
+           const std::int64_t extent = x.array.shape[i];
+           const std::int64_t own = at[i] - widths[i].before;
+           at[i] = mode == PadMode::wrap ? (own + 2 * extent) % extent
+                                         : std::clamp<std::int64_t>(own, 0, extent - 1);
+           if (mode == PadMode::constant && at[i] != own) return 3.0;
+         }
+         return x.array(at);
+       }));
+}
+
 void RandomProgram::multiply() {
   Twin a = any_twin();
   const int last = a.array.rank() - 1;
@@ -346,6 +410,22 @@ void RandomProgram::scatter() {
     x.array.values[x.array.position(to)] = value.array(at);
   });
   keep(text("t{} with t{} scattered", x.id, value.id), std::move(x.tensor), std::move(x.array));
+}
+
+void RandomProgram::add_at() {
+  Twin x = any_twin();
+  const auto axis = static_cast<int>(below(x.array.rank()));
+  const std::int64_t extent = x.array.shape[axis];
+  const Point indices = any_indices(1 + below(extent), extent);
+  const Point shape = with(x.array.shape, axis, std::ssize(indices));
+  Twin value = twin_to_fit(shape);
+  for_each_point(shape, [&](const Point& at) {
+    const Point to = with(at, axis, (indices[at[axis]] + extent) % extent);
+    x.array.values[x.array.position(to)] += value.array(at);
+  });
+  keep(text("t{} with t{} added along {}", x.id, value.id, axis),
+       index_add(std::move(x.tensor), asarray(indices), std::move(value.tensor), axis),
+       std::move(x.array));
 }
 
 void RandomProgram::observe() {

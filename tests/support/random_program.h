@@ -16,9 +16,10 @@ namespace plait::test {
 /// on plain arrays. Values stay small whole numbers, so that any order of summing is exact.
 class RandomProgram {
  public:
-  /// No tensor has more than `max_size` elements.
-  RandomProgram(unsigned seed, DType dtype, std::int64_t max_size)
-      : random_(seed), dtype_(dtype), max_size_(max_size) {}
+  /// No tensor has more than `max_size` elements. Each `turn` of one seed takes much the same steps
+  /// with other data, scalars and offsets, and holds on to other values.
+  RandomProgram(unsigned seed, DType dtype, std::int64_t max_size, unsigned turn = 0)
+      : random_(seed), varying_(seed * 31 + turn), dtype_(dtype), max_size_(max_size) {}
 
   /// On a difference, the message lists the steps that led to it.
   testing::AssertionResult run(int steps);
@@ -39,6 +40,7 @@ class RandomProgram {
   };
 
   std::int64_t below(std::int64_t bound);
+  std::int64_t varying_below(std::int64_t bound);
   bool one_in(int odds) { return below(odds) == 0; }
   Point any_shape();
   Stretch any_stretch(std::int64_t extent);
@@ -61,15 +63,21 @@ class RandomProgram {
   void reduce();
   void gather();
   void join();
+  void stack_formulas();
+  void rotate();
+  void extend();
   void multiply();
   void write();
   void scatter();
+  void add_at();
   void observe();
 
   std::mt19937 random_;
+  std::mt19937 varying_;
   DType dtype_;
   std::int64_t max_size_;
   std::vector<Twin> twins_;
+  std::vector<Twin> bystanders_;  // Held to the end, and read only then.
   int next_id_ = 0;
   std::string log_;
   std::string difference_;

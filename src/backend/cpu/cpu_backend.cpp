@@ -1,7 +1,5 @@
 #include "backend/cpu/cpu_backend.h"
 
-#include <cstring>
-
 #include "backend/cpu/fourier.h"
 #include "backend/cpu/gemm.h"
 #include "backend/cpu/gemv.h"
@@ -9,6 +7,7 @@
 #include "backend/cpu/interpreter.h"
 #include "backend/cpu/lapack.h"
 #include "backend/cpu/scan.h"
+#include "backend/cpu/scatter.h"
 #include "backend/cpu/sort.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/fail.h"
@@ -83,36 +82,9 @@ class CpuBackend final : public kernel::Backend {
     if (staged.after) interpreter_.run(*staged.after);
   }
 
-  void run(const kernel::Scatter& scatter, kernel::Workspace /*workspace*/) override {
-    // A complex128 is copied as two halves.
-    const int word = std::min(itemsize(scatter.dtype), 8);
-    const std::int64_t size = itemsize(scatter.dtype);
-    const std::int64_t words = size / word;
-    std::vector<CopyAxis> piece;
-    piece.reserve(scatter.rest.rank() + 1);
-    for (int axis = 0; axis < scatter.rest.rank(); ++axis) {
-      piece.push_back({scatter.rest.shape[axis], scatter.rest.strides[axis] * words,
-                       scatter.value_rest[axis] * words});
-    }
-    piece.push_back({words, 1, 1});
-    const bool single = element_count(scatter.rest.shape) == 1;
-
-    const CopyBox copy = find_copy_box(word);
-    const auto* indices =
-        static_cast<std::int64_t*>(scatter.indices.memory) + scatter.indices.offset;
-    auto* target = static_cast<std::byte*>(scatter.target);
-    const auto* values = static_cast<std::byte*>(scatter.values.memory);
-    for (std::int64_t i = 0; i < scatter.count; ++i) {
-      std::byte* to = target + position_of(scatter.indexed, indices[i]) * size;
-      const std::byte* from = values + (scatter.values.offset + i * scatter.value_stride) * size;
-      if (single) {
-        std::memcpy(to, from, size);
-      } else {
-        copy(to, from, piece);
-      }
-    }
+  void run(const kernel::Scatter& kernel, kernel::Workspace workspace) override {
+    scatter(kernel, workspace);
   }
-
   void run(const kernel::Scan& kernel, kernel::Workspace /*workspace*/) override { scan(kernel); }
   void run(const kernel::Sort& kernel, kernel::Workspace workspace) override {
     sort(kernel, workspace);
@@ -161,6 +133,7 @@ class CpuBackend final : public kernel::Backend {
                                  .memory = usable_memory(),
                                  .dtypes = {all_dtypes.begin(), all_dtypes.end()},
                                  .is_host = true,
+                                 .selects = true,
                                  .max_operands = kMaxOperands};
   Interpreter interpreter_;
   OnDemand<Lapack> lapack_;

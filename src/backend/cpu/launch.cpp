@@ -165,9 +165,14 @@ void Launch::prepare(const kernel::Program& to_run, const TileCode& compiled, Ti
   streams = false;
   for (const kernel::Store& store : to_run.stores) {
     const kernel::Operand& stored = to_run.operands[store.operand];
-    bool shared = false;
+    bool shared = false;  // With a load.
+    std::int64_t bytes = 0;
     for (std::size_t i = 0; i < accesses.size(); ++i) {
-      if (i == store.operand || to_run.operands[i].memory != stored.memory) continue;
+      if (to_run.operands[i].memory != stored.memory) continue;
+      if (std::ranges::count(to_run.stores, i, &kernel::Store::operand) > 0) {
+        bytes += distinct_bytes(to_run, to_run.operands[i]);
+        continue;
+      }
       shared = true;
       accesses[i].overwritten = true;
       // What lies past a tile may be what another thread is writing.
@@ -178,7 +183,7 @@ void Launch::prepare(const kernel::Program& to_run, const TileCode& compiled, Ti
     const std::int64_t run =
         run_length(*this, stored.strides, access.by_element ? element_axes : row_axes);
     const bool has_runs = contiguous || run * itemsize(stored.dtype) >= kLeastStreamedRun;
-    access.streams = has_runs && !shared && distinct_bytes(to_run, stored) >= kStreamingBytes;
+    access.streams = has_runs && !shared && bytes >= kStreamingBytes;
     access.direct = contiguous && !shared && !access.streams;
     streams = streams || access.streams;
   }

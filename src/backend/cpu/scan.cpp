@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <complex>
+#include <cstring>
 #include <numeric>
 #include <vector>
 
@@ -20,6 +21,9 @@ constexpr std::int64_t kSteps = 256;
 
 /// The least that is worth another thread's share, in elements.
 constexpr std::int64_t kGrain = 1 << 16;
+
+/// With fewer than one in this many bools set, searching for each beats looking at all.
+constexpr std::int64_t kSparse = 24;
 
 template <class T>
 class Sum {
@@ -95,8 +99,15 @@ void find_set_positions(const kernel::Scan& scan) {
   parallel_for(shares, [&](std::int64_t share) {
     auto* to = static_cast<std::int64_t*>(scan.to) + starts[share];
     const std::int64_t* end = to + starts[share + 1] - starts[share];
+    std::int64_t at = share * kGrain;
+    if (end - to < kGrain / kSparse) {
+      for (; to < end; ++to, ++at) {
+        *to = at =
+            static_cast<const std::uint8_t*>(std::memchr(mask + at, 1, scan.length - at)) - mask;
+      }
+    }
     // Every position is written and only a set one is kept, which needs no branch.
-    for (std::int64_t at = share * kGrain; to < end; to += mask[at++]) *to = at;
+    for (; to < end; to += mask[at++]) *to = at;
   });
 }
 

@@ -1,14 +1,15 @@
 #include "backend/cpu/sort.h"
 
-#include <hwy/contrib/sort/vqsort.h>
-
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cmath>
+#include <span>
+#include <tuple>
+#include <utility>
+#include <vector>
 
+#include "backend/cpu/buckets.h"
 #include "backend/cpu/narrow_sort.h"
-#include "backend/cpu/simd/simd.h"
+#include "backend/cpu/sort_keys.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/arithmetic.h"
 #include "base/interrupt.h"
@@ -19,45 +20,9 @@ namespace {
 /// The least that is worth another thread's share, in elements.
 constexpr std::int64_t kGrain = 1 << 14;
 
-/// Up to this length, ranking every key among the others costs less than starting Highway's sort.
-constexpr std::int64_t kShortRow = 48;
-
-template <class T>
-class Keys {
- public:
-  using Key = hwy::MakeUnsigned<T>;
-
-  explicit Keys(bool descending) : flip_(descending ? ~Key{0} : 0) {}
-
-  Key of(T value) const {
-    const auto bits = std::bit_cast<Key>(value);
-    if constexpr (std::floating_point<T>) {
-      return (std::isnan(value) ? ~Key{0} : (bits & kSign) != 0 ? ~bits : bits | kSign) ^ flip_;
-    }
-    return bits ^ (std::is_signed_v<T> ? kSign : 0) ^ flip_;
-  }
-
-  T value_of(Key key) const {
-    key ^= flip_;
-    if constexpr (std::floating_point<T>)
-      return std::bit_cast<T>((key & kSign) != 0 ? key ^ kSign : ~key);
-    return std::bit_cast<T>(key ^ (std::is_signed_v<T> ? kSign : 0));
-  }
-
- private:
-  static constexpr Key kSign = Key{1} << (8 * sizeof(T) - 1);
-  Key flip_;
-};
-
-template <class Key>
-void sort_by_rank(Key* keys, int count) {
-  std::array<Key, kShortRow> given;
-  std::copy_n(keys, count, given.begin());
-  for (int i = 0; i < count; ++i) {
-    int rank = 0;
-    for (int j = 0; j < count; ++j) rank += j < i ? given[j] <= given[i] : given[j] < given[i];
-    keys[rank] = given[i];
-  }
+/// Whether all threads work on one row at a time. That takes two more passes over the row.
+bool shares_each_row(const kernel::Sort& sort) {
+  return sort.length >= 8 * kGrain && 2 * sort.rows <= thread_count();
 }
 
 template <class T>
@@ -70,59 +35,113 @@ class RowSorter {
     const T* from = static_cast<const T*>(sort_.from.memory) + sort_.from.offset + row * length_;
     T* values = static_cast<T*>(sort_.values) + row * length_;
     if (sort_.indices == nullptr) {
-      sort_values(values, from);
+      auto* keys = reinterpret_cast<typename Keys<T>::Key*>(values);
+      sort_row(
+          keys, [=, code = keys_](std::int64_t i) { return code.of(from[i]); },
+          [=, code = keys_](std::int64_t i) { values[i] = code.value_of(keys[i]); });
       return;
     }
     auto* indices = static_cast<std::uint64_t*>(sort_.indices) + row * length_;
-    find_order(indices, from);
-    for (std::int64_t i = 0; i < length_; ++i) values[i] = from[indices[i]];
+    // Adding zero makes a negative zero positive.
+    const auto key_at = [=, code = keys_](std::int64_t i) -> std::uint64_t {
+      return code.of(from[i] + T{0});
+    };
+    if (pairs_ == nullptr) {
+      sort_row(
+          indices, [=](std::int64_t i) { return key_at(i) << 32U | i; },
+          [=](std::int64_t i) { values[i] = from[indices[i] &= 0xffffffffU]; });
+    } else {
+      sort_row(
+          pairs_,
+          [=](std::int64_t i) { return hwy::uint128_t{static_cast<std::uint64_t>(i), key_at(i)}; },
+          [=, pairs = pairs_](std::int64_t i) { values[i] = from[indices[i] = pairs[i].lo]; });
+    }
   }
 
  private:
-  template <class Key>
-  void sort_keys(Key* keys) const {
-    // Without SIMD, Highway falls back on a slower sort than the standard one, or has none.
-    if (length_ > kShortRow && has_vectors_) {
-      sorter_(keys, length_, hwy::SortAscending());
+  /// Fills `keys` with each `key_at(i)` in order, and then calls `finish(i)` for each.
+  template <class Key, class KeyAt, class Finish>
+  void sort_row(Key* keys, const KeyAt& key_at, const Finish& finish) const {
+    if (!shares_each_row(sort_)) {
+      const std::int64_t length = length_;
+      for (std::int64_t i = 0; i < length; ++i) keys[i] = key_at(i);
+      sorter_(keys, length);
+      for (std::int64_t i = 0; i < length; ++i) finish(i);
       return;
     }
-    if constexpr (std::integral<Key>) {
-      if (length_ <= kShortRow) {
-        sort_by_rank(keys, static_cast<int>(length_));
-        return;
-      }
-    }
-    std::sort(keys, keys + length_);
-  }
-
-  void sort_values(T* values, const T* from) const {
-    auto* keys = reinterpret_cast<typename Keys<T>::Key*>(values);
-    for (std::int64_t i = 0; i < length_; ++i) keys[i] = keys_.of(from[i]);
-    sort_keys(keys);
-    for (std::int64_t i = 0; i < length_; ++i) values[i] = keys_.value_of(keys[i]);
-  }
-
-  void find_order(std::uint64_t* indices, const T* from) const {
-    // Adding zero makes a negative zero positive.
-    const auto key_at = [&](std::int64_t i) -> std::uint64_t { return keys_.of(from[i] + T{0}); };
-    if (pairs_ == nullptr) {
-      for (std::int64_t i = 0; i < length_; ++i) indices[i] = key_at(i) << 32U | i;
-      sort_keys(indices);
-      for (std::int64_t i = 0; i < length_; ++i) indices[i] &= 0xffffffffU;
-    } else {
-      for (std::int64_t i = 0; i < length_; ++i)
-        pairs_[i] = {static_cast<std::uint64_t>(i), key_at(i)};
-      sort_keys(pairs_);
-      for (std::int64_t i = 0; i < length_; ++i) indices[i] = pairs_[i].lo;
-    }
+    const std::vector<std::int64_t> starts = deal_into_buckets(keys, length_, key_at);
+    parallel_for(std::ssize(starts) - 1, [&](std::int64_t bucket) {
+      const std::int64_t end = starts[bucket + 1];
+      KeySorter()(keys + starts[bucket], end - starts[bucket]);
+      for (std::int64_t i = starts[bucket]; i < end; ++i) finish(i);
+    });
   }
 
   const kernel::Sort& sort_;
   std::int64_t length_;
   Keys<T> keys_;
   hwy::uint128_t* pairs_;  // Room for a row, if a key and a position need more than 64 bits.
-  hwy::Sorter sorter_;
-  bool has_vectors_ = instruction_set() != "baseline";
+  KeySorter sorter_;
+};
+
+/// Finds a few neighbouring places of a sorted row. A sample gives two keys that almost surely lie
+/// on either side of them, and one pass collects the few percent that are between the two.
+template <class T>
+class RowSelector {
+ public:
+  using Key = typename Keys<T>::Key;
+
+  /// `spare` has room for a row. Only the part that is used gets touched.
+  RowSelector(const kernel::Sort& sort, Key* spare) : sort_(sort), spare_(spare) {}
+
+  void operator()(std::int64_t row) const {
+    const std::span from(
+        static_cast<const T*>(sort_.from.memory) + sort_.from.offset + row * sort_.length,
+        sort_.length);
+    const auto [first, count, step] = sort_.selected;
+    const auto [low, high] = bracket(from);
+    auto [below, between] = collect(from, low, high);
+    if (below > first || below + between < first + count)
+      std::tie(below, between) = collect(from, 0, ~Key{0});
+    sorter_(spare_, between);
+    T* values = static_cast<T*>(sort_.values) + row * count;
+    for (std::int64_t i = 0; i < count; ++i) values[i] = keys_.value_of(spare_[first - below + i]);
+  }
+
+ private:
+  std::pair<Key, Key> bracket(std::span<const T> from) const {
+    const auto length = static_cast<double>(from.size());
+    const auto samples = static_cast<std::int64_t>(std::cbrt(length * length));
+    for (std::int64_t i = 0; i < samples; ++i)
+      spare_[i] = keys_.of(from[sampled_place(i, std::ssize(from))]);
+    sorter_(spare_, samples);
+    const auto middle = static_cast<std::int64_t>(static_cast<double>(sort_.selected.start) /
+                                                  length * static_cast<double>(samples));
+    // At least four standard deviations of a rank in the sample.
+    const auto margin = static_cast<std::int64_t>(2 * std::sqrt(samples));
+    return {middle < margin ? 0 : spare_[middle - margin],
+            middle + margin >= samples ? ~Key{0} : spare_[middle + margin]};
+  }
+
+  /// Gives how many keys are below `low`, and how many it has put in `spare_`.
+  std::pair<std::int64_t, std::int64_t> collect(std::span<const T> from, Key low, Key high) const {
+    const Keys<T> keys = keys_;
+    Key* const spare = spare_;
+    std::int64_t below = 0;
+    std::int64_t between = 0;
+    for (const T value : from) {
+      const Key key = keys.of(value);
+      spare[between] = key;
+      between += static_cast<int>(key - low <= high - low);
+      below += static_cast<int>(key < low);
+    }
+    return {below, between};
+  }
+
+  const kernel::Sort& sort_;
+  Key* spare_;
+  Keys<T> keys_{sort_.descending};
+  KeySorter sorter_;
 };
 
 /// `make_sorter` takes a thread's `spare_bytes` of memory, and gives a function that sorts a row.
@@ -145,8 +164,24 @@ void share_rows(const kernel::Sort& sort, kernel::Workspace workspace, std::int6
 
 template <class T>
 void sort_as(const kernel::Sort& sort, kernel::Workspace workspace) {
-  const bool needs_pairs = sort.indices != nullptr && (sizeof(T) == 8 || sort.length > 0xffffffffL);
-  share_rows(sort, workspace, needs_pairs ? sort.length * sizeof(hwy::uint128_t) : 0,
+  if (sort.selected.count > 0) {
+    share_rows(sort, workspace, sort.length * sizeof(T), [&](void* spare) {
+      return RowSelector<T>(sort, static_cast<typename Keys<T>::Key*>(spare));
+    });
+    return;
+  }
+  const bool needs_pairs =
+      sort.indices != nullptr && (sort.key_bytes() > 4 || sort.length > 0xffffffffL);
+  const std::int64_t spare_bytes = needs_pairs ? sort.length * sizeof(hwy::uint128_t) : 0;
+  if (shares_each_row(sort)) {
+    const RowSorter<T> sort_row(sort, static_cast<hwy::uint128_t*>(workspace(spare_bytes)));
+    for (std::int64_t row = 0; row < sort.rows; ++row) {
+      Interrupt::current().check();
+      sort_row(row);
+    }
+    return;
+  }
+  share_rows(sort, workspace, spare_bytes,
              [&](void* pairs) { return RowSorter<T>(sort, static_cast<hwy::uint128_t*>(pairs)); });
 }
 

@@ -89,6 +89,17 @@ std::int64_t tile_of_vector(std::int64_t length, std::int64_t budget) {
   return length / tiles / kBlock * kBlock;
 }
 
+/// Whether most operands are windows of wider arrays, with rows that are long enough to be tiles.
+/// One such row is read where it lies, where several would be copied together.
+bool has_long_apart_rows(const kernel::Program& program, std::int64_t budget) {
+  const std::int64_t length = program.extents.back();
+  const auto is_window = [&](const kernel::Operand& operand) {
+    return operand.strides.back() == 1 && operand.strides[program.rank() - 2] > length;
+  };
+  return 4 * length >= budget && length < budget &&
+         2 * std::ranges::count_if(program.operands, is_window) > std::ssize(program.operands);
+}
+
 /// A tile is one run of the result, unless another shape gives some operand much longer runs.
 void tile_elementwise(const kernel::Program& program, int width, Tiling& tiling) {
   if (program.rank() == 1) {
@@ -96,7 +107,10 @@ void tile_elementwise(const kernel::Program& program, int width, Tiling& tiling)
         tile_of_vector(program.rows(), kElementwiseBytes / width * scale_for(program, width));
     return;
   }
-  tiling.rows = fill(program.extents, 0, program.rank(), kElementwiseBytes / width, tiling.tile);
+  const std::int64_t room = kElementwiseBytes / width;
+  tiling.rows =
+      fill(program.extents, 0, program.rank(),
+           has_long_apart_rows(program, room) ? program.extents.back() : room, tiling.tile);
   if (program.rows() == tiling.rows) return;
   width = std::max(width, 4);
   const std::int64_t side = kTransposedRunBytes / width;

@@ -9,6 +9,7 @@
 #include "backend/gpu/program_kernel.h"
 #include "backend/gpu/radix_kernel.h"
 #include "backend/gpu/scan_kernel.h"
+#include "backend/gpu/scatter_add_kernel.h"
 #include "backend/gpu/scatter_kernel.h"
 #include "backend/gpu/sort_kernel.h"
 #include "base/dtypes.h"
@@ -126,10 +127,33 @@ void GpuBackend::multiply(const kernel::Contraction& product, kernel::Workspace 
   if (const auto sum = kernel.sum_of_parts()) run(*sum, workspace);
 }
 
+void GpuBackend::scatter_add(kernel::Scatter scatter, kernel::Workspace workspace) {
+  const std::int64_t bytes = scatter.count * itemsize(limits_.index_dtype);
+  const kernel::Sort sort{.dtype = limits_.index_dtype,
+                          .length = scatter.count,
+                          .from = scatter.indices,
+                          .values = workspace(bytes),
+                          .indices = workspace(bytes),
+                          .bound = element_count(scatter.indexed.shape)};
+  run(sort, workspace);
+  scatter.indices = {sort.values};
+  for (kernel::Memory order = sort.indices;; order = nullptr) {
+    const ScatterAddKernel kernel(scatter, order, limits_, workspace);
+    launch_kernel(Family::scatter_add, kernel);
+    std::optional<kernel::Scatter> remainder = kernel.remainder();
+    if (!remainder) return;
+    scatter = std::move(*remainder);
+  }
+}
+
 void GpuBackend::run(const kernel::Scatter& scatter, kernel::Workspace workspace) {
+  if (scatter.mode == kernel::Scatter::Mode::add) {
+    scatter_add(scatter, workspace);
+    return;
+  }
   for (std::int64_t first = 0; first < scatter.count; first += ScatterKernel::kMaxCount) {
     const ScatterKernel kernel(scatter, first, limits_, workspace);
-    if (!scatter.is_distinct) {
+    if (kernel.has_claims()) {
       launch_kernel(Family::scatter, kernel, ScatterKernel::Phase::clear);
       launch_kernel(Family::scatter, kernel, ScatterKernel::Phase::claim);
     }

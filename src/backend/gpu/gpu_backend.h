@@ -72,7 +72,15 @@ class GpuBackend : public kernel::Backend {
   /// Lets the portable maths count on `fma` for each float type whose `fma` is fused.
   void use_fma_where_fused(Dialect& dialect);
 
-  enum class Family : std::uint8_t { program, contraction, scatter, scan, sort, radix };
+  enum class Family : std::uint8_t {
+    program,
+    contraction,
+    scatter,
+    scatter_add,
+    scan,
+    sort,
+    radix
+  };
 
   /// Finds or builds the kernel's module, and launches it. `how` tells one launch of a kernel that
   /// takes several from another.
@@ -80,6 +88,7 @@ class GpuBackend : public kernel::Backend {
   void launch_kernel(Family family, const Kernel& kernel, const How&... how);
   bool try_library(const kernel::Contraction& product);
   void multiply(const kernel::Contraction& product, kernel::Workspace workspace);
+  void scatter_add(kernel::Scatter scatter, kernel::Workspace workspace);
   std::unique_ptr<Module> build(const std::string& source);
 
   Limits limits_;

@@ -180,7 +180,7 @@ class Writer {
     for_sorted();
     out_.open("if (slot < count)");
     out_.line("const idx at = start + idx(places[j]);");
-    out_.line("if (shift == {}) {}", 8 * itemsize(word_) - kDigitBits,
+    out_.line("if (shift == last_shift) {}",
               store(limits_.index_dtype, "to_positions", "at", "tile[slot]"));
     out_.line("else {}", store(uint32, "to_positions", "at", "tile[slot]"));
     out_.close(2);
@@ -199,7 +199,7 @@ class Writer {
 
 bool RadixKernel::suits(const kernel::Sort& sort, const Limits& limits) {
   // Each byte takes three launches, which only enough elements pay for.
-  const int bytes = itemsize(sort.dtype);
+  const int bytes = sort.key_bytes();
   return limits.has_ballots && kWarps * limits.warp <= limits.max_threads &&
          items_for(sort, limits) > 0 && sort.length >= kLeastLength && sort.length <= UINT32_MAX &&
          sort.rows * sort.length >= kLeastLength * bytes * bytes;
@@ -251,6 +251,7 @@ void RadixKernel::collect(Arguments& arguments, int pass) const {
     arguments.output("to_positions", to_results ? sort_.indices : spare_positions_, uint32, 0);
   }
   arguments.scalar("shift", int32, std::int64_t{pass} * kDigitBits);
+  arguments.scalar("last_shift", int32, std::int64_t{passes() - 1} * kDigitBits);
   arguments.index("length", sort_.length);
   arguments.index("tiles", tiles_);
 }

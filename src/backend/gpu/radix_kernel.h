@@ -23,7 +23,7 @@ class RadixKernel {
   /// What runs between the two.
   kernel::Scan scan_of_counts() const;
 
-  int passes() const { return itemsize(sort_.dtype); }
+  int passes() const { return sort_.key_bytes(); }
 
   bool is_wide() const { return size() >= kNarrowIndexLimit; }
   int threads() const;

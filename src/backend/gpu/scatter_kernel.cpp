@@ -5,6 +5,22 @@
 
 namespace plait::gpu {
 
+bool needs_wide_index(const kernel::Scatter& scatter, std::int64_t count) {
+  return needs_wide_index({joined(scatter.indexed.shape, scatter.rest.shape),
+                           joined(scatter.indexed.strides, scatter.rest.strides)}) ||
+         needs_wide_index({joined({count}, scatter.rest.shape),
+                           joined({scatter.value_stride}, scatter.value_rest)});
+}
+
+void collect_layouts(Arguments& arguments, const kernel::Scatter& scatter) {
+  arguments.index("value_stride", scatter.value_stride);
+  arguments.extents("place_", scatter.indexed.shape);
+  arguments.strides("place_stride", scatter.indexed.strides);
+  arguments.extents("rest_", scatter.rest.shape);
+  arguments.strides("rest_stride", scatter.rest.strides);
+  arguments.strides("value_rest", scatter.value_rest);
+}
+
 ScatterKernel::ScatterKernel(const kernel::Scatter& scatter, std::int64_t first,
                              const Limits& limits, kernel::Workspace workspace)
     : scatter_(scatter),
@@ -12,11 +28,8 @@ ScatterKernel::ScatterKernel(const kernel::Scatter& scatter, std::int64_t first,
       first_(first),
       count_(std::min(scatter.count - first, kMaxCount)),
       piece_(element_count(scatter.rest.shape)),
-      wide_(needs_wide_index({joined(scatter.indexed.shape, scatter.rest.shape),
-                              joined(scatter.indexed.strides, scatter.rest.strides)}) ||
-            needs_wide_index({joined({count_}, scatter.rest.shape),
-                              joined({scatter.value_stride}, scatter.value_rest)})) {
-  if (!scatter.is_distinct) {
+      wide_(needs_wide_index(scatter, count_)) {
+  if (has_claims()) {
     claims_ = workspace(element_count(scatter.indexed.shape) * itemsize(uint32));
   }
 }
@@ -30,7 +43,7 @@ double ScatterKernel::operations() const {
 }
 
 void ScatterKernel::add_to(kernel::Key& key) const {
-  key.add(scatter_.dtype, scatter_.is_distinct, scatter_.indexed.rank(), scatter_.rest.rank());
+  key.add(scatter_.dtype, scatter_.mode, scatter_.indexed.rank(), scatter_.rest.rank());
 }
 
 void ScatterKernel::collect(Arguments& arguments, Phase phase) const {
@@ -43,12 +56,7 @@ void ScatterKernel::collect(Arguments& arguments, Phase phase) const {
   arguments.scalar("phase", int32, static_cast<int>(phase));
   arguments.index("count", count_);
   arguments.index("piece", piece_);
-  arguments.index("value_stride", scatter_.value_stride);
-  arguments.extents("place_", scatter_.indexed.shape);
-  arguments.strides("place_stride", scatter_.indexed.strides);
-  arguments.extents("rest_", scatter_.rest.shape);
-  arguments.strides("rest_stride", scatter_.rest.strides);
-  arguments.strides("value_rest", scatter_.value_rest);
+  collect_layouts(arguments, scatter_);
 }
 
 void ScatterKernel::write(Source& out) const {
@@ -58,7 +66,7 @@ void ScatterKernel::write(Source& out) const {
   out.line("const idx i = phase == 2 ? own / piece : own;");
   out.line("if (i >= count) return;");
   out.line("const idx place = idx({});", load(limits_.index_dtype, "indices", "i"));
-  if (!scatter_.is_distinct) {
+  if (has_claims()) {
     out.line("if (phase == 0) {}", store(uint32, "claims", "place", "0"));
     out.line("if (phase == 1) atomic_max({}, u32(i));", address_of(uint32, "claims", "place"));
     out.line("if (phase != 2 || {} != u32(i)) return;", load(uint32, "claims", "place"));

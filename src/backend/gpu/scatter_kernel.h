@@ -9,6 +9,12 @@
 
 namespace plait::gpu {
 
+/// For `count` of a scatter's indices.
+bool needs_wide_index(const kernel::Scatter& scatter, std::int64_t count);
+
+/// The extents and strides that every kind of scatter takes.
+void collect_layouts(Arguments& arguments, const kernel::Scatter& scatter);
+
 class ScatterKernel {
  public:
   enum class Phase : std::uint8_t { clear, claim, copy };
@@ -20,6 +26,7 @@ class ScatterKernel {
 
   bool is_wide() const { return wide_; }
   int threads() const { return limits_.usual_threads(); }
+  bool has_claims() const { return scatter_.mode == kernel::Scatter::Mode::last_wins; }
   std::int64_t blocks(Phase phase) const;
   double operations() const;
 

@@ -3,11 +3,12 @@
 #include <span>
 #include <vector>
 
-#include "graph/loop.h"
-#include "graph/node.h"
 #include "kernel/program.h"
+#include "planner/dataflow.h"
+#include "planner/loop.h"
+#include "planner/plan.h"
 
-namespace plait::graph {
+namespace plait::planner {
 
 /// A node's value in a Program. A real one has no use for `imag`.
 struct Parts {
@@ -19,7 +20,7 @@ struct Parts {
 /// 16-bit floats becomes float32 arithmetic and a rounding, so that no backend deals with either.
 class ProgramBuilder {
  public:
-  void reset();
+  void reset(const Limits& limits);
 
   Parts constant(const Node& node);
   Parts index(DType dtype, Loop::MapId map);
@@ -29,22 +30,24 @@ class ProgramBuilder {
   /// For a node that needs nothing but its inputs' values.
   Parts compute(const Node& node, std::span<const Parts> inputs);
 
-  void store(Parts value, DType dtype, kernel::Memory memory, Loop::MapId map);
+  /// A reduction's result so far, with one more term.
+  Parts accumulate(const Node& reduction, Parts so_far, Parts term);
 
-  const kernel::Program& finish(const Loop& loop, bool may_abandon);
+  void store(Parts value, DType dtype, BufferId buffer, Loop::MapId map);
+
+  Launch finish(const Loop& loop, bool may_abandon);
 
  private:
-  struct Binding {
-    Loop::MapId map;
-    int parts;
-  };
-
-  std::uint16_t add_operand(kernel::Memory memory, DType dtype, Loop::MapId map, int part);
+  std::uint16_t add_operand(Slot slot, DType dtype, Loop::MapId map, int part);
+  std::uint16_t add_input(const Node& stored, Loop::MapId map, int part);
   kernel::Value cast(const Node& node, kernel::Value value);
   kernel::Value map(const Node& node, std::span<const Parts> inputs);
 
+  DType widest_float_ = float64;
   kernel::Program program_;
-  std::vector<Binding> bindings_;  // For each operand. Strides wait for the loop's final form.
+  std::vector<Loop::MapId> maps_;  // For each operand. Strides wait for the loop's final form.
+  std::vector<Slot> slots_;
+  std::vector<ScalarSlot> scalars_;
 };
 
-}  // namespace plait::graph
+}  // namespace plait::planner

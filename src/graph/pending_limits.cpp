@@ -1,11 +1,11 @@
-#include "graph/backlog.h"
+#include "graph/pending_limits.h"
 
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "graph/costs.h"
-#include "graph/scheduler.h"
+#include "graph/evaluate.h"
 #include "plait/error.h"
+#include "planner/costs.h"
 
 namespace plait::graph {
 namespace {
@@ -13,20 +13,21 @@ namespace {
 /// Pending operations behind a node. From the first figure on it is evaluated if it looks like one
 /// that was before, and at the second in any case. So a loop is cut at the same point of its body
 /// each time, and needs one kernel rather than one for each point.
-constexpr int kLongBacklog = 128;
-constexpr int kMaxBacklog = 192;
+constexpr int kManyPendingOps = 128;
+constexpr int kMaxPendingOps = 192;
 
-/// Orphans are tolerated while they are few or small. Running their readers early loses fusion.
-constexpr int kManyOrphans = 16;
-constexpr std::int64_t kSmallOrphanBytes = 32 * kMiB;
+/// Unreferenced buffers are tolerated while they are few or small. Running their readers early
+/// loses fusion.
+constexpr int kManyUnreferenced = 16;
+constexpr std::int64_t kFewUnreferencedBytes = 32 * kMiB;
 constexpr int kShareOfMemory = 8;
 
-int weight_of(const Node& node) { return std::max(node.backlog.depth, node.backlog.count); }
+int pending_count(const Node& node) { return std::max(node.pending.depth, node.pending.count); }
 
-/// A backlog is noted when a node is recorded, and goes stale as what is behind it gets stored. So
+/// The count is noted when a node is recorded, and goes stale as what is behind it gets stored. So
 /// before it is acted on, it is counted again.
-bool still_weighs(Node& node, int limit) {
-  if (weight_of(node) < limit) return false;
+bool pending_ops_exceed(Node& node, int limit) {
+  if (pending_count(node) < limit) return false;
   const std::uint64_t walk = node.graph->begin_walk();
   std::vector<const Node*> found{&node};
   std::uint16_t count = 0;
@@ -37,8 +38,8 @@ bool still_weighs(Node& node, int limit) {
       if (input.arity > 0 && std::exchange(input.mark.walk, walk) != walk) found.push_back(&input);
     }
   }
-  node.backlog.depth = std::min(node.backlog.depth, count);
-  node.backlog.count = std::min(node.backlog.count, count);
+  node.pending.depth = std::min(node.pending.depth, count);
+  node.pending.count = std::min(node.pending.count, count);
   return false;
 }
 
@@ -63,37 +64,43 @@ std::vector<Node*> find_readers(std::span<Node* const> sources, const Node* exce
   return held;
 }
 
-bool has_too_many_orphans(const Graph& graph) {
-  if (graph.orphan_bytes() <= kSmallOrphanBytes) return false;
-  return graph.orphan_count() > kManyOrphans ||
-         graph.orphan_bytes() > graph.context().properties().memory / kShareOfMemory;
+bool has_too_many_unreferenced(const Graph& graph) {
+  if (graph.unreferenced_bytes() <= kFewUnreferencedBytes) return false;
+  return graph.unreferenced_count() > kManyUnreferenced ||
+         graph.unreferenced_bytes() > graph.context().properties().memory / kShareOfMemory;
 }
 
 }  // namespace
 
-void limit_backlog(Node& node) {
-  Node::Backlog& backlog = node.backlog;
+void limit_pending_ops(Node& node) {
+  Node::Ancestry& pending = node.pending;
   for (const Edge& edge : node.inputs()) {
     Node& input = *edge.source;
     // Should the cut come after a broadcast, it would store the larger value.
-    if (input.size < node.size && still_weighs(input, kLongBacklog / 2)) evaluate(input);
-    if (input.backlog.depth > backlog.depth) {
-      backlog.depth = input.backlog.depth;
-      backlog.last_ops = input.backlog.last_ops;
+    const bool is_broadcast = input.size < node.size && node.kind != Kind::concat;
+    if (is_broadcast && pending_ops_exceed(input, kManyPendingOps / 2)) evaluate(input);
+    if (input.pending.depth > pending.depth) {
+      pending.depth = input.pending.depth;
+      pending.last_ops = input.pending.last_ops;
     }
-    if (input.uses == 1) backlog.count += input.backlog.count;
+    // A cut among a concat's pieces would part them from the work that they share.
+    if (node.kind == Kind::concat) {
+      pending.count = std::max(pending.count, input.pending.count);
+    } else if (input.uses == 1) {
+      pending.count += input.pending.count;
+    }
   }
-  ++backlog.depth;
-  ++backlog.count;
-  backlog.last_ops = backlog.last_ops << 8 | static_cast<std::uint8_t>(node.op);
+  ++pending.depth;
+  ++pending.count;
+  pending.last_ops = pending.last_ops << 8 | static_cast<std::uint8_t>(node.op);
 
   Graph& graph = *node.graph;
-  if (weight_of(node) >= kLongBacklog && !is_expanding(node)) {
-    const bool seen = std::ranges::count(graph.recent_cuts, backlog.last_ops) > 0;
-    const bool is_due = still_weighs(node, seen ? kLongBacklog : kMaxBacklog);
+  if (pending_count(node) >= kManyPendingOps && !planner::is_expanding(node)) {
+    const bool seen = std::ranges::count(graph.recent_cuts, pending.last_ops) > 0;
+    const bool is_due = pending_ops_exceed(node, seen ? kManyPendingOps : kMaxPendingOps);
     if (is_due && !seen) {
       std::ranges::rotate(graph.recent_cuts, graph.recent_cuts.end() - 1);
-      graph.recent_cuts.front() = backlog.last_ops;
+      graph.recent_cuts.front() = pending.last_ops;
     }
     if (is_due) evaluate(node);
   }
@@ -101,22 +108,23 @@ void limit_backlog(Node& node) {
 }
 
 void relieve_memory(Graph& graph) {
-  if (!has_too_many_orphans(graph)) return;
+  if (!has_too_many_unreferenced(graph)) return;
   // The newer half is likely part of a formula that is still being recorded.
   std::vector<Storage*> oldest;
-  int newer = graph.orphan_count() / 2;
-  for (Storage& storage : graph.orphans()) {
+  int newer = graph.unreferenced_count() / 2;
+  for (Storage& storage : graph.unreferenced_buffers()) {
     if (newer-- <= 0) oldest.push_back(&storage);
   }
   std::vector<Node*> sources;
   for (Storage* storage : oldest) {
-    graph.forget_orphan(*storage);
+    graph.forget_unreferenced(*storage);
     for (Node& node : storage->nodes) sources.push_back(&node);
   }
   std::vector<Node*> readers = find_readers(sources, nullptr, [](const Node&) { return true; });
   // Storing these would free nothing.
-  std::erase_if(readers,
-                [](const Node* node) { return node->is_recomputed || is_expanding(*node); });
+  std::erase_if(readers, [](const Node* node) {
+    return node->is_recomputed || planner::is_expanding(*node);
+  });
   try {
     evaluate(readers);
   } catch (const Error&) {

@@ -6,16 +6,23 @@
 #include <span>
 #include <vector>
 
-#include "graph/graph.h"
-#include "graph/loop.h"
-#include "graph/program_builder.h"
+#include "planner/dataflow.h"
+#include "planner/loop.h"
+#include "planner/program_builder.h"
 
-namespace plait::graph {
+namespace plait::planner {
 
-/// Plans the one kernel that computes some pending nodes, or finds what must be stored before there
+/// Writes the one Program that computes some pending nodes, or finds what must happen before there
 /// can be one. It decides what is fused and what is stored; where to store is left to the caller.
 class Fuser {
  public:
+  enum class Outcome : std::uint8_t {
+    kernel,
+    prerequisites,  // They must be stored first.
+    halves,         // The box spans two pieces of a concat, and each half needs its own kernel.
+    more_roots,     // The outputs must be the roots of every box.
+  };
+
   struct Load {
     Node* node;
     Loop::MapId map;
@@ -28,22 +35,20 @@ class Fuser {
     Parts value;
   };
 
-  explicit Fuser(Graph& graph) : graph_(graph) {}
+  explicit Fuser(Dataflow& flow) : flow_(flow) {}
 
-  /// The roots have one shape, and come first among the outputs. True if there is a kernel.
-  bool plan(std::span<Node* const> roots);
+  /// The roots have one shape, and come first among the outputs. `box` gives the row-major
+  /// positions of the elements to compute. Unless it `may_split`, a concat is stored instead.
+  Outcome fuse(std::span<Node* const> roots, const Layout& box, bool may_split);
 
-  /// After a failed plan: nodes to store first, each after those of them that it depends on.
+  /// Nodes to store first, each before those of them that it depends on.
   std::span<Node* const> prerequisites() const { return prerequisites_; }
+  std::span<const Layout> halves() const { return halves_; }
 
-  // After a plan that succeeded.
   std::span<const Load> loads() const { return loads_; }
   std::span<const Output> outputs() const { return outputs_; }
   Loop& loop() { return loop_; }
   ProgramBuilder& builder() { return builder_; }
-
-  /// Whether nothing will refer to a stored node once the kernel's outputs are stored.
-  bool dies_with_kernel(const Node& node) const;
 
  private:
   /// A node's value at one map. A node under several views is visited once for each.
@@ -65,36 +70,52 @@ class Fuser {
   struct Frame {
     Node* node;
     Loop::MapId map;
-    Loop::MapId input_map;  // For a view or a reduction.
+    Loop::MapId input_map;  // For a view, a reduction or a concat.
     int next_input;
-    bool follows_reduction;
-    std::array<Parts, 3> inputs;
-    std::size_t prerequisites_before;
-    Tally before;
+    int end_input;
+    bool is_unrolled = false;  // A reduction whose terms count as its inputs.
+    bool is_in_concat = false;
+    bool follows_reduction = false;
+    std::array<Parts, 3> inputs{};
+    std::size_t prerequisites_before = 0;
+    Tally before{};
   };
 
+  // The walk: fuser.cpp.
   Node::Mark& mark(Node& node) const;
   int record(Node& node, Loop::MapId map, Parts value, bool follows_reduction);
   int require(Node& node, Loop::MapId map);
   std::optional<Loop::MapId> compose(Loop::MapId map, const Layout& layout);
-
   std::optional<int> walk(Node& root, Loop::MapId map);
   std::optional<int> enter(Node& node, Loop::MapId map);
+  std::optional<int> enter_reduction(Node& node, Loop::MapId map);
+  std::optional<int> push(Frame frame);
   std::optional<int> enter_next_input();
+  void take_input(const Visit& input);
   std::optional<int> leave();
   bool is_broadcast_by_reader(const Node& node) const;
   void consider_cut(Node& node, const Tally& before);
+
+  // fuser_concats.cpp.
+  std::optional<int> enter_concat(Node& node, Loop::MapId map);
+  bool try_split(const Node& concat, const Layout& coordinate, std::int64_t boundary);
+  Node& to_store_instead_of_splitting(Node& concat) const;
+
+  // fuser_outputs.cpp.
   static void consider_recomputing(Node& node);
   void leave_for_derivatives(Node& node);
+  bool can_store(const Visit& visit) const;
   void choose_side_outputs();
 
-  Graph& graph_;
+  Dataflow& flow_;
   Loop loop_;
   ProgramBuilder builder_;
-  std::uint64_t walk_ = 0;
+  int walk_ = 0;
   std::size_t root_count_ = 0;
+  Loop::MapId root_map_ = 0;
+  bool is_whole_ = true;  // Whether the box is all of the roots.
+  bool may_split_ = false;
   bool abandoned_ = false;
-  bool leaves_some_pending_ = false;
   Tally tally_;
   Node* cut_ = nullptr;  // The best place yet to divide a kernel that grows too large.
   double cut_share_ = 0;
@@ -104,6 +125,7 @@ class Fuser {
   std::vector<Load> loads_;
   std::vector<Output> outputs_;
   std::vector<Node*> prerequisites_;
+  std::vector<Layout> halves_;
 };
 
-}  // namespace plait::graph
+}  // namespace plait::planner

@@ -1,10 +1,10 @@
-#include "graph/loop.h"
+#include "planner/loop.h"
 
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
 
-namespace plait::graph {
+namespace plait::planner {
 namespace {
 
 /// The coordinates of the element that is `index`-th in row-major order.
@@ -19,14 +19,17 @@ Shape digits_of(std::int64_t index, const Shape& shape) {
 
 }  // namespace
 
-Loop::MapId Loop::reset(const Shape& shape) {
+Loop::MapId Loop::reset(const Layout& box) {
   extents_ = {};
-  for (const std::int64_t extent : shape) {
-    if (extent > 1) extents_.push_back(extent);
+  Map map{box.offset};
+  for (int axis = 0; axis < box.rank(); ++axis) {
+    if (box.shape[axis] == 1) continue;
+    extents_.push_back(box.shape[axis]);
+    map.strides.push_back(box.strides[axis]);
   }
   reduced_ = Shape::filled(extents_.size(), 0);
   maps_.clear();
-  return intern({0, row_major(extents_).strides});
+  return intern(std::move(map));
 }
 
 Loop::MapId Loop::intern(Map map) {
@@ -161,4 +164,4 @@ bool Loop::covers(MapId id, std::int64_t size) const {
   return true;
 }
 
-}  // namespace plait::graph
+}  // namespace plait::planner

@@ -1,20 +1,18 @@
-#include "graph/program_builder.h"
+#include "planner/program_builder.h"
 
 #include "base/dtypes.h"
 #include "base/fail.h"
-#include "graph/graph.h"
 
-namespace plait::graph {
+namespace plait::planner {
 namespace {
 
 using kernel::Op;
-using kernel::Value;
 
 /// Calls `make(0)`, and for a complex dtype `make(1)` as well.
 template <class Make>
 Parts for_parts(DType dtype, const Make& make) {
-  const Value real = make(0);
-  return {real, is_complex(dtype) ? make(1) : Value{0}};
+  const kernel::Value real = make(0);
+  return {real, is_complex(dtype) ? make(1) : kernel::Value{0}};
 }
 
 /// Whether the op gives a 16-bit float when its arguments are.
@@ -36,61 +34,75 @@ bool needs_no_rounding(Op op) {
 
 }  // namespace
 
-void ProgramBuilder::reset() {
+void ProgramBuilder::reset(const Limits& limits) {
+  widest_float_ = limits.widest_float;
   program_.clear();
-  bindings_.clear();
+  maps_.clear();
+  slots_.clear();
+  scalars_.clear();
 }
 
-std::uint16_t ProgramBuilder::add_operand(kernel::Memory memory, DType dtype, Loop::MapId map,
-                                          int part) {
-  bindings_.push_back({map, is_complex(dtype) ? 2 : 1});
-  return program_.add({memory, real_type(dtype), part});
+std::uint16_t ProgramBuilder::add_operand(Slot slot, DType dtype, Loop::MapId map, int part) {
+  // Until a kernel is bound, its memory says only whether an operand has any.
+  static char unbound;
+  const bool has_memory = slot.value != kNone || slot.buffer != kNone;
+  slot.scale = is_complex(dtype) ? 2 : 1;
+  slot.offset = slot.offset * slot.scale + part;
+  slots_.push_back(slot);
+  maps_.push_back(map);
+  return program_.add({has_memory ? &unbound : nullptr, real_type(dtype)});
+}
+
+/// The map has the node's offset in it, which the slot leaves to be filled in.
+std::uint16_t ProgramBuilder::add_input(const Node& stored, Loop::MapId map, int part) {
+  return add_operand({.value = stored.id, .offset = -stored.layout.offset}, stored.dtype, map,
+                     part);
 }
 
 Parts ProgramBuilder::constant(const Node& node) {
   return for_parts(node.dtype, [&](int part) {
-    program_.scalars.push_back(node.value[part]);
-    const auto slot = static_cast<Value>(program_.scalars.size() - 1);
+    scalars_.push_back({node.id, part});
+    const auto slot = static_cast<kernel::Value>(scalars_.size() - 1);
     return program_.emit(Op::scalar, compute_type(real_type(node.dtype)), {slot});
   });
 }
 
 Parts ProgramBuilder::index(DType dtype, Loop::MapId map) {
-  return {program_.emit(Op::index, dtype, {add_operand(nullptr, dtype, map, 0)})};
+  return {program_.emit(Op::index, dtype, {add_operand({}, dtype, map, 0)})};
 }
 
 Parts ProgramBuilder::load(const Node& stored, Loop::MapId map) {
   return for_parts(stored.dtype, [&](int part) {
-    const Value operand = add_operand(stored.storage->memory(), stored.dtype, map, part);
+    const kernel::Value operand = add_input(stored, map, part);
     return program_.emit(Op::load, real_type(stored.dtype), {operand});
   });
 }
 
 Parts ProgramBuilder::gather(const Node& stored, Loop::MapId map, Parts index) {
   return for_parts(stored.dtype, [&](int part) {
-    const Value operand = add_operand(stored.storage->memory(), stored.dtype, map, part);
+    const kernel::Value operand = add_input(stored, map, part);
     program_.operands.back().gather_stride = stored.layout.strides.back();
     program_.operands.back().gather_extent = stored.shape().back();
     return program_.emit(Op::gather, real_type(stored.dtype), {index.real, operand});
   });
 }
 
-Value ProgramBuilder::cast(const Node& node, Value value) {
+kernel::Value ProgramBuilder::cast(const Node& node, kernel::Value value) {
   const DType from = node.input(0).dtype;
   const DType to = node.dtype;
   if (to == compute_type(from)) return value;
   if (is_half(to) && !is_floating(from)) {
-    const DType exact = itemsize(from) <= 2 ? float32 : node.graph->context().nearest(float64);
+    const DType exact = itemsize(from) <= 2 ? float32 : widest_float_;
     value = program_.emit(Op::cast, exact, {value});
   }
   return program_.emit(Op::cast, to, {value});
 }
 
-Value ProgramBuilder::map(const Node& node, std::span<const Parts> inputs) {
+kernel::Value ProgramBuilder::map(const Node& node, std::span<const Parts> inputs) {
   if (node.op == Op::cast) return cast(node, inputs[0].real);
-  std::array<Value, 3> args{};
+  std::array<kernel::Value, 3> args{};
   for (std::size_t i = 0; i < inputs.size(); ++i) args[i] = inputs[i].real;
-  const Value result = program_.emit(node.op, compute_type(node.dtype), args);
+  const kernel::Value result = program_.emit(node.op, compute_type(node.dtype), args);
   if (!is_half(node.dtype) || needs_no_rounding(node.op)) return result;
   return program_.emit(Op::cast, node.dtype, {result});
 }
@@ -98,6 +110,7 @@ Value ProgramBuilder::map(const Node& node, std::span<const Parts> inputs) {
 Parts ProgramBuilder::compute(const Node& node, std::span<const Parts> inputs) {
   switch (node.kind) {
     case Kind::view:
+    case Kind::concat:
     case Kind::copy: return inputs[0];
     case Kind::real: return {inputs[0].real};
     case Kind::imag: return {inputs[0].imag};
@@ -105,7 +118,7 @@ Parts ProgramBuilder::compute(const Node& node, std::span<const Parts> inputs) {
     case Kind::map: return {map(node, inputs)};
     case Kind::reduce: {
       const DType dtype = compute_type(real_type(node.dtype));
-      const Value first = program_.emit(node.op, dtype, {inputs[0].real, inputs[0].imag});
+      const kernel::Value first = program_.emit(node.op, dtype, {inputs[0].real, inputs[0].imag});
       if (node.op != Op::complex_prod) return {first};
       return {first, program_.emit(Op::second, dtype, {first})};
     }
@@ -113,32 +126,40 @@ Parts ProgramBuilder::compute(const Node& node, std::span<const Parts> inputs) {
   }
 }
 
-void ProgramBuilder::store(Parts value, DType dtype, kernel::Memory memory, Loop::MapId map) {
+Parts ProgramBuilder::accumulate(const Node& reduction, Parts so_far, Parts term) {
+  const Op op = reduction.op == Op::sum   ? Op::add
+                : reduction.op == Op::min ? Op::minimum
+                                          : Op::maximum;
+  return {program_.emit(op, compute_type(reduction.dtype), {so_far.real, term.real})};
+}
+
+void ProgramBuilder::store(Parts value, DType dtype, BufferId buffer, Loop::MapId map) {
   // Storing rounds, so a rounding just before it is not needed.
   const kernel::Instruction& last = program_.code[value.real];
   if (last.op == Op::cast && is_half(dtype) && last.dtype == dtype &&
       compute_type(program_.code[last.args[0]].dtype) == float32) {
     value.real = last.args[0];
   }
-  program_.stores.push_back({value.real, add_operand(memory, dtype, map, 0)});
+  program_.stores.push_back({value.real, add_operand({.buffer = buffer}, dtype, map, 0)});
   if (is_complex(dtype))
-    program_.stores.push_back({value.imag, add_operand(memory, dtype, map, 1)});
+    program_.stores.push_back({value.imag, add_operand({.buffer = buffer}, dtype, map, 1)});
 }
 
-const kernel::Program& ProgramBuilder::finish(const Loop& loop, bool may_abandon) {
+Launch ProgramBuilder::finish(const Loop& loop, bool may_abandon) {
   program_.may_abandon = may_abandon;
-  for (std::size_t i = 0; i < bindings_.size(); ++i) {
-    const auto [map, parts] = bindings_[i];
+  program_.scalars.resize(scalars_.size());
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    const int parts = slots_[i].scale;
     kernel::Operand& operand = program_.operands[i];
-    Layout layout = loop.layout_of(map);
+    Layout layout = loop.layout_of(maps_[i]);
     for (std::int64_t& stride : layout.strides) stride *= parts;
     operand.strides = std::move(layout.strides);
-    operand.offset += layout.offset * parts;
     operand.gather_stride *= parts;
+    slots_[i].offset += layout.offset * parts;
   }
   program_.extents = loop.extents();
   kernel::normalise(program_, loop.reduced());
-  return program_;
+  return {program_, slots_, scalars_};
 }
 
-}  // namespace plait::graph
+}  // namespace plait::planner

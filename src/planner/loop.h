@@ -6,7 +6,7 @@
 
 #include "base/layout.h"
 
-namespace plait::graph {
+namespace plait::planner {
 
 /// The loop nest of a kernel that is being planned, and the affine maps from its points to
 /// positions: in memory, or in the row-major order of a pending node.
@@ -15,11 +15,12 @@ class Loop {
   /// Equal maps have equal ids.
   using MapId = int;
 
-  /// Starts over, and returns the map onto the row-major order of `shape`.
-  MapId reset(const Shape& shape);
+  /// Starts over with the axes of `box`, and returns the map onto its positions.
+  MapId reset(const Layout& box);
 
   const Shape& extents() const { return extents_; }
   const Shape& reduced() const { return reduced_; }
+  bool has_reduced_axes() const;
   Layout layout_of(MapId id) const { return {extents_, maps_[id].strides, maps_[id].offset}; }
 
   /// `inner` picks elements of `layout` in row-major order; the result gives their positions. Axes
@@ -47,11 +48,10 @@ class Loop {
   std::optional<Map> through_digits(const Map& inner, const Layout& layout) const;
   bool split_for(MapId inner, const Layout& layout);
   void add_axis(std::int64_t extent);
-  bool has_reduced_axes() const;
 
   Shape extents_;  // Each is above one.
   Shape reduced_;  // Nonzero for a reduced axis.
   std::vector<Map> maps_;
 };
 
-}  // namespace plait::graph
+}  // namespace plait::planner

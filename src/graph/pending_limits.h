@@ -11,7 +11,7 @@ namespace plait::graph {
 
 /// Takes stock of a node that has just been given its inputs, and evaluates it if much is behind
 /// it.
-void limit_backlog(Node& node);
+void limit_pending_ops(Node& node);
 
 /// If many buffers are alive only because pending nodes read them, runs the readers of the oldest.
 void relieve_memory(Graph& graph);

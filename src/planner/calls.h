@@ -1,0 +1,87 @@
+// The kernels that are not Programs, as the graph records them. Their inputs are stored first.
+#pragma once
+
+#include <cstdint>
+#include <variant>
+
+#include "base/shapes.h"
+#include "kernel/factorisation.h"
+#include "kernel/fourier.h"
+#include "kernel/op.h"
+#include "kernel/scatter.h"
+
+namespace plait::planner {
+
+/// An axis of a product: which it is in each operand, or negative if it is not there. An extent of
+/// one broadcasts.
+struct ContractionAxis {
+  int a;
+  int b;
+
+  std::int64_t extent(const Shape& in_a, const Shape& in_b) const {
+    return a >= 0 && (b < 0 || in_a[a] != 1) ? in_a[a] : in_b[b];
+  }
+};
+
+/// A product of two inputs. The axes are the result's, and then those that are summed.
+struct Contract {
+  Shape in_a;  // `ContractionAxis::a` of each.
+  Shape in_b;
+  bool may_copy;
+
+  bool operator==(const Contract&) const = default;
+};
+
+/// Running sums or products of a row-major input.
+struct Scan {
+  kernel::Op op;
+  int axis;
+
+  bool operator==(const Scan&) const = default;
+};
+
+/// The positions that are set in a row-major mask.
+struct SetPositions {
+  bool operator==(const SetPositions&) const = default;
+};
+
+/// Sorts the rows of a row-major input. A second result gets the indices.
+struct Sort {
+  bool descending;
+  std::int64_t first = 0;  // Where the result's rows start in the sorted ones, if they are shorter.
+
+  bool operator==(const Sort&) const = default;
+};
+
+/// Writes rows of its second input, at the indices in its first, to a request's destination.
+struct Scatter {
+  AxisSet indexed;
+  kernel::Scatter::Mode mode;
+
+  bool operator==(const Scatter&) const = default;
+};
+
+/// Its results are the arrays of a kernel::Factorisation, numbered by `Port`. The matrices, and the
+/// right-hand sides if there is a second input, take over their inputs' buffers.
+struct Factorise {
+  enum Port : std::uint8_t { matrices, values, left, right, status };
+
+  kernel::Factorisation::Method method;
+  std::int64_t vectors;
+
+  bool operator==(const Factorise&) const = default;
+};
+
+struct Transform {
+  kernel::Fourier::Form form;
+  Shape lengths;
+
+  bool operator==(const Transform&) const = default;
+};
+
+using Call = std::variant<Contract, Scan, SetPositions, Sort, Scatter, Factorise, Transform>;
+
+/// The most results that a call has.
+inline constexpr int kMaxPorts = 5;
+
+}  // namespace plait::planner

@@ -1,0 +1,69 @@
+#include "planner/dataflow.h"
+
+#include <utility>
+
+namespace plait::planner {
+
+void Dataflow::reset(const Request& request) {
+  request_ = &request;
+  walk_ = 0;
+  dead_.clear();
+  nodes_.clear();
+  nodes_.resize(request.values.size());
+  const std::int64_t* number = request.layouts.data();
+  const Call* next_call = request.calls.data();
+  for (ValueId id = 0; id < std::ssize(nodes_); ++id) {
+    Node& node = nodes_[id];
+    static_cast<Value&>(node) = request.values[id];
+    node.id = id;
+    for (int axis = 0; axis < node.rank; ++axis) node.layout.shape.push_back(*number++);
+    node.size = element_count(node.shape());
+    if (has_layout(node.kind)) {
+      for (int axis = 0; axis < node.rank; ++axis) node.layout.strides.push_back(*number++);
+      node.layout.offset = *number++;
+    }
+    if (node.kind == Kind::call) node.call = next_call++;
+    if (node.has_outside_readers) ++node.uses;
+    for (int i = 0; i < node.arity; ++i) {
+      node.sources[i] = &nodes_[node.inputs[i]];
+      ++node.sources[i]->uses;
+    }
+    if (node.kind == Kind::view || node.kind == Kind::result)
+      node.next_dependent = std::exchange(node.input(0).first_dependent, &node);
+  }
+}
+
+void Dataflow::store(Node& node, std::int32_t storage, const Layout& layout) {
+  if (!node.is_pending()) return;
+  const auto place = [&](Node& placed, std::int64_t offset) {
+    placed.kind = Kind::stored;
+    placed.storage = storage;
+    placed.layout.offset = offset;
+    drop_inputs(placed);
+  };
+  node.layout.strides = layout.strides;
+  place(node, layout.offset);
+  for (Node* view = node.first_dependent; view != nullptr; view = view->next_dependent) {
+    if (view->kind == Kind::view) place(*view, layout.offset + view->layout.offset);
+  }
+}
+
+void Dataflow::drop_use(Node& node) {
+  --node.uses;
+  if (!node.is_alive()) drop_inputs(node);
+}
+
+/// A list rather than recursion, so that a long chain needs no stack.
+void Dataflow::drop_inputs(Node& node) {
+  for (Node* reader = &node;; dead_.pop_back()) {
+    for (; reader->arity > 0; --reader->arity) {
+      Node& source = reader->input(reader->arity - 1);
+      --source.uses;
+      if (source.arity > 0 && !source.is_alive()) dead_.push_back(&source);
+    }
+    if (dead_.empty()) return;
+    reader = dead_.back();
+  }
+}
+
+}  // namespace plait::planner

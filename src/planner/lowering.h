@@ -1,0 +1,11 @@
+#pragma once
+
+#include "planner/dataflow.h"
+#include "planner/plan.h"
+
+namespace plait::planner {
+
+/// The step for a call whose inputs are stored. Its results' buffers are added to `buffers`.
+Step lower_call(const Dataflow& flow, const Node& call, std::vector<Buffer>& buffers);
+
+}  // namespace plait::planner

@@ -1,0 +1,96 @@
+#include "planner/program_step.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/fail.h"
+
+namespace plait::planner {
+namespace {
+
+/// Enough for a stencil in three dimensions. Past it, storing a concat takes fewer launches.
+constexpr std::size_t kMaxBoxes = 27;
+
+}  // namespace
+
+std::optional<Step> ProgramSteps::make(std::span<const Target> targets,
+                                       std::vector<Buffer>& buffers) {
+  const Target& first = targets.front();
+  // A failure between launches must not leave the caller's buffer half written.
+  const bool is_write = first.buffer != kNone && buffers[first.buffer].is_destination;
+  roots_.clear();
+  for (const Target& target : targets) roots_.push_back(target.node);
+  boxes_.assign(1, row_major(first.node->shape()));
+
+  Step step;
+  while (!boxes_.empty()) {
+    const bool may_split = !is_write && step.launches.size() + boxes_.size() < kMaxBoxes;
+    const Fuser::Outcome outcome = fuser_.fuse(roots_, boxes_.back(), may_split);
+    boxes_.pop_back();
+    switch (outcome) {
+      case Fuser::Outcome::kernel:
+        if (!add_launch(step, targets, buffers)) return std::nullopt;
+        break;
+      case Fuser::Outcome::prerequisites: return std::nullopt;
+      case Fuser::Outcome::halves:
+        boxes_.insert(boxes_.end(), fuser_.halves().rbegin(), fuser_.halves().rend());
+        break;
+      case Fuser::Outcome::more_roots:
+        roots_.clear();
+        for (const Fuser::Output& output : fuser_.outputs()) roots_.push_back(output.node);
+        boxes_.assign(1, row_major(first.node->shape()));
+        step = {};
+        break;
+    }
+  }
+
+  const std::span<const Fuser::Output> outputs = fuser_.outputs();
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const Node& node = *outputs[i].node;
+    if (i < targets.size() && targets[i].buffer != kNone) {
+      if (node.is_pending()) step.placements.push_back({node.id, first.buffer, targets[i].layout});
+      continue;
+    }
+    const bool may_reuse = step.launches.size() == 1 && fuser_.loop().is_one_to_one(outputs[i].map);
+    step.placements.push_back({node.id, static_cast<BufferId>(buffers.size()),
+                               row_major(node.shape()), may_reuse ? outputs[i].map : kNone});
+    buffers.push_back({node.bytes()});
+  }
+  return step;
+}
+
+bool ProgramSteps::add_launch(Step& step, std::span<const Target> targets,
+                              std::span<const Buffer> buffers) {
+  bool is_write = false;
+  auto next_buffer = static_cast<BufferId>(buffers.size());
+  const std::span<const Fuser::Output> outputs = fuser_.outputs();
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const auto& [node, map, value] = outputs[i];
+    if (i >= targets.size() || targets[i].buffer == kNone) {
+      fuser_.builder().store(value, node->dtype, next_buffer++, map);
+      continue;
+    }
+    const auto address = fuser_.loop().compose(map, targets[i].layout);
+    if (!address) internal_error("a destination did not fit its value's loop");
+    is_write = buffers[targets[i].buffer].is_destination;
+    if (is_write && !is_safe_in_place(*node, *address)) return false;
+    fuser_.builder().store(value, node->dtype, targets[i].buffer, *address);
+  }
+  if (step.reads.empty()) step.reads.reserve(fuser_.loads().size());
+  for (const Fuser::Load& load : fuser_.loads())
+    step.reads.push_back({load.node->id, load.is_gather ? kNone : load.map});
+  step.launches.push_back(fuser_.builder().finish(fuser_.loop(), !is_write));
+  return true;
+}
+
+/// Whether each point of the loop loads from the destination only what it stores there itself.
+bool ProgramSteps::is_safe_in_place(const Node& output, Loop::MapId address) {
+  return std::ranges::all_of(fuser_.loads(), [&](const Fuser::Load& load) {
+    return !load.node->overlaps_destination ||
+           (!load.is_gather && load.map == address &&
+            itemsize(load.node->dtype) == itemsize(output.dtype) &&
+            fuser_.loop().is_one_to_one(address));
+  });
+}
+
+}  // namespace plait::planner

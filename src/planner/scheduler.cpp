@@ -1,0 +1,158 @@
+#include "planner/scheduler.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "planner/costs.h"
+#include "planner/grouping.h"
+#include "planner/lowering.h"
+
+namespace plait::planner {
+namespace {
+
+/// More roots in a kernel share more loads, and crowd its registers.
+constexpr int kMaxRoots = 8;
+
+/// A concat's pieces cannot be stored in passing by a later kernel, so more of them share one.
+constexpr int kMaxPieces = 16;
+
+struct Piece {
+  Node* node;
+  Layout place;
+};
+
+/// The leaves of a tree of concats, and where each lies if the whole lies at `place`.
+void collect_pieces(Node& node, Layout place, std::vector<Piece>& pieces) {
+  place.shape = node.shape();
+  if (node.kind != Kind::concat) {
+    pieces.push_back({&node, std::move(place)});
+    return;
+  }
+  collect_pieces(node.input(0), place, pieces);
+  place.offset += node.input(0).shape()[node.axis] * place.strides[node.axis];
+  collect_pieces(node.input(1), std::move(place), pieces);
+}
+
+}  // namespace
+
+Plan Scheduler::schedule() {
+  const Request& request = flow_.request();
+  plan_ = {};
+  waiting_.clear();
+  roots_.clear();
+  if (request.destination) add_buffer({.is_destination = true});
+  for (Node& root : flow_.nodes().first(request.roots)) roots_.push_back(&root);
+  for (std::span<Node* const> rest = roots_; !rest.empty(); rest = rest.subspan(1)) {
+    if (!rest.front()->is_pending()) continue;
+    group_ = group_with_first(flow_, rest, kMaxRoots);
+    store_group();
+  }
+  plan_.overlaps_destination =
+      request.destination.has_value() && roots_.front()->storage != flow_.storage_of(kDestination);
+  for (const Node& node : flow_.nodes()) {
+    if (node.is_recomputed && !request.values[node.id].is_recomputed)
+      plan_.recomputed.push_back(node.id);
+  }
+  return std::move(plan_);
+}
+
+/// Each turn adds a step, or finds nodes that must be stored before one can be added.
+void Scheduler::store_group() {
+  while (!plan_.overlaps_destination) {
+    if (waiting_.empty()) {
+      std::erase_if(group_, [](const Node* node) { return !node->is_pending(); });
+      if (group_.empty()) return;
+      advance(group_, flow_.request().destination);
+    } else if (Node* next = waiting_.back(); next->is_pending()) {
+      advance({&next, 1}, std::nullopt);
+    } else {
+      waiting_.pop_back();
+      flow_.drop_use(*next);
+    }
+  }
+}
+
+void Scheduler::advance(std::span<Node* const> nodes, const std::optional<Layout>& destination) {
+  Node& first = *nodes.front();
+  targets_.clear();
+  if (first.kind == Kind::call) {
+    advance_call(first);
+  } else if (destination) {
+    targets_.push_back({&first, kDestination, *destination});
+    try_targets();
+  } else if (first.kind == Kind::concat) {
+    advance_concat(first);
+  } else if (first.kind == Kind::result ||
+             (first.kind == Kind::view && prefers_stored_input(first))) {
+    wait_for(first.input(0));
+  } else {
+    for (Node* node : nodes) targets_.push_back({node});
+    try_targets();
+  }
+}
+
+void Scheduler::advance_call(Node& call) {
+  for (Node* input : call.all_inputs()) {
+    if (!input->is_pending()) continue;
+    wait_for(*input);
+    return;
+  }
+  add(lower_call(flow_, call, plan_.buffers));
+}
+
+/// Pieces are computed straight into their places. A last step then says that the whole is there.
+void Scheduler::advance_concat(Node& concat) {
+  if (concat.pieces_buffer == kNone) concat.pieces_buffer = add_buffer({concat.bytes()});
+  std::vector<Piece> pieces;
+  collect_pieces(concat, row_major(concat.shape()), pieces);
+  std::vector<Node*> left;
+  for (const Piece& piece : pieces) {
+    if (!piece.node->is_placed_piece) left.push_back(piece.node);
+  }
+  if (left.empty()) {
+    Step step{.placements = {{concat.id, concat.pieces_buffer, row_major(concat.shape())}}};
+    for (const Piece& piece : pieces) step.reads.push_back({piece.node->id});
+    add(std::move(step));
+    return;
+  }
+  for (Node* node : group_with_first(flow_, left, kMaxPieces)) {
+    targets_.push_back(
+        {node, concat.pieces_buffer, std::ranges::find(pieces, node, &Piece::node)->place});
+  }
+  if (!try_targets()) return;
+  for (const Target& target : targets_) target.node->is_placed_piece = true;
+}
+
+bool Scheduler::try_targets() {
+  std::optional<Step> step = programs_.make(targets_, plan_.buffers);
+  if (step) {
+    add(std::move(*step));
+    return true;
+  }
+  plan_.overlaps_destination = programs_.prerequisites().empty();
+  for (Node* node : programs_.prerequisites()) wait_for(*node);
+  return false;
+}
+
+void Scheduler::add(Step step) {
+  // Storing one result lets go of its inputs, among which may be another.
+  for (const Placement& output : step.placements) ++flow_.nodes()[output.value].uses;
+  for (const Placement& output : step.placements)
+    flow_.store(flow_.nodes()[output.value], flow_.storage_of(output.buffer), output.layout);
+  for (const Placement& output : step.placements) flow_.drop_use(flow_.nodes()[output.value]);
+  plan_.steps.push_back(std::move(step));
+}
+
+BufferId Scheduler::add_buffer(const Buffer& buffer) {
+  plan_.buffers.push_back(buffer);
+  return static_cast<BufferId>(plan_.buffers.size() - 1);
+}
+
+void Scheduler::wait_for(Node& node) {
+  waiting_.push_back(&node);
+  ++node.uses;
+}
+
+}  // namespace plait::planner
