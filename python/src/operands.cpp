@@ -123,6 +123,12 @@ Tensor exactly(nb::handle object, const Contents& own, Device device) {
   return tensor_of(object, {real, device});
 }
 
+nb::object with_huge_as_infinite(nb::handle object) {
+  return with_integers(object, [](nb::handle number) {
+    return is_huge(number) ? nb::float_(infinity_like(number)) : nb::borrow(number);
+  });
+}
+
 }  // namespace
 
 DType widest(DType dtype, Device device) {
@@ -173,11 +179,8 @@ Tensor Operands::tensor(nb::handle object, Use use) const {
   }
   const bool has_integers = typed_ && is_integer(*typed_);
   if (use == Use::compared) {
-    if (!typed_ || own.fit(int64)) return exactly(object, own, device);
-    const nb::object bounded = with_integers(object, [](nb::handle number) {
-      return is_huge(number) ? nb::float_(infinity_like(number)) : nb::borrow(number);
-    });
-    return exactly(bounded, own, device);
+    const bool may_be_huge = typed_ && !own.fit(int64);
+    return exactly(may_be_huge ? with_huge_as_infinite(object) : nb::borrow(object), own, device);
   }
   if (use == Use::fractional && own.kind == Kind::integer && !own.fit(widest(int64, device)))
     return as(default_float());

@@ -36,7 +36,7 @@ PlanCache::Found PlanCache::find(const Request& request) {
     const std::size_t hash = Request::Hash()(request);
     auto& recent = passed_over_[hash % passed_over_.size()];
     if (std::ranges::count(recent, hash) == 0) {
-      std::shift_right(recent.begin(), recent.end(), 1);
+      std::ranges::rotate(recent, recent.end() - 1);
       recent.front() = hash;
       return {unkept_ = planner_.plan(request), true};
     }
