@@ -132,6 +132,7 @@ TEST_F(CudaSource, EveryScheduleCompiles) {
               for (const DType dtype : {int8, bfloat16, float64, complex64}) {
                 Tensor product = matmul(astype(square, dtype), astype(square, dtype));
                 product.at(asarray({1, 0})) = product[asarray({2, 2})];
+                eval(index_add(product, arange(128) % 3, product));
               }
             }),
             20);
