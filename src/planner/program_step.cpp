@@ -8,8 +8,12 @@
 namespace plait::planner {
 namespace {
 
-/// Enough for a stencil in three dimensions. Past it, storing a concat takes fewer launches.
-constexpr std::size_t kMaxBoxes = 27;
+/// Enough for a stencil in three dimensions, or in two if there are so few elements that the
+/// launches would cost more than the copies that they save. Past it, concats are stored.
+std::size_t most_boxes(const Node& root) {
+  constexpr std::int64_t kManyElements = 1 << 20;
+  return root.size < kManyElements ? 9 : 27;
+}
 
 }  // namespace
 
@@ -24,7 +28,8 @@ std::optional<Step> ProgramSteps::make(std::span<const Target> targets,
 
   Step step;
   while (!boxes_.empty()) {
-    const bool may_split = !is_write && step.launches.size() + boxes_.size() < kMaxBoxes;
+    const bool may_split =
+        !is_write && step.launches.size() + boxes_.size() < most_boxes(*first.node);
     const Fuser::Outcome outcome = fuser_.fuse(roots_, boxes_.back(), may_split);
     boxes_.pop_back();
     switch (outcome) {
