@@ -73,7 +73,8 @@ class [[nodiscard]] DeviceScope {
   std::optional<Device> outer_;
 };
 
-/// Waits for all work that has been started, on every device. One that has failed throws once.
+/// Waits for all work that has been started, on every device, and for the products, scans and sorts
+/// whose results are still needed. A device that has failed throws once.
 void synchronize();
 
 /// Freed memory is kept for reuse, by default up to a quarter of the device's. This sets that cap.

@@ -13,6 +13,7 @@ struct Stats {
   std::int64_t bytes_in_use = 0;      ///< Held now. Memory kept for reuse is not counted.
   std::int64_t peak_bytes = 0;        ///< The most that `bytes_in_use` has been.
   std::int64_t plans_made = 0;        ///< Misses of the plan cache. A steady loop has none.
+  std::int64_t plans_replayed = 0;    ///< Those that a GPU ran from a recording, in one launch.
 };
 
 Stats stats();

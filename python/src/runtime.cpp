@@ -133,7 +133,8 @@ void bind_stats(nb::module_& m) {
        {"bytes_written", &Stats::bytes_written},
        {"bytes_in_use", &Stats::bytes_in_use},
        {"peak_bytes", &Stats::peak_bytes},
-       {"plans_made", &Stats::plans_made}});
+       {"plans_made", &Stats::plans_made},
+       {"plans_replayed", &Stats::plans_replayed}});
   nb::class_<Stats> type(m, "Stats", "Counts of kernels, transfers and bytes, on all devices.");
   for (const auto& [name, field] : kFields) type.def_ro(name, field);
   type.def("__repr__", [](const Stats& self) {

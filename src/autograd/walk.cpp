@@ -9,6 +9,8 @@
 #include "autograd/derivatives.h"
 #include "autograd/finite_operands.h"
 #include "base/fail.h"
+#include "graph/evaluate.h"
+#include "graph/pending_limits.h"
 #include "plait/autograd.h"
 #include "plait/creation.h"
 #include "plait/evaluation.h"
@@ -137,6 +139,10 @@ void Walk::seed(std::string_view name, const Tensor& output, Tensor gradient) {
                      gradient.shape(), output.shape());
   }
   check_same_device(name, *node_of(output), *node_of(gradient));
+  graph::Graph& graph = *node_of(output)->graph;
+  if (std::ranges::count(graphs_, &graph) == 0) graphs_.push_back(&graph);
+  // Planned beside their derivatives, the last products' kernels would store all that those read.
+  start_queues();
   graph::verify_checks(node_of(output));
   graph::verify_checks(node_of(gradient));
   if (Stop* stop = wanted_stop(history_of(output))) {
@@ -154,7 +160,15 @@ Tensors Walk::run(bool releases) {
     if (releases && (stop->is_wanted || keeps_)) stop->step->release();
     stop->step = nullptr;
   }
+  start_queues();  // So that the activations are freed.
   return std::move(results_);
+}
+
+void Walk::start_queues() const {
+  for (graph::Graph* each : graphs_) {
+    const graph::Lock lock(*each);
+    graph::start_queue(*each);
+  }
 }
 
 void Walk::pass(Stop& stop, bool releases) {
@@ -202,9 +216,10 @@ void Walk::pass(Stop& stop, bool releases) {
       inputs[i]->totals[0].add(fitted_to(*step.inputs[i], std::move(gradients[i])));
   }
 
-  // A product has just stored its gradient. Those that wait on it, such as a bias's, would keep it
-  // alive. With no product they stay pending, and fuse with the loss or the optimizer.
-  if (is_product) eval(std::exchange(finished_, {}));
+  // A product is about to store its gradient. Those that wait on it, such as a bias's, would keep
+  // it alive. With no product they stay pending, and fuse with the loss or the optimizer.
+  if (!is_product) return;
+  for (; !finished_.empty(); finished_.pop_back()) graph::evaluate_soon(node_of(finished_.back()));
 }
 
 void Walk::pass_root_zeros(Stop& stop, tape::Visit& visit) {

@@ -56,6 +56,7 @@ class Walk {
   bool follows_root(const tape::Step& reader, std::size_t input);
   void find_masked_products();
   bool has_finite_operands(Stop& stop);
+  void start_queues() const;
   void pass(Stop& stop, bool releases);
   void pass_root_zeros(Stop& stop, tape::Visit& visit);
   void keep(tape::Step& step, const Tensor& gradient);
@@ -66,7 +67,8 @@ class Walk {
   std::vector<tape::Step*> masked_products_;  // In the order of their turns.
   std::size_t next_product_ = 0;              // The first whose operands have not been looked at.
   Tensors results_;
-  Tensors finished_;  // Gradients that may still be pending.
+  std::vector<graph::Graph*> graphs_;  // Those of the outputs.
+  Tensors finished_;                   // Gradients that may still be pending.
   bool keeps_ = false;
   bool is_nested_ = false;
   bool reaches_a_target_ = false;

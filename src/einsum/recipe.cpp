@@ -152,13 +152,16 @@ Tensor Recipe::prepared(Tensor x, int input, DType dtype) const {
 }
 
 Tensor Recipe::multiplied(const Step& step, Tensor a, Tensor b) const {
-  if (!step.is_elementwise)
-    return contracted("einsum", std::move(a), std::move(b), {step.axes, step.rank, !is_tight_});
-  const DType dtype = a.dtype();
-  const DType wide = compute_type(dtype);
-  Tensor product = astype(spread(std::move(a), step.axes, &ContractionAxis::a), wide) *
-                   astype(spread(std::move(b), step.axes, &ContractionAxis::b), wide);
-  product = astype(summed_from(std::move(product), step.rank, wide), dtype);
+  Tensor product;
+  if (step.is_elementwise) {
+    const DType dtype = a.dtype();
+    const DType wide = compute_type(dtype);
+    product = astype(spread(std::move(a), step.axes, &ContractionAxis::a), wide) *
+              astype(spread(std::move(b), step.axes, &ContractionAxis::b), wide);
+    product = astype(summed_from(std::move(product), step.rank, wide), dtype);
+  } else {
+    product = contracted("einsum", std::move(a), std::move(b), {step.axes, step.rank, !is_tight_});
+  }
   // Left pending, it would keep its operands alive.
   if (is_tight_) eval(product);
   return product;

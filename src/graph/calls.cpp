@@ -14,6 +14,9 @@
 namespace plait::graph {
 namespace {
 
+/// Roughly, for each element of a sort.
+constexpr double kOperationsToSort = 64;
+
 /// The same values, which will be row-major once they are stored.
 Ref in_order(Ref node) {
   const bool is_scattered = has_layout(node->kind) && !is_row_major(node->layout);
@@ -42,17 +45,6 @@ Ref record_result(Node& call, int port, DType dtype, const Shape& shape) {
   return node;
 }
 
-/// Runs a call in one plan with its inputs, which are held, and its other results.
-void start(Node& call) {
-  std::array<Node*, 2 + planner::kMaxPorts> nodes{&call};
-  std::size_t count = 1;
-  for (const Edge& edge : call.inputs()) {
-    if (edge.source->is_pending()) nodes[count++] = edge.source;
-  }
-  for (const Edge& edge : call.readers) nodes[count++] = edge.reader;
-  evaluate(std::span(nodes).first(count));
-}
-
 }  // namespace
 
 Ref make_call(Graph& graph, planner::Call call, DType dtype, const Shape& shape) {
@@ -63,7 +55,7 @@ Ref make_call(Graph& graph, planner::Call call, DType dtype, const Shape& shape)
 
 Ref contract(Ref a, Ref b, const ContractionForm& form, const Shape& shape) {
   const Lock lock(a);
-  const std::array operands{std::move(a), std::move(b)};
+  std::array operands{std::move(a), std::move(b)};
   const DType dtype = form.is_unrounded ? compute_type(operands[0]->dtype) : operands[0]->dtype;
   if (operands[0]->size == 0 || operands[1]->size == 0) {
     Ref zeros = constant(*operands[0]->graph, dtype, shape, 0);
@@ -78,7 +70,11 @@ Ref contract(Ref a, Ref b, const ContractionForm& form, const Shape& shape) {
   Ref result =
       record_call(std::move(product), dtype, shape, {operands[0].get(), operands[1].get()});
   mix_fingerprint(*result, std::as_bytes(form.axes));
-  start(*result);
+  double operations = 2;
+  for (const ContractionAxis axis : form.axes)
+    operations *= static_cast<double>(axis.extent(operands[0]->shape(), operands[1]->shape()));
+  operands = {};
+  queue_call(*result, operations);
   return result;
 }
 
@@ -88,7 +84,7 @@ Ref scan(kernel::Op op, Ref source, int axis) {
   source = in_order(std::move(source));
   Ref result = record_call(planner::Scan{op, axis}, source->dtype, source->shape(), {source.get()});
   mix_fingerprint(*result, static_cast<unsigned>(op) * max_rank + axis);
-  start(*result);
+  queue_call(*result, 0);
   return result;
 }
 
@@ -98,7 +94,7 @@ Ref set_positions(Ref mask, std::int64_t count) {
   if (count == 0) return empty_like(*mask, dtype, {0});
   mask = in_order(std::move(mask));
   Ref result = record_call(planner::SetPositions{}, dtype, {count}, {mask.get()});
-  start(*result);
+  queue_call(*result, 0);
   return result;
 }
 
@@ -111,7 +107,7 @@ std::array<Ref, 2> sort(Ref source, bool descending, bool with_indices) {
   Ref values = record_call(planner::Sort{descending}, source->dtype, shape, {source.get()});
   mix_fingerprint(*values, descending ? 1 : 0);
   Ref indices = with_indices ? record_result(*values, 1, index, shape) : Ref();
-  start(*values);
+  queue_call(*values, kOperationsToSort * static_cast<double>(source->size));
   return {std::move(values), std::move(indices)};
 }
 
@@ -123,7 +119,7 @@ Ref select(Ref source, Range places) {
   Ref values =
       record_call(planner::Sort{false, places.start}, source->dtype, shape, {source.get()});
   mix_fingerprint(*values, places.start);
-  start(*values);
+  queue_call(*values, 0);
   return values;
 }
 
@@ -162,7 +158,7 @@ Factors factorise(kernel::Factorisation::Method method, Ref matrices, std::int64
     factors.left = result(Port::left, dtype, {vectors, shape.back()});
   if (vectors > 0 && (method == eig || method == svd))
     factors.right = result(Port::right, dtype, {columns, columns});
-  start(*factors.matrices);
+  evaluate(*factors.matrices);  // Its kernel needs every result, whether or not that is kept.
   return factors;
 }
 
@@ -180,7 +176,7 @@ Ref transform(kernel::Fourier::Form form, Ref source, const Shape& lengths) {
   shape.back() = form == to_real ? lengths.back() : whole.terms();
   Ref result = record_call(planner::Transform{form, lengths},
                            form == to_real ? real_type(dtype) : dtype, shape, {source.get()});
-  start(*result);
+  evaluate(*result);  // Its source must not move.
   return result;
 }
 

@@ -56,16 +56,22 @@ void Capture::describe(std::span<Node* const> roots, const Destination* destinat
   nodes.clear();
   for (Node* root : roots) reach(*root);
   for (std::size_t next = 0; next < nodes.size();) {
-    for (const Edge& edge : nodes[next++]->inputs()) {
+    const Node& node = *nodes[next++];
+    for (const Edge& edge : node.inputs()) {
       reach(*edge.source);
       ++edge.source->mark.inner_uses;
+    }
+    if (node.kind != Kind::call) continue;
+    for (const Edge& edge : node.readers) {
+      if (edge.reader->kind == Kind::result) reach(*edge.reader);
     }
   }
 
   const runtime::Context& context = graph.context();
   request.clear();
-  request.limits = {context.properties().max_operands, context.nearest(float64),
-                    context.nearest(uint64)};
+  const kernel::Properties& properties = context.properties();
+  request.limits = {properties.max_operands, context.nearest(float64), context.nearest(uint64),
+                    properties.guards_loads, properties.replays};
   request.roots = static_cast<int>(roots.size());
   if (destination != nullptr)
     request.destination = Layout{destination->layout->shape, destination->layout->strides};

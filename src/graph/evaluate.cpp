@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/evaluator.h"
+#include "plait/error.h"
 #include "runtime/counters.h"
 
 namespace plait::graph {
@@ -12,12 +14,42 @@ namespace {
 constexpr std::size_t kMaxRoots = 192;
 
 bool plan_and_run(std::span<Node* const> roots, const Destination* destination) {
-  auto& [capture, plans, runner] = roots.front()->graph->evaluator();
+  auto& [capture, plans, runner, replayer] = roots.front()->graph->evaluator();
   capture.describe(roots, destination);
   const auto [plan, is_new] = plans.find(capture.request);
-  if (is_new) ++runtime::counters().plans_made;
-  runner.run(plan, capture.nodes, destination);
+  if (is_new) {
+    ++runtime::counters().plans_made;
+    runner.prepare(plan, capture.nodes, destination);
+  }
+  for (const planner::ValueId id : plan.recomputed) capture.nodes[id]->is_recomputed = true;
+  if (!replayer.try_run(plan, capture.nodes)) runner.run(plan, capture.nodes, destination);
   return !plan.overlaps_destination;
+}
+
+/// Runs the queue in one plan with `wanted`. What fails stays pending, for whoever asks for it.
+void try_with_queue(Graph& graph, std::span<Node* const> wanted) {
+  std::vector<Node*> roots;
+  for (Node& node : graph.queue()) roots.push_back(&node);
+  std::ranges::reverse(roots);
+  for (Node* node : wanted) {
+    if (!Graph::is_queued(*node)) roots.push_back(node);
+  }
+  graph.clear_queue();
+  try {
+    plan_and_run(roots, nullptr);
+  } catch (const Error&) {
+    return;
+  }
+}
+
+void evaluate_pending(std::span<Node*> roots) {
+  Graph& graph = *roots.front()->graph;
+  if (!graph.queue().empty()) {
+    try_with_queue(graph, roots);
+    const auto is_stored = [](const Node* node) { return !node->is_pending(); };
+    roots = {roots.begin(), std::ranges::remove_if(roots, is_stored).begin()};
+  }
+  if (!roots.empty()) plan_and_run(roots, nullptr);
 }
 
 }  // namespace
@@ -38,26 +70,43 @@ void evaluate(std::span<Node* const> nodes) {
     for (; next != in_turn.end() && count < kMaxRoots; ++next) {
       if ((*next)->is_pending()) in_turn[count++] = *next;
     }
-    if (count > 0) plan_and_run(std::span(in_turn).first(count), nullptr);
+    if (count > 0) evaluate_pending(std::span(in_turn).first(count));
   }
 }
 
 void evaluate(Node& node) {
   Node* root = &node;
-  if (node.is_pending()) plan_and_run({&root, 1}, nullptr);
+  if (node.is_pending()) evaluate_pending({&root, 1});
 }
 
 bool evaluate_into(Node& node, Storage& storage, const Layout& layout) {
+  start_queue(*node.graph);
   Node* root = &node;
   const Destination destination{&storage, &layout};
   return node.is_pending() && plan_and_run({&root, 1}, &destination);
 }
 
+void start_queue(Graph& graph) {
+  if (!graph.queue().empty()) try_with_queue(graph, {});
+}
+
+void start_all_queues() {
+  Graph::for_each([](Graph& graph) {
+    const Lock lock(graph);
+    start_queue(graph);
+  });
+}
+
 std::vector<kernel::AnyKernel> planned_kernels(Node& node) {
-  std::vector<kernel::AnyKernel> kernels;
-  Node* root = &node;
+  std::vector<Node*> roots{&node};
   Capture capture;
-  capture.describe({&root, 1}, nullptr);
+  capture.describe(roots, nullptr);
+  // In the order of the queue.
+  std::ranges::copy_if(capture.nodes, std::back_inserter(roots),
+                       [&](const Node* each) { return each->kind == Kind::call && each != &node; });
+  std::ranges::sort(roots, {}, &Node::serial);
+  capture.describe(roots, nullptr);
+  std::vector<kernel::AnyKernel> kernels;
   for (planner::Step& step : planner::Planner().plan(capture.request).steps) {
     for (planner::Launch& launch : step.launches) kernels.push_back(std::move(launch.kernel));
   }

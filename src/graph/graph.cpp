@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "graph/evaluate.h"
+#include "graph/evaluator.h"
 #include "graph/fingerprint.h"
 #include "runtime/registry.h"
 
@@ -13,8 +13,10 @@ namespace {
 /// Dead nodes kept for reuse: enough for several kernels' worth to skip the allocator.
 constexpr std::size_t kSpareNodes = 1024;
 
-using Siblings = IntrusiveList<Node, &Node::sibling>;
+using Siblings = Graph::Nodes;
 using Readers = decltype(Node::readers);
+
+constinit std::array<std::atomic<Graph*>, DeviceSlot::kCount> graphs{};
 
 }  // namespace
 
@@ -48,7 +50,6 @@ Graph::~Graph() {
 }
 
 Graph& Graph::of(Device device) {
-  static std::array<std::atomic<Graph*>, DeviceSlot::kCount> graphs{};
   std::atomic<Graph*>& slot = graphs[DeviceSlot::of(device)];
   if (Graph* graph = slot.load(std::memory_order_acquire)) return *graph;
   runtime::Context& context = runtime::context_of(device);
@@ -56,6 +57,12 @@ Graph& Graph::of(Device device) {
   // It is never destroyed, since tensors in statics may outlive any owner.
   if (slot == nullptr) slot = std::make_unique<Graph>(context).release();
   return *slot;
+}
+
+void Graph::for_each(FunctionRef<void(Graph&)> visit) {
+  for (const std::atomic<Graph*>& slot : graphs) {
+    if (Graph* graph = slot.load(std::memory_order_acquire)) visit(*graph);
+  }
 }
 
 Ref Graph::make(Kind kind, DType dtype, const Shape& shape) {
@@ -138,6 +145,18 @@ void Graph::store(Node& node, Storage& storage, const Layout& layout, std::int64
   drop_use(node);
 }
 
+const Graph::Backlog& Graph::enqueue(Node& node, double work) {
+  if (queue_.empty()) backlog_ = {.first_serial = serial_};
+  queue_.push(node);
+  ++backlog_.count;
+  backlog_.work += work;
+  return backlog_;
+}
+
+void Graph::clear_queue() noexcept {
+  while (!queue_.empty()) Siblings::remove(*queue_.begin());
+}
+
 void Graph::attach(Node& node, Storage& storage) noexcept {
   node.storage = &storage;
   storage.nodes.push(node);
@@ -148,8 +167,8 @@ void Graph::attach(Node& node, Storage& storage) noexcept {
 
 void Graph::detach(Node& node) noexcept {
   Storage* storage = std::exchange(node.storage, nullptr);
+  if (Siblings::is_listed(node)) Siblings::remove(node);
   if (storage == nullptr) return;
-  Siblings::remove(node);
   --storage->node_count;
   if (node.is_held()) --storage->held_nodes;
   review(*storage);

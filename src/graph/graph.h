@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "graph/node.h"
 
 namespace plait::graph {
@@ -16,12 +17,15 @@ class Graph : Pinned {
  public:
   /// Buffers that no handle refers to, which only pending readers keep alive.
   using Unreferenced = IntrusiveList<Storage, &Storage::unreferenced>;
+  using Nodes = IntrusiveList<Node, &Node::sibling>;
 
   explicit Graph(runtime::Context& context);
   ~Graph();
 
   /// Needs no lock. Throws DeviceError if the device is absent.
   static Graph& of(Device device);
+  /// Those that have been used. Needs no lock.
+  static void for_each(FunctionRef<void(Graph&)> visit);
 
   runtime::Context& context() const { return context_; }
   /// That of positions and counts: int64, or int32 on a device that lacks it.
@@ -47,6 +51,19 @@ class Graph : Pinned {
   /// Where nodes go whose values are lost. It is made ahead, since that happens for want of memory.
   Storage& lost_storage() { return lost_; }
 
+  /// Pending nodes that the next evaluation stores first, whatever it is for. The newest is first.
+  const Nodes& queue() const { return queue_; }
+  static bool is_queued(const Node& node) { return node.is_pending() && Nodes::is_listed(node); }
+
+  /// Since the queue was last empty.
+  struct Backlog {
+    int count = 0;
+    double work = 0;
+    std::uint64_t first_serial = 0;
+  };
+  const Backlog& enqueue(Node& node, double work);
+  void clear_queue() noexcept;
+
   /// Starts a walk, which makes every node's mark stale.
   std::uint64_t begin_walk() { return ++walk_; }
 
@@ -69,7 +86,9 @@ class Graph : Pinned {
   runtime::Context& context_;
   std::unique_ptr<Evaluator> evaluator_;
   std::vector<Node*> spare_;
-  IntrusiveList<Node, &Node::sibling> dead_;
+  Nodes dead_;
+  Nodes queue_;
+  Backlog backlog_;
   Storage lost_{{}};
   Unreferenced unreferenced_;
   int unreferenced_count_ = 0;

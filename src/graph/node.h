@@ -74,7 +74,7 @@ struct Node : Pinned {
   IntrusiveList<Edge, &Edge::link> readers;
 
   Storage* storage = nullptr;
-  Link<Node> sibling{};  // Among the nodes of its storage, or those waiting to be destroyed.
+  Link<Node> sibling{};  // Among the nodes of its storage, the queued ones, or the dead.
 
   std::array<std::uint64_t, 2> value{};  // A constant's parts, as kernel scalars.
   AxisSet axes;

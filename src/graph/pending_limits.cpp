@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "graph/evaluate.h"
 #include "plait/error.h"
+#include "plait/settings.h"
 #include "planner/costs.h"
 
 namespace plait::graph {
@@ -22,12 +23,27 @@ constexpr int kManyUnreferenced = 16;
 constexpr std::int64_t kFewUnreferencedBytes = 32 * kMiB;
 constexpr int kShareOfMemory = 8;
 
+/// The queue starts once it holds this many operations, which is up to a few milliseconds of a
+/// device's time, or once so many nodes have been recorded. Longer plans have more to compile side
+/// by side and to replay, and keep a GPU waiting longer for their first kernel.
+constexpr double kMaxQueuedHostWork = 0x1p26;
+constexpr double kMaxQueuedGpuWork = 0x1p38;
+constexpr double kOperationsPerByte = 16;
+const std::uint64_t kMaxNodesAfterQueued =
+    std::getenv("X_NODES") ? std::atoll(std::getenv("X_NODES")) : 384;
+constexpr int kMaxQueued = 64;
+
+/// A result of over this share of the memory is made at once, so that its call throws if it is too
+/// large.
+constexpr int kLargeShare = 64;
+
 int pending_count(const Node& node) { return std::max(node.pending.depth, node.pending.count); }
 
 /// The count is noted when a node is recorded, and goes stale as what is behind it gets stored. So
 /// before it is acted on, it is counted again.
 bool pending_ops_exceed(Node& node, int limit) {
   if (pending_count(node) < limit) return false;
+  start_queue(*node.graph);  // Its kernels store much in passing.
   const std::uint64_t walk = node.graph->begin_walk();
   std::vector<const Node*> found{&node};
   std::uint16_t count = 0;
@@ -107,7 +123,38 @@ void limit_pending_ops(Node& node) {
   relieve_memory(graph);
 }
 
+void queue_call(Node& call, double operations) {
+  Graph& graph = *call.graph;
+  const kernel::Properties& device = graph.context().properties();
+  std::int64_t bytes = call.bytes();
+  bool is_due =
+      !fusion_enabled() || bytes > std::min(device.memory / kLargeShare, device.max_allocation);
+  for (const Edge& edge : call.inputs()) {
+    const Node& input = *edge.source;
+    bytes += (input.is_pending() ? input.size : planner::distinct_elements(input)) *
+             itemsize(input.dtype);
+    if (input.home == nullptr) continue;
+    graph.context().backend().follow_other_streams();
+    is_due = true;
+  }
+  const Graph::Backlog& backlog =
+      graph.enqueue(call, operations + kOperationsPerByte * static_cast<double>(bytes));
+  if (is_due || backlog.count >= kMaxQueued ||
+      call.serial - backlog.first_serial >= kMaxNodesAfterQueued ||
+      backlog.work >= (device.is_host ? kMaxQueuedHostWork : kMaxQueuedGpuWork)) {
+    evaluate(call);
+  }
+}
+
+void evaluate_soon(const Ref& node) {
+  const Lock lock(node);
+  if (!node->is_pending() || Graph::is_queued(*node)) return;
+  if (node->graph->enqueue(*node, 0).count >= kMaxQueued) start_queue(*node->graph);
+}
+
 void relieve_memory(Graph& graph) {
+  if (!has_too_many_unreferenced(graph)) return;
+  start_queue(graph);
   if (!has_too_many_unreferenced(graph)) return;
   // The newer half is likely part of a formula that is still being recorded.
   std::vector<Storage*> oldest;

@@ -1,5 +1,6 @@
 #include "graph/runner.h"
 
+#include <bit>
 #include <utility>
 #include <variant>
 
@@ -16,16 +17,20 @@ void Runner::run(planner::Plan& plan, std::span<Node* const> nodes,
   buffers_.resize(plan.buffers.size());
   if (destination != nullptr)
     buffers_[planner::kDestination] = {destination->storage, nullptr, destination->layout->offset};
-  for (const planner::ValueId id : plan.recomputed) nodes[id]->is_recomputed = true;
   // Each result lives until its step, and so does all that the step reads.
   for (const Step& step : plan.steps) {
     for (const Placement& output : step.placements) ++nodes[output.value]->uses;
   }
 
+  const auto start_of = [&](planner::BufferId id) {
+    const Buffer& buffer = open(id);
+    return kernel::Origin{buffer.storage->memory(), buffer.offset};
+  };
   std::span<Step> left = plan.steps;
   try {
     for (; !left.empty(); left = left.subspan(1)) {
-      for (planner::Launch& each : left.front().launches) launch(each);
+      for (planner::Launch& each : left.front().launches)
+        graph_.context().run(binder_.bind(each, nodes, start_of));
       commit(left.front());
     }
   } catch (...) {
@@ -36,6 +41,34 @@ void Runner::run(planner::Plan& plan, std::span<Node* const> nodes,
     throw;
   }
   buffers_.clear();
+}
+
+void Runner::prepare(planner::Plan& plan, std::span<Node* const> nodes,
+                     const Destination* destination) {
+  if (plan.steps.empty()) return;
+  const std::vector<planner::Launch>& first = plan.steps.front().launches;
+  if (plan.steps.size() == 1 && first.size() == 1 &&
+      std::holds_alternative<kernel::Program>(first.front().kernel)) {
+    return;
+  }
+  // A kernel depends only on how its addresses are aligned, and on which are equal.
+  const auto made_up = [](std::int64_t number) {
+    return std::bit_cast<kernel::Memory>((number + 1) << 20);
+  };
+  const auto start_of = [&](planner::BufferId id) -> kernel::Origin {
+    if (!plan.buffers[id].is_destination) return {made_up(id + 1)};
+    return {destination->storage->memory(), destination->layout->offset};
+  };
+  kernel::Backend& backend = graph_.context().backend();
+  backend.prepare([&] {
+    for (Step& step : plan.steps) {
+      for (planner::Launch& launch : step.launches) {
+        if (kernel::is_extra(launch.kernel)) continue;
+        backend.run_any(binder_.bind(launch, nodes, start_of),
+                        [&](std::int64_t /*bytes*/) { return made_up(0); });
+      }
+    }
+  });
 }
 
 Runner::Buffer& Runner::open(planner::BufferId id) {
@@ -49,27 +82,6 @@ Runner::Buffer& Runner::open(planner::BufferId id) {
     buffer.storage = buffer.unowned.get();
   }
   return buffer;
-}
-
-void Runner::launch(planner::Launch& launch) {
-  arrays_.clear();
-  for (const planner::Slot& slot : launch.slots) {
-    kernel::Origin start;
-    if (slot.value != kNone) {
-      const Node& node = *nodes_[slot.value];
-      start = {node.storage->memory(), node.layout.offset};
-    } else if (slot.buffer != kNone) {
-      const Buffer& buffer = open(slot.buffer);
-      start = {buffer.storage->memory(), buffer.offset};
-    }
-    arrays_.push_back({start.memory, slot.offset + slot.scale * start.offset});
-  }
-  planner::bind(launch.kernel, arrays_);
-  for (std::size_t i = 0; i < launch.scalars.size(); ++i) {
-    const auto [constant, part] = launch.scalars[i];
-    std::get<kernel::Program>(launch.kernel).scalars[i] = nodes_[constant]->value[part];
-  }
-  graph_.context().run(launch.kernel);
 }
 
 void Runner::commit(const Step& step) noexcept {

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "graph/binder.h"
 #include "graph/capture.h"
 #include "graph/graph.h"
 #include "planner/plan.h"
@@ -20,6 +21,9 @@ class Runner {
   /// `nodes` and `destination` are those that the plan's request was captured from.
   void run(planner::Plan& plan, std::span<Node* const> nodes, const Destination* destination);
 
+  /// Has a GPU compile the kernels of a new plan side by side.
+  void prepare(planner::Plan& plan, std::span<Node* const> nodes, const Destination* destination);
+
  private:
   struct Buffer {
     Storage* storage = nullptr;
@@ -28,14 +32,13 @@ class Runner {
   };
 
   Buffer& open(planner::BufferId id);
-  void launch(planner::Launch& launch);
   void commit(const planner::Step& step) noexcept;
 
   Graph& graph_;
   const planner::Plan* plan_ = nullptr;
   std::span<Node* const> nodes_;
   std::vector<Buffer> buffers_;
-  std::vector<kernel::Origin> arrays_;
+  Binder binder_;
 };
 
 }  // namespace plait::graph

@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "graph/calls.h"
+#include "graph/concat.h"
 #include "graph/copies.h"
 #include "graph/evaluate.h"
 #include "graph/pending_limits.h"
@@ -31,8 +32,8 @@ Ref view_of(Ref source, const Window& window) {
 Ref placeable(Ref value, const Node& target) {
   const bool may_move = value->handles == 1 || value->size >= target.size / kMaxPinnedRatio;
   const bool is_free = value->uses == 0 && value.get() != &target;
-  const bool is_formula =
-      value->arity > 0 && value->kind != Kind::view && value->kind != Kind::concat;
+  const bool is_formula = value->arity > 0 && value->kind != Kind::view &&
+                          value->kind != Kind::concat && !is_call(value->kind);
   if (is_formula && is_free && may_move) return value;
   Ref node = pending_copy(*value);
   value = Ref();
@@ -46,6 +47,7 @@ bool flush_readers(Node& target, const Layout& region, const Node* value,
   if (target.handles > 1 || target.storage->buffer.is_borrowed() || may_repeat(target.layout)) {
     return false;
   }
+  start_queue(*target.graph);
   const bool is_crowded = target.storage->node_count > kMaxViews;
   std::vector<Node*> in_the_way;
   std::vector<Node*> unheld{&target};
@@ -99,30 +101,24 @@ bool is_one_box(const Window& window) {
                              [](Range range) { return range.count == 1 || range.step == 1; });
 }
 
-/// Writes `value` to a new buffer, and copies only the slabs around its window from the target.
-void rebuild(Ref& target, const Window& window, Node& value) {
-  Graph& graph = *target->graph;
-  Ref result = stored(graph, target->dtype, graph.context().allocate(target->bytes()),
-                      row_major(target->shape()));
-  result->checks = target->checks;
-  result->fingerprint = target->fingerprint;
-  const auto place = [&](Node& node, const Window& where) {
-    if (!evaluate_into(node, *result->storage, windowed(result->layout, where))) {
-      internal_error("a value could not be written to a fresh buffer");
-    }
-  };
-  Window slab = whole_window(target->shape());
-  for (int axis = 0; axis < target->shape().size(); ++axis) {
+/// `value` in a window of `base`, as a pending concat of it and the slabs around it.
+Ref laid_over(const Ref& base, const Window& window, Ref value) {
+  Window slab = window;
+  for (int axis = base->shape().size() - 1; axis >= 0; --axis) {
+    const std::int64_t extent = base->shape()[axis];
     const std::int64_t end = window[axis].start + window[axis].count;
-    for (const Range side :
-         {Range{0, window[axis].start}, Range{end, target->shape()[axis] - end}}) {
-      slab[axis] = side;
-      if (side.count > 0) place(*pending_copy(*view_of(target, slab)), slab);
-    }
-    slab[axis] = window[axis];
+    if (window[axis].count == extent) continue;
+    const auto part = [&](Range range) {
+      slab[axis] = range;
+      return view_of(base, slab);
+    };
+    Shape shape = value->shape();
+    shape[axis] = extent;
+    std::array pieces{part({0, window[axis].start}), std::move(value), part({end, extent - end})};
+    slab[axis] = {0, extent};
+    value = concat(pieces, axis, shape);
   }
-  place(value, window);
-  target = std::move(result);
+  return value;
 }
 
 /// Where in its buffer a row-major target has the positions of `place`.
@@ -191,20 +187,28 @@ void write(Ref& target, const Window& window, Ref value) {
     target = std::move(value);
     return;
   }
+  const bool reads_shared_memory = value->home != nullptr;
   Ref source = placeable(std::move(value), *target);
-  const bool is_large = 2 * source->size > target->size && is_one_box(window);
+  const bool is_large =
+      2 * source->size > target->size && is_one_box(window) && source->bytes() > kSmallSourceBytes;
   if (target->kind != Kind::constant || !is_large) materialise(target);
 
   const auto region = [&] { return windowed(target->layout, window); };
   const bool is_clear = !target->is_pending() && flush_readers(*target, region(), source.get());
-  if (!is_clear || !evaluate_into(*source, *target->storage, region())) {
-    if (is_large) {
-      rebuild(target, window, *source);
-    } else {
-      write_via_temporary(target, source, is_clear, region);
-    }
+  if (is_clear && evaluate_into(*source, *target->storage, region())) {
+    inherit(*target, *source);
+  } else if (is_large) {
+    const std::uint64_t written = source->fingerprint;
+    Ref whole = laid_over(target, window, std::move(source));
+    if (reads_shared_memory) evaluate(*whole);
+    // It must not show which way was taken.
+    whole->fingerprint = target->fingerprint;
+    mix_fingerprint(*whole, written);
+    target = std::move(whole);
+  } else {
+    write_via_temporary(target, source, is_clear, region);
+    inherit(*target, *source);
   }
-  inherit(*target, *source);
   mix_fingerprint(*target, std::as_bytes(std::span(window)));
 }
 

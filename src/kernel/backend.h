@@ -17,6 +17,7 @@
 #include "kernel/contraction.h"
 #include "kernel/factorisation.h"
 #include "kernel/fourier.h"
+#include "kernel/kernel_cache.h"
 #include "kernel/program.h"
 #include "kernel/scan.h"
 #include "kernel/scatter.h"
@@ -26,15 +27,22 @@ namespace plait::kernel {
 
 using AnyKernel = std::variant<Program, Contraction, Scatter, Scan, Sort, Factorisation, Fourier>;
 
+/// Whether it is left to a library, which may wait for the device and so cannot be recorded.
+inline bool is_extra(const AnyKernel& kernel) {
+  return std::holds_alternative<Factorisation>(kernel) || std::holds_alternative<Fourier>(kernel);
+}
+
 struct Properties {
   std::string name;
   std::int64_t memory = 0;
   std::vector<DType> dtypes;
   std::string caveat;    // If not empty, why it is used only when it is named.
   bool is_host = false;  // Whether its Memory is an ordinary pointer, and its kernels end at once.
-  bool is_software = false;  // A GPU that the CPU imitates.
-  bool selects = false;      // Whether it finds a part of a sorted row without sorting the rest.
-  int max_operands = 0;      // The most tensors that one Program may load and store.
+  bool is_software = false;   // A GPU that the CPU imitates.
+  bool selects = false;       // Whether it finds a part of a sorted row without sorting the rest.
+  bool guards_loads = false;  // Whether its Programs may have a `guarded_load`.
+  bool replays = false;       // Whether `run_or_replay` ever does the second.
+  int max_operands = 0;       // The most tensors that one Program may load and store.
   std::int64_t max_allocation = std::numeric_limits<std::int64_t>::max();
 
   bool has(DType dtype) const { return std::ranges::count(dtypes, dtype) > 0; }
@@ -85,6 +93,17 @@ class Backend : Pinned {
 
   /// Calls whichever of those takes the kernel.
   void run_any(const AnyKernel& kernel, Workspace workspace);
+
+  /// Compiles side by side what `kernels` will need, so far as it can. Here their calls to `run`
+  /// launch nothing and touch no memory. Calls take turns with those to `run`, as do the next's.
+  virtual void prepare(FunctionRef<void()> /*kernels*/) {}
+
+  /// Calls `kernels`, which only calls `run`. Equal keys promise the same kernels on the same
+  /// memory, so a device may instead replay what it has recorded, and then returns true.
+  virtual bool run_or_replay(const Key& /*key*/, FunctionRef<void()> kernels) {
+    kernels();
+    return false;
+  }
 
   /// The queue that the work goes to, in the vendor's own type.
   virtual void* native_stream() { return nullptr; }

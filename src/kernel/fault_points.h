@@ -6,7 +6,7 @@
 
 namespace plait::kernel {
 
-enum class FaultPoint : std::uint8_t { allocation, compile, launch, transfer };
+enum class FaultPoint : std::uint8_t { allocation, compile, recording, launch, transfer };
 
 /// Null outside tests. It is called before each such step, and may throw what the step would.
 extern std::atomic<void (*)(FaultPoint)> fault_injector;

@@ -12,7 +12,8 @@
 
 namespace plait::kernel {
 
-/// All that a compiled kernel depends on. Scalars, extents, strides and offsets stay out of it.
+/// All that a compiled kernel depends on, which leaves out scalars, extents, strides and offsets;
+/// or all that a recording of launches does.
 class Key {
  public:
   void clear() { words_.clear(); }
@@ -41,6 +42,8 @@ std::atomic<std::int64_t>& kernels_compiled();
 template <class Kernel>
 class KernelCache {
  public:
+  bool contains(const Key& key) const { return kernels_.contains(key); }
+
   /// `on_full` runs before the kernels are thrown away to make room.
   template <class Compile, class OnFull>
   const Kernel& find(const Key& key, Compile compile, OnFull on_full) {

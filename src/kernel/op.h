@@ -13,6 +13,7 @@ enum class Op : std::uint8_t {
   scalar,
   index,
   load,
+  guarded_load,  // A load where its argument is true. Elsewhere it gives some other element.
   gather,
   // One argument.
   cast,
@@ -92,6 +93,7 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
     {Op::scalar, "scalar", 0, 0},
     {Op::index, "index", 0, 1},
     {Op::load, "load", 0, 0},
+    {Op::guarded_load, "guarded_load", 1, 1},
     {Op::gather, "gather", 1, 8},
     {Op::cast, "cast", 1, 1},
     {Op::negative, "negative", 1, 1},
@@ -170,6 +172,8 @@ static_assert(
 constexpr bool is_comparison(Op op) { return op >= Op::equal && op <= Op::less_equal; }
 constexpr bool is_reduction(Op op) { return op >= Op::sum && op <= Op::complex_prod; }
 constexpr bool finds_position(Op op) { return op == Op::argmin || op == Op::argmax; }
+/// Whether the position that it reads depends on its argument.
+constexpr bool is_indirect(Op op) { return op == Op::guarded_load || op == Op::gather; }
 constexpr bool has_operand(Op op) { return op >= Op::index && op <= Op::gather; }
 
 }  // namespace plait::kernel

@@ -19,7 +19,7 @@ using Memory = void*;
 /// The result of an instruction: its position in the code.
 using Value = std::uint16_t;
 
-/// No instruction is complex. Only `scalar`, `load`, `gather` and `cast` may have a 16-bit float
+/// No instruction is complex. Only `scalar`, `cast` and the three loads may have a 16-bit float
 /// dtype, and their results are held as float32; such a cast takes a float32 or a float64.
 struct Instruction {
   Op op;
@@ -38,6 +38,8 @@ struct Operand {
   Strides strides;
   std::int64_t gather_stride = 0;  // A gather adds its argument times this.
   std::int64_t gather_extent = 1;  // The argument is below this.
+  /// A guarded load subtracts this, so that `offset` is that of an element which exists.
+  std::int64_t guard_shift = 0;
 };
 
 struct Store {

@@ -60,6 +60,10 @@ std::int64_t bytes_written(const Fourier& fourier) {
   return fourier.size() / fourier.lengths.back() * fourier.terms() * itemsize(fourier.dtype);
 }
 
+std::int64_t bytes_written(const AnyKernel& kernel) {
+  return std::visit([](const auto& each) { return bytes_written(each); }, kernel);
+}
+
 std::string describe(const Program& program) {
   const std::vector<Level> levels = find_stages(program, true).levels;
   const auto points = [&](Level level) {
@@ -71,7 +75,7 @@ std::string describe(const Program& program) {
   std::string listing;
   for (std::size_t i = 0; i < program.code.size(); ++i) {
     const Instruction& instruction = program.code[i];
-    if (instruction.op == Op::load) {
+    if (instruction.op == Op::load || instruction.op == Op::guarded_load) {
       read += distinct_bytes(program, program.operands[instruction.slot()]);
     } else if (instruction.op == Op::gather) {
       read += points(levels[i]) * itemsize(instruction.dtype);

@@ -4,11 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "kernel/factorisation.h"
-#include "kernel/fourier.h"
-#include "kernel/scan.h"
-#include "kernel/scatter.h"
-#include "kernel/sort.h"
+#include "kernel/backend.h"
 
 namespace plait::kernel {
 
@@ -19,6 +15,7 @@ std::int64_t bytes_written(const Scan& scan);
 std::int64_t bytes_written(const Sort& sort);
 std::int64_t bytes_written(const Factorisation& factorisation);
 std::int64_t bytes_written(const Fourier& fourier);
+std::int64_t bytes_written(const AnyKernel& kernel);
 
 /// A line with the kernel's shape, bytes and operations; for a Program, then a listing.
 std::string describe(const Program& program);

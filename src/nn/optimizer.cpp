@@ -93,6 +93,9 @@ void Optimizer::step() {
     results.push_back(std::move(update.state));
   }
 
+  Tensors outputs;
+  for (const Tensors& own : results) outputs.insert(outputs.end(), own.begin(), own.end());
+
   for (std::size_t i = 0; i < trained.size(); ++i) {
     trained[i]->parameter->copy_from(results[i].back());
     std::ranges::copy(std::span(results[i]).first(names_.size()), trained[i]->state.begin());
@@ -101,7 +104,7 @@ void Optimizer::step() {
   ++steps_;
   try {
     // The old values are no longer held, so the new ones can take their places.
-    for (const Tensors& outputs : results) eval(outputs);
+    eval(outputs);
   } catch (const OutOfMemoryError&) {
     return;  // The step has been taken. What is still pending is computed when it is read.
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "base/dtypes.h"
@@ -27,21 +28,55 @@ enum class Nans : bool { win, are_left_out };
 /// Shorter rows are sorted as fast as they are searched.
 constexpr std::int64_t kLeastSelectedLength = 4096;
 
+/// On a GPU, which must be waited for to learn how much lies near the quantile.
+constexpr std::int64_t kLeastBracketedLength = 1 << 21;
+
+/// A quantile's place in so large a sample is within this margin of where it belongs, but for one
+/// time in a million. About 4% of a row then remains to be sorted.
+constexpr std::int64_t kSampleSize = 1 << 14;
+constexpr std::int64_t kSampleMargin = 320;
+
 /// The rows of a matrix in order, from column `first` on.
 struct Sorted {
   Tensor rows;
   std::int64_t first = 0;
 };
 
+/// Of a sole row, the values between two of a sample's, if places `first` and the next are among
+/// them.
+std::optional<Sorted> bracketed(const Tensor& rows, std::int64_t first) {
+  const Tensor row = rows[0];
+  const Tensor sample = sort(row[Slice({}, {}, row.size() / kSampleSize | 1)]);
+  const auto middle =
+      static_cast<std::int64_t>(static_cast<double>(first) / static_cast<double>(row.size()) *
+                                static_cast<double>(sample.size()));
+  const Tensor low = middle < kSampleMargin ? min(row) : sample[middle - kSampleMargin];
+  const Tensor high =
+      middle + kSampleMargin >= sample.size() ? max(row) : sample[middle + kSampleMargin];
+  const Tensor count_below = count_nonzero(row < low);
+  Tensor between = row[(low <= row) & (row <= high)];
+  const auto below = count_below.item<std::int64_t>();
+  if (first < below || first + 2 > below + between.size()) return std::nullopt;
+  return Sorted{expand_dims(sort(std::move(between)), 0), below};
+}
+
 /// As much of the sorted rows as the quantiles need, if every element counts.
 Sorted sorted_around(const Tensor& rows, const std::vector<double>& fractions) {
   const std::int64_t length = rows.shape(1);
-  const bool may_select = node_of(rows)->graph->context().properties().selects &&
-                          itemsize(rows.dtype()) >= 4 && !rows.requires_grad();
-  if (!may_select || length < kLeastSelectedLength || fractions.size() != 1) return {sort(rows)};
+  if (itemsize(rows.dtype()) < 4 || rows.requires_grad() || length < kLeastSelectedLength ||
+      fractions.size() != 1) {
+    return {sort(rows)};
+  }
   const auto place = static_cast<std::int64_t>(fractions[0] * static_cast<double>(length - 1));
   const std::int64_t first = std::min(place, length - 2);
-  return {wrap(graph::select(node_of(rows), {first, 2})), first};
+  const runtime::Context& context = node_of(rows)->graph->context();
+  if (context.properties().selects) return {wrap(graph::select(node_of(rows), {first, 2})), first};
+  // In float32 the device would round the place otherwise.
+  if (rows.shape(0) == 1 && length >= kLeastBracketedLength && context.has(float64)) {
+    eval(rows);
+    if (std::optional<Sorted> part = bracketed(rows, first)) return std::move(*part);
+  }
+  return {sort(rows)};
 }
 
 /// Each row begins with `count` numbers. `fractions` has a first axis.

@@ -55,15 +55,22 @@ bool is_expanding(const Node& node) {
   return true;
 }
 
+/// Whether it is in memory, or will be before any Program reads it.
+template <class Node>
+bool is_loaded(const Node& node) {
+  return node.kind == Kind::stored || is_call(node.kind) ||
+         (node.kind == Kind::view && is_call(node.input(0).kind));
+}
+
 /// Whether it is one cheap op on one stored tensor, so that loading it would cost as much.
 template <class Node>
 bool is_shallow(const Node& node) {
   if (!is_elementwise(node.kind) || cost_of(node) > 1) return false;
   int loads = 0;
   for (int i = 0; i < node.arity; ++i) {
-    const Kind kind = node.input(i).kind;
-    if (kind != Kind::stored && kind != Kind::constant && kind != Kind::iota) return false;
-    loads += kind == Kind::stored ? 1 : 0;
+    const Node& input = node.input(i);
+    if (input.arity > 0 && !is_loaded(input)) return false;
+    loads += is_loaded(input) ? 1 : 0;
   }
   return loads <= 1;
 }
@@ -88,7 +95,7 @@ Node* to_store_before_reading(Node& concat) {
   int count = 1;
   for (int next = 0; next < count; ++next) {
     Node& node = *found[next];
-    if (node.arity == 0 || is_shallow(node)) continue;
+    if (node.arity == 0 || is_loaded(node) || is_shallow(node)) continue;
     if (node.kind != Kind::concat && node.kind != Kind::copy && node.kind != Kind::view)
       return node.uses > 1 ? &node : &concat;
     if (count + node.arity > kMaxNodes) return &concat;

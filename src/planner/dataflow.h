@@ -22,7 +22,7 @@ struct Node : Value {
 
   ValueId id = kNone;
   std::int64_t size = 0;
-  Layout layout;
+  Layout layout;  // Unless its kind has one, it has strides only if `choose_layouts` gives it some.
   std::array<Node*, 3> sources{};
   const Call* call = nullptr;
   int uses = 0;  // Pending readers, and kernels that wait for it.
@@ -33,6 +33,8 @@ struct Node : Value {
 
   BufferId pieces_buffer = kNone;  // Where a concat's pieces go, once the first has.
   bool is_placed_piece = false;
+  bool is_resized = false;    // Since the request whose plan is being refitted.
+  Node* stored_as = nullptr;  // Of a product: the copy that it writes instead of itself.
 
   /// For the walk that is under way. Valid only while `walk` is that walk's number.
   struct Mark {
@@ -60,6 +62,11 @@ class Dataflow : Pinned {
   /// The plan's buffers are numbered after the request's in `Node::storage`.
   std::int32_t storage_of(BufferId buffer) const {
     return static_cast<std::int32_t>(request_->storage_bytes.size()) + buffer;
+  }
+
+  /// The plan's buffer in which a node has been stored, if any.
+  BufferId buffer_of(const Node& node) const {
+    return node.storage < storage_of(0) ? kNone : node.storage - storage_of(0);
   }
 
   /// Makes a node, and its pending views, stored ones.

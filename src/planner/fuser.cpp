@@ -34,7 +34,7 @@ Fuser::Outcome Fuser::fuse(std::span<Node* const> roots, const Layout& box, bool
   root_count_ = roots.size();
   is_whole_ = element_count(box.shape) == roots.front()->size;
   may_split_ = may_split;
-  abandoned_ = false;
+  abandoned_ = is_cut_ = false;
   tally_ = {};
   cut_ = nullptr;
   cut_share_ = 0;
@@ -45,6 +45,8 @@ Fuser::Outcome Fuser::fuse(std::span<Node* const> roots, const Layout& box, bool
   outputs_.clear();
   prerequisites_.clear();
   halves_.clear();
+  guards_.clear();
+  coordinates_.clear();
 
   root_map_ = loop_.reset(box);
   for (Node* root : roots) {
@@ -114,7 +116,11 @@ std::optional<int> Fuser::enter(Node& node, Loop::MapId map) {
     if (!address) return std::nullopt;
     ++tally_.operands;
     loads_.push_back({&node, *address, false});
-    return record(node, map, builder_.load(node, *address), false);
+    const Loop::BoxId box = loop_.box_of(map);
+    return record(node, map,
+                  box == Loop::kWholeLoop ? builder_.load(node, *address)
+                                          : builder_.guarded_load(node, *address, guards_[box]),
+                  false);
   }
 
   if (node.kind == Kind::concat) return enter_concat(node, map);
@@ -174,6 +180,7 @@ std::optional<int> Fuser::enter_next_input() {
     return map ? enter(reader.input(0), *map) : std::nullopt;
   }
   Node& input = reader.input(frame.next_input);
+  if (frame.second_map >= 0 && frame.next_input == 1) return enter(input, frame.second_map);
   const bool broadcasts = reader.kind != Kind::view && reader.kind != Kind::reduce &&
                           reader.kind != Kind::concat && input.size != reader.size &&
                           input.kind != Kind::constant;
@@ -189,7 +196,8 @@ void Fuser::take_input(const Visit& input) {
   if (frame.is_unrolled && position > 0) {
     frame.inputs[0] = builder_.accumulate(*frame.node, frame.inputs[0], input.value);
   } else {
-    frame.inputs[frame.node->kind == Kind::concat ? 0 : position] = input.value;
+    const bool is_sole_piece = frame.node->kind == Kind::concat && frame.second_map < 0;
+    frame.inputs[is_sole_piece ? 0 : position] = input.value;
   }
 }
 
@@ -222,6 +230,9 @@ std::optional<int> Fuser::leave() {
     loads_.push_back({&source, *address, true});
   } else if (frame.is_unrolled) {
     value = frame.inputs[0];
+  } else if (frame.second_map >= 0) {
+    value = builder_.select(node.dtype, guards_[loop_.box_of(frame.input_map)], frame.inputs[0],
+                            frame.inputs[1]);
   } else {
     value = builder_.compute(node, std::span(frame.inputs).first(node.arity));
   }
@@ -252,7 +263,7 @@ void Fuser::consider_cut(Node& node, const Tally& before) {
   }
   if (share({}) <= 1) return;
   prerequisites_.push_back(cut_);
-  abandoned_ = true;
+  abandoned_ = is_cut_ = true;
 }
 
 }  // namespace plait::planner

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "planner/dataflow.h"
@@ -38,12 +39,15 @@ class Fuser {
   explicit Fuser(Dataflow& flow) : flow_(flow) {}
 
   /// The roots have one shape, and come first among the outputs. `box` gives the row-major
-  /// positions of the elements to compute. Unless it `may_split`, a concat is stored instead.
+  /// positions of the elements to compute. Unless it `may_split`, the loads from a concat
+  /// are guarded or, on a device that cannot do that, the concat is stored.
   Outcome fuse(std::span<Node* const> roots, const Layout& box, bool may_split);
 
   /// Nodes to store first, each before those of them that it depends on.
   std::span<Node* const> prerequisites() const { return prerequisites_; }
   std::span<const Layout> halves() const { return halves_; }
+  /// Whether there are prerequisites because the kernel grew too large, and it has guarded loads.
+  bool is_crowded_by_guards() const { return is_cut_ && !guards_.empty(); }
 
   std::span<const Load> loads() const { return loads_; }
   std::span<const Output> outputs() const { return outputs_; }
@@ -75,6 +79,7 @@ class Fuser {
     int end_input;
     bool is_unrolled = false;  // A reduction whose terms count as its inputs.
     bool is_in_concat = false;
+    Loop::MapId second_map = -1;  // For a concat whose pieces are both read, under guards.
     bool follows_reduction = false;
     std::array<Parts, 3> inputs{};
     std::size_t prerequisites_before = 0;
@@ -98,7 +103,9 @@ class Fuser {
 
   // fuser_concats.cpp.
   std::optional<int> enter_concat(Node& node, Loop::MapId map);
-  bool try_split(const Node& concat, const Layout& coordinate, std::int64_t boundary);
+  std::optional<Loop::MapId> map_onto_piece(const Node& concat, Loop::MapId map, int side);
+  void split(int axis, std::int64_t count);
+  std::array<Loop::MapId, 2> guard(Loop::MapId map, int axis, std::int64_t count);
   Node& to_store_instead_of_splitting(Node& concat) const;
 
   // fuser_outputs.cpp.
@@ -116,6 +123,7 @@ class Fuser {
   bool is_whole_ = true;  // Whether the box is all of the roots.
   bool may_split_ = false;
   bool abandoned_ = false;
+  bool is_cut_ = false;
   Tally tally_;
   Node* cut_ = nullptr;  // The best place yet to divide a kernel that grows too large.
   double cut_share_ = 0;
@@ -126,6 +134,8 @@ class Fuser {
   std::vector<Output> outputs_;
   std::vector<Node*> prerequisites_;
   std::vector<Layout> halves_;
+  std::vector<kernel::Value> guards_;  // For each of the loop's boxes: whether a point is in it.
+  std::vector<std::pair<Loop::MapId, kernel::Value>> coordinates_;
 };
 
 }  // namespace plait::planner

@@ -1,4 +1,5 @@
-// Reading through a concat. Each kernel sees one of its pieces, so no load needs a guard.
+// Reading through a concat. Where a loop crosses from one piece to the other it is split, so that
+// each kernel sees one of them, or else both are read under guards.
 #include <algorithm>
 #include <ranges>
 
@@ -7,6 +8,31 @@
 #include "planner/fuser.h"
 
 namespace plait::planner {
+namespace {
+
+/// Where a loop crosses a concat's boundary: after `count` points along one of its axes.
+struct Crossing {
+  int axis;
+  std::int64_t count;
+  bool is_backwards;  // Whether the second piece comes first.
+};
+
+/// `coordinate` is the position along the concat's axis. Nothing if several axes move it.
+std::optional<Crossing> find_crossing(const Layout& coordinate, std::int64_t boundary) {
+  std::optional<Crossing> crossing;
+  for (int axis = 0; axis < coordinate.rank(); ++axis) {
+    const std::int64_t step = coordinate.strides[axis];
+    if (step == 0 || coordinate.shape[axis] == 1) continue;
+    if (crossing) return std::nullopt;
+    crossing = {axis,
+                step > 0 ? ceil_div(boundary - coordinate.offset, step)
+                         : (coordinate.offset - boundary) / -step + 1,
+                step < 0};
+  }
+  return crossing;
+}
+
+}  // namespace
 
 std::optional<int> Fuser::enter_concat(Node& node, Loop::MapId map) {
   if (Node* first = to_store_before_reading(node)) {
@@ -19,40 +45,66 @@ std::optional<int> Fuser::enter_concat(Node& node, Loop::MapId map) {
   if (!coordinate) return std::nullopt;
 
   const std::int64_t boundary = node.input(0).shape()[node.axis];
-  const auto [low, high] = span_of(loop_.layout_of(*coordinate));
-  if (low < boundary && high >= boundary) {
-    // With prerequisites this walk is lost, and only looks for more of them.
-    if (!prerequisites_.empty()) return record(node, map, {}, false);
-    if (!try_split(node, loop_.layout_of(*coordinate), boundary))
-      prerequisites_.push_back(&to_store_instead_of_splitting(node));
-    abandoned_ = true;
-    return std::nullopt;
+  const Layout positions = loop_.layout_in_box(*coordinate);
+  if (const auto [low, high] = span_of(positions); high < boundary || low >= boundary) {
+    const int side = low < boundary ? 0 : 1;
+    const auto input_map = map_onto_piece(node, map, side);
+    return input_map ? push({&node, map, *input_map, side, side + 1}) : std::nullopt;
   }
-  const int side = low < boundary ? 0 : 1;
-  Layout piece{node.shape(), row_major(node.input(side).shape()).strides};
-  piece.offset = -side * boundary * piece.strides[node.axis];
-  const auto input_map = compose(map, piece);
-  return input_map ? push({&node, map, *input_map, side, side + 1}) : std::nullopt;
+  // With prerequisites this walk is lost, and only looks for more of them.
+  if (!prerequisites_.empty()) return record(node, map, {}, false);
+
+  const std::optional<Crossing> crossing = find_crossing(positions, boundary);
+  const bool is_broadcast = 2 * node.size <= element_count(loop_.extents());
+  const bool splits = may_split_ && !loop_.has_reduced_axes() && guards_.empty();
+  if (!crossing || is_broadcast || !(splits || flow_.limits().guards_loads)) {
+    prerequisites_.push_back(&to_store_instead_of_splitting(node));
+  } else if (splits) {
+    split(crossing->axis, crossing->count);
+  } else {
+    std::array maps = guard(map, crossing->axis, crossing->count);
+    if (crossing->is_backwards) std::swap(maps[0], maps[1]);
+    const auto first = map_onto_piece(node, maps[0], 0);
+    const auto second = first ? map_onto_piece(node, maps[1], 1) : std::nullopt;
+    if (first && second) {
+      return push({.node = &node,
+                   .map = map,
+                   .input_map = *first,
+                   .next_input = 0,
+                   .end_input = 2,
+                   .second_map = *second});
+    }
+  }
+  abandoned_ = true;
+  return std::nullopt;
 }
 
-/// Cuts the box where `coordinate`, the position along the concat's axis, crosses `boundary`.
-bool Fuser::try_split(const Node& concat, const Layout& coordinate, std::int64_t boundary) {
-  const auto varies = [](std::int64_t stride) { return stride != 0; };
-  const bool is_broadcast = 2 * concat.size <= element_count(loop_.extents());
-  if (!may_split_ || is_broadcast || loop_.has_reduced_axes() ||
-      std::ranges::count_if(coordinate.strides, varies) != 1) {
-    return false;
-  }
-  const auto axis = static_cast<int>(std::ranges::find_if(coordinate.strides, varies) -
-                                     coordinate.strides.begin());
-  const std::int64_t step = coordinate.strides[axis];
-  const std::int64_t count = step > 0 ? ceil_div(boundary - coordinate.offset, step)
-                                      : (coordinate.offset - boundary) / -step + 1;
+std::optional<Loop::MapId> Fuser::map_onto_piece(const Node& concat, Loop::MapId map, int side) {
+  Layout piece{concat.shape(), row_major(concat.input(side).shape()).strides};
+  piece.offset = -side * concat.input(0).shape()[concat.axis] * piece.strides[concat.axis];
+  return compose(map, piece);
+}
+
+void Fuser::split(int axis, std::int64_t count) {
   halves_.assign(2, loop_.layout_of(root_map_));
   halves_[0].shape[axis] = count;
   halves_[1].shape[axis] -= count;
   halves_[1].offset += count * halves_[1].strides[axis];
-  return true;
+}
+
+std::array<Loop::MapId, 2> Fuser::guard(Loop::MapId map, int axis, std::int64_t count) {
+  const Loop::MapId along = loop_.coordinate(axis);
+  auto known = std::ranges::find(coordinates_, along, &decltype(coordinates_)::value_type::first);
+  if (known == coordinates_.end()) {
+    ++tally_.operands;
+    known = coordinates_.emplace(known, along, builder_.index(builder_.index_dtype(), along).real);
+  }
+  const Loop::BoxId outer = loop_.box_of(map);
+  const auto within = outer == Loop::kWholeLoop ? std::nullopt : std::optional(guards_[outer]);
+  const auto [halves, at] = loop_.cut(map, axis, count);
+  for (const kernel::Value each : builder_.guards(known->second, at, within))
+    guards_.push_back(each);
+  return halves;
 }
 
 /// A reduction takes one launch. So what it reads is stored first: the most of it that is no larger

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 #include <utility>
 
 namespace plait::planner {
@@ -17,6 +18,11 @@ Shape digits_of(std::int64_t index, const Shape& shape) {
   return digits;
 }
 
+std::int64_t dot(const Shape& coordinates, const Strides& strides) {
+  return std::inner_product(coordinates.begin(), coordinates.end(), strides.begin(),
+                            std::int64_t{0});
+}
+
 }  // namespace
 
 Loop::MapId Loop::reset(const Layout& box) {
@@ -29,6 +35,7 @@ Loop::MapId Loop::reset(const Layout& box) {
   }
   reduced_ = Shape::filled(extents_.size(), 0);
   maps_.clear();
+  boxes_.clear();
   return intern(std::move(map));
 }
 
@@ -37,6 +44,33 @@ Loop::MapId Loop::intern(Map map) {
   if (found != maps_.end()) return static_cast<MapId>(found - maps_.begin());
   maps_.push_back(std::move(map));
   return static_cast<MapId>(maps_.size() - 1);
+}
+
+Layout Loop::layout_in_box(const Map& map) const {
+  if (map.box == kWholeLoop) return {extents_, map.strides, map.offset};
+  const Box& box = boxes_[map.box];
+  return {box.count, map.strides, map.offset + dot(box.first, map.strides)};
+}
+
+Loop::Cut Loop::cut(MapId id, int axis, std::int64_t count) {
+  Map map = maps_[id];
+  const Box whole =
+      map.box == kWholeLoop ? Box{Shape::filled(extents_.size(), 0), extents_} : boxes_[map.box];
+  Cut result{.at = whole.first[axis] + count};
+  for (const int half : {0, 1}) {
+    map.box = static_cast<BoxId>(boxes_.size());
+    Box& box = boxes_.emplace_back(whole);
+    box.first[axis] += half * count;
+    box.count[axis] = half == 0 ? count : whole.count[axis] - count;
+    result.halves[half] = intern(map);
+  }
+  return result;
+}
+
+Loop::MapId Loop::coordinate(int axis) {
+  Map map{0, Strides::filled(extents_.size(), 0)};
+  map.strides[axis] = 1;
+  return intern(std::move(map));
 }
 
 std::optional<Loop::MapId> Loop::compose(MapId inner, const Layout& layout) {
@@ -58,27 +92,32 @@ std::optional<Loop::MapId> Loop::compose(MapId inner, const Layout& layout) {
 /// The composition is affine if each step of the loop always changes the coordinates in `layout` in
 /// the same way, which is so if none of them ever carries over into the next.
 std::optional<Loop::Map> Loop::through_digits(const Map& inner, const Layout& layout) const {
-  const Shape first = digits_of(inner.offset, layout.shape);
+  const Layout points = layout_in_box(inner);
+  const Shape first = digits_of(points.offset, layout.shape);
   Shape lowest = first;
   Shape highest = first;
-  Map result{position_of(layout, inner.offset), Strides::filled(extents_.size(), 0)};
+  Map result{position_of(layout, points.offset), Strides::filled(extents_.size(), 0), inner.box};
   for (int axis = 0; axis < extents_.size(); ++axis) {
-    if (inner.strides[axis] == 0) continue;
-    const Shape next = digits_of(inner.offset + inner.strides[axis], layout.shape);
+    const std::int64_t steps = points.shape[axis] - 1;
+    if (points.strides[axis] == 0 || steps == 0) continue;
+    const Shape next = digits_of(points.offset + points.strides[axis], layout.shape);
     for (int digit = 0; digit < layout.rank(); ++digit) {
       const std::int64_t change = next[digit] - first[digit];
-      if (std::abs(change) > (layout.shape[digit] - 1) / (extents_[axis] - 1)) return std::nullopt;
-      (change < 0 ? lowest : highest)[digit] += change * (extents_[axis] - 1);
+      if (std::abs(change) > (layout.shape[digit] - 1) / steps) return std::nullopt;
+      (change < 0 ? lowest : highest)[digit] += change * steps;
       if (lowest[digit] < 0 || highest[digit] >= layout.shape[digit]) return std::nullopt;
       result.strides[axis] += change * layout.strides[digit];
     }
   }
+  if (inner.box != kWholeLoop) result.offset -= dot(boxes_[inner.box].first, result.strides);
   return result;
 }
 
 /// Splits a loop axis that runs over the end of an axis of `layout`, if there is one that can be.
 bool Loop::split_for(MapId inner, const Layout& layout) {
   for (int axis = 0; axis < extents_.size(); ++axis) {
+    const auto is_cut = [&](const Box& box) { return box.count[axis] < extents_[axis]; };
+    if (std::ranges::any_of(boxes_, is_cut)) continue;
     const std::int64_t step = std::abs(maps_[inner].strides[axis]);
     std::int64_t period = 1;
     for (int digit = layout.rank() - 1; digit > 0 && step != 0; --digit) {
@@ -95,6 +134,11 @@ bool Loop::split_for(MapId inner, const Layout& layout) {
         map.strides.insert(axis + 1, map.strides[axis]);
         map.strides[axis] *= factor;
       }
+      for (Box& box : boxes_) {
+        box.first.insert(axis + 1, 0);
+        box.count.insert(axis + 1, factor);
+        box.count[axis] /= factor;
+      }
       return true;
     }
   }
@@ -105,6 +149,10 @@ void Loop::add_axis(std::int64_t extent) {
   extents_.push_back(extent);
   reduced_.push_back(1);
   for (Map& map : maps_) map.strides.push_back(0);
+  for (Box& box : boxes_) {
+    box.first.push_back(0);
+    box.count.push_back(extent);
+  }
 }
 
 bool Loop::has_reduced_axes() const {
@@ -154,6 +202,7 @@ std::optional<Loop::MapId> Loop::reduce(MapId at, const Shape& input, AxisSet ax
 }
 
 bool Loop::covers(MapId id, std::int64_t size) const {
+  if (box_of(id) != kWholeLoop) return false;
   const Layout layout = layout_of(id);
   const Layout distinct = without_broadcast(layout);
   if (element_count(distinct.shape) != size || may_repeat(distinct)) return false;

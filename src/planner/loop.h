@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -9,11 +10,14 @@
 namespace plait::planner {
 
 /// The loop nest of a kernel that is being planned, and the affine maps from its points to
-/// positions: in memory, or in the row-major order of a pending node.
+/// positions: in memory, or in the row-major order of a pending node. A map may hold only within a
+/// box of the loop, as one onto a piece of a concat does.
 class Loop {
  public:
   /// Equal maps have equal ids.
   using MapId = int;
+  using BoxId = int;
+  static constexpr BoxId kWholeLoop = -1;
 
   /// Starts over with the axes of `box`, and returns the map onto its positions.
   MapId reset(const Layout& box);
@@ -22,6 +26,20 @@ class Loop {
   const Shape& reduced() const { return reduced_; }
   bool has_reduced_axes() const;
   Layout layout_of(MapId id) const { return {extents_, maps_[id].strides, maps_[id].offset}; }
+
+  BoxId box_of(MapId id) const { return maps_[id].box; }
+  /// As `layout_of`, for the points of the map's box alone.
+  Layout layout_in_box(MapId id) const { return layout_in_box(maps_[id]); }
+
+  struct Cut {
+    std::array<MapId, 2> halves;  // The same map, each in a new box.
+    std::int64_t at;              // The coordinate at which the second begins.
+  };
+  /// Cuts a map's box after its first `count` points along an axis.
+  Cut cut(MapId id, int axis, std::int64_t count);
+
+  /// The map that gives each point's coordinate along an axis.
+  MapId coordinate(int axis);
 
   /// `inner` picks elements of `layout` in row-major order; the result gives their positions. Axes
   /// are split where that makes the result affine.
@@ -35,16 +53,25 @@ class Loop {
   bool covers(MapId id, std::int64_t size) const;
 
   /// Whether the map gives every point of the loop a position of its own.
-  bool is_one_to_one(MapId id) const { return !may_repeat(layout_of(id)); }
+  bool is_one_to_one(MapId id) const {
+    return box_of(id) == kWholeLoop && !may_repeat(layout_of(id));
+  }
 
  private:
   struct Map {
     std::int64_t offset = 0;
     Strides strides;
+    BoxId box = kWholeLoop;
     bool operator==(const Map&) const = default;
   };
 
+  struct Box {
+    Shape first;
+    Shape count;
+  };
+
   MapId intern(Map map);
+  Layout layout_in_box(const Map& map) const;
   std::optional<Map> through_digits(const Map& inner, const Layout& layout) const;
   bool split_for(MapId inner, const Layout& layout);
   void add_axis(std::int64_t extent);
@@ -52,6 +79,7 @@ class Loop {
   Shape extents_;  // Each is above one.
   Shape reduced_;  // Nonzero for a reduced axis.
   std::vector<Map> maps_;
+  std::vector<Box> boxes_;
 };
 
 }  // namespace plait::planner

@@ -24,7 +24,7 @@ struct Lowering {
   kernel::AnyKernel operator()(const Contract& call) const {
     const Layout& a = node.input(0).layout;
     const Layout& b = node.input(1).layout;
-    const Layout c = row_major(node.shape());
+    const Layout c = node.stored_as != nullptr ? node.layout : row_major(node.shape());
     const auto stride = [](const Layout& of, int axis) {
       return axis < 0 || of.shape[axis] == 1 ? 0 : of.strides[axis];
     };
@@ -188,7 +188,7 @@ Step lower_call(const Dataflow& flow, const Node& call, std::vector<Buffer>& buf
     slots[call.arity + result.port].buffer = placement.buffer;
     step.placements.push_back(std::move(placement));
   };
-  add_result(call);
+  add_result(call.stored_as != nullptr ? *call.stored_as : call);
   for (const Node* each = call.first_dependent; each != nullptr; each = each->next_dependent) {
     if (each->kind == Kind::result) add_result(*each);
   }

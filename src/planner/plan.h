@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,8 +22,9 @@ struct Buffer {
   ValueId donor = kNone;  // A dead value whose memory it takes over.
 };
 
-/// One array of a kernel. It is a stored value, a buffer that is being written, or neither, and
-/// starts at `offset` plus `scale` times the offset that the value or the buffer turns out to have.
+/// One array of a kernel. It is a value that the request has stored, a buffer of the plan's, or
+/// neither, and starts at `offset` plus `scale` times the offset that the value or the buffer turns
+/// out to have.
 struct Slot {
   ValueId value = kNone;
   BufferId buffer = kNone;
@@ -32,6 +34,7 @@ struct Slot {
 
 /// A scalar of a Program: the real or the imaginary part of a constant.
 struct ScalarSlot {
+  int position;
   ValueId constant;
   int part;
 };
@@ -61,9 +64,34 @@ struct Placement {
 
 /// If a step fails, the steps before it have left a graph that can be planned again.
 struct Step {
+  std::vector<ValueId> roots;  // What it was scheduled for.
   std::vector<Launch> launches;
   std::vector<Read> reads;
   std::vector<Placement> placements;
+};
+
+/// How to run a plan with all its memory taken beforehand, as a replay needs.
+struct Arena {
+  static constexpr std::int64_t kAlignment = 256;
+
+  struct Home {
+    BufferId owner = kNone;   // The first buffer to have this one's memory.
+    bool is_result = false;   // Whether a value in it outlives the plan.
+    bool is_apart = false;    // Of an owner: whether a result ends up in its memory.
+    std::int64_t offset = 0;  // Of any other owner: where it lies in the arena.
+  };
+
+  std::int64_t launches = 0;
+  std::int64_t bytes = 0;
+  std::vector<Home> homes;         // One for each buffer.
+  std::vector<ValueId> arguments;  // The stored values and the constants.
+
+  /// Left to whoever runs the plan.
+  struct Notes {
+    std::uint64_t serial = 0;
+    std::int64_t workspace_bytes = 0;
+    std::int64_t bytes_written = 0;
+  } notes;
 };
 
 struct Plan {
@@ -72,6 +100,7 @@ struct Plan {
   std::vector<ValueId> recomputed;  // Those that it leaves pending for the derivatives.
   /// Whether the root's kernel is left out, since it would overwrite what it has yet to read.
   bool overlaps_destination = false;
+  std::optional<Arena> arena;
 };
 
 /// Gives a kernel the arrays of its launch's slots.

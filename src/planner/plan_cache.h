@@ -1,31 +1,48 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <unordered_map>
 
+#include "base/recent_hashes.h"
 #include "planner/planner.h"
 
 namespace plait::planner {
 
-/// Plans, found by their requests. Once it has many, it keeps a plan only when it is made a second
-/// time, so that a loop whose shapes never repeat does not pay for copies and crowd out the others.
+/// Plans, found by their requests. A request that differs from the latest of its structure only in
+/// extents that are near, and in strides, has that one's plan refitted.
 class PlanCache {
  public:
   struct Found {
-    Plan& plan;  // Valid until the next call. The caller may bind its kernels.
-    bool is_new;
+    Plan& plan;   // Valid until the next call. The caller may bind its kernels.
+    bool is_new;  // Whether it had to be scheduled.
   };
   Found find(const Request& request);
 
  private:
+  struct Entry {
+    Request request;
+    Plan plan;
+    std::int64_t bytes;  // An estimate.
+  };
+
+  /// By hash. It is emptied when it is full.
+  class Table {
+   public:
+    const std::shared_ptr<Entry>* find(std::size_t hash) const;
+    void put(std::size_t hash, std::shared_ptr<Entry> entry);
+    std::int64_t bytes() const { return bytes_; }
+
+   private:
+    std::unordered_map<std::size_t, std::shared_ptr<Entry>> entries_;
+    std::int64_t bytes_ = 0;
+  };
+
   Planner planner_;
-  std::unordered_map<Request, Plan, Request::Hash> plans_;
-  std::int64_t bytes_ = 0;
-  Plan unkept_;
-  /// Hashes of recent requests whose plans were not kept, in sets of four, the latest first.
-  std::array<std::array<std::size_t, 4>, 256> passed_over_{};
+  Table exact_;
+  Table latest_;  // Of each structure.
+  RecentHashes passed_over_;
 };
 
 }  // namespace plait::planner

@@ -1,13 +1,34 @@
 #include "planner/planner.h"
 
+#include <utility>
+
+#include "planner/arena.h"
 #include "planner/donation.h"
+#include "planner/layouts.h"
 
 namespace plait::planner {
 
 Plan Planner::plan(const Request& request) {
+  begin(request);
+  return finish(scheduler_.schedule());
+}
+
+std::optional<Plan> Planner::refit(const Request& request, const Request& earlier,
+                                   const Plan& plan) {
+  begin(request);
+  std::optional<Plan> fitted = scheduler_.refit(earlier, plan);
+  if (!fitted) return std::nullopt;
+  return finish(std::move(*fitted));
+}
+
+void Planner::begin(const Request& request) {
   flow_.reset(request);
-  Plan plan = scheduler_.schedule();
+  choose_layouts(flow_);
+}
+
+Plan Planner::finish(Plan plan) {
   donate_buffers(flow_, plan);
+  plan_arena(flow_, plan);
   return plan;
 }
 

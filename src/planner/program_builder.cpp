@@ -36,6 +36,7 @@ bool needs_no_rounding(Op op) {
 
 void ProgramBuilder::reset(const Limits& limits) {
   widest_float_ = limits.widest_float;
+  index_dtype_ = limits.widest_unsigned == uint64 ? int64 : int32;
   program_.clear();
   maps_.clear();
   slots_.clear();
@@ -59,11 +60,16 @@ std::uint16_t ProgramBuilder::add_input(const Node& stored, Loop::MapId map, int
                      part);
 }
 
+kernel::Value ProgramBuilder::add_scalar(DType dtype, std::uint64_t bits) {
+  program_.scalars.push_back(bits);
+  return program_.emit(Op::scalar, dtype,
+                       {static_cast<kernel::Value>(program_.scalars.size() - 1)});
+}
+
 Parts ProgramBuilder::constant(const Node& node) {
   return for_parts(node.dtype, [&](int part) {
-    scalars_.push_back({node.id, part});
-    const auto slot = static_cast<kernel::Value>(scalars_.size() - 1);
-    return program_.emit(Op::scalar, compute_type(real_type(node.dtype)), {slot});
+    scalars_.push_back({static_cast<int>(program_.scalars.size()), node.id, part});
+    return add_scalar(compute_type(real_type(node.dtype)), 0);
   });
 }
 
@@ -75,6 +81,32 @@ Parts ProgramBuilder::load(const Node& stored, Loop::MapId map) {
   return for_parts(stored.dtype, [&](int part) {
     const kernel::Value operand = add_input(stored, map, part);
     return program_.emit(Op::load, real_type(stored.dtype), {operand});
+  });
+}
+
+Parts ProgramBuilder::guarded_load(const Node& stored, Loop::MapId map, kernel::Value guard) {
+  return for_parts(stored.dtype, [&](int part) {
+    const kernel::Value operand = add_input(stored, map, part);
+    return program_.emit(Op::guarded_load, real_type(stored.dtype), {guard, operand});
+  });
+}
+
+std::array<kernel::Value, 2> ProgramBuilder::guards(kernel::Value coordinate, std::int64_t at,
+                                                    std::optional<kernel::Value> within) {
+  const kernel::Value limit = add_scalar(index_dtype_, at);
+  std::array sides{program_.emit(Op::less, bool_, {coordinate, limit}),
+                   program_.emit(Op::less_equal, bool_, {limit, coordinate})};
+  for (kernel::Value& side : sides) {
+    if (within) side = program_.emit(Op::bitwise_and, bool_, {*within, side});
+  }
+  return sides;
+}
+
+Parts ProgramBuilder::select(DType dtype, kernel::Value guard, Parts if_true, Parts if_false) {
+  return for_parts(dtype, [&](int part) {
+    const auto of = [&](Parts value) { return part == 0 ? value.real : value.imag; };
+    return program_.emit(Op::where, compute_type(real_type(dtype)),
+                         {guard, of(if_true), of(if_false)});
   });
 }
 
@@ -147,7 +179,6 @@ void ProgramBuilder::store(Parts value, DType dtype, BufferId buffer, Loop::MapI
 
 Launch ProgramBuilder::finish(const Loop& loop, bool may_abandon) {
   program_.may_abandon = may_abandon;
-  program_.scalars.resize(scalars_.size());
   for (std::size_t i = 0; i < slots_.size(); ++i) {
     const int parts = slots_[i].scale;
     kernel::Operand& operand = program_.operands[i];
@@ -155,7 +186,9 @@ Launch ProgramBuilder::finish(const Loop& loop, bool may_abandon) {
     for (std::int64_t& stride : layout.strides) stride *= parts;
     operand.strides = std::move(layout.strides);
     operand.gather_stride *= parts;
-    slots_[i].offset += layout.offset * parts;
+    if (operand.memory != nullptr && loop.box_of(maps_[i]) != Loop::kWholeLoop)
+      operand.guard_shift = (loop.layout_in_box(maps_[i]).offset - layout.offset) * parts;
+    slots_[i].offset += layout.offset * parts + operand.guard_shift;
   }
   program_.extents = loop.extents();
   kernel::normalise(program_, loop.reduced());

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -25,7 +27,15 @@ class ProgramBuilder {
   Parts constant(const Node& node);
   Parts index(DType dtype, Loop::MapId map);
   Parts load(const Node& stored, Loop::MapId map);
+  /// For a map that holds only where `guard` is true.
+  Parts guarded_load(const Node& stored, Loop::MapId map, kernel::Value guard);
   Parts gather(const Node& stored, Loop::MapId map, Parts index);
+
+  /// Whether a coordinate is below `at`, and whether it is not. Both are false outside `within`.
+  std::array<kernel::Value, 2> guards(kernel::Value coordinate, std::int64_t at,
+                                      std::optional<kernel::Value> within);
+  Parts select(DType dtype, kernel::Value guard, Parts if_true, Parts if_false);
+  DType index_dtype() const { return index_dtype_; }
 
   /// For a node that needs nothing but its inputs' values.
   Parts compute(const Node& node, std::span<const Parts> inputs);
@@ -40,10 +50,12 @@ class ProgramBuilder {
  private:
   std::uint16_t add_operand(Slot slot, DType dtype, Loop::MapId map, int part);
   std::uint16_t add_input(const Node& stored, Loop::MapId map, int part);
+  kernel::Value add_scalar(DType dtype, std::uint64_t bits);
   kernel::Value cast(const Node& node, kernel::Value value);
   kernel::Value map(const Node& node, std::span<const Parts> inputs);
 
   DType widest_float_ = float64;
+  DType index_dtype_ = int64;
   kernel::Program program_;
   std::vector<Loop::MapId> maps_;  // For each operand. Strides wait for the loop's final form.
   std::vector<Slot> slots_;

@@ -15,6 +15,10 @@ std::size_t most_boxes(const Node& root) {
   return root.size < kManyElements ? 9 : 27;
 }
 
+/// Up to here the launches for a loop's edges cost a GPU more than guards on all its loads do.
+const std::int64_t kMaxGuardedElements =
+    std::getenv("X_GUARD") ? std::atoll(std::getenv("X_GUARD")) : 1 << 22;
+
 }  // namespace
 
 std::optional<Step> ProgramSteps::make(std::span<const Target> targets,
@@ -26,11 +30,13 @@ std::optional<Step> ProgramSteps::make(std::span<const Target> targets,
   for (const Target& target : targets) roots_.push_back(target.node);
   boxes_.assign(1, row_major(first.node->shape()));
 
+  bool prefers_guards = flow_.limits().guards_loads && first.node->size <= kMaxGuardedElements;
   Step step;
   while (!boxes_.empty()) {
-    const bool may_split =
-        !is_write && step.launches.size() + boxes_.size() < most_boxes(*first.node);
+    const bool may_split = !is_write && !prefers_guards &&
+                           step.launches.size() + boxes_.size() < most_boxes(*first.node);
     const Fuser::Outcome outcome = fuser_.fuse(roots_, boxes_.back(), may_split);
+    if (fuser_.is_crowded_by_guards() && std::exchange(prefers_guards, false)) continue;
     boxes_.pop_back();
     switch (outcome) {
       case Fuser::Outcome::kernel:
@@ -56,9 +62,12 @@ std::optional<Step> ProgramSteps::make(std::span<const Target> targets,
       if (node.is_pending()) step.placements.push_back({node.id, first.buffer, targets[i].layout});
       continue;
     }
-    const bool may_reuse = step.launches.size() == 1 && fuser_.loop().is_one_to_one(outputs[i].map);
+    const bool is_row_major = i >= targets.size() || targets[i].layout.rank() == 0;
+    const bool may_reuse =
+        is_row_major && step.launches.size() == 1 && fuser_.loop().is_one_to_one(outputs[i].map);
     step.placements.push_back({node.id, static_cast<BufferId>(buffers.size()),
-                               row_major(node.shape()), may_reuse ? outputs[i].map : kNone});
+                               is_row_major ? row_major(node.shape()) : targets[i].layout,
+                               may_reuse ? outputs[i].map : kNone});
     buffers.push_back({node.bytes()});
   }
   return step;
@@ -71,15 +80,14 @@ bool ProgramSteps::add_launch(Step& step, std::span<const Target> targets,
   const std::span<const Fuser::Output> outputs = fuser_.outputs();
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const auto& [node, map, value] = outputs[i];
-    if (i >= targets.size() || targets[i].buffer == kNone) {
-      fuser_.builder().store(value, node->dtype, next_buffer++, map);
-      continue;
-    }
-    const auto address = fuser_.loop().compose(map, targets[i].layout);
+    const BufferId given = i < targets.size() ? targets[i].buffer : kNone;
+    std::optional<Loop::MapId> address = map;
+    if (i < targets.size() && targets[i].layout.rank() > 0)
+      address = fuser_.loop().compose(map, targets[i].layout);
     if (!address) internal_error("a destination did not fit its value's loop");
-    is_write = buffers[targets[i].buffer].is_destination;
-    if (is_write && !is_safe_in_place(*node, *address)) return false;
-    fuser_.builder().store(value, node->dtype, targets[i].buffer, *address);
+    is_write |= given != kNone && buffers[given].is_destination;
+    if (is_write && given != kNone && !is_safe_in_place(*node, *address)) return false;
+    fuser_.builder().store(value, node->dtype, given != kNone ? given : next_buffer++, *address);
   }
   if (step.reads.empty()) step.reads.reserve(fuser_.loads().size());
   for (const Fuser::Load& load : fuser_.loads())

@@ -9,7 +9,8 @@
 
 namespace plait::planner {
 
-/// A node to store: at `layout` in `buffer`, or else row-major in a new one.
+/// A node to store: at `layout` in `buffer` or, with no buffer, in a new one. That is row-major
+/// unless the layout has axes.
 struct Target {
   Node* node;
   BufferId buffer = kNone;
@@ -18,10 +19,10 @@ struct Target {
 
 /// Makes the steps that run Programs. A formula that reads through a concat takes a launch for each
 /// box of its loop in which the pieces are the same, so that the interior of a stencil pays nothing
-/// for its edges.
+/// for its edges. On a GPU a small loop has guarded loads instead, and takes one launch.
 class ProgramSteps {
  public:
-  explicit ProgramSteps(Dataflow& flow) : fuser_(flow) {}
+  explicit ProgramSteps(Dataflow& flow) : flow_(flow), fuser_(flow) {}
 
   /// The targets have one shape. New buffers are added to `buffers`. There is no step if some nodes
   /// must be stored first, or if it would overwrite what it has yet to read.
@@ -34,6 +35,7 @@ class ProgramSteps {
   bool add_launch(Step& step, std::span<const Target> targets, std::span<const Buffer> buffers);
   bool is_safe_in_place(const Node& output, Loop::MapId address);
 
+  const Dataflow& flow_;
   Fuser fuser_;
   std::vector<Node*> roots_;
   std::vector<Layout> boxes_;

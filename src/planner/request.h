@@ -27,7 +27,7 @@ enum class Kind : std::uint8_t {
   gather,   // Picks along the last axis of the first input, which is stored, by the second.
   concat,   // Two inputs, joined along `axis`. Nothing else reads or holds them.
   call,     // The first result of a Call.
-  result,   // The result numbered `port` of its input, a call. They are asked for together.
+  result,   // The result numbered `port` of its input, a call. They are stored together.
 };
 
 constexpr bool has_layout(Kind kind) { return kind == Kind::stored || kind == Kind::view; }
@@ -65,6 +65,8 @@ struct Limits {
   int max_operands = 0;
   DType widest_float = float64;
   DType widest_unsigned = uint64;
+  bool guards_loads = false;
+  bool replays = false;
 
   bool operator==(const Limits&) const = default;
 };
@@ -88,10 +90,11 @@ struct Request {
   void add(Value value, const Layout& layout, std::int64_t offset);
 
   bool operator==(const Request&) const = default;
+  /// Whether the two differ at most in layouts and in sizes of storage.
+  bool has_structure_of(const Request& other) const;
 
-  struct Hash {
-    std::size_t operator()(const Request& request) const;
-  };
+  std::size_t structure_hash() const;
+  std::size_t layout_hash() const;
 };
 
 }  // namespace plait::planner

@@ -1,6 +1,7 @@
 #include "planner/scheduler.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -17,6 +18,9 @@ constexpr int kMaxRoots = 8;
 
 /// A concat's pieces cannot be stored in passing by a later kernel, so more of them share one.
 constexpr int kMaxPieces = 16;
+
+/// A root that nobody holds dies if its readers compute it in passing.
+bool is_wanted(const Node& root) { return root.is_pending() && root.is_alive(); }
 
 struct Piece {
   Node* node;
@@ -38,19 +42,28 @@ void collect_pieces(Node& node, Layout place, std::vector<Piece>& pieces) {
 }  // namespace
 
 Plan Scheduler::schedule() {
-  const Request& request = flow_.request();
-  plan_ = {};
-  waiting_.clear();
+  begin_plan();
   roots_.clear();
-  if (request.destination) add_buffer({.is_destination = true});
-  for (Node& root : flow_.nodes().first(request.roots)) roots_.push_back(&root);
+  for (Node& root : flow_.nodes().first(flow_.request().roots)) roots_.push_back(&root);
   for (std::span<Node* const> rest = roots_; !rest.empty(); rest = rest.subspan(1)) {
-    if (!rest.front()->is_pending()) continue;
+    if (!is_wanted(*rest.front())) continue;
     group_ = group_with_first(flow_, rest, kMaxRoots);
+    add_lookalikes(flow_, rest, group_);
     store_group();
   }
+  return finish_plan();
+}
+
+void Scheduler::begin_plan() {
+  plan_ = {};
+  waiting_.clear();
+  if (flow_.request().destination) add_buffer({.is_destination = true});
+}
+
+Plan Scheduler::finish_plan() {
+  const Request& request = flow_.request();
   plan_.overlaps_destination =
-      request.destination.has_value() && roots_.front()->storage != flow_.storage_of(kDestination);
+      request.destination.has_value() && flow_.buffer_of(flow_.nodes()[0]) != kDestination;
   for (const Node& node : flow_.nodes()) {
     if (node.is_recomputed && !request.values[node.id].is_recomputed)
       plan_.recomputed.push_back(node.id);
@@ -62,7 +75,7 @@ Plan Scheduler::schedule() {
 void Scheduler::store_group() {
   while (!plan_.overlaps_destination) {
     if (waiting_.empty()) {
-      std::erase_if(group_, [](const Node* node) { return !node->is_pending(); });
+      std::erase_if(group_, [](const Node* node) { return !is_wanted(*node); });
       if (group_.empty()) return;
       advance(group_, flow_.request().destination);
     } else if (Node* next = waiting_.back(); next->is_pending()) {
@@ -81,15 +94,19 @@ void Scheduler::advance(std::span<Node* const> nodes, const std::optional<Layout
     advance_call(first);
   } else if (destination) {
     targets_.push_back({&first, kDestination, *destination});
-    try_targets();
+    try_targets(nodes);
   } else if (first.kind == Kind::concat) {
     advance_concat(first);
   } else if (first.kind == Kind::result ||
              (first.kind == Kind::view && prefers_stored_input(first))) {
     wait_for(first.input(0));
   } else {
-    for (Node* node : nodes) targets_.push_back({node});
-    try_targets();
+    for (Node* node : nodes) {
+      targets_.push_back({node});
+      if (node->kind == Kind::map && !node->layout.strides.empty())
+        targets_.back().layout = node->layout;
+    }
+    try_targets(nodes);
   }
 }
 
@@ -99,7 +116,7 @@ void Scheduler::advance_call(Node& call) {
     wait_for(*input);
     return;
   }
-  add(lower_call(flow_, call, plan_.buffers));
+  add(lower_call(flow_, call, plan_.buffers), std::array{&call});
 }
 
 /// Pieces are computed straight into their places. A last step then says that the whole is there.
@@ -114,21 +131,21 @@ void Scheduler::advance_concat(Node& concat) {
   if (left.empty()) {
     Step step{.placements = {{concat.id, concat.pieces_buffer, row_major(concat.shape())}}};
     for (const Piece& piece : pieces) step.reads.push_back({piece.node->id});
-    add(std::move(step));
+    add(std::move(step), std::array{&concat});
     return;
   }
   for (Node* node : group_with_first(flow_, left, kMaxPieces)) {
     targets_.push_back(
         {node, concat.pieces_buffer, std::ranges::find(pieces, node, &Piece::node)->place});
   }
-  if (!try_targets()) return;
+  if (!try_targets(std::array{&concat})) return;
   for (const Target& target : targets_) target.node->is_placed_piece = true;
 }
 
-bool Scheduler::try_targets() {
+bool Scheduler::try_targets(std::span<Node* const> roots) {
   std::optional<Step> step = programs_.make(targets_, plan_.buffers);
   if (step) {
-    add(std::move(*step));
+    add(std::move(*step), roots);
     return true;
   }
   plan_.overlaps_destination = programs_.prerequisites().empty();
@@ -136,7 +153,17 @@ bool Scheduler::try_targets() {
   return false;
 }
 
-void Scheduler::add(Step step) {
+void Scheduler::add(Step step, std::span<Node* const> roots) {
+  step.roots.clear();
+  for (const Node* root : roots) step.roots.push_back(root->id);
+  for (Launch& launch : step.launches) {
+    for (Slot& slot : launch.slots) {
+      if (slot.value == kNone) continue;
+      const Node& read = flow_.nodes()[slot.value];
+      if (const BufferId buffer = flow_.buffer_of(read); buffer != kNone)
+        slot = {kNone, buffer, slot.offset + slot.scale * read.layout.offset, slot.scale};
+    }
+  }
   // Storing one result lets go of its inputs, among which may be another.
   for (const Placement& output : step.placements) ++flow_.nodes()[output.value].uses;
   for (const Placement& output : step.placements)

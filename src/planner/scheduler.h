@@ -19,13 +19,20 @@ class Scheduler {
   /// run.
   Plan schedule();
 
+  /// Takes the steps of an earlier plan in turn. Those that no changed layout reaches are copied,
+  /// and the others have their kernels written again. Fails if one then stores other values.
+  std::optional<Plan> refit(const Request& earlier, const Plan& plan);
+
  private:
+  void begin_plan();
+  Plan finish_plan();
+  void repeat(Step step, const Plan& earlier, std::span<BufferId> renumbered);
   void store_group();
   void advance(std::span<Node* const> nodes, const std::optional<Layout>& destination);
   void advance_call(Node& call);
   void advance_concat(Node& concat);
-  bool try_targets();
-  void add(Step step);
+  bool try_targets(std::span<Node* const> roots);
+  void add(Step step, std::span<Node* const> roots);
   BufferId add_buffer(const Buffer& buffer);
   void wait_for(Node& node);
 

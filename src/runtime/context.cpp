@@ -104,8 +104,7 @@ void Context::run(const kernel::AnyKernel& kernel) {
     return workspaces.emplace_back(allocate(bytes)).memory();
   });
   ++counters_.kernels_launched;
-  counters_.bytes_written +=
-      std::visit([](const auto& each) { return bytes_written(each); }, kernel);
+  counters_.bytes_written += kernel::bytes_written(kernel);
 }
 
 void Context::upload(const Buffer& to, std::int64_t offset, std::span<const std::byte> from) {
@@ -124,5 +123,7 @@ void Context::download(std::span<std::byte> to, kernel::Memory from, std::int64_
 
 Trace::Trace() : outer_(std::exchange(current_trace, this)) {}
 Trace::~Trace() { current_trace = outer_; }
+
+bool Trace::is_open() { return current_trace != nullptr; }
 
 }  // namespace plait::runtime

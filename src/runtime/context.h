@@ -122,6 +122,8 @@ class Trace : Pinned {
   Trace();
   ~Trace();
 
+  static bool is_open();
+
   /// The memory that they refer to may be gone.
   const std::vector<kernel::AnyKernel>& kernels() const { return kernels_; }
 

@@ -25,7 +25,8 @@ Stats stats() {
           .bytes_written = all.bytes_written,
           .bytes_in_use = all.bytes_in_use,
           .peak_bytes = all.peak_bytes,
-          .plans_made = all.plans_made};
+          .plans_made = all.plans_made,
+          .plans_replayed = all.plans_replayed};
 }
 
 void reset_stats() {
@@ -33,6 +34,7 @@ void reset_stats() {
   all.kernels_launched = 0;
   kernel::kernels_compiled() = 0;
   all.plans_made = 0;
+  all.plans_replayed = 0;
   all.host_transfers = 0;
   all.bytes_written = 0;
   all.peak_bytes = all.bytes_in_use.load();

@@ -9,6 +9,7 @@ namespace plait::runtime {
 struct Counters {
   std::atomic<std::int64_t> kernels_launched = 0;
   std::atomic<std::int64_t> plans_made = 0;
+  std::atomic<std::int64_t> plans_replayed = 0;
   std::atomic<std::int64_t> host_transfers = 0;
   std::atomic<std::int64_t> bytes_written = 0;
   std::atomic<std::int64_t> bytes_in_use = 0;

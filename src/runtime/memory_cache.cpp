@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <limits>
 #include <new>
 
@@ -27,6 +28,7 @@ kernel::Memory MemoryCache::take(std::int64_t bytes) {
   if (bytes > backend_.properties().memory) return nullptr;
   const std::int64_t size = block_size(bytes);
   if (std::vector<Block>& blocks = blocks_[size]; !blocks.empty()) {
+    std::ranges::pop_heap(blocks, std::greater(), &Block::memory);
     const kernel::Memory memory = blocks.back().memory;
     blocks.pop_back();
     size_ -= size;
@@ -42,7 +44,9 @@ void MemoryCache::give(kernel::Memory memory, std::int64_t bytes) noexcept {
   if (size <= limit_) {
     shrink_to(limit_ - size);
     try {
-      blocks_[size].push_back({memory, ++clock_});
+      std::vector<Block>& blocks = blocks_[size];
+      blocks.push_back({memory, ++clock_});
+      std::ranges::push_heap(blocks, std::greater(), &Block::memory);
       size_ += size;
       return;
     } catch (const std::bad_alloc&) {
@@ -60,13 +64,13 @@ void MemoryCache::set_limit(std::int64_t bytes) {
 void MemoryCache::shrink_to(std::int64_t bytes) noexcept {
   const auto age = [](const auto& entry) {
     return entry.second.empty() ? std::numeric_limits<std::int64_t>::max()
-                                : entry.second.front().freed_at;
+                                : entry.second.back().freed_at;
   };
   while (size_ > bytes) {
     auto& [size, blocks] = *std::ranges::min_element(blocks_, {}, age);
     const std::int64_t count = std::min(std::ssize(blocks), ceil_div(size_ - bytes, size));
-    for (std::int64_t i = 0; i < count; ++i) backend_.free(blocks[i].memory, size);
-    blocks.erase(blocks.begin(), blocks.begin() + count);
+    for (const Block& block : std::span(blocks).last(count)) backend_.free(block.memory, size);
+    blocks.resize(blocks.size() - count);
     size_ -= count * size;
   }
 }

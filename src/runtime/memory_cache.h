@@ -10,6 +10,7 @@ namespace plait::runtime {
 
 /// Keeps freed blocks for reuse, since fresh ones cost page faults or a trip to the driver. A
 /// device runs its work in order, so a block may be reused while queued kernels still read it.
+/// The lowest address goes first, so that a loop's turns come to use the same ones.
 class MemoryCache : Pinned {
  public:
   explicit MemoryCache(kernel::Backend& backend)
@@ -23,7 +24,7 @@ class MemoryCache : Pinned {
   std::int64_t size() const { return size_; }
   void set_limit(std::int64_t bytes);
 
-  /// Frees the blocks that have gone unused longest.
+  /// Frees blocks, from the sizes whose spare ones have gone unused longest.
   void shrink_to(std::int64_t bytes) noexcept;
 
  private:
@@ -35,7 +36,7 @@ class MemoryCache : Pinned {
   std::int64_t block_size(std::int64_t bytes) const;
 
   kernel::Backend& backend_;
-  std::unordered_map<std::int64_t, std::vector<Block>> blocks_;  // By size; oldest first.
+  std::unordered_map<std::int64_t, std::vector<Block>> blocks_;  // A heap for each size.
   std::int64_t size_ = 0;
   std::int64_t limit_;
   std::int64_t clock_ = 0;

@@ -203,6 +203,6 @@ std::vector<UnavailableBackend> unavailable_backends() {
   return missing;
 }
 
-void synchronize() { Registry::instance().synchronize(); }
+void runtime::synchronize_devices() { Registry::instance().synchronize(); }
 
 }  // namespace plait

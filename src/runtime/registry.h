@@ -21,6 +21,9 @@ namespace runtime {
 /// Opens the device on first use. Throws DeviceError if it is absent.
 Context& context_of(Device device);
 
+/// Waits for each that has been opened. One that has failed throws once.
+void synchronize_devices();
+
 /// The first hardware GPU without a caveat, of the first backend that has one, or else the CPU.
 /// Each backend lists its best device first.
 Device best_device();

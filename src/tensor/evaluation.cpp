@@ -7,6 +7,7 @@
 #include "graph/check.h"
 #include "graph/evaluate.h"
 #include "kernel/summary.h"
+#include "runtime/registry.h"
 #include "tensor/access.h"
 
 namespace plait {
@@ -58,12 +59,18 @@ void synchronize(std::span<const Tensor> tensors) {
   });
 }
 
+void synchronize() {
+  graph::start_all_queues();
+  runtime::synchronize_devices();
+}
+
 std::string explain(const Tensor& x) {
   const graph::Lock lock(node_of(x));
   return numbered(graph::planned_kernels(*node_of(x)));
 }
 
 std::string explain(const std::function<Tensor()>& formula) {
+  graph::start_all_queues();
   const runtime::Trace trace;
   eval(formula());
   return numbered(trace.kernels());

@@ -69,9 +69,13 @@ class CudaSource : public testing::Test {
   int compile(const std::function<void()>& work) {
     const runtime::Trace trace;
     work();
+    return compile_kernels(trace.kernels());
+  }
+
+  int compile_kernels(const std::vector<kernel::AnyKernel>& kernels) {
     const int before = backend_->modules();
     const auto no_workspace = [](std::int64_t /*bytes*/) -> Memory { return nullptr; };
-    for (const kernel::AnyKernel& any : trace.kernels()) backend_->run_any(any, no_workspace);
+    for (const kernel::AnyKernel& any : kernels) backend_->run_any(any, no_workspace);
     return backend_->modules() - before;
   }
 
@@ -149,6 +153,21 @@ TEST_F(CudaSource, ScansAndSortsCompile) {
               }
             }),
             15);
+}
+
+TEST_F(CudaSource, GuardedLoadsCompile) {
+  const Tensor x = sample({8, 8}, float16);
+  const runtime::Trace trace;
+  eval(where(x > 1, x, x.T()));
+  auto program = std::get<kernel::Program>(trace.kernels().at(0));
+  const auto guard = std::ranges::find(program.code, bool_, &kernel::Instruction::dtype);
+  const auto load =
+      std::ranges::find(guard, program.code.end(), kernel::Op::load, &kernel::Instruction::op);
+  ASSERT_NE(load, program.code.end());
+  *load = {kernel::Op::guarded_load,
+           float16,
+           {static_cast<kernel::Value>(guard - program.code.begin()), load->args[0]}};
+  EXPECT_EQ(compile_kernels({program}), 1);
 }
 
 TEST_F(CudaSource, RandomProgramsCompile) {

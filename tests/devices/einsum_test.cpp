@@ -233,7 +233,7 @@ TEST_P(EinsumCost, SlicesGiveTheSameResultWithinTheLimit) {
     return einsum("abc,adeo,bdf,cef->o", operands, {search});
   };
   Tensor whole;
-  const std::int64_t limit = cost_of([&] { whole = run({}); }).peak_bytes / 8 / 16;
+  const std::int64_t limit = cost_of([&] { eval(whole = run({})); }).peak_bytes / 8 / 16;
 
   Tensor sliced;
   double done = 0;

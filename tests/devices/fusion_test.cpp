@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 
+#include "runtime/registry.h"
 #include "support/device_test.h"
 
 namespace plait::test {
@@ -134,6 +135,67 @@ TEST_P(Fusion, RollsAndPadsAreReadWhereTheyLie) {
   EXPECT_HOLDS((smoothed()[{Slice(0, 2), Slice(0, 2)}]), {{12.75, 13.5}, {50.25, 51}});
 }
 
+TEST_P(Fusion, AGpuGuardsTheLoadsOfASmallStencil) {
+  if (on_host() || runtime::context_of(default_device()).properties().max_operands < 16)
+    GTEST_SKIP() << "it splits its loops instead";
+  const Tensor u = counting({40, 50}, float32);
+  const auto gradient = [&] { return roll(u, {1}, 0) - roll(u, {-1}, 1); };
+  EXPECT_TRUE(is_one_kernel(gradient));
+  EXPECT_TRUE(is_one_kernel([&] { return max(gradient(), 1); }));
+  EXPECT_HOLDS(max(gradient(), 1)[Slice(0, 2)], {1999, -1});
+}
+
+TEST_P(Fusion, ASliceThatIsAssignedToZerosIsReadWhereItLies) {
+  const Tensor u = counting({2000}, float32);
+  Tensor differences;
+  const Stats cost = cost_of([&] {
+    Tensor padded = zeros({2002});
+    padded.at(Slice(1, -1)) = u;
+    eval(differences = padded[Slice(2, {})] - padded[Slice({}, -2)]);
+  });
+  EXPECT_EQ(cost.bytes_written, 8000);
+  EXPECT_HOLDS(differences[asarray({0, 1, -1})], {1, 2, -1998});
+}
+
+TEST_P(Fusion, SmallValuesOfOneFormulaShareALaunch) {
+  const Tensor a = counting({100}, float32);
+  const Tensor b = counting({100}, float32);
+  std::vector values{a * 2 + 1, b * 3 + 4};
+  EXPECT_EQ(cost_of([&] { eval(values); }).kernels_launched, 1);
+  EXPECT_HOLDS(stack(values).T()[2], {5, 10});
+  values = {a * 2 + 1, b + 4};
+  EXPECT_EQ(cost_of([&] { eval(values); }).kernels_launched, 2);
+}
+
+TEST_P(Fusion, AProductsOperandIsNotTransposedOnTheWay) {
+  const Tensor a = counting({20, 30}, float32);
+  const Tensor w = counting({20, 4}, float32);
+  const auto scaled = [&] {
+    Tensor operand = a.T() * 2;
+    Tensor product = matmul(operand, w);
+    operand = {};
+    return product;
+  };
+  EXPECT_THAT(explain(scaled), HasSubstr("program over (600,)"));
+  EXPECT_TRUE(same(scaled(), matmul(a.T(), w) * 2));
+
+  const Tensor heads = counting({2, 5, 6}, float32) % 5;
+  const Tensor values = counting({2, 6, 10}, float32) % 3;
+  eval(heads, values);
+  const auto mixed = [&] {
+    return reshape(permute_dims(matmul(heads, values), {1, 0, 2}), {5, 20});
+  };
+  Tensor joined;
+  EXPECT_EQ(cost_of([&] {
+              joined = matmul(mixed(), w);
+              eval(joined);
+            }).kernels_launched,
+            2);
+  const Tensor stored = mixed();
+  eval(stored);
+  EXPECT_TRUE(same(joined, matmul(stored, w)));
+}
+
 TEST_P(Fusion, StackedFormulasShareAKernel) {
   const Tensor a = sample({1000});
   EXPECT_TRUE(is_one_kernel([&] {
@@ -164,8 +226,7 @@ TEST_P(Fusion, ASteadyLoopMakesNoPlans) {
   const Stats cost = cost_of([&] {
     for (int i = 3; i < 100; ++i) turn(i);
   });
-  // The cache may have filled up, and been emptied, once.
-  EXPECT_LE(cost.plans_made, 6);
+  EXPECT_EQ(cost.plans_made, 0);
 }
 
 TEST_P(Fusion, AnExpensiveValueIsStoredBeforeItIsBroadcast) {
@@ -266,8 +327,8 @@ TEST_P(Fusion, WorkThatHasRunNoLongerCountsAsPending) {
       x = matmul(hidden, w) / total;
     }
   };
-  turns(3);
-  EXPECT_EQ(cost_of([&] { turns(200); }).kernels_compiled, 0);
+  turns(200);
+  EXPECT_EQ(cost_of([&] { turns(400); }).kernels_compiled, 0);
 }
 
 TEST_P(Fusion, ALoopThatNeverReadsStopsCompiling) {

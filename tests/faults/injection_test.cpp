@@ -3,6 +3,7 @@
 
 #include "failing_new.h"
 #include "kernel/fault_points.h"
+#include "runtime/registry.h"
 #include "support/device_test.h"
 
 namespace plait::test {
@@ -172,9 +173,11 @@ TEST_P(Faults, EachGivesATypedErrorLeaksNothingAndSparesOtherTensors) {
 
 TEST_P(Faults, APlanThatFailsMidwayLeavesItsValuesToBeAskedForAgain) {
   const FusionScope fusion(true);
-  // Its kernels overwrite buffers that die, compute pieces into place and split their loops.
-  const auto work = [] {
-    Tensor x = counting({30, 40}, float32);
+  // Its kernels overwrite buffers that die, compute pieces into place and split their loops. A new
+  // scalar each time keeps it from being replayed.
+  int bound = 2000;
+  const auto work = [&] {
+    Tensor x = minimum(counting({30, 40}, float32), ++bound);
     for (int i = 0; i < 2; ++i) {
       x = floor(std::move(x) / 3);
       x = roll(x, {1}, 0) + roll(x, {1}, 1) - max(x);
@@ -201,6 +204,45 @@ TEST_P(Faults, APlanThatFailsMidwayLeavesItsValuesToBeAskedForAgain) {
     EXPECT_GT(passing, 3);
   }
   kernel::fault_injector = nullptr;
+}
+
+TEST_P(Faults, AFailureWhileALoopIsRecordedOrReplayedLosesNothing) {
+  const FusionScope fusion(true);
+  const Tensor w = counting({20, 20}, float32) % 3;
+  eval(w);
+  int scalar = 0;
+  // Its input dies, and step by step would be overwritten.
+  const auto work = [&] {
+    Tensor x = counting({8, 20}, float32);
+    for (int i = 0; i < 3; ++i) x = matmul((std::move(x) + scalar) % 5, w);
+    return x;
+  };
+  kernel::fault_injector = Injector::on_device;
+  reset_stats();
+  for (const FaultPoint point :
+       {FaultPoint::allocation, FaultPoint::recording, FaultPoint::launch}) {
+    Injector::point = point;
+    // With a new scalar it is launched, then run in an arena, then recorded, and then replayed.
+    for (int failing_turn = 1; failing_turn < 7; ++failing_turn) {
+      for (const int passing : {0, 1, 3}) {
+        ++scalar;
+        const std::vector<float> expected = work().to_vector<float>();
+        for (int turn = 1; turn < 8; ++turn) {
+          const Tensor result = work();
+          Injector::fail_after(turn == failing_turn ? passing : -1);
+          try {
+            eval(result);
+          } catch (const Error&) {
+            EXPECT_TRUE(Injector::has_failed && point != FaultPoint::recording);
+          }
+          Injector::left = -1;
+          ASSERT_EQ(result.to_vector<float>(), expected);
+        }
+      }
+    }
+  }
+  kernel::fault_injector = nullptr;
+  EXPECT_EQ(stats().plans_replayed > 0, runtime::context_of(default_device()).properties().replays);
 }
 
 TEST_P(Faults, AStepWithNoRoomIsWholeOrAbsent) {

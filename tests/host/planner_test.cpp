@@ -5,6 +5,7 @@
 
 #include "planner/donation.h"
 #include "planner/grouping.h"
+#include "planner/layouts.h"
 #include "planner/plan_cache.h"
 #include "planner/scheduler.h"
 
@@ -138,16 +139,69 @@ TEST_F(Planning, DonationTakesNoBufferThatIsReadInAnotherOrder) {
   EXPECT_EQ(donor_of_last_buffer(), kNone);
 }
 
-TEST_F(Planning, TheCacheTellsRequestsApartByEveryField) {
+TEST_F(Planning, SchedulingGuardsTheLoadsOfAConcatIfTheDeviceCan) {
+  request_.limits.guards_loads = true;
+  map(Op::exp, {1});
+  add(Kind::concat, Op::load, matrix_, {2, 3}).axis = 1;
+  stored(row_major({8, 3}));
+  stored(row_major({8, 5}));
+  const Plan plan = scheduled();
+  ASSERT_EQ(plan.steps.at(0).launches.size(), 1);
+  const Launch& launch = plan.steps[0].launches[0];
+  const auto& program = std::get<kernel::Program>(launch.kernel);
+  EXPECT_EQ(std::ranges::count(program.code, Op::guarded_load, &kernel::Instruction::op), 2);
+  EXPECT_EQ(launch.slots[2].offset, 0);
+  EXPECT_EQ(program.operands[2].guard_shift, 3);
+}
+
+TEST_F(Planning, LayoutsLeaveAProductsOperandAsItsInputLies) {
+  add(Kind::call, Op::load, matrix_, {1, 2});
+  request_.calls.emplace_back(Contract{{0, -1, 1}, {-1, 1, 0}, true});
+  map(Op::exp, {2});
+  stored(permuted(matrix_, {1, 0}));
+  Dataflow flow;
+  flow.reset(request_);
+  choose_layouts(flow);
+  EXPECT_EQ(flow.nodes()[1].layout.strides, Strides({1, 8}));
+  request_.values[1].is_held = true;
+  flow.reset(request_);
+  choose_layouts(flow);
+  EXPECT_TRUE(flow.nodes()[1].layout.strides.empty());
+}
+
+TEST_F(Planning, AnArenaReusesDeadTemporariesAndLeavesTheInputWhole) {
+  for (ValueId id = 1; id <= 5; ++id) {
+    add(Kind::call, Op::load, matrix_, {id});
+    request_.calls.emplace_back(Scan{Op::sum, 0});
+  }
+  map(Op::exp, {6});
+  stored(matrix_);
+  EXPECT_FALSE(Planner().plan(request_).arena.has_value());
+  request_.limits.replays = true;
+  const Plan plan = Planner().plan(request_);
+  const Arena arena = plan.arena.value_or(Arena());
+  EXPECT_EQ(plan.buffers[0].donor, 6);
+  EXPECT_EQ(arena.bytes, 2 * 256);
+  EXPECT_EQ(arena.homes.at(0).owner, 0);
+  EXPECT_EQ(std::ranges::count(arena.homes, true, &Arena::Home::is_apart), 1);
+  EXPECT_THAT(arena.arguments, ElementsAre(6));
+}
+
+TEST_F(Planning, TheCacheRefitsAPlanToNearExtents) {
   map(Op::exp, {1});
   stored(matrix_);
   PlanCache cache;
   EXPECT_TRUE(cache.find(request_).is_new);
   EXPECT_FALSE(cache.find(request_).is_new);
   request_.storage_bytes[0] = 512;
+  EXPECT_EQ(cache.find(request_).plan.buffers[0].donor, kNone);
+
+  request_.layouts[0] = request_.layouts[2] = 9;
   const auto [plan, is_new] = cache.find(request_);
-  EXPECT_TRUE(is_new);
-  EXPECT_EQ(plan.buffers[0].donor, kNone);
+  EXPECT_FALSE(is_new);
+  EXPECT_EQ(std::get<kernel::Program>(plan.steps.at(0).launches.at(0).kernel).extents, Shape{72});
+  request_.layouts[0] = request_.layouts[2] = 900;
+  EXPECT_TRUE(cache.find(request_).is_new);
 }
 
 }  // namespace

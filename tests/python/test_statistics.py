@@ -110,6 +110,18 @@ def test_one_quantile_of_long_rows(method):
     assert_close(plait.median(plait.asarray(whole)), np.median(whole))
 
 
+def test_one_quantile_of_millions():
+    row = np.random.default_rng(2).normal(size=2**21 + 5).astype(np.float32)
+    for fraction in [0, 0.5, 0.999]:
+        found = plait.quantile(plait.asarray(row), fraction, method="higher")
+        assert_same(found, np.quantile(row, fraction, method="higher"))
+    # A sample of every 129th element tells nothing of the rest.
+    row[::129] = 9
+    assert_same(plait.median(plait.asarray(row)), np.median(row))
+    row[5] = np.nan
+    assert_same(plait.median(plait.asarray(row)), np.float32(np.nan))
+
+
 def test_index_add_gives_what_numpys_add_at_does():
     expected = X.copy()
     np.add.at(expected, (slice(None), [3, 0, 3, -1]), [0.1, 0.2, 0.3, 0.4, 0.5])

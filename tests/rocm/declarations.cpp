@@ -41,6 +41,9 @@ struct InHip<Result(Parameters...)> : std::type_identity<Theirs<Result>(Theirs<P
   struct InHip<own> : std::type_identity<theirs> {}
 SAME(hip::Error, hipError_t);
 SAME(hip::Attribute, hipDeviceAttribute_t);
+SAME(hip::CaptureMode, hipStreamCaptureMode);
+SAME(hip::Graph, hipGraph_t);
+SAME(hip::Executable, hipGraphExec_t);
 SAME(hip::CompilerError, hiprtcResult);
 SAME(hip::Stream, hipStream_t);
 SAME(hip::Event, hipEvent_t);
@@ -51,6 +54,7 @@ SAME(hip::Properties, hipDeviceProp_t);
 
 static_assert(sizeof(hip::Error) == sizeof(hipError_t));
 static_assert(sizeof(hip::Attribute) == sizeof(hipDeviceAttribute_t));
+static_assert(sizeof(hip::CaptureMode) == sizeof(hipStreamCaptureMode));
 static_assert(sizeof(hip::CompilerError) == sizeof(hiprtcResult));
 
 #if HIP_VERSION_MAJOR >= 6

@@ -94,6 +94,57 @@ TEST_F(RocmDriver, ASecondThreadLaunchesARunOfKernelsAndLosesNone) {
   EXPECT_HOLDS(x, {count, 10});
 }
 
+TEST_F(RocmDriver, ARepeatedPlanIsOneGraphAndAFailedGraphLosesNothing) {
+  const Tensor start = asarray({1, 0, 0});
+  int scalar = 0;
+  const auto sums = [&] {
+    Tensor x = start;
+    for (int i = 0; i < 3; ++i) x = cumulative_sum(x * scalar);
+    return x;
+  };
+  const auto repeat = [&] {
+    const int cube = scalar * scalar * scalar;
+    for (int turn = 0; turn < 6; ++turn)
+      EXPECT_EQ(sums().to_vector<std::int64_t>(), (std::vector{1L * cube, 3L * cube, 6L * cube}));
+  };
+  for (const char* call :
+       {"hipStreamBeginCapture", "hipStreamEndCapture", "hipGraphInstantiateWithFlags"}) {
+    fail_in(call, fake::hipErrorInvalidValue);
+    ++scalar;
+    repeat();
+    hip_.failures.clear();
+    EXPECT_EQ(hip_.alive["graph"] + hip_.calls["hipGraphLaunch"], 0) << call;
+  }
+
+  scalar = 10;
+  repeat();
+  hip_.calls.clear();
+  repeat();
+  EXPECT_EQ(hip_.calls["hipGraphLaunch"], 6);
+  EXPECT_EQ(hip_.calls["hipModuleLaunchKernel"], 0);
+
+  const Tensor result = sums();
+  fail_in("hipGraphLaunch", fake::hipErrorIllegalAddress);
+  fail_in("hipModuleLaunchKernel", fake::hipErrorIllegalAddress);
+  EXPECT_FAILS(DeviceError, "an illegal address", eval(result));
+  hip_.failures.clear();
+  EXPECT_HOLDS(result, {1000, 3000, 6000});
+}
+
+TEST_F(RocmDriver, ANewPlansKernelsAreAllCompiledBeforeTheFirstIsLaunched) {
+  const Tensor x = asarray({1, 2, 3}, int16);
+  std::string order;
+  hip_.watch = [&](const std::string& call) {
+    if (call == "hiprtcCompileProgram") order += 'c';
+    if (call == "hipModuleLaunchKernel") order += 'l';
+  };
+  const Tensor y = cumulative_prod(x | 4) ^ 1;
+  synchronize(y);
+  hip_.watch = nullptr;
+  EXPECT_EQ(order, "ccclll");
+  EXPECT_HOLDS(y, {4, 31, 211});
+}
+
 TEST_F(RocmDriver, AKernelOnDiskServesOnlyItsOwnArchitecture) {
   const ScratchFolder folder;
   set_cache_dir(folder.path());

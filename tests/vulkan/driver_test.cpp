@@ -57,6 +57,19 @@ TEST_P(VulkanDriver, OnlyConflictsGetBarriersAndOnlyReadsSubmit) {
   EXPECT_EQ(submits.count(), 1);
 }
 
+TEST_P(VulkanDriver, ARepeatedPlanIsSubmittedWithoutBeingRecordedAgain) {
+  const Tensor start = counting({3});
+  const auto sums = [&] {
+    Tensor x = start;
+    for (int i = 0; i < 3; ++i) x = cumulative_sum(x + 1);
+    return x.to_vector<std::int64_t>();
+  };
+  for (int turn = 0; turn < 5; ++turn) sums();
+  const Spy<&Api::dispatch> dispatches;
+  EXPECT_EQ(sums(), (std::vector<std::int64_t>{3, 10, 24}));
+  EXPECT_EQ(dispatches.count(), 0);
+}
+
 TEST_P(VulkanDriver, AWriteWaitsForEarlierReads) {
   Tensor x = counting({100});
   synchronize(x + 1);

@@ -93,7 +93,7 @@ class Blas::Library : Pinned {
   }
   ~Library() { driver_.free(workspace_); }
 
-  bool run(const Problem& problem, const std::array<Layout, 3>& calls, CUstream stream) {
+  bool run(const Problem& problem, const std::array<Layout, 3>& calls, OnStream on_stream) {
     if (plans_.size() >= kMaxPlans) plans_.clear();
     auto found = plans_.find(problem);
     if (found == plans_.end()) found = plans_.emplace(problem, make_plan(problem)).first;
@@ -106,13 +106,15 @@ class Blas::Library : Pinned {
     const std::complex<double> zero = 0;
     const void* one =
         real_type(problem.dtype) == float64 ? static_cast<const void*>(&double_one) : &single_one;
-    for (std::int64_t call = 0; call < element_count(calls[0].shape); ++call) {
-      const auto at = [&](int operand) { return as_pointer(position_of(calls[operand], call)); };
-      check(api_.multiply(handle_.get(), plan.operation.get(), one, at(0), plan.layouts[0].get(),
-                          at(1), plan.layouts[1].get(), &zero, at(2), plan.layouts[2].get(), at(2),
-                          plan.layouts[2].get(), &*plan.algorithm, std::bit_cast<void*>(workspace_),
-                          kWorkspaceBytes, stream));
-    }
+    on_stream([&](CUstream stream) {
+      for (std::int64_t call = 0; call < element_count(calls[0].shape); ++call) {
+        const auto at = [&](int operand) { return as_pointer(position_of(calls[operand], call)); };
+        check(api_.multiply(handle_.get(), plan.operation.get(), one, at(0), plan.layouts[0].get(),
+                            at(1), plan.layouts[1].get(), &zero, at(2), plan.layouts[2].get(),
+                            at(2), plan.layouts[2].get(), &*plan.algorithm,
+                            std::bit_cast<void*>(workspace_), kWorkspaceBytes, stream));
+      }
+    });
     return true;
   }
 
@@ -212,10 +214,10 @@ class Blas::Library : Pinned {
   std::map<Problem, Plan> plans_;
 };
 
-Blas::Blas(const Queue& queue) : stream_(queue.stream()) {}
+Blas::Blas() = default;
 Blas::~Blas() = default;
 
-bool Blas::multiply(const Contraction& product) {
+bool Blas::multiply(const Contraction& product, OnStream on_stream) {
   if (!may_take(product.dtype) ||
       std::max({product.m.rank(), product.n.rank(), product.k.rank()}) > 1) {
     return false;
@@ -258,7 +260,7 @@ bool Blas::multiply(const Contraction& product) {
     is_missing_ = true;
     return false;
   }
-  return library_->run(problem, calls, stream_);
+  return library_->run(problem, calls, on_stream);
 }
 
 }  // namespace plait::cuda

@@ -52,16 +52,17 @@ class CudaBackend final : public stream::StreamBackend<Api> {
     return {binary, load(binary)};
   }
 
-  Blas& blas() { return blas_ ? *blas_ : blas_.emplace(queue()); }
-
-  bool has_library(DType dtype) override { return blas().may_take(dtype); }
+  bool has_library(DType dtype) override { return blas_.may_take(dtype); }
 
   bool multiply_natively(const kernel::Contraction& product) override {
-    return on_stream([&] { return blas().multiply(product); });
+    const Scope scope(queue());
+    return blas_.multiply(product, [&](FunctionRef<void(CUstream)> calls) {
+      if (!is_preparing()) launch_library(calls);
+    });
   }
 
   int architecture_;
-  std::optional<Blas> blas_;
+  Blas blas_;
   OnDemand<Solver> solver_;
   OnDemand<Transformer> transformer_;
 };

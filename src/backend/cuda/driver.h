@@ -20,6 +20,8 @@ struct Api {
   using Module = CUmodule;
   using Function = CUfunction;
   using Pointer = CUdeviceptr;
+  using Graph = CUgraph;
+  using Executable = CUgraphExec;
 
   static constexpr std::string_view kName = "cuda";
   static constexpr bool kHasBallots = true;
@@ -28,6 +30,7 @@ struct Api {
   static constexpr auto kNotReady = CUDA_ERROR_NOT_READY;
   static constexpr auto kNonBlocking = CU_STREAM_NON_BLOCKING;
   static constexpr auto kUntimed = CU_EVENT_DISABLE_TIMING;
+  static constexpr auto kRelaxedCapture = CU_STREAM_CAPTURE_MODE_RELAXED;
   static constexpr auto kWarp = CU_DEVICE_ATTRIBUTE_WARP_SIZE;
   static constexpr auto kBlockThreads = CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
   static constexpr auto kBlockSharedBytes = CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK;
@@ -83,6 +86,12 @@ struct Api {
   PLAIT_FUNCTION(unload_module, cuModuleUnload);
   PLAIT_FUNCTION(module_function, cuModuleGetFunction);
   PLAIT_FUNCTION(launch, cuLaunchKernel);
+  PLAIT_FUNCTION(begin_capture, cuStreamBeginCapture);
+  PLAIT_FUNCTION(end_capture, cuStreamEndCapture);
+  PLAIT_FUNCTION(destroy_graph, cuGraphDestroy);
+  PLAIT_FUNCTION(instantiate, cuGraphInstantiateWithFlags);
+  PLAIT_FUNCTION(destroy_executable, cuGraphExecDestroy);
+  PLAIT_FUNCTION(launch_graph, cuGraphLaunch);
 };
 
 using Driver = stream::Driver<Api>;

@@ -5,7 +5,6 @@
 
 #include "backend/gpu/contraction_kernel.h"
 #include "backend/gpu/contraction_route.h"
-#include "backend/gpu/disk_cache.h"
 #include "backend/gpu/program_kernel.h"
 #include "backend/gpu/radix_kernel.h"
 #include "backend/gpu/scan_kernel.h"
@@ -45,15 +44,6 @@ std::vector<DType> dtypes_with(bool has_int64, bool has_float64) {
   return dtypes;
 }
 
-std::unique_ptr<Module> GpuBackend::build(const std::string& source) {
-  const std::string identity = compiler_identity() + '\n' + source;
-  const DiskCache disk(cache_folder());
-  if (const auto kept = disk.find(identity)) return load(*kept);
-  Compiled compiled = compile(source);
-  if (!compiled.binary.empty()) disk.keep(identity, compiled.binary);
-  return std::move(compiled.module);
-}
-
 template <class Kernel, class... How>
 void GpuBackend::launch_kernel(Family family, const Kernel& kernel, const How&... how) {
   const bool wide = kernel.is_wide() || limits_.is_always_wide;
@@ -72,14 +62,18 @@ void GpuBackend::launch_kernel(Family family, const Kernel& kernel, const How&..
   key_.add(family, wide, kernel.threads());
   kernel.add_to(key_);
   add_aliasing(key_, arguments_.addresses());
-  const auto on_miss = [&] {
+  const auto source = [&] {
     arguments_.reset(wide, true);
     kernel.collect(arguments_, how...);
     Source body(wide);
     kernel.write(body);
-    return build(body.finish(dialect(), arguments_, kernel.threads()));
+    return body.finish(dialect(), arguments_, kernel.threads());
   };
-  const Module& module = *cache_.find(key_, on_miss, [&] { synchronize(); });
+  if (is_preparing()) {
+    if (!cache_.contains(key_) && !missing_.contains(key_)) missing_.emplace(key_, source());
+    return;
+  }
+  const Module& module = find_module(key_, [&] { return build(source()); });
   kernel::reach(kernel::FaultPoint::launch);
   launch(module,
          {blocks, kernel.threads(), kernel.operations(), arguments_.bytes(), arguments_.touches()});
@@ -102,6 +96,10 @@ bool GpuBackend::try_library(const kernel::Contraction& product) {
 }
 
 void GpuBackend::run(const kernel::Contraction& product, kernel::Workspace workspace) {
+  static const std::int64_t x_own = std::getenv("X_OWN") ? std::atoll(std::getenv("X_OWN")) : 0;
+  static const std::int64_t x_prog = std::getenv("X_PROG") ? std::atoll(std::getenv("X_PROG")) : 0;
+  if (kernel::kRoles[2].size(product) < x_own / product.k.size()) return multiply(product, workspace);
+  if (kernel::kRoles[2].size(product) < x_prog / product.k.size()) return run(kernel::as_program(product, limits_.index_dtype), workspace);
   const bool is_brief = is_matrix_times_vector(product) &&
                         kernel::kRoles[2].size(product) < kBriefProduct / product.k.size();
   if (!is_brief && try_library(product)) return;

@@ -2,10 +2,12 @@
 
 #include <memory>
 #include <string>
+#include <unordered_map>
 
 #include "backend/gpu/arguments.h"
 #include "backend/gpu/dialect.h"
 #include "backend/gpu/limits.h"
+#include "backend/gpu/replay_cache.h"
 #include "kernel/backend.h"
 #include "kernel/kernel_cache.h"
 
@@ -48,21 +50,31 @@ class GpuBackend : public kernel::Backend {
   void run(const kernel::Scan& scan, kernel::Workspace workspace) final;
   void run(const kernel::Sort& sort, kernel::Workspace workspace) final;
 
+  void prepare(FunctionRef<void()> kernels) override;
+  bool run_or_replay(const kernel::Key& key, FunctionRef<void()> kernels) final;
+
  protected:
   explicit GpuBackend(const Limits& limits) : limits_(limits) {}
 
   virtual const Dialect& dialect() = 0;
   /// Names all that a binary depends on besides its source: the compiler, its options, the device.
   virtual std::string compiler_identity() = 0;
+  /// Several threads may be in these two at once.
   virtual Compiled compile(const std::string& source) = 0;
   virtual std::unique_ptr<Module> load(const std::string& binary) = 0;
   virtual void launch(const Module& module, const Launch& launch) = 0;
+  /// Calls `launches`, during which `is_recording`, and keeps them rather than run them. Null if
+  /// they cannot be kept.
+  virtual std::unique_ptr<Recording> record(FunctionRef<void()> /*launches*/) { return nullptr; }
   /// For a language in which a kernel's code depends on which of its addresses share a buffer.
   virtual void add_aliasing(kernel::Key& /*key*/, std::span<const Touch> /*addresses*/) {}
   /// Whether there is a vendor's library for plain products of this dtype.
   virtual bool has_library(DType /*dtype*/) { return false; }
-  /// Runs the product in that library and returns true, if it takes it.
+  /// Whether that library takes the product. If so, and unless `is_preparing`, it has run it.
   virtual bool multiply_natively(const kernel::Contraction& /*product*/) { return false; }
+
+  bool is_preparing() const { return mode_ == Mode::preparing; }
+  bool is_recording() const { return mode_ == Mode::recording; }
 
   /// For a language that does not say whether `fma` rounds once. The first call makes the dialect,
   /// and tries that on the device.
@@ -82,6 +94,12 @@ class GpuBackend : public kernel::Backend {
     radix
   };
 
+  enum class Mode : std::uint8_t { launching, preparing, recording };
+
+  void in_mode(Mode mode, FunctionRef<void()> work);
+  std::unique_ptr<Recording> try_recording(FunctionRef<void()> kernels);
+  const Module& find_module(const kernel::Key& key, FunctionRef<std::unique_ptr<Module>()> make);
+
   /// Finds or builds the kernel's module, and launches it. `how` tells one launch of a kernel that
   /// takes several from another.
   template <class Kernel, class... How>
@@ -96,6 +114,10 @@ class GpuBackend : public kernel::Backend {
   kernel::Key key_;
   Arguments arguments_;
   kernel::KernelCache<std::unique_ptr<Module>> cache_;
+  ReplayCache replays_;  // They refer to the modules.
+  Mode mode_ = Mode::launching;
+  /// The sources of the kernels that `prepare` has found missing.
+  std::unordered_map<kernel::Key, std::string, kernel::Key::Hash> missing_;
 };
 
 }  // namespace plait::gpu

@@ -121,6 +121,9 @@ void collect_operands(Arguments& arguments, const Program& program) {
     } else if (instruction.op == Op::index) {
       arguments.scalar({"o", instruction.slot()}, instruction.dtype,
                        program.operands[instruction.slot()].offset);
+    } else if (instruction.op == Op::guarded_load) {
+      arguments.index({"skip", instruction.slot()},
+                      program.operands[instruction.slot()].guard_shift);
     } else if (instruction.op == Op::gather) {
       const kernel::Operand& source = program.operands[instruction.slot()];
       arguments.index({"g", instruction.slot()}, source.gather_stride);

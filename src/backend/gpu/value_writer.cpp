@@ -48,7 +48,7 @@ std::string ValueWriter::address(int operand, int along) const {
                     position(operand, along));
 }
 
-/// A gather's variable first holds its position.
+/// Of an indirect load this gives the position, before its argument counts.
 std::string ValueWriter::sourced(const Instruction& instruction, int along) const {
   const int operand = instruction.slot();
   const std::string at = position(operand, along);
@@ -62,14 +62,16 @@ std::string ValueWriter::computed(Value value) const {
   for (const Value input : instruction.inputs()) arguments.push_back((*this)(input));
   if (instruction.op == Op::scalar) return text("k{}", value);
   if (instruction.op == Op::second) return text("w{}", instruction.args[0]);
-  if (instruction.op == Op::gather) {
+  if (is_indirect(instruction.op)) {
     const int operand = instruction.slot();
     const std::string start = has_items(value) ? text("at{}[j]", value) : position(operand);
     // A thread past the end computes the first point again, whose index a kernel that works in
     // place may have overwritten by then.
-    return load(
-        instruction.dtype, text("p{}", operand),
-        text("{0} + max(min(idx({1}), top{2}), idx(0)) * g{2}", start, arguments[0], operand));
+    const std::string at =
+        instruction.op == Op::gather
+            ? text("{0} + max(min(idx({1}), top{2}), idx(0)) * g{2}", start, arguments[0], operand)
+            : text("({1} != 0u ? {0} - skip{2} : idx(0))", start, arguments[0], operand);
+    return load(instruction.dtype, text("p{}", operand), at);
   }
   if (has_operand(instruction.op)) return sourced(instruction, 0);
   const DType from = compute_type(program_.code[instruction.inputs().back()].dtype);
@@ -90,7 +92,7 @@ void ValueWriter::write_single_store(int operand, std::string value) {
 void ValueWriter::declare(std::span<const Value> values) {
   for (const Value value : values) {
     out_.line("{} v{}[{}];", type_of(value), value, schedule_.items);
-    if (program_.code[value].op == Op::gather) out_.line("idx at{}[{}];", value, schedule_.items);
+    if (is_indirect(program_.code[value].op)) out_.line("idx at{}[{}];", value, schedule_.items);
   }
 }
 
@@ -114,7 +116,7 @@ void ValueWriter::write_loads(std::span<const Value> values, Locate locate) {
       out_.line("const {} {} = {};", pack.type(), bits, pack.load(address(operand - part)));
     }
     for (int e = 0; e < schedule_.pack; ++e) {
-      out_.line("{}{}[g * {} + {}] = {};", instruction.op == Op::gather ? "at" : "v", value,
+      out_.line("{}{}[g * {} + {}] = {};", is_indirect(instruction.op) ? "at" : "v", value,
                 schedule_.pack, e,
                 is_packed ? pack.element(bits, parts * e + part) : sourced(instruction, e));
     }

@@ -18,6 +18,8 @@ struct Api {
   using Module = hip::Module;
   using Function = hip::Function;
   using Pointer = void*;
+  using Graph = hip::Graph;
+  using Executable = hip::Executable;
 
   static constexpr std::string_view kName = "rocm";
   static constexpr bool kHasBallots = false;
@@ -26,6 +28,7 @@ struct Api {
   static constexpr auto kNotReady = hip::hipErrorNotReady;
   static constexpr auto kNonBlocking = hip::hipStreamNonBlocking;
   static constexpr auto kUntimed = hip::hipEventDisableTiming;
+  static constexpr auto kRelaxedCapture = hip::hipStreamCaptureModeRelaxed;
   static constexpr auto kWarp = hip::hipDeviceAttributeWarpSize;
   static constexpr auto kBlockThreads = hip::hipDeviceAttributeMaxThreadsPerBlock;
   static constexpr auto kBlockSharedBytes = hip::hipDeviceAttributeMaxSharedMemoryPerBlock;
@@ -86,6 +89,12 @@ struct Api {
   PLAIT_HIP_FUNCTION(unload_module, hipModuleUnload);
   PLAIT_HIP_FUNCTION(module_function, hipModuleGetFunction);
   PLAIT_HIP_FUNCTION(launch, hipModuleLaunchKernel);
+  PLAIT_HIP_FUNCTION(begin_capture, hipStreamBeginCapture);
+  PLAIT_HIP_FUNCTION(end_capture, hipStreamEndCapture);
+  PLAIT_HIP_FUNCTION(destroy_graph, hipGraphDestroy);
+  PLAIT_HIP_FUNCTION(instantiate, hipGraphInstantiateWithFlags);
+  PLAIT_HIP_FUNCTION(destroy_executable, hipGraphExecDestroy);
+  PLAIT_HIP_FUNCTION(launch_graph, hipGraphLaunch);
 };
 
 using Driver = stream::Driver<Api>;

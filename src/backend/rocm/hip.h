@@ -12,6 +12,7 @@ namespace plait::hip {
 // NOLINTBEGIN(performance-enum-size): the sizes are HIP's.
 enum class Error : int;
 enum class Attribute : int;
+enum class CaptureMode : int;
 enum class CompilerError : int;
 // NOLINTEND(performance-enum-size)
 
@@ -19,6 +20,8 @@ using Stream = struct OpaqueStream*;
 using Event = struct OpaqueEvent*;
 using Module = struct OpaqueModule*;
 using Function = struct OpaqueFunction*;
+using Graph = struct OpaqueGraph*;
+using Executable = struct OpaqueExecutable*;
 using Program = struct OpaqueProgram*;
 
 /// Of all that HIP says here, only the architecture cannot be asked for by itself.
@@ -37,6 +40,7 @@ inline constexpr Attribute hipDeviceAttributeMaxThreadsPerMultiProcessor{57};
 inline constexpr Attribute hipDeviceAttributeMultiprocessorCount{63};
 inline constexpr Attribute hipDeviceAttributeMaxSharedMemoryPerBlock{74};
 inline constexpr Attribute hipDeviceAttributeWarpSize{87};
+inline constexpr CaptureMode hipStreamCaptureModeRelaxed{2};
 inline constexpr unsigned hipStreamNonBlocking{1};
 inline constexpr unsigned hipEventDisableTiming{2};
 inline constexpr std::uintptr_t HIP_LAUNCH_PARAM_BUFFER_POINTER{1};
@@ -78,6 +82,12 @@ Error hipModuleLaunchKernel(Function function, unsigned blocks_x, unsigned block
                             unsigned blocks_z, unsigned threads_x, unsigned threads_y,
                             unsigned threads_z, unsigned shared_bytes, Stream stream,
                             void** arguments, void** extra);
+Error hipStreamBeginCapture(Stream stream, CaptureMode mode);
+Error hipStreamEndCapture(Stream stream, Graph* graph);
+Error hipGraphDestroy(Graph graph);
+Error hipGraphInstantiateWithFlags(Executable* executable, Graph graph, unsigned long long flags);
+Error hipGraphExecDestroy(Executable executable);
+Error hipGraphLaunch(Executable executable, Stream stream);
 
 const char* hiprtcGetErrorString(CompilerError error);
 CompilerError hiprtcCreateProgram(Program* program, const char* source, const char* name,

@@ -1,9 +1,11 @@
 // CUDA's driver API and HIP mirror each other, so the code of this folder serves both. It is
 // written over an `Api`, whose constructor loads and starts the vendor's library, and which has:
 //
-// - the types `Result`, `Context`, `Stream`, `Event`, `Module`, `Function` and `Pointer`;
+// - the types `Result`, `Context`, `Stream`, `Event`, `Module`, `Function`, `Pointer`, `Graph` and
+//   `Executable`;
 // - `kName` and `kHasBallots`; the results `kSuccess`, `kOutOfMemory` and `kNotReady`; the flags
-//   `kNonBlocking` and `kUntimed`; and the device attributes that `StreamBackend` asks for;
+//   `kNonBlocking`, `kUntimed` and `kRelaxedCapture`; and the device attributes that
+//   `StreamBackend` asks for;
 // - the calls that have the same form in both, under the same names;
 // - those that do not: `describe`, `retain_context`, `release_context`, `enter`, `leave` and
 //   `pack`.
@@ -12,6 +14,7 @@
 #include <bit>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <type_traits>
 
@@ -64,6 +67,19 @@ class Driver : public Api {
     int value = 0;
     check(Api::device_attribute(&value, which, device), "asking about the device");
     return value;
+  }
+
+  Owned<Stream, Result> make_stream() const {
+    Stream stream = nullptr;
+    check(Api::create_stream(&stream, Api::kNonBlocking), "making a stream");
+    return {stream, Api::destroy_stream};
+  }
+
+  Result launch_on(Stream stream, typename Api::Function function, unsigned blocks,
+                   unsigned threads, std::span<const std::byte> arguments) const {
+    std::size_t size = arguments.size();
+    auto extra = Api::pack(const_cast<std::byte*>(arguments.data()), &size);
+    return Api::launch(function, blocks, 1, 1, threads, 1, 1, 0, stream, nullptr, extra.data());
   }
 
   Owned<Event, Result> make_event() const {

@@ -18,8 +18,8 @@
 namespace plait::stream {
 
 /// Launches kernels in order. The driver takes longer over a launch than plait does to plan it, so
-/// while small kernels come one after another a second thread makes the calls. A lone kernel is
-/// launched by its caller, and never waits for that thread to wake.
+/// while small kernels that cannot be replayed come one after another a second thread makes the
+/// calls. A lone kernel is launched by its caller, and never waits for that thread to wake.
 template <class Api>
 class Launcher : Pinned {
  public:
@@ -72,7 +72,9 @@ class Launcher : Pinned {
     while (outstanding > 0 && !Driver<Api>::is_forked()) std::this_thread::yield();
   }
 
-  Result make(const Call& call, std::span<const std::byte> arguments) const;
+  Result make(const Call& call, std::span<const std::byte> arguments) const {
+    return driver_.launch_on(queue_.stream(), call.function, call.blocks, call.threads, arguments);
+  }
   void note_own_launch();
   void wake();
   void serve();
@@ -123,14 +125,6 @@ void Launcher<Api>::launch(Call call, std::span<const std::byte> arguments) {
   given_ = turn + 1;
   // It looks for work once more after it has said that it sleeps, so one of the two notices.
   if (!is_awake_) wake();
-}
-
-template <class Api>
-auto Launcher<Api>::make(const Call& call, std::span<const std::byte> arguments) const -> Result {
-  std::size_t size = arguments.size();
-  auto extra = Api::pack(const_cast<std::byte*>(arguments.data()), &size);
-  return driver_.launch(call.function, call.blocks, 1, 1, call.threads, 1, 1, 0, queue_.stream(),
-                        nullptr, extra.data());
 }
 
 template <class Api>

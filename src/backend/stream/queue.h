@@ -11,9 +11,7 @@ class Queue : Pinned {
   explicit Queue(int device) : device_(device) {
     driver_.check(driver_.retain_context(&context_, device), "opening the device");
     const Scope scope(*this);
-    typename Api::Stream stream = nullptr;
-    driver_.check(driver_.create_stream(&stream, Api::kNonBlocking), "making a stream");
-    stream_.reset(stream);
+    stream_ = driver_.make_stream();
   }
 
   ~Queue() {

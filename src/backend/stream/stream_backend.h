@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "backend/gpu/gpu_backend.h"
+#include "backend/stream/capture.h"
 #include "backend/stream/launcher.h"
 #include "backend/stream/staging.h"
 
@@ -87,6 +88,16 @@ class StreamBackend : public gpu::GpuBackend {
     return work();
   }
 
+  /// The same for a library's kernels, which may be recorded. `work` is told their stream.
+  template <class Work>
+  void launch_library(const Work& work) {
+    if (is_recording()) {
+      work(started().capture.stream());
+    } else {
+      on_stream([&] { work(queue().stream()); });
+    }
+  }
+
   std::unique_ptr<gpu::Module> load(const std::string& binary) final {
     const Scope scope(queue());
     auto loaded = std::make_unique<Loaded>(binary);
@@ -98,17 +109,29 @@ class StreamBackend : public gpu::GpuBackend {
   }
 
   void launch(const gpu::Module& module, const gpu::Launch& launch) override {
-    let_others_finish();
     const auto& own = static_cast<const Loaded&>(module);
-    started().launcher.launch({own.function, static_cast<unsigned>(launch.blocks),
-                               static_cast<unsigned>(launch.threads), own.has_run},
-                              launch.arguments);
+    const auto blocks = static_cast<unsigned>(launch.blocks);
+    const auto threads = static_cast<unsigned>(launch.threads);
+    if (is_recording()) {
+      driver_.check(driver_.launch_on(started().capture.stream(), own.function, blocks, threads,
+                                      launch.arguments),
+                    "recording a kernel");
+      return;
+    }
+    let_others_finish();
+    started().launcher.launch({own.function, blocks, threads, own.has_run}, launch.arguments);
     own.has_run = true;
+  }
+
+  std::unique_ptr<gpu::Recording> record(FunctionRef<void()> launches) final {
+    const Scope scope(queue());
+    return std::make_unique<Recorded>(*this, started().capture.record(launches));
   }
 
  private:
   /// Each takes registers while its loads are in flight, and room among the 4 KiB of parameters.
-  static constexpr int kMaxOperands = 32;
+  static inline const int kMaxOperands =
+      std::getenv("X_OPERANDS") ? std::atoi(std::getenv("X_OPERANDS")) : 32;
 
   struct Loaded final : gpu::Module {
     explicit Loaded(std::string image) : binary(std::move(image)) {}
@@ -119,12 +142,29 @@ class StreamBackend : public gpu::GpuBackend {
     mutable bool has_run = false;
   };
 
+  struct Recorded final : gpu::Recording {
+    Recorded(StreamBackend& own, typename Capture<Api>::Executable made)
+        : backend(own), graph(std::move(made)) {}
+
+    void replay() override {
+      const Driver<Api>& driver = backend.driver_;
+      backend.on_stream([&] {
+        driver.check(driver.launch_graph(graph.get(), backend.queue().stream()),
+                     "replaying a graph");
+      });
+    }
+
+    StreamBackend& backend;
+    typename Capture<Api>::Executable graph;
+  };
+
   struct Started {
     explicit Started(int device) : queue(device), launcher(queue), staging(queue) {}
 
     Queue<Api> queue;
     Launcher<Api> launcher;
     Staging<Api> staging;
+    Capture<Api> capture;
   };
 
   /// A scope that begins with every kernel so far in the stream.
@@ -154,6 +194,8 @@ class StreamBackend : public gpu::GpuBackend {
             .memory = static_cast<std::int64_t>(memory),
             .dtypes = {all_dtypes.begin(), all_dtypes.end()},
             .caveat = std::string(caveat),
+            .guards_loads = true,
+            .replays = true,
             .max_operands = kMaxOperands};
   }
 
@@ -165,6 +207,7 @@ class StreamBackend : public gpu::GpuBackend {
   void let_others_finish() {
     if (others_pending_.load() && others_pending_.exchange(false)) {
       const Scope scope(queue());
+      const std::lock_guard guard(started().capture.mutex());
       driver_.check(driver_.wait_for_context(), "waiting for other streams");
     }
   }

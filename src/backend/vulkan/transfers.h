@@ -1,39 +1,39 @@
-// Copies between ordinary host memory and a device. Where the two share memory the host copies
-// directly. Elsewhere it fills or drains one of a ring of buffers while the device copies another.
 #pragma once
 
 #include <array>
-#include <mutex>
-#include <span>
 
+#include "backend/gpu/staging.h"
 #include "backend/vulkan/queue.h"
 
 namespace plait::vulkan {
 
-class Transfers : Pinned {
+/// Copies between ordinary host memory and a device: directly where the two share memory, and
+/// elsewhere through the ring.
+class Transfers final : gpu::Staging {
  public:
-  Transfers(const LogicalDevice& device, Queue& queue) : device_(device), queue_(queue) {}
+  Transfers(const LogicalDevice& device, Heap& heap, Queue& queue)
+      : device_(device), heap_(heap), queue_(queue) {}
 
-  void upload(const Place& to, std::span<const std::byte> from);
-  void download(std::span<std::byte> to, const Place& from);
+  void copy_in(std::byte* to, std::span<const std::byte> from);
+  void copy_out(std::span<std::byte> to, const std::byte* from);
 
  private:
-  static constexpr int kSlots = 3;
-
   struct Slot {
     Buffer buffer;
     std::uint64_t batch = 0;  // The last that uses it.
   };
 
-  /// Room in the current slot, or else in the next once the device is done with that.
-  Place reserve(std::int64_t bytes);
+  Place start_of(int slot);
+
+  void send(int slot, std::int64_t offset, std::byte* to, std::span<const std::byte> from) override;
+  void request(int slot, const std::byte* from, std::int64_t bytes) override;
+  void receive(int slot, std::span<std::byte> to) override;
+  void wait(int slot) override { queue_.wait(slots_[slot].batch); }
 
   const LogicalDevice& device_;
+  Heap& heap_;
   Queue& queue_;
-  std::mutex mutex_;
   std::array<Slot, kSlots> slots_;
-  int current_ = 0;
-  std::int64_t used_ = 0;
 };
 
 }  // namespace plait::vulkan

@@ -4,6 +4,7 @@
 #include "backend/vulkan/dialect.h"
 #include "backend/vulkan/fourier.h"
 #include "backend/vulkan/native.h"
+#include "backend/vulkan/recording.h"
 #include "backend/vulkan/transfers.h"
 #include "kernel/selective_fourier.h"
 
@@ -20,6 +21,8 @@ kernel::Properties properties_of(const Capabilities& capabilities) {
           .memory = capabilities.memory,
           .dtypes = gpu::dtypes_with(capabilities.has_int64(), capabilities.has_float64),
           .is_software = capabilities.limits.is_software,
+          .guards_loads = true,
+          .replays = true,
           .max_operands = kMaxOperands,
           .max_allocation = capabilities.max_allocation};
 }
@@ -32,7 +35,7 @@ struct Started {
   Pipelines pipelines{device};
   Heap heap{device};
   Queue queue{device, pipelines, heap};
-  Transfers transfers{device, queue};
+  Transfers transfers{device, heap, queue};
   Transformer transformer;
 };
 
@@ -54,11 +57,11 @@ class VulkanBackend final : public gpu::GpuBackend, public Native, public kernel
   }
 
   void upload(Memory to, std::int64_t offset, std::span<const std::byte> from) override {
-    started().transfers.upload(started().heap.find(to) + offset, from);
+    started().transfers.copy_in(static_cast<std::byte*>(to) + offset, from);
   }
 
   void download(std::span<std::byte> to, Memory from, std::int64_t offset) override {
-    started().transfers.download(to, started().heap.find(from) + offset);
+    started().transfers.copy_out(to, static_cast<const std::byte*>(from) + offset);
   }
 
   void synchronize() override {
@@ -108,7 +111,18 @@ class VulkanBackend final : public gpu::GpuBackend, public Native, public kernel
   }
 
   void launch(const gpu::Module& module, const gpu::Launch& launch) override {
-    started().queue.dispatch(static_cast<const Pipeline&>(module), launch);
+    const auto& pipeline = static_cast<const Pipeline&>(module);
+    if (is_recording()) {
+      recorder_.add(pipeline, launch);
+    } else {
+      started().queue.dispatch(pipeline, launch);
+    }
+  }
+
+  std::unique_ptr<gpu::Recording> record(FunctionRef<void()> launches) override {
+    recorder_ = {};
+    launches();
+    return recorder_.finish(started().device, started().pipelines, started().queue);
   }
 
  private:
@@ -124,6 +138,7 @@ class VulkanBackend final : public gpu::GpuBackend, public Native, public kernel
   const Capabilities& capabilities_;
   kernel::Properties properties_;
   gpu::OnFirstUse<Started> started_;
+  Recorder recorder_;
 };
 
 }  // namespace

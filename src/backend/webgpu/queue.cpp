@@ -5,9 +5,7 @@
 #include <cstring>
 #include <thread>
 
-#include "backend/gpu/batching.h"
 #include "base/arithmetic.h"
-#include "base/interrupt.h"
 
 namespace plait::webgpu {
 namespace {
@@ -26,7 +24,10 @@ constexpr std::string_view kRecording = "recording commands";
 }  // namespace
 
 Queue::Queue(const LogicalDevice& device)
-    : device_(device),
+    : BatchQueue({.max_blocks = device.capabilities.max_blocks,
+                  .is_discrete = device.capabilities.is_discrete,
+                  .is_software = device.capabilities.limits.is_software}),
+      device_(device),
       uniform_buffer_(device.make_buffer(kUniformRoom + kMaxArgumentBytes,
                                          WGPUBufferUsage_Uniform | WGPUBufferUsage_CopyDst)) {}
 
@@ -34,7 +35,7 @@ kernel::Memory Queue::allocate(std::int64_t bytes) {
   Buffer buffer{device_.make_buffer(bytes, WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc |
                                                WGPUBufferUsage_CopyDst),
                 bytes};
-  const std::lock_guard guard(mutex_);
+  const Guard guard = lock();
   if (free_numbers_.empty()) {
     buffers_.emplace_back();
     free_numbers_.reserve(buffers_.capacity());  // So that `free` cannot fail.
@@ -47,7 +48,7 @@ kernel::Memory Queue::allocate(std::int64_t bytes) {
 }
 
 void Queue::free(kernel::Memory memory) noexcept {
-  const std::lock_guard guard(mutex_);
+  const Guard guard = lock();
   buffers_[buffer_of(memory) - 1].handle.reset();
   free_numbers_.push_back(buffer_of(memory));
 }
@@ -57,7 +58,7 @@ bool Queue::is_alive(std::uint32_t number) const {
 }
 
 bool Queue::has(std::uint32_t buffer) {
-  const std::lock_guard guard(mutex_);
+  const Guard guard = lock();
   return is_alive(buffer);
 }
 
@@ -67,12 +68,7 @@ Queue::Buffer& Queue::find(std::uint32_t number) {
   return buffers_[number - 1];
 }
 
-void Queue::check_health() const {
-  if (failure_) fail<DeviceError>("earlier work failed: {}", *failure_);
-}
-
 WGPUCommandEncoder Queue::encoder() {
-  check_health();
   if (encoder_ == nullptr) {
     encoder_ = device_.make(api_.create_encoder, api_.release_encoder, {}, kRecording);
   }
@@ -97,7 +93,7 @@ void Queue::bind(const Pipeline& pipeline, std::span<const Binding> bindings,
   };
   for (const Binding& binding : bindings) {
     Buffer& buffer = find(binding.buffer);
-    buffer.batch = submitted_ + 1;
+    buffer.batch = submitted() + 1;
     add(buffer.handle.get(), binding.offset, binding.bytes > 0 ? binding.bytes : buffer.bytes);
   }
   if (!uniforms.empty()) {
@@ -115,89 +111,68 @@ void Queue::bind(const Pipeline& pipeline, std::span<const Binding> bindings,
   api_.set_group(pass(), 0, group.get(), 0, nullptr);
 }
 
-void Queue::count_command(double operations) {
-  operations_ += operations;
-  if (++commands_ >= gpu::kMaxCommands || operations_ >= gpu::kPromptOperations ||
-      std::ssize(uniforms_) > kUniformRoom) {
-    submit();
-  }
-}
-
-/// Bounds the batches in flight. This comes before a command, and so must not be interrupted.
-void Queue::throttle() {
-  const detail::InterruptScope uninterrupted(nullptr);
-  if (submitted_ - done_ < gpu::kMaxBatches) return;
-  wait_until([&] { return submitted_ - done_ < gpu::kMaxBatches; });
-}
+bool Queue::is_out_of_room() const { return std::ssize(uniforms_) > kUniformRoom; }
 
 void Queue::dispatch(const Pipeline& pipeline, std::span<const Binding> bindings,
                      const gpu::Launch& launch) {
-  const Capabilities& capabilities = device_.capabilities;
-  const std::int64_t slice =
-      gpu::blocks_at_once(launch, capabilities.max_blocks, capabilities.is_discrete);
-  const bool pushes = are_pushed(launch.arguments.size(), capabilities);
+  const bool pushes = are_pushed(launch.arguments.size(), device_.capabilities);
   std::vector<std::byte> arguments(passed_bytes(launch.arguments.size()));
   std::ranges::copy(launch.arguments, arguments.begin() + sizeof(Preamble));
 
-  throttle();
-  const std::lock_guard guard(mutex_);
-  for (std::int64_t first = 0; first < launch.blocks; first += slice) {
+  const Guard guard = lock_for_command();
+  dispatch_in_slices(launch, [&](std::int64_t first, std::int64_t blocks) {
     const Preamble preamble{static_cast<std::uint32_t>(first)};
     std::memcpy(arguments.data(), &preamble, sizeof preamble);
     bind(pipeline, bindings, std::span(arguments).first(pushes ? 0 : arguments.size()));
     if (pushes) api_.push_constants(pass(), 0, arguments.size(), arguments.data());
-    const std::int64_t blocks = std::min(slice, launch.blocks - first);
     api_.dispatch(pass(), blocks, 1, 1);
-    count_command(launch.operations_of(blocks));
-  }
+  });
 }
 
 void Queue::dispatch_alone(const Pipeline& pipeline, std::span<const Binding> bindings,
                            std::array<std::uint32_t, 3> blocks) {
-  throttle();
-  const std::lock_guard guard(mutex_);
+  const Guard guard = lock_for_command();
   submit();
   bind(pipeline, bindings, {});
   api_.dispatch(pass(), blocks[0], blocks[1], blocks[2]);
-  submit(finish().get());
+  submit_apart([&] { submit_open(); });
 }
 
 /// A write runs before the commands of its batch.
 std::uint64_t Queue::write(const void* to, std::span<const std::byte> from) {
-  throttle();
-  const std::lock_guard guard(mutex_);
-  check_health();
-  if (find(buffer_of(to)).batch > submitted_) submit();
+  const Guard guard = lock_for_command();
+  if (find(buffer_of(to)).batch > submitted()) submit();
+  encoder();  // It opens the batch.
   api_.write_buffer(device_.queue.get(), find(buffer_of(to)).handle.get(), offset_of(to),
                     from.data(), from.size());
   device_.check("copying to the device");
-  const std::uint64_t batch = submitted_ + 1;
-  count_command(gpu::operations_to_copy(std::ssize(from)));
+  const std::uint64_t batch = submitted() + 1;
+  count_copy(std::ssize(from));
   return batch;
 }
 
 std::uint64_t Queue::copy(WGPUBuffer to, const void* from, std::int64_t bytes) {
-  const std::lock_guard guard(mutex_);
+  const Guard guard = lock_for_command();
   WGPUBuffer source = find(buffer_of(from)).handle.get();
   end_pass();
   api_.copy_buffer(encoder(), source, offset_of(from), to, 0, bytes);
-  ++commands_;
   submit();
-  return submitted_;
+  return submitted();
 }
 
-/// wgpu-native ends the process if it is given commands that are not valid, so they are checked.
-Owned<WGPUCommandBuffer> Queue::finish() {
+void Queue::submit_open() {
+  if (!uniforms_.empty()) {
+    api_.write_buffer(device_.queue.get(), uniform_buffer_.get(), 0, uniforms_.data(),
+                      uniforms_.size());
+    uniforms_.clear();
+  }
   end_pass();
-  Owned<WGPUCommandBuffer> commands(api_.finish(encoder(), nullptr), api_.release_commands);
+  const Owned<WGPUCommandBuffer> commands(api_.finish(encoder(), nullptr), api_.release_commands);
   encoder_.reset();
+  // wgpu-native ends the process if it is given commands that are not valid.
   device_.check(kRecording);
-  return commands;
-}
-
-void Queue::submit(WGPUCommandBuffer commands) {
-  api_.submit(device_.queue.get(), 1, &commands);
-  ++submitted_;
+  WGPUCommandBuffer handle = commands.get();
+  api_.submit(device_.queue.get(), 1, &handle);
   const auto on_done = [](WGPUQueueWorkDoneStatus, void* count, void*) {
     ++*static_cast<std::atomic<std::uint64_t>*>(count);
   };
@@ -205,51 +180,18 @@ void Queue::submit(WGPUCommandBuffer commands) {
                     {nullptr, WGPUCallbackMode_AllowSpontaneous, on_done, &done_});
 }
 
-/// A failure loses work that has been promised. The queue then refuses all else, so that nothing
-/// reads memory which was never written.
-void Queue::submit() {
-  check_health();
-  if (commands_ == 0) return;
-  try {
-    if (!uniforms_.empty()) {
-      api_.write_buffer(device_.queue.get(), uniform_buffer_.get(), 0, uniforms_.data(),
-                        uniforms_.size());
-    }
-    submit(finish().get());
-  } catch (const Error& error) {
-    failure_ = error.what();
-    throw;
-  }
-  uniforms_.clear();
-  commands_ = 0;
-  operations_ = 0;
+void Queue::poll() const {
+  device_.check("waiting for the device");
+  api_.poll(device_.handle.get(), /*wait=*/0, nullptr);
 }
 
-std::uint64_t Queue::flush() {
-  const std::lock_guard guard(mutex_);
-  submit();
-  return submitted_;
+bool Queue::is_done(std::uint64_t batch) {
+  if (done_ < batch) poll();
+  return done_ >= batch;
 }
 
-void Queue::wait(std::uint64_t batch) {
-  if (batch > submitted_) flush();
-  wait_until([&] { return done_ >= batch; });
-}
-
-void Queue::wait_until(FunctionRef<bool()> condition) {
-  const Interrupt interrupt = Interrupt::current();
-  const auto start = std::chrono::steady_clock::now();
-  while (!condition()) {
-    device_.check("waiting for the device");
-    api_.poll(device_.handle.get(), /*wait=*/0, nullptr);
-    if (condition()) return;
-    interrupt.check();
-    const std::chrono::nanoseconds waited = std::chrono::steady_clock::now() - start;
-    // A software device needs the core more.
-    if (waited > gpu::kPollingTime || device_.capabilities.limits.is_software) {
-      std::this_thread::sleep_for(std::clamp(waited / 8, kShortestNap, kLongestNap));
-    }
-  }
+void Queue::sleep(std::uint64_t /*batch*/, std::chrono::nanoseconds waited) {
+  std::this_thread::sleep_for(std::clamp(waited / 8, kShortestNap, kLongestNap));
 }
 
 }  // namespace plait::webgpu

@@ -3,17 +3,14 @@
 
 #include <array>
 #include <atomic>
-#include <mutex>
-#include <optional>
 #include <vector>
 
-#include "backend/gpu/gpu_backend.h"
+#include "backend/gpu/batch_queue.h"
 #include "backend/webgpu/pipeline.h"
 
 namespace plait::webgpu {
 
-/// Any thread may call this. Batches are numbered from one.
-class Queue : Pinned {
+class Queue final : public gpu::BatchQueue {
  public:
   explicit Queue(const LogicalDevice& device);
 
@@ -33,11 +30,9 @@ class Queue : Pinned {
   std::uint64_t write(const void* to, std::span<const std::byte> from);
   std::uint64_t copy(WGPUBuffer to, const void* from, std::int64_t bytes);
 
-  /// Submits what there is, and returns the last batch.
-  std::uint64_t flush();
-  void wait(std::uint64_t batch);
-  /// Until a callback of wgpu's has made the condition true.
-  void wait_until(FunctionRef<bool()> condition);
+  /// Lets wgpu call back for what the device has finished.
+  void poll() const;
+  bool is_done(std::uint64_t batch) override;
 
  private:
   struct Buffer {
@@ -46,23 +41,21 @@ class Queue : Pinned {
     std::uint64_t batch = 0;  // The last whose commands use it.
   };
 
+  bool is_open() const override { return encoder_ != nullptr; }
+  bool is_out_of_room() const override;
+  void submit_open() override;
+  void sleep(std::uint64_t batch, std::chrono::nanoseconds waited) override;
+
   bool is_alive(std::uint32_t number) const;
   Buffer& find(std::uint32_t number);
-  void check_health() const;
   WGPUCommandEncoder encoder();
   WGPUComputePassEncoder pass();
   void end_pass();
   void bind(const Pipeline& pipeline, std::span<const Binding> bindings,
             std::span<const std::byte> uniforms);
-  void count_command(double operations);
-  Owned<WGPUCommandBuffer> finish();
-  void submit(WGPUCommandBuffer commands);
-  void submit();
-  void throttle();
 
   const LogicalDevice& device_;
   const Api& api_ = device_.api;
-  std::mutex mutex_;
   std::vector<Buffer> buffers_;
   std::vector<std::uint32_t> free_numbers_;
   Owned<WGPUBuffer> uniform_buffer_;
@@ -71,12 +64,8 @@ class Queue : Pinned {
   Owned<WGPUCommandEncoder> encoder_{nullptr, api_.release_encoder};
   Owned<WGPUComputePassEncoder> pass_{nullptr, api_.release_pass};
   std::vector<std::byte> uniforms_;
-  int commands_ = 0;
-  double operations_ = 0;
 
-  std::atomic<std::uint64_t> submitted_ = 0;
   std::atomic<std::uint64_t> done_ = 0;
-  std::optional<std::string> failure_;
 };
 
 }  // namespace plait::webgpu

@@ -27,6 +27,7 @@ kernel::Properties properties_of(const Capabilities& capabilities) {
           .memory = capabilities.is_discrete ? kDiscreteMemory : kOtherMemory,
           .dtypes = gpu::dtypes_with(capabilities.has_int64(), capabilities.has_float64),
           .is_software = capabilities.limits.is_software,
+          .guards_loads = true,
           // One buffer is left for the parts of a split reduction.
           .max_operands = capabilities.max_buffers - 1,
           .max_allocation = capabilities.max_buffer_bytes};
@@ -85,6 +86,9 @@ class WebGpuBackend final : public gpu::GpuBackend, public Native {
   void synchronize() override {
     if (started_ && !Api::is_forked()) started_->queue.wait(started_->queue.flush());
   }
+
+  /// A kernel is compiled only at its first launch, which shows how its buffers are bound.
+  void prepare(FunctionRef<void()> /*kernels*/) override {}
 
   bool owns(const void* address) override { return started().queue.has(buffer_of(address)); }
 

@@ -41,7 +41,8 @@ struct Control {
   std::function<void(const std::string&)> watch;
 
   std::map<std::string, int> calls;
-  /// How many of each kind are alive: "memory", "pinned", "stream", "event", "module", "program".
+  /// How many of each kind are alive: "memory", "pinned", "stream", "event", "module", "program",
+  /// "graph", "executable".
   std::map<std::string, int> alive;
   std::set<std::thread::id> launching_threads;
 };

@@ -22,6 +22,7 @@ namespace plait::hip {
 struct OpaqueStream {
   /// Runs what was queued until this much has been done in all.
   void advance(std::int64_t goal) {
+    if (is_capturing) throw hipErrorInvalidValue;
     for (; done < goal && !work.empty(); ++done) {
       work.front()();
       work.pop_front();
@@ -32,6 +33,16 @@ struct OpaqueStream {
   int device = 0;
   std::deque<std::function<void()>> work;
   std::int64_t done = 0;
+  bool is_capturing = false;
+};
+
+struct OpaqueGraph {
+  int device;
+  std::deque<std::function<void()>> work;
+};
+
+struct OpaqueExecutable {
+  OpaqueGraph graph;
 };
 
 struct OpaqueEvent {
@@ -69,6 +80,8 @@ struct State {
       {nullptr, std::make_shared<OpaqueStream>()}};
   std::map<Event, std::shared_ptr<OpaqueEvent>> events;
   std::map<Module, std::shared_ptr<OpaqueModule>> modules;
+  std::map<Graph, std::shared_ptr<OpaqueGraph>> graphs;
+  std::map<Executable, std::shared_ptr<OpaqueExecutable>> executables;
 };
 
 State& state() {
@@ -399,6 +412,50 @@ Error hipModuleLaunchKernel(Function function, unsigned blocks_x, unsigned block
     own.work.emplace_back([=, kept = std::vector(bytes, bytes + size)] {
       function->kernel.run(kept, first, blocks_x);
     });
+  });
+}
+
+Error hipStreamBeginCapture(Stream stream, CaptureMode mode) {
+  return call(__func__, [&] {
+    OpaqueStream& own = *find(state().streams, stream);
+    require(mode == hipStreamCaptureModeRelaxed && own.work.empty() && !own.is_capturing);
+    own.is_capturing = true;
+  });
+}
+
+// As HIP's does, it ends the capture even if it fails.
+Error hipStreamEndCapture(Stream stream, Graph* graph) {
+  const std::lock_guard guard(control().mutex);
+  OpaqueStream& own = *state().streams.at(stream);
+  const bool was_capturing = std::exchange(own.is_capturing, false);
+  const OpaqueGraph captured{own.device, std::exchange(own.work, {})};
+  return call(__func__, [&] {
+    require(was_capturing);
+    *graph = add(state().graphs, "graph", captured);
+  });
+}
+
+Error hipGraphDestroy(Graph graph) {
+  return call(__func__, [&] { remove(state().graphs, "graph", graph); });
+}
+
+Error hipGraphInstantiateWithFlags(Executable* executable, Graph graph, unsigned long long flags) {
+  return call(__func__, [&] {
+    require(flags == 0);
+    *executable = add(state().executables, "executable", {*find(state().graphs, graph)});
+  });
+}
+
+Error hipGraphExecDestroy(Executable executable) {
+  return call(__func__, [&] { remove(state().executables, "executable", executable); });
+}
+
+Error hipGraphLaunch(Executable executable, Stream stream) {
+  return call(__func__, [&] {
+    OpaqueStream& own = *find(state().streams, stream);
+    const OpaqueGraph& graph = find(state().executables, executable)->graph;
+    require(own.device == current_device && graph.device == current_device, hipErrorInvalidDevice);
+    own.work.insert(own.work.end(), graph.work.begin(), graph.work.end());
   });
 }
 }

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "graph/node.h"
+#include "planner/plan.h"
+
+namespace plait::graph {
+
+/// Fills in what a plan leaves out of its kernels: addresses, offsets and scalars.
+class Binder {
+ public:
+  /// `nodes` are those that the plan's request was captured from. `start_of` gives the
+  /// kernel::Origin of one of the plan's buffers.
+  template <class StartOf>
+  const kernel::AnyKernel& bind(planner::Launch& launch, std::span<Node* const> nodes,
+                                const StartOf& start_of) {
+    arrays_.clear();
+    for (const planner::Slot& slot : launch.slots) {
+      kernel::Origin start;
+      if (slot.value != planner::kNone) {
+        start = {nodes[slot.value]->storage->memory(), nodes[slot.value]->layout.offset};
+      } else if (slot.buffer != planner::kNone) {
+        start = start_of(slot.buffer);
+      }
+      arrays_.push_back({start.memory, slot.offset + slot.scale * start.offset});
+    }
+    planner::bind(launch.kernel, arrays_);
+    for (const auto [position, constant, part] : launch.scalars)
+      std::get<kernel::Program>(launch.kernel).scalars[position] = nodes[constant]->value[part];
+    return launch.kernel;
+  }
+
+ private:
+  std::vector<kernel::Origin> arrays_;
+};
+
+}  // namespace plait::graph

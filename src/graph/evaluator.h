@@ -1,0 +1,20 @@
+#pragma once
+
+#include "graph/capture.h"
+#include "graph/replayer.h"
+#include "graph/runner.h"
+#include "planner/plan_cache.h"
+
+namespace plait::graph {
+
+/// What a graph keeps between evaluations.
+struct Evaluator {
+  explicit Evaluator(Graph& graph) : runner(graph), replayer(graph) {}
+
+  Capture capture;
+  planner::PlanCache plans;
+  Runner runner;
+  Replayer replayer;
+};
+
+}  // namespace plait::graph

@@ -1,0 +1,88 @@
+// Fitting a schedule to other extents, as decoding needs while its key cache grows.
+#include <algorithm>
+#include <utility>
+
+#include "planner/scheduler.h"
+
+namespace plait::planner {
+namespace {
+
+/// Whether what was worth storing at one extent is sure to be at the other.
+bool is_near(std::int64_t a, std::int64_t b) {
+  return a == b || (std::min(a, b) > 1 && std::max(a, b) <= 2 * std::min(a, b));
+}
+
+/// Marks the nodes whose layouts were different in `earlier`. False if one's was far off.
+bool mark_resized(Dataflow& flow, const Request& earlier) {
+  const std::int64_t* now = flow.request().layouts.data();
+  const std::int64_t* before = earlier.layouts.data();
+  for (Node& node : flow.nodes()) {
+    if (!std::equal(now, now + node.rank, before, is_near)) return false;
+    const int numbers = has_layout(node.kind) ? 2 * node.rank + 1 : node.rank;
+    node.is_resized = !std::equal(now, now + numbers, before);
+    now += numbers;
+    before += numbers;
+  }
+  return true;
+}
+
+bool reads_resized(Dataflow& flow, std::vector<Node*> open) {
+  const int walk = flow.begin_walk();
+  while (!open.empty()) {
+    const Node& node = *open.back();
+    open.pop_back();
+    if (node.is_resized) return true;
+    for (Node* input : node.all_inputs()) {
+      if (std::exchange(input->mark.walk, walk) != walk) open.push_back(input);
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+std::optional<Plan> Scheduler::refit(const Request& earlier, const Plan& plan) {
+  if (plan.overlaps_destination || !mark_resized(flow_, earlier)) return std::nullopt;
+  begin_plan();
+  std::vector<BufferId> renumbered(plan.buffers.size(), kNone);
+  for (const Step& step : plan.steps) {
+    group_.clear();
+    for (const ValueId id : step.roots) group_.push_back(&flow_.nodes()[id]);
+    const Node& first = *group_.front();
+    const std::optional<Layout> destination =
+        first.id == 0 ? flow_.request().destination : std::nullopt;
+    // Any other step leaves more behind than its results.
+    const bool is_plain = !destination && first.kind != Kind::concat && !is_call(first.kind) &&
+                          plan.recomputed.empty();
+    if (is_plain && !reads_resized(flow_, group_)) {
+      repeat(step, plan, renumbered);
+      continue;
+    }
+    advance(group_, destination);
+    if (!waiting_.empty() || plan_.overlaps_destination) return std::nullopt;
+    const std::vector<Placement>& outputs = plan_.steps.back().placements;
+    if (!std::ranges::equal(outputs, step.placements, {}, &Placement::value, &Placement::value))
+      return std::nullopt;
+    for (std::size_t i = 0; i < outputs.size(); ++i)
+      renumbered[step.placements[i].buffer] = outputs[i].buffer;
+  }
+  // A concat's pieces may have been grouped otherwise, so that some are left.
+  const auto is_left = [](const Node& root) { return root.is_pending() && root.is_alive(); };
+  if (std::ranges::any_of(flow_.nodes().first(flow_.request().roots), is_left)) return std::nullopt;
+  return finish_plan();
+}
+
+void Scheduler::repeat(Step step, const Plan& earlier, std::span<BufferId> renumbered) {
+  for (Placement& output : step.placements) {
+    renumbered[output.buffer] = add_buffer({earlier.buffers[output.buffer].bytes});
+    output.buffer = renumbered[output.buffer];
+  }
+  for (Launch& launch : step.launches) {
+    for (Slot& slot : launch.slots) {
+      if (slot.buffer != kNone) slot.buffer = renumbered[slot.buffer];
+    }
+  }
+  add(std::move(step), group_);
+}
+
+}  // namespace plait::planner
