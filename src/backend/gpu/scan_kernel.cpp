@@ -123,11 +123,11 @@ class Writer {
   }
 
   /// The address is good whatever the condition: lavapipe loads from one that a whole block shares
-  /// even where no thread asks it to.
+  /// even where no thread asks it to. A second test of the condition would be optimised away.
   void declare_carry(std::string_view previous) {
     declare("carry");
     out_.open("if (first > 0 && only_totals == 0)");
-    read("carry{0}", scan_.dtype, "totals", text("first > 0 ? {} : 0", previous));
+    read("carry{0}", scan_.dtype, "totals", text("max({}, idx(0))", previous));
     out_.close();
   }
 
