@@ -219,7 +219,7 @@ void Walk::pass(Stop& stop, bool releases) {
   // A product is about to store its gradient. Those that wait on it, such as a bias's, would keep
   // it alive. With no product they stay pending, and fuse with the loss or the optimizer.
   if (!is_product) return;
-  for (; !finished_.empty(); finished_.pop_back()) graph::evaluate_soon(node_of(finished_.back()));
+  for (; !finished_.empty(); finished_.pop_back()) graph::evaluate_soon(*node_of(finished_.back()));
 }
 
 void Walk::pass_root_zeros(Stop& stop, tape::Visit& visit) {

@@ -1,5 +1,6 @@
 #include "graph/copies.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "graph/evaluate.h"
@@ -23,6 +24,8 @@ Ref copied_element(const Node& element) {
 
 std::int64_t source_bytes(const Node& node) {
   if (node.kind == Kind::stored) return node.storage->buffer.bytes();
+  if (node.kind == Kind::gather && node.input(0).is_pending())
+    return std::max(node.input(0).bytes(), source_bytes(node.input(0)));
   const bool picks =
       node.kind == Kind::view || node.kind == Kind::copy || node.kind == Kind::gather;
   if (picks) return source_bytes(node.input(0));

@@ -27,7 +27,7 @@ constexpr int kShareOfMemory = 8;
 /// device's time, or once so many nodes have been recorded. Longer plans have more to compile side
 /// by side and to replay, and keep a GPU waiting longer for their first kernel.
 constexpr double kMaxQueuedHostWork = 0x1p26;
-constexpr double kMaxQueuedGpuWork = 0x1p38;
+constexpr double kMaxQueuedGpuWork = 0x1p40;
 constexpr double kOperationsPerByte = 16;
 const std::uint64_t kMaxNodesAfterQueued =
     std::getenv("X_NODES") ? std::atoll(std::getenv("X_NODES")) : 384;
@@ -146,10 +146,11 @@ void queue_call(Node& call, double operations) {
   }
 }
 
-void evaluate_soon(const Ref& node) {
-  const Lock lock(node);
-  if (!node->is_pending() || Graph::is_queued(*node)) return;
-  if (node->graph->enqueue(*node, 0).count >= kMaxQueued) start_queue(*node->graph);
+void evaluate_soon(Node& node) {
+  Graph& graph = *node.graph;
+  const Lock lock(graph);
+  if (!node.is_pending() || Graph::is_queued(node)) return;
+  if (graph.enqueue(node, 0).count >= kMaxQueued) start_queue(graph);
 }
 
 void relieve_memory(Graph& graph) {

@@ -17,9 +17,9 @@ void limit_pending_ops(Node& node);
 /// makes enough work for a plan.
 void queue_call(Node& call, double operations);
 
-/// Queues any value, so that what it is made from can then be freed. This one takes the lock
-/// itself.
-void evaluate_soon(const Ref& node);
+/// Queues any value, which is then stored before whatever is recorded later. Unlike evaluating it,
+/// that does not cut a plan short. This one takes the lock itself.
+void evaluate_soon(Node& node);
 
 /// If many buffers are alive only because pending nodes read them, runs the readers of the oldest.
 void relieve_memory(Graph& graph);

@@ -17,7 +17,8 @@ namespace {
 
 /// See graph/concat.h.
 void prepare_to_read(Node& node) {
-  if (node.kind == Kind::concat && planner::to_store_before_reading(node) == &node) evaluate(node);
+  if (node.kind == Kind::concat && planner::to_store_before_reading(node) == &node)
+    evaluate_soon(node);
 }
 
 }  // namespace
@@ -91,7 +92,7 @@ Ref record(const Operation& operation, const Shape& shape, std::span<Ref> inputs
   if (operation.kind == Kind::reduce)
     mix_fingerprint(*node, std::bit_cast<std::uint64_t>(node->axes));
   if (operation.kind == Kind::copy) node->fingerprint = inputs[0]->fingerprint;
-  if (operation.kind == Kind::gather) evaluate(*inputs[0]);
+  if (operation.kind == Kind::gather) evaluate_soon(*inputs[0]);
   bool reads_shared_memory = false;
   for (Ref& input : inputs) {
     if (operation.kind != Kind::concat) prepare_to_read(*input);

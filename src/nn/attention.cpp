@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "graph/pending_limits.h"
 #include "nn/checks.h"
 #include "nn/non_finite.h"
 #include "ops/products.h"
@@ -129,7 +130,7 @@ class Scores {
     Tensor past = primitive::iota(query_.device(), {block.keys}) <=
                   primitive::iota(query_.device(), {queries, 1}) + (block.keys - queries);
     // Left pending, it would be worked out again for each head.
-    eval(past);
+    graph::evaluate_soon(*node_of(past));
     return seen.has_value() ? std::move(seen) & past : past;
   }
 
@@ -177,7 +178,8 @@ class StrayValues {
         sums_(non_finite_sums(value, -2)),
         first_in_column_(min(where(isfinite(value), value.shape(-2), keys_), -2, keepdims)) {
     keys_ = matrix_transpose(where(all(isfinite(value), -1, keepdims), -1, keys_));
-    eval(keys_, sums_, first_in_column_);
+    for (const Tensor* each : {&first_in_column_, &sums_, &keys_})
+      graph::evaluate_soon(*node_of(*each));
   }
 
   /// `rows` is a block's result from the finite part of the values.

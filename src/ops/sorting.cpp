@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "graph/pending_limits.h"
 #include "ops/subscript.h"
 #include "plait/autograd.h"
 #include "plait/elementwise.h"
@@ -13,6 +14,7 @@
 #include "plait/indexing.h"
 #include "plait/manipulation.h"
 #include "plait/reduction.h"
+#include "tensor/access.h"
 #include "tensor/primitives.h"
 
 namespace plait {
@@ -63,7 +65,7 @@ Tensor selected_columns(const Tensor& rows, std::int64_t k, Order order) {
   const auto width =
       static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(std::sqrt(length / k))));
   const std::int64_t grouped = length / width * width;
-  eval(rows);
+  graph::evaluate_soon(*node_of(rows));
   Tensor best = first_of(reshape(rows[{Slice(), Slice(0, grouped)}], {count, -1, width}), order);
   // In the order of the row, so that equal elements keep theirs.
   const Tensor groups = sort(first_columns(std::move(best), k, order));

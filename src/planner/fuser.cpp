@@ -29,11 +29,11 @@ std::array<Layout, 2> kept_and_reduced(const Node& reduction) {
 
 }  // namespace
 
-Fuser::Outcome Fuser::fuse(std::span<Node* const> roots, const Layout& box, bool may_split) {
+Fuser::Outcome Fuser::fuse(std::span<Node* const> roots, const Layout& box, Splitting splitting) {
   walk_ = flow_.begin_walk();
   root_count_ = roots.size();
   is_whole_ = element_count(box.shape) == roots.front()->size;
-  may_split_ = may_split;
+  splitting_ = splitting;
   abandoned_ = is_cut_ = false;
   tally_ = {};
   cut_ = nullptr;
@@ -132,6 +132,10 @@ std::optional<int> Fuser::enter(Node& node, Loop::MapId map) {
   const bool is_in_concat = !stack_.empty() && stack_.back().is_in_concat;
   const bool is_repeated = latest >= 0 && !is_in_concat && !is_shallow(node) && !is_expanding(node);
   if (is_repeated || is_call(node.kind)) return require(node, map);
+  if (node.kind == Kind::gather && node.input(0).is_pending()) {
+    prerequisites_.push_back(&node.input(0));
+    return record(node, map, {}, false);
+  }
   if (node.kind == Kind::reduce) return enter_reduction(node, map);
   return push({&node, map, map, node.kind == Kind::gather ? 1 : 0, node.arity});
 }

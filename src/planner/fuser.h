@@ -24,6 +24,14 @@ class Fuser {
     more_roots,     // The outputs must be the roots of every box.
   };
 
+  /// Where the loop may be split as it crosses from one piece of a concat to another. Elsewhere the
+  /// loads are guarded or, on a device that cannot do that, the concat is stored.
+  enum class Splitting : std::uint8_t {
+    nowhere,
+    aligned,  // Along the last axis the edges are a warp wide, so that the interior is aligned.
+    anywhere,
+  };
+
   struct Load {
     Node* node;
     Loop::MapId map;
@@ -39,9 +47,8 @@ class Fuser {
   explicit Fuser(Dataflow& flow) : flow_(flow) {}
 
   /// The roots have one shape, and come first among the outputs. `box` gives the row-major
-  /// positions of the elements to compute. Unless it `may_split`, the loads from a concat
-  /// are guarded or, on a device that cannot do that, the concat is stored.
-  Outcome fuse(std::span<Node* const> roots, const Layout& box, bool may_split);
+  /// positions of the elements to compute.
+  Outcome fuse(std::span<Node* const> roots, const Layout& box, Splitting splitting);
 
   /// Nodes to store first, each before those of them that it depends on.
   std::span<Node* const> prerequisites() const { return prerequisites_; }
@@ -104,7 +111,7 @@ class Fuser {
   // fuser_concats.cpp.
   std::optional<int> enter_concat(Node& node, Loop::MapId map);
   std::optional<Loop::MapId> map_onto_piece(const Node& concat, Loop::MapId map, int side);
-  void split(int axis, std::int64_t count);
+  bool try_split(int axis, std::int64_t count);
   std::array<Loop::MapId, 2> guard(Loop::MapId map, int axis, std::int64_t count);
   Node& to_store_instead_of_splitting(Node& concat) const;
 
@@ -121,7 +128,7 @@ class Fuser {
   std::size_t root_count_ = 0;
   Loop::MapId root_map_ = 0;
   bool is_whole_ = true;  // Whether the box is all of the roots.
-  bool may_split_ = false;
+  Splitting splitting_ = Splitting::nowhere;
   bool abandoned_ = false;
   bool is_cut_ = false;
   Tally tally_;

@@ -10,6 +10,8 @@
 namespace plait::planner {
 namespace {
 
+constexpr std::int64_t kWarp = 32;
+
 /// Where a loop crosses a concat's boundary: after `count` points along one of its axes.
 struct Crossing {
   int axis;
@@ -56,11 +58,13 @@ std::optional<int> Fuser::enter_concat(Node& node, Loop::MapId map) {
 
   const std::optional<Crossing> crossing = find_crossing(positions, boundary);
   const bool is_broadcast = 2 * node.size <= element_count(loop_.extents());
-  const bool splits = may_split_ && !loop_.has_reduced_axes() && guards_.empty();
-  if (!crossing || is_broadcast || !(splits || flow_.limits().guards_loads)) {
+  const bool may_read_through = crossing && !is_broadcast;
+  if (may_read_through && try_split(crossing->axis, crossing->count)) {
+    abandoned_ = true;
+    return std::nullopt;
+  }
+  if (!may_read_through || !flow_.limits().guards_loads) {
     prerequisites_.push_back(&to_store_instead_of_splitting(node));
-  } else if (splits) {
-    split(crossing->axis, crossing->count);
   } else {
     std::array maps = guard(map, crossing->axis, crossing->count);
     if (crossing->is_backwards) std::swap(maps[0], maps[1]);
@@ -85,11 +89,24 @@ std::optional<Loop::MapId> Fuser::map_onto_piece(const Node& concat, Loop::MapId
   return compose(map, piece);
 }
 
-void Fuser::split(int axis, std::int64_t count) {
-  halves_.assign(2, loop_.layout_of(root_map_));
+bool Fuser::try_split(int axis, std::int64_t count) {
+  if (splitting_ == Splitting::nowhere || loop_.has_reduced_axes() || loop_.is_cut(axis))
+    return false;
+  const Layout box = loop_.layout_of(root_map_);
+  if (splitting_ == Splitting::aligned && box.strides[axis] == 1) {
+    if (box.shape[axis] <= 2 * kWarp) return false;
+    const std::int64_t past = (box.offset + count) % kWarp;
+    if (past > 0 && count < kWarp) {
+      count += kWarp - past;
+    } else if (box.shape[axis] - count < kWarp) {
+      count -= past;
+    }
+  }
+  halves_.assign(2, box);
   halves_[0].shape[axis] = count;
   halves_[1].shape[axis] -= count;
-  halves_[1].offset += count * halves_[1].strides[axis];
+  halves_[1].offset += count * box.strides[axis];
+  return true;
 }
 
 std::array<Loop::MapId, 2> Fuser::guard(Loop::MapId map, int axis, std::int64_t count) {

@@ -67,6 +67,11 @@ Loop::Cut Loop::cut(MapId id, int axis, std::int64_t count) {
   return result;
 }
 
+bool Loop::is_cut(int axis) const {
+  return std::ranges::any_of(boxes_,
+                             [&](const Box& box) { return box.count[axis] < extents_[axis]; });
+}
+
 Loop::MapId Loop::coordinate(int axis) {
   Map map{0, Strides::filled(extents_.size(), 0)};
   map.strides[axis] = 1;
@@ -116,8 +121,7 @@ std::optional<Loop::Map> Loop::through_digits(const Map& inner, const Layout& la
 /// Splits a loop axis that runs over the end of an axis of `layout`, if there is one that can be.
 bool Loop::split_for(MapId inner, const Layout& layout) {
   for (int axis = 0; axis < extents_.size(); ++axis) {
-    const auto is_cut = [&](const Box& box) { return box.count[axis] < extents_[axis]; };
-    if (std::ranges::any_of(boxes_, is_cut)) continue;
+    if (is_cut(axis)) continue;
     const std::int64_t step = std::abs(maps_[inner].strides[axis]);
     std::int64_t period = 1;
     for (int digit = layout.rank() - 1; digit > 0 && step != 0; --digit) {

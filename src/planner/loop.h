@@ -38,6 +38,8 @@ class Loop {
   /// Cuts a map's box after its first `count` points along an axis.
   Cut cut(MapId id, int axis, std::int64_t count);
 
+  bool is_cut(int axis) const;
+
   /// The map that gives each point's coordinate along an axis.
   MapId coordinate(int axis);
 

@@ -15,6 +15,10 @@ std::size_t most_boxes(const Node& root) {
   return root.size < kManyElements ? 9 : 27;
 }
 
+std::int64_t points_of(const Launch& launch) {
+  return element_count(std::get<kernel::Program>(launch.kernel).extents);
+}
+
 /// Up to here the launches for a loop's edges cost a GPU more than guards on all its loads do.
 const std::int64_t kMaxGuardedElements =
     std::getenv("X_GUARD") ? std::atoll(std::getenv("X_GUARD")) : 1 << 22;
@@ -30,13 +34,18 @@ std::optional<Step> ProgramSteps::make(std::span<const Target> targets,
   for (const Target& target : targets) roots_.push_back(target.node);
   boxes_.assign(1, row_major(first.node->shape()));
 
-  bool prefers_guards = flow_.limits().guards_loads && first.node->size <= kMaxGuardedElements;
+  using enum Fuser::Splitting;
+  Fuser::Splitting splitting = !flow_.limits().guards_loads              ? anywhere
+                               : first.node->size <= kMaxGuardedElements ? nowhere
+                               : std::getenv("X_NOALIGN")                ? anywhere
+                                                                         : aligned;
   Step step;
   while (!boxes_.empty()) {
-    const bool may_split = !is_write && !prefers_guards &&
-                           step.launches.size() + boxes_.size() < most_boxes(*first.node);
-    const Fuser::Outcome outcome = fuser_.fuse(roots_, boxes_.back(), may_split);
-    if (fuser_.is_crowded_by_guards() && std::exchange(prefers_guards, false)) continue;
+    const bool may_split =
+        !is_write && step.launches.size() + boxes_.size() < most_boxes(*first.node);
+    const Fuser::Outcome outcome =
+        fuser_.fuse(roots_, boxes_.back(), may_split ? splitting : nowhere);
+    if (fuser_.is_crowded_by_guards() && std::exchange(splitting, anywhere) != anywhere) continue;
     boxes_.pop_back();
     switch (outcome) {
       case Fuser::Outcome::kernel:
@@ -54,6 +63,10 @@ std::optional<Step> ProgramSteps::make(std::span<const Target> targets,
         break;
     }
   }
+
+  // The interior goes first, and hides the time that launching the edges takes.
+  std::ranges::iter_swap(step.launches.begin(),
+                         std::ranges::max_element(step.launches, {}, points_of));
 
   const std::span<const Fuser::Output> outputs = fuser_.outputs();
   for (std::size_t i = 0; i < outputs.size(); ++i) {

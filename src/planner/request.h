@@ -24,7 +24,7 @@ enum class Kind : std::uint8_t {
   imag,
   complex,  // Made of two real inputs.
   reduce,   // `op` over the input's `axes`. Only `complex_prod` has a complex input.
-  gather,   // Picks along the last axis of the first input, which is stored, by the second.
+  gather,   // Picks along the last axis of the first input, which is stored first, by the second.
   concat,   // Two inputs, joined along `axis`. Nothing else reads or holds them.
   call,     // The first result of a Call.
   result,   // The result numbered `port` of its input, a call. They are stored together.

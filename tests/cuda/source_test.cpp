@@ -126,7 +126,7 @@ TEST_F(CudaSource, EveryScheduleCompiles) {
       eval(prod(x * 1i, axis));
     }
   };
-  const Tensor square = sample({128, 128}, float16);
+  const Tensor square = sample({176, 176}, float16);
   const Tensor tall = sample({300'000, 2});
   EXPECT_GT(compile([&] {
               reduce_every_way(square);
@@ -136,7 +136,7 @@ TEST_F(CudaSource, EveryScheduleCompiles) {
               for (const DType dtype : {int8, bfloat16, float64, complex64}) {
                 Tensor product = matmul(astype(square, dtype), astype(square, dtype));
                 product.at(asarray({1, 0})) = product[asarray({2, 2})];
-                eval(index_add(product, arange(128) % 3, product));
+                eval(index_add(product, arange(176) % 3, product));
               }
             }),
             20);

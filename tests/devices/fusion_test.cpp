@@ -145,6 +145,26 @@ TEST_P(Fusion, AGpuGuardsTheLoadsOfASmallStencil) {
   EXPECT_HOLDS(max(gradient(), 1)[Slice(0, 2)], {1999, -1});
 }
 
+TEST_P(Fusion, ALargeStencilIsReadWhereItLiesToo) {
+  const Tensor u = counting({2051, 2080}, int32);
+  Tensor found;
+  const Stats cost = cost_of([&] { eval(found = roll(u, {1, -3}, {0, 1}) - roll(u, {2}, 1)); });
+  EXPECT_EQ(cost.bytes_written, u.size() * 4);
+  const Tensor row = arange(2051)[{Slice(), newaxis}];
+  const Tensor column = arange(2080);
+  EXPECT_TRUE(
+      all(found == ((row - 1) % 2051 - row) * 2080 + (column + 3) % 2080 - (column - 2) % 2080)
+          .item<bool>());
+}
+
+TEST_P(Fusion, AllPairsOfManyPointsAreSummedRowByRow) {
+  // A GPU takes four rows at once, and these do not come out even.
+  const Tensor a = counting({2050}, int32);
+  const Tensor distances = abs(a[{Slice(), newaxis}] - a);
+  EXPECT_TRUE(same(sum(distances, 1), astype((a * (a + 1) + (2049 - a) * (2050 - a)) / 2, int64)));
+  EXPECT_TRUE(same(argmin(distances, 1), astype(a, int64)));
+}
+
 TEST_P(Fusion, ASliceThatIsAssignedToZerosIsReadWhereItLies) {
   const Tensor u = counting({2000}, float32);
   Tensor differences;

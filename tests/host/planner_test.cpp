@@ -113,7 +113,7 @@ TEST_F(Planning, SchedulingSplitsALoopWhereTheConcatThatItReadsDoes) {
   std::vector<Shape> loops;
   for (const Launch& launch : plan.steps[0].launches)
     loops.push_back(std::get<kernel::Program>(launch.kernel).extents);
-  EXPECT_THAT(loops, ElementsAre(Shape{8, 3}, Shape{8, 5}));
+  EXPECT_THAT(loops, ElementsAre(Shape{8, 5}, Shape{8, 3}));
 }
 
 TEST_F(Planning, SchedulingRefusesToOverwriteWhatAKernelHasYetToRead) {

@@ -5,6 +5,7 @@
 
 #include "backend/gpu/contraction_kernel.h"
 #include "backend/gpu/contraction_route.h"
+#include "backend/gpu/jamming.h"
 #include "backend/gpu/program_kernel.h"
 #include "backend/gpu/radix_kernel.h"
 #include "backend/gpu/scan_kernel.h"
@@ -25,7 +26,26 @@ constexpr std::int64_t kLeastTiledSide = 4;
 constexpr std::int64_t kLeastBatchedSide = 64;
 
 /// With fewer multiplications a matrix times a vector takes less time than a library's call does.
-constexpr std::int64_t kBriefProduct = 8'000'000;
+constexpr std::int64_t kLeastLibraryGemv = 8'000'000;
+
+/// With fewer for each thread of the device, a product has too few tiles to fill it, and runs
+/// sooner as a Program.
+const std::int64_t kLeastTiledShare =
+    std::getenv("X_PROG") ? std::atoll(std::getenv("X_PROG")) : 16;
+
+/// With fewer, cuBLASLt's float32 kernels can take several times as long as plait's own.
+const std::int64_t kLeastLibraryShare =
+    std::getenv("X_OWN") ? std::atoll(std::getenv("X_OWN")) : 64;
+
+/// Each other form of product would need a kernel of its own compiled.
+bool is_plain(const kernel::Contraction& product) {
+  return std::max({product.batch.rank(), product.m.rank(), product.n.rank(), product.k.rank()}) <=
+         1;
+}
+
+bool has_fewer_multiplications(const kernel::Contraction& product, std::int64_t count) {
+  return kernel::kRoles[2].size(product) < count / product.k.size();
+}
 
 bool is_matrix_times_vector(const kernel::Contraction& product) {
   const std::int64_t m = product.m.size();
@@ -75,12 +95,14 @@ void GpuBackend::launch_kernel(Family family, const Kernel& kernel, const How&..
   }
   const Module& module = find_module(key_, [&] { return build(source()); });
   kernel::reach(kernel::FaultPoint::launch);
+  if (std::getenv("X_DRY")) return;
   launch(module,
          {blocks, kernel.threads(), kernel.operations(), arguments_.bytes(), arguments_.touches()});
 }
 
 void GpuBackend::run(const kernel::Program& program, kernel::Workspace workspace) {
-  const ProgramKernel kernel(program, limits_, workspace);
+  const std::optional<kernel::Program> faster = jammed(program);
+  const ProgramKernel kernel(faster ? *faster : program, limits_, workspace);
   for (int pass = 0; pass < kernel.launches(); ++pass) launch_kernel(Family::program, kernel, pass);
 }
 
@@ -96,14 +118,22 @@ bool GpuBackend::try_library(const kernel::Contraction& product) {
 }
 
 void GpuBackend::run(const kernel::Contraction& product, kernel::Workspace workspace) {
-  static const std::int64_t x_own = std::getenv("X_OWN") ? std::atoll(std::getenv("X_OWN")) : 0;
-  static const std::int64_t x_prog = std::getenv("X_PROG") ? std::atoll(std::getenv("X_PROG")) : 0;
-  if (kernel::kRoles[2].size(product) < x_own / product.k.size()) return multiply(product, workspace);
-  if (kernel::kRoles[2].size(product) < x_prog / product.k.size()) return run(kernel::as_program(product, limits_.index_dtype), workspace);
-  const bool is_brief = is_matrix_times_vector(product) &&
-                        kernel::kRoles[2].size(product) < kBriefProduct / product.k.size();
-  if (!is_brief && try_library(product)) return;
-  if (product.may_copy && !is_matrix_times_vector(product)) {
+  const bool is_gemv = is_matrix_times_vector(product);
+  const auto is_below = [&](std::int64_t share) {
+    return !limits_.is_software && is_plain(product) && !is_complex(product.dtype) &&
+           has_fewer_multiplications(product, share * limits_.resident_threads);
+  };
+  if (is_gemv ? has_fewer_multiplications(product, kLeastLibraryGemv)
+              : is_below(kLeastTiledShare)) {
+    run(kernel::as_program(product, limits_.index_dtype), workspace);
+    return;
+  }
+  if (product.dtype == float32 && is_below(kLeastLibraryShare)) {
+    multiply(product, workspace);
+    return;
+  }
+  if (try_library(product)) return;
+  if (product.may_copy && !is_gemv) {
     const kernel::Contraction arranged = kernel::arranged_for_blas(product);
     const kernel::Staged staged(arranged, worth_copying(arranged, has_library(product.dtype)),
                                 workspace);

@@ -29,6 +29,10 @@ constexpr int kPackBytes = 16;
 constexpr int kFlatItems = 4;
 constexpr int kRowItems = 8;
 
+/// A long row gets fewer if an item costs this much, counting an operand as four additions.
+constexpr int kHeavyItemCost = 64;
+const int kHeavyRowItems = std::getenv("X_LITEMS") ? std::atoi(std::getenv("X_LITEMS")) : 4;
+
 /// Code of this cost, in additions, is not waiting for memory. It gets one item, to compile sooner.
 constexpr int kHeavyCost = 200;
 
@@ -159,15 +163,31 @@ bool may_take_turns(const Program& program, const Limits& limits) {
          std::ranges::none_of(program.stores, is_by_element);
 }
 
+/// Whether neighbouring rows read the same element of each operand, or neighbouring ones, as those
+/// of a product of row-major matrices do.
+bool suits_columns(const Program& program, const Limits& limits) {
+  const int last = program.outer_rank - 1;
+  bool has_neighbours = false;
+  for (const Operand& operand : program.operands) {
+    if (operand.memory == nullptr || level_of(program, operand) != kernel::Level::element) continue;
+    if (std::abs(operand.strides[last]) > 1) return false;
+    has_neighbours |= kernel::fastest_axis(operand) == last;
+  }
+  return has_neighbours && 2 * program.extents[last] >= limits.warp;
+}
+
 void choose_reduction(const Program& program, const Limits& limits, Schedule& schedule) {
   const std::int64_t rows = program.rows();
-  const std::int64_t handfuls = ceil_div(program.row_length(), kRowItems);
+  schedule.passes = kernel::count_passes(program);
+  const bool is_long =
+      program.row_length() > (schedule.passes == 1 ? 1 : kRowItems) * limits.max_threads;
+  const bool is_heavy = cost_of(program) + 4 * std::ssize(program.operands) >= kHeavyItemCost;
+  schedule.items = is_long && is_heavy ? kHeavyRowItems : kRowItems;
+  const std::int64_t handfuls = ceil_div(program.row_length(), schedule.items);
   const int usual = limits.usual_threads();
   // Without shuffles, each thread takes room in shared memory.
   const int most = limits.has_shuffles ? limits.max_threads : usual;
-  schedule.items = kRowItems;
-  schedule.passes = kernel::count_passes(program);
-  if (rows == 1 || kernel::runs_along_rows(program)) {
+  if (rows == 1 || (kernel::runs_along_rows(program) && !suits_columns(program, limits))) {
     schedule.kind = Kind::rows;
     choose_packing(program, schedule);
     const bool may_reside = schedule.passes > 1 && handfuls <= most;
@@ -193,7 +213,12 @@ void choose_reduction(const Program& program, const Limits& limits, Schedule& sc
 
   const std::int64_t steps = ceil_div(handfuls, schedule.lanes);
   const std::int64_t to_fill = 2L * limits.resident_threads / (schedule.blocks * schedule.threads);
-  schedule.parts = std::max(std::min(to_fill, steps / kLeastSteps), ceil_div(steps, kMaxSteps));
+  std::int64_t parts = std::min(to_fill, steps / kLeastSteps);
+  // Once there is a second launch, a quarter of the filling is worth having however short its
+  // parts.
+  static const int x_fill = std::getenv("X_FILL") ? std::atoi(std::getenv("X_FILL")) : 4;
+  if (parts > 1) parts = std::max(parts, std::min(steps, to_fill / x_fill));
+  schedule.parts = std::max(parts, ceil_div(steps, kMaxSteps));
   schedule.split = schedule.parts > 1;
   schedule.wide |= rows * schedule.parts >= kNarrowIndexLimit;
 }
@@ -230,6 +255,8 @@ Schedule choose_schedule(const Program& program, const Limits& limits) {
     if (cost_of(program) < kHeavyCost) {
       schedule.items = kFlatItems;
       choose_packing(program, schedule);
+    } else if (static const char* x = std::getenv("X_ITEMS"); x) {
+      schedule.items = std::atoi(x);
     }
     schedule.blocks = ceil_div(program.rows(), std::int64_t{schedule.threads} * schedule.items);
   }
