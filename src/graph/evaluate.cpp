@@ -1,6 +1,5 @@
 #include "graph/evaluate.h"
 
-#include <execinfo.h>
 #include <algorithm>
 #include <utility>
 
@@ -20,14 +19,7 @@ bool plan_and_run(std::span<Node* const> roots, const Destination* destination) 
   const auto [plan, is_new] = plans.find(capture.request);
   if (is_new) {
     ++runtime::counters().plans_made;
-    const auto before = kernel::kernels_compiled().load();
     runner.prepare(plan, capture.nodes, destination);
-    if (std::getenv("X_DRY")) {
-      fprintf(stderr, "\nplan of %zu steps, %ld compiled: ", plan.steps.size(),
-              kernel::kernels_compiled() - before);
-      void* t[12];
-      backtrace_symbols_fd(t + 2, backtrace(t, 7) - 2, 2);
-    }
   }
   for (const planner::ValueId id : plan.recomputed) capture.nodes[id]->is_recomputed = true;
   if (!replayer.try_run(plan, capture.nodes)) runner.run(plan, capture.nodes, destination);

@@ -6,12 +6,20 @@
 #include <utility>
 
 #include "backend/cpu/thread_pool.h"
+#include "base/arithmetic.h"
 
 namespace plait::cpu {
 namespace {
 
 /// The least work, in additions, that pays for handing a share to another thread.
 constexpr double kWorkPerThread = 150'000;
+
+/// Kernels over arrays of one size take as many threads, one for so many bytes, whatever their
+/// work. Each core then finds in its own cache what the last kernel left there.
+const std::int64_t kBytesPerThread =
+    (std::getenv("X_BYTES") ? std::atoi(std::getenv("X_BYTES")) : 32) * kKiB;
+const std::int64_t kLeastSharedBytes =
+    (std::getenv("X_SHARED") ? std::atoi(std::getenv("X_SHARED")) : 384) * kKiB;
 
 /// More shares than threads even out the threads' speeds; fewer keep their streams long.
 constexpr std::int64_t kSharesPerThread = 8;
@@ -24,10 +32,24 @@ constexpr double kWorkOfMeeting = 20'000;
 constexpr double kUnwatchedWork = 2'000'000;
 constexpr double kWorkOfLaunch = 20'000;
 
+int threads_for(const kernel::Program& program, double work) {
+  double wanted = work / kWorkPerThread;
+  if (work * sizeof(std::int64_t) >= static_cast<double>(kLeastSharedBytes)) {
+    std::int64_t bytes = 0;
+    for (const kernel::Operand& operand : program.operands) {
+      if (operand.memory != nullptr) bytes = std::max(bytes, distinct_bytes(program, operand));
+    }
+    if (bytes >= kLeastSharedBytes)
+      wanted = std::max(wanted, static_cast<double>(bytes) / static_cast<double>(kBytesPerThread));
+  }
+  return static_cast<int>(std::clamp<double>(wanted, 1, thread_count()));
+}
+
 /// Whether the threads would finish sooner by sharing each row tile than by taking whole ones.
 bool pays_to_share_length(const Launch& launch, double work, int threads) {
   const Tiling& tiling = launch.tiling;
   if (threads == 1 || tiling.pieces < threads) return false;
+  if (tiling.row_tiles == 1) return true;
   const auto tiles = static_cast<double>(tiling.row_tiles);
   const double meetings = tiles * static_cast<double>(launch.code->passes.size());
   return work / threads + meetings * threads * kWorkOfMeeting <
@@ -63,8 +85,7 @@ void Interpreter::run_tiles(const kernel::Program& program) {
   if (watches) unwatched_work_ = 0;
   launch_.interrupt = watches ? Interrupt::current() : Interrupt();
 
-  const auto threads =
-      static_cast<int>(std::clamp<double>(work / kWorkPerThread, 1, thread_count()));
+  const int threads = threads_for(program, work);
   if (std::ssize(machines_) < threads) machines_.resize(threads);
   if (pays_to_share_length(launch_, work, threads)) {
     share_length(threads);
@@ -76,15 +97,25 @@ void Interpreter::run_tiles(const kernel::Program& program) {
 void Interpreter::share_rows(int threads) {
   const std::int64_t tiles = launch_.tiling.row_tiles;
   const std::int64_t share = threads == 1 ? tiles : ceil_div(tiles, threads * kSharesPerThread);
-  std::atomic<std::int64_t> next = 0;
-  // Nothing is stored before every machine has its memory, so a failure leaves the inputs whole.
-  for (int thread = 0; thread < threads; ++thread) machines_[thread].reserve(launch_);
+  const auto start_of = [&](std::int64_t thread) { return tiles * thread / threads; };
+  if (std::ssize(cursors_) < threads) cursors_ = std::vector<Cursor>(threads);
+  for (int thread = 0; thread < threads; ++thread) {
+    // Nothing is stored before every machine has its memory, so a failure leaves the inputs whole.
+    machines_[thread].reserve(launch_);
+    cursors_[thread].next.store(start_of(thread), std::memory_order_relaxed);
+  }
   parallel_for(threads, [&](std::int64_t thread) {
-    if (next.load() >= tiles) return;
     TileMachine& machine = machines_[thread];
     machine.begin();
-    for (std::int64_t first = next.fetch_add(share); first < tiles; first = next.fetch_add(share)) {
-      machine.run_row_tiles(first, std::min(first + share, tiles));
+    // Its own range first, and then what is left of the others'.
+    for (int turn = 0; turn < threads; ++turn) {
+      const std::int64_t owner = (thread + turn) % threads;
+      std::atomic<std::int64_t>& next = cursors_[owner].next;
+      const std::int64_t end = start_of(owner + 1);
+      while (next.load(std::memory_order_relaxed) < end) {
+        const std::int64_t first = next.fetch_add(share);
+        if (first < end) machine.run_row_tiles(first, std::min(first + share, end));
+      }
     }
     machine.publish();
   });

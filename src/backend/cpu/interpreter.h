@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <vector>
 
 #include "backend/cpu/tile_machine.h"
@@ -13,6 +15,11 @@ class Interpreter {
   void run(const kernel::Program& program);
 
  private:
+  /// The next tile of a thread's range.
+  struct alignas(64) Cursor {
+    std::atomic<std::int64_t> next;
+  };
+
   void run_tiles(const kernel::Program& program);
   void share_rows(int threads);
   void share_length(int threads);
@@ -23,6 +30,7 @@ class Interpreter {
   kernel::Program as_rows_;
   double unwatched_work_ = 0;
   std::vector<TileMachine> machines_;
+  std::vector<Cursor> cursors_;
 };
 
 }  // namespace plait::cpu

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <charconv>
 #include <chrono>
@@ -58,11 +59,12 @@ class ThreadPool : Pinned {
       return;
     }
     start_workers(helpers);
-    Job job{task, count, helpers};
+    Job job{task, count, helpers, ++serial_, helpers + 1};
     job_ = &job;
     ++generation_;
     generation_.notify_all();
-    work_on(job);
+    work_on(job, 0);
+    for (int thread = helpers; thread > 0; --thread) work_on(job, thread);
 
     // A worker that has yet to wake will find no job, so only those already inside are waited for.
     job_ = nullptr;
@@ -76,13 +78,21 @@ class ThreadPool : Pinned {
     FunctionRef<void(std::int64_t)> task;
     std::int64_t count;
     int helpers;
-    std::atomic<std::int64_t> next = 0;
+    std::uint64_t serial;
+    std::atomic<std::int64_t> next;  // Of the tasks that are no thread's own.
     std::atomic<bool> failed = false;
     std::exception_ptr failure = nullptr;
   };
 
-  static void work_on(Job& job) noexcept {
+  /// The serial of the last job in which a thread's own task has been taken.
+  struct alignas(64) Claim {
+    std::atomic<std::uint64_t> serial = 0;
+  };
+
+  void work_on(Job& job, int thread) noexcept {
     try {
+      if (claims_[thread].serial.exchange(job.serial) != job.serial) job.task(thread);
+      if (job.count == job.helpers + 1) return;
       for (std::int64_t i = job.next++; i < job.count; i = job.next++) job.task(i);
     } catch (...) {
       if (!job.failed.exchange(true)) job.failure = std::current_exception();
@@ -104,13 +114,15 @@ class ThreadPool : Pinned {
       await_change(generation_, seen);
       seen = generation_;
       ++inside_;
-      if (Job* job = job_; job != nullptr && id < job->helpers) work_on(*job);
+      if (Job* job = job_; job != nullptr && id < job->helpers) work_on(*job, id + 1);
       if (--inside_ == 0) inside_.notify_all();
     }
   }
 
   std::atomic<bool> busy_ = false;
   int workers_ = 0;
+  std::uint64_t serial_ = 0;
+  std::array<Claim, kMaxThreads> claims_;
   alignas(64) std::atomic<std::uint32_t> generation_ = 0;
   std::atomic<Job*> job_ = nullptr;
   alignas(64) std::atomic<std::uint32_t> inside_ = 0;

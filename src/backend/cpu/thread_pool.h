@@ -14,7 +14,9 @@ int thread_count();
 void set_thread_count(int count);
 
 /// Runs `task(0)` to `task(count - 1)` in any order, and returns when all have ended. They run on
-/// the calling thread if the pool is busy. If tasks throw, one of the exceptions is passed on.
+/// the calling thread if the pool is busy. A task goes to the thread of its number if that is
+/// awake, so that a run of kernels finds each share of the data in the same core's cache. If tasks
+/// throw, one of the exceptions is passed on.
 void parallel_for(std::int64_t count, FunctionRef<void(std::int64_t)> task);
 
 /// Copies bytes, on all threads if there are many.

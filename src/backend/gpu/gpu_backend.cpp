@@ -95,7 +95,6 @@ void GpuBackend::launch_kernel(Family family, const Kernel& kernel, const How&..
   }
   const Module& module = find_module(key_, [&] { return build(source()); });
   kernel::reach(kernel::FaultPoint::launch);
-  if (std::getenv("X_DRY")) return;
   launch(module,
          {blocks, kernel.threads(), kernel.operations(), arguments_.bytes(), arguments_.touches()});
 }

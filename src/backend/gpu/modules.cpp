@@ -9,8 +9,6 @@ namespace plait::gpu {
 
 std::unique_ptr<Module> GpuBackend::build(const std::string& source) {
   const std::string identity = compiler_identity() + '\n' + source;
-  if (std::getenv("X_DRY") && source.size())
-    fprintf(stderr, "%s", missing_.empty() ? "single\n" : ".");
   const DiskCache disk(cache_folder());
   if (const auto kept = disk.find(identity)) return load(*kept);
   Compiled compiled = compile(source);
@@ -49,7 +47,6 @@ void GpuBackend::prepare(FunctionRef<void()> kernels) {
   try {
     in_mode(Mode::preparing, kernels);
     for (const auto& [key, source] : missing_) jobs.push_back({&key, &source});
-    if (std::getenv("X_DRY") && !jobs.empty()) fprintf(stderr, "wave %zu\n", jobs.size());
     cpu::parallel_for(std::ssize(jobs),
                       [&](std::int64_t i) { jobs[i].module = build(*jobs[i].source); });
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): that kernel's launch will throw it.

@@ -255,7 +255,7 @@ Schedule choose_schedule(const Program& program, const Limits& limits) {
     if (cost_of(program) < kHeavyCost) {
       schedule.items = kFlatItems;
       choose_packing(program, schedule);
-    } else if (static const char* x = std::getenv("X_ITEMS"); x) {
+    } else if (static const char* x = std::getenv("X_ITEMS"); x && program.operands.size() >= 12) {
       schedule.items = std::atoi(x);
     }
     schedule.blocks = ceil_div(program.rows(), std::int64_t{schedule.threads} * schedule.items);

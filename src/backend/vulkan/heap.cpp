@@ -41,8 +41,7 @@ kernel::Memory Heap::allocate(std::int64_t bytes) {
     if (const kernel::Memory memory = cut(chunk, bytes)) return memory;
   }
   // Some drivers would hand out more than they have, and fail later.
-  const std::int64_t room =
-      (std::getenv("X_DRY") ? 80LL << 30 : device_.capabilities.memory) - reserved_;
+  const std::int64_t room = device_.capabilities.memory - reserved_;
   const std::int64_t size = shares && kChunkBytes <= room ? kChunkBytes : bytes;
   if (size > room) return nullptr;
   std::list<Chunk> fresh;

@@ -18,7 +18,7 @@ constexpr int kMaxOperands = 32;
 
 kernel::Properties properties_of(const Capabilities& capabilities) {
   return {.name = capabilities.name,
-          .memory = std::getenv("X_DRY") ? 80LL << 30 : capabilities.memory,
+          .memory = capabilities.memory,
           .dtypes = gpu::dtypes_with(capabilities.has_int64(), capabilities.has_float64),
           .is_software = capabilities.limits.is_software,
           .guards_loads = true,
