@@ -29,8 +29,7 @@ constexpr int kShareOfMemory = 8;
 constexpr double kMaxQueuedHostWork = 0x1p26;
 constexpr double kMaxQueuedGpuWork = 0x1p40;
 constexpr double kOperationsPerByte = 16;
-const std::uint64_t kMaxNodesAfterQueued =
-    std::getenv("X_NODES") ? std::atoll(std::getenv("X_NODES")) : 384;
+constexpr std::uint64_t kMaxNodesAfterQueued = 384;
 constexpr int kMaxQueued = 64;
 
 /// A result of over this share of the memory is made at once, so that its call throws if it is too

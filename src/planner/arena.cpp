@@ -11,7 +11,7 @@ namespace plait::planner {
 namespace {
 
 /// A replay costs about as much as two launches, and must first find its recording.
-const std::int64_t kLeastLaunches = std::getenv("X_LEAST") ? std::atoll(std::getenv("X_LEAST")) : 4;
+constexpr std::int64_t kLeastLaunches = 4;
 
 /// All of a replay's memory is taken at once, while its inputs still live. Kernels that need more
 /// than this run for so long that launching them is no bottleneck.

@@ -10,6 +10,7 @@
 namespace plait::planner {
 namespace {
 
+/// Stores that begin at a multiple of this many elements make a large stencil a fifth faster.
 constexpr std::int64_t kWarp = 32;
 
 /// Where a loop crosses a concat's boundary: after `count` points along one of its axes.

@@ -20,8 +20,7 @@ std::int64_t points_of(const Launch& launch) {
 }
 
 /// Up to here the launches for a loop's edges cost a GPU more than guards on all its loads do.
-const std::int64_t kMaxGuardedElements =
-    std::getenv("X_GUARD") ? std::atoll(std::getenv("X_GUARD")) : 1 << 22;
+constexpr std::int64_t kMaxGuardedElements = 1 << 22;
 
 }  // namespace
 
@@ -35,10 +34,9 @@ std::optional<Step> ProgramSteps::make(std::span<const Target> targets,
   boxes_.assign(1, row_major(first.node->shape()));
 
   using enum Fuser::Splitting;
-  Fuser::Splitting splitting = !flow_.limits().guards_loads              ? anywhere
-                               : first.node->size <= kMaxGuardedElements ? nowhere
-                               : std::getenv("X_NOALIGN")                ? anywhere
-                                                                         : aligned;
+  Fuser::Splitting splitting = anywhere;
+  if (flow_.limits().guards_loads)
+    splitting = first.node->size <= kMaxGuardedElements ? nowhere : aligned;
   Step step;
   while (!boxes_.empty()) {
     const bool may_split =

@@ -35,6 +35,9 @@ constexpr std::int64_t kPackRows = 16;
 /// The least work, in multiplications, that pays for handing a share to another thread.
 constexpr double kWorkPerThread = 200'000;
 
+/// Packing an element of B takes about as long as multiplying it by this many rows.
+constexpr std::int64_t kRowsOfPacking = 16;
+
 /// The largest tile of any microkernel.
 constexpr std::size_t kMaxRows = 8;
 constexpr std::size_t kMaxColumns = 64;
@@ -69,7 +72,7 @@ class Gemm {
         k_(product.k.size() * kParts) {}
 
   void run() const {
-    const double work = static_cast<double>(m_ * n_) * static_cast<double>(k_);
+    const double work = static_cast<double>((m_ + kRowsOfPacking) * n_) * static_cast<double>(k_);
     const auto threads_for = [](double total) {
       return static_cast<int>(std::clamp<double>(total / kWorkPerThread, 1, thread_count()));
     };
@@ -79,7 +82,13 @@ class Gemm {
       return even_part(n_, bytes / (depth * sizeof(T)), kernel_.columns);
     };
     const bool is_small = m_ <= kFewRows || k_ <= kShallow;
-    const std::int64_t width = width_for(is_small ? kOwnBlockBytes : kBlockBBytes);
+    std::int64_t width = width_for(is_small ? kOwnBlockBytes : kBlockBBytes);
+    // Each thread then finds its columns of B in its own cache the next time.
+    const bool deals_columns = batch_ == 1 &&
+                               n_ >= threads * std::max<std::int64_t>(m_, kernel_.columns) &&
+                               m_ <= kFewRows;
+    if (deals_columns)
+      width = round_up(ceil_div(n_, round_up(ceil_div(n_, width), threads)), kernel_.columns);
     const std::int64_t blocks = ceil_div(n_, width);
     const std::int64_t tasks = batch_ * blocks;
     const auto run_tasks = [&](std::int64_t first, std::int64_t last, int helpers) {
@@ -89,7 +98,7 @@ class Gemm {
       }
     };
     if (threads == 1 || (!is_small && blocks > 1) ||
-        (tasks % threads != 0 && tasks < 4 * threads)) {
+        (!deals_columns && tasks % threads != 0 && tasks < 4 * threads)) {
       run_tasks(0, tasks, threads_for(work / static_cast<double>(blocks)));
       return;
     }

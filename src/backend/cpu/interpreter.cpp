@@ -16,10 +16,8 @@ constexpr double kWorkPerThread = 150'000;
 
 /// Kernels over arrays of one size take as many threads, one for so many bytes, whatever their
 /// work. Each core then finds in its own cache what the last kernel left there.
-const std::int64_t kBytesPerThread =
-    (std::getenv("X_BYTES") ? std::atoi(std::getenv("X_BYTES")) : 32) * kKiB;
-const std::int64_t kLeastSharedBytes =
-    (std::getenv("X_SHARED") ? std::atoi(std::getenv("X_SHARED")) : 384) * kKiB;
+constexpr std::int64_t kBytesPerThread = 32 * kKiB;
+constexpr std::int64_t kLeastSharedBytes = 384 * kKiB;
 
 /// More shares than threads even out the threads' speeds; fewer keep their streams long.
 constexpr std::int64_t kSharesPerThread = 8;
@@ -34,6 +32,7 @@ constexpr double kWorkOfLaunch = 20'000;
 
 int threads_for(const kernel::Program& program, double work) {
   double wanted = work / kWorkPerThread;
+  // Less work than this cannot touch so many bytes.
   if (work * sizeof(std::int64_t) >= static_cast<double>(kLeastSharedBytes)) {
     std::int64_t bytes = 0;
     for (const kernel::Operand& operand : program.operands) {

@@ -30,21 +30,12 @@ constexpr std::int64_t kLeastLibraryGemv = 8'000'000;
 
 /// With fewer for each thread of the device, a product has too few tiles to fill it, and runs
 /// sooner as a Program.
-const std::int64_t kLeastTiledShare =
-    std::getenv("X_PROG") ? std::atoll(std::getenv("X_PROG")) : 16;
-
-/// With fewer, cuBLASLt's float32 kernels can take several times as long as plait's own.
-const std::int64_t kLeastLibraryShare =
-    std::getenv("X_OWN") ? std::atoll(std::getenv("X_OWN")) : 64;
+constexpr std::int64_t kLeastTiledShare = 8;
 
 /// Each other form of product would need a kernel of its own compiled.
 bool is_plain(const kernel::Contraction& product) {
   return std::max({product.batch.rank(), product.m.rank(), product.n.rank(), product.k.rank()}) <=
          1;
-}
-
-bool has_fewer_multiplications(const kernel::Contraction& product, std::int64_t count) {
-  return kernel::kRoles[2].size(product) < count / product.k.size();
 }
 
 bool is_matrix_times_vector(const kernel::Contraction& product) {
@@ -118,17 +109,12 @@ bool GpuBackend::try_library(const kernel::Contraction& product) {
 
 void GpuBackend::run(const kernel::Contraction& product, kernel::Workspace workspace) {
   const bool is_gemv = is_matrix_times_vector(product);
-  const auto is_below = [&](std::int64_t share) {
-    return !limits_.is_software && is_plain(product) && !is_complex(product.dtype) &&
-           has_fewer_multiplications(product, share * limits_.resident_threads);
-  };
-  if (is_gemv ? has_fewer_multiplications(product, kLeastLibraryGemv)
-              : is_below(kLeastTiledShare)) {
+  const bool may_be_small = !limits_.is_software && is_plain(product) && !is_complex(product.dtype);
+  const std::int64_t least = is_gemv        ? kLeastLibraryGemv
+                             : may_be_small ? kLeastTiledShare * limits_.resident_threads
+                                            : 0;
+  if (kernel::kRoles[2].size(product) < least / product.k.size()) {
     run(kernel::as_program(product, limits_.index_dtype), workspace);
-    return;
-  }
-  if (product.dtype == float32 && is_below(kLeastLibraryShare)) {
-    multiply(product, workspace);
     return;
   }
   if (try_library(product)) return;

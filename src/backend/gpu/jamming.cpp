@@ -14,13 +14,16 @@ using kernel::Program;
 using kernel::Value;
 
 /// More rows at once share each load further, and take more registers and compile time.
-const int kRowsAtOnce = std::getenv("X_JAM") ? std::atoi(std::getenv("X_JAM")) : 4;
+constexpr int kRowsAtOnce = 4;
 
 /// Smaller work would leave the device idle, and longer code has few loads beside its arithmetic.
 constexpr std::int64_t kLeastExtent = 1024;
 constexpr std::int64_t kLeastPoints = 1 << 22;
 constexpr std::size_t kMaxInstructions = 64;
+
+/// These keep the copies' arguments within what a launch can take.
 constexpr std::size_t kMaxOperands = 16;
+constexpr int kMaxRank = 6;
 
 /// An outer axis along which nothing that varies within a row varies, or -1.
 int shared_axis(const Program& program) {
@@ -72,8 +75,9 @@ void append_copy(const Program& program, int axis, std::int64_t start, Program& 
 }  // namespace
 
 std::optional<Program> jammed(const Program& program) {
-  if (program.outer_rank == program.rank() || element_count(program.extents) < kLeastPoints ||
-      program.code.size() > kMaxInstructions || program.operands.size() > kMaxOperands ||
+  if (program.outer_rank == program.rank() || program.rank() > kMaxRank ||
+      element_count(program.extents) < kLeastPoints || program.code.size() > kMaxInstructions ||
+      program.operands.size() > kMaxOperands ||
       std::ranges::count(program.code, kernel::Op::guarded_load, &kernel::Instruction::op) > 0) {
     return std::nullopt;
   }

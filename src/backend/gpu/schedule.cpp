@@ -31,7 +31,7 @@ constexpr int kRowItems = 8;
 
 /// A long row gets fewer if an item costs this much, counting an operand as four additions.
 constexpr int kHeavyItemCost = 64;
-const int kHeavyRowItems = std::getenv("X_LITEMS") ? std::atoi(std::getenv("X_LITEMS")) : 4;
+constexpr int kHeavyRowItems = 2;
 
 /// Code of this cost, in additions, is not waiting for memory. It gets one item, to compile sooner.
 constexpr int kHeavyCost = 200;
@@ -216,8 +216,7 @@ void choose_reduction(const Program& program, const Limits& limits, Schedule& sc
   std::int64_t parts = std::min(to_fill, steps / kLeastSteps);
   // Once there is a second launch, a quarter of the filling is worth having however short its
   // parts.
-  static const int x_fill = std::getenv("X_FILL") ? std::atoi(std::getenv("X_FILL")) : 4;
-  if (parts > 1) parts = std::max(parts, std::min(steps, to_fill / x_fill));
+  if (parts > 1) parts = std::max(parts, std::min(steps, to_fill / 4));
   schedule.parts = std::max(parts, ceil_div(steps, kMaxSteps));
   schedule.split = schedule.parts > 1;
   schedule.wide |= rows * schedule.parts >= kNarrowIndexLimit;
@@ -255,8 +254,6 @@ Schedule choose_schedule(const Program& program, const Limits& limits) {
     if (cost_of(program) < kHeavyCost) {
       schedule.items = kFlatItems;
       choose_packing(program, schedule);
-    } else if (static const char* x = std::getenv("X_ITEMS"); x && program.operands.size() >= 12) {
-      schedule.items = std::atoi(x);
     }
     schedule.blocks = ceil_div(program.rows(), std::int64_t{schedule.threads} * schedule.items);
   }

@@ -130,8 +130,7 @@ class StreamBackend : public gpu::GpuBackend {
 
  private:
   /// Each takes registers while its loads are in flight, and room among the 4 KiB of parameters.
-  static inline const int kMaxOperands =
-      std::getenv("X_OPERANDS") ? std::atoi(std::getenv("X_OPERANDS")) : 32;
+  static constexpr int kMaxOperands = 32;
 
   struct Loaded final : gpu::Module {
     explicit Loaded(std::string image) : binary(std::move(image)) {}
