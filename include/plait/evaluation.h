@@ -27,7 +27,7 @@ void synchronize(const Tensor& first, const Rest&... rest) {
 }
 
 /// The kernels that computing `x` would run, with their bytes and operations. Nothing is run.
-/// Matrix products and writes start when they are called, so they are never among them.
+/// Writes and large products start when they are called, so they are never among them.
 std::string explain(const Tensor& x);
 
 /// Calls `formula`, computes its result, and describes every kernel that ran.

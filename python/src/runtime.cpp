@@ -163,7 +163,7 @@ void bind_runtime(nb::module_& m) {
         blocking([all = values_of(tensors)] { all.empty() ? synchronize() : synchronize(all); });
       },
       "Computes these tensors and waits for them; with none, waits for all work that has been "
-      "started.");
+      "started, and for the products, scans and sorts whose results are still needed.");
   m.def(
       "explain",
       [](Like<Tensor, "Tensor | collections.abc.Callable[[], Tensor]"> x) {

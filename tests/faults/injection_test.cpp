@@ -1,4 +1,4 @@
-// Fails each allocation, compile, launch and transfer of some work in turn.
+// Fails each allocation, compile, recording, launch and transfer of some work in turn.
 #include <new>
 
 #include "failing_new.h"
