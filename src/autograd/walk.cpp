@@ -10,7 +10,7 @@
 #include "autograd/finite_operands.h"
 #include "base/fail.h"
 #include "graph/evaluate.h"
-#include "graph/pending_limits.h"
+#include "graph/queueing.h"
 #include "plait/autograd.h"
 #include "plait/creation.h"
 #include "plait/evaluation.h"

@@ -9,6 +9,7 @@
 #include "base/dtypes.h"
 #include "graph/evaluate.h"
 #include "graph/pending_limits.h"
+#include "graph/queueing.h"
 #include "graph/record.h"
 
 namespace plait::graph {

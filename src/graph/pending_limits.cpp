@@ -5,7 +5,6 @@
 #include "base/arithmetic.h"
 #include "graph/evaluate.h"
 #include "plait/error.h"
-#include "plait/settings.h"
 #include "planner/costs.h"
 
 namespace plait::graph {
@@ -22,19 +21,6 @@ constexpr int kMaxPendingOps = 192;
 constexpr int kManyUnreferenced = 16;
 constexpr std::int64_t kFewUnreferencedBytes = 32 * kMiB;
 constexpr int kShareOfMemory = 8;
-
-/// The queue starts once it holds this many operations, which is up to a few milliseconds of a
-/// device's time, or once so many nodes have been recorded. Longer plans have more to compile side
-/// by side and to replay, and keep a GPU waiting longer for their first kernel.
-constexpr double kMaxQueuedHostWork = 0x1p26;
-constexpr double kMaxQueuedGpuWork = 0x1p40;
-constexpr double kOperationsPerByte = 16;
-constexpr std::uint64_t kMaxNodesAfterQueued = 384;
-constexpr int kMaxQueued = 64;
-
-/// A result of over this share of the memory is made at once, so that its call throws if it is too
-/// large.
-constexpr int kLargeShare = 64;
 
 int pending_count(const Node& node) { return std::max(node.pending.depth, node.pending.count); }
 
@@ -120,36 +106,6 @@ void limit_pending_ops(Node& node) {
     if (is_due) evaluate(node);
   }
   relieve_memory(graph);
-}
-
-void queue_call(Node& call, double operations) {
-  Graph& graph = *call.graph;
-  const kernel::Properties& device = graph.context().properties();
-  std::int64_t bytes = call.bytes();
-  bool is_due =
-      !fusion_enabled() || bytes > std::min(device.memory / kLargeShare, device.max_allocation);
-  for (const Edge& edge : call.inputs()) {
-    const Node& input = *edge.source;
-    bytes += (input.is_pending() ? input.size : planner::distinct_elements(input)) *
-             itemsize(input.dtype);
-    if (input.home == nullptr) continue;
-    graph.context().backend().follow_other_streams();
-    is_due = true;
-  }
-  const Graph::Backlog& backlog =
-      graph.enqueue(call, operations + kOperationsPerByte * static_cast<double>(bytes));
-  if (is_due || backlog.count >= kMaxQueued ||
-      call.serial - backlog.first_serial >= kMaxNodesAfterQueued ||
-      backlog.work >= (device.is_host ? kMaxQueuedHostWork : kMaxQueuedGpuWork)) {
-    evaluate(call);
-  }
-}
-
-void evaluate_soon(Node& node) {
-  Graph& graph = *node.graph;
-  const Lock lock(graph);
-  if (!node.is_pending() || Graph::is_queued(node)) return;
-  if (graph.enqueue(node, 0).count >= kMaxQueued) start_queue(graph);
 }
 
 void relieve_memory(Graph& graph) {

@@ -13,14 +13,6 @@ namespace plait::graph {
 /// it.
 void limit_pending_ops(Node& node);
 
-/// Queues a call that takes about `operations`, besides moving its arrays, and evaluates it if that
-/// makes enough work for a plan.
-void queue_call(Node& call, double operations);
-
-/// Queues any value, which is then stored before whatever is recorded later. Unlike evaluating it,
-/// that does not cut a plan short. This one takes the lock itself.
-void evaluate_soon(Node& node);
-
 /// If many buffers are alive only because pending nodes read them, runs the readers of the oldest.
 void relieve_memory(Graph& graph);
 

@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "graph/evaluate.h"
 #include "graph/pending_limits.h"
+#include "graph/queueing.h"
 #include "kernel/program.h"
 #include "plait/settings.h"
 #include "planner/costs.h"

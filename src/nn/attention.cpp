@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "graph/pending_limits.h"
+#include "graph/queueing.h"
 #include "nn/checks.h"
 #include "nn/non_finite.h"
 #include "ops/products.h"

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "graph/pending_limits.h"
+#include "graph/queueing.h"
 #include "ops/subscript.h"
 #include "plait/autograd.h"
 #include "plait/elementwise.h"

@@ -65,12 +65,18 @@ std::optional<Step> ProgramSteps::make(std::span<const Target> targets,
   // The interior goes first, and hides the time that launching the edges takes.
   std::ranges::iter_swap(step.launches.begin(),
                          std::ranges::max_element(step.launches, {}, points_of));
+  add_placements(step, targets, buffers);
+  return step;
+}
 
+void ProgramSteps::add_placements(Step& step, std::span<const Target> targets,
+                                  std::vector<Buffer>& buffers) {
   const std::span<const Fuser::Output> outputs = fuser_.outputs();
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const Node& node = *outputs[i].node;
     if (i < targets.size() && targets[i].buffer != kNone) {
-      if (node.is_pending()) step.placements.push_back({node.id, first.buffer, targets[i].layout});
+      if (node.is_pending())
+        step.placements.push_back({node.id, targets[i].buffer, targets[i].layout});
       continue;
     }
     const bool is_row_major = i >= targets.size() || targets[i].layout.rank() == 0;
@@ -81,7 +87,6 @@ std::optional<Step> ProgramSteps::make(std::span<const Target> targets,
                                may_reuse ? outputs[i].map : kNone});
     buffers.push_back({node.bytes()});
   }
-  return step;
 }
 
 bool ProgramSteps::add_launch(Step& step, std::span<const Target> targets,

@@ -33,6 +33,7 @@ class ProgramSteps {
 
  private:
   bool add_launch(Step& step, std::span<const Target> targets, std::span<const Buffer> buffers);
+  void add_placements(Step& step, std::span<const Target> targets, std::vector<Buffer>& buffers);
   bool is_safe_in_place(const Node& output, Loop::MapId address);
 
   const Dataflow& flow_;

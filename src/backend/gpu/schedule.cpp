@@ -179,8 +179,8 @@ bool suits_columns(const Program& program, const Limits& limits) {
 void choose_reduction(const Program& program, const Limits& limits, Schedule& schedule) {
   const std::int64_t rows = program.rows();
   schedule.passes = kernel::count_passes(program);
-  const bool is_long =
-      program.row_length() > (schedule.passes == 1 ? 1 : kRowItems) * limits.max_threads;
+  const bool is_long = program.row_length() >
+                       std::int64_t{schedule.passes == 1 ? 1 : kRowItems} * limits.max_threads;
   const bool is_heavy = cost_of(program) + 4 * std::ssize(program.operands) >= kHeavyItemCost;
   schedule.items = is_long && is_heavy ? kHeavyRowItems : kRowItems;
   const std::int64_t handfuls = ceil_div(program.row_length(), schedule.items);

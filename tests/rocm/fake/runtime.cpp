@@ -22,7 +22,7 @@ namespace plait::hip {
 struct OpaqueStream {
   /// Runs what was queued until this much has been done in all.
   void advance(std::int64_t goal) {
-    if (is_capturing) throw hipErrorInvalidValue;
+    if (is_capturing) throw Error{hipErrorInvalidValue};
     for (; done < goal && !work.empty(); ++done) {
       work.front()();
       work.pop_front();
