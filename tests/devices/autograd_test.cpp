@@ -253,7 +253,7 @@ TEST_P(FusedBackward, AFormulaOfOneValueSavesNothingMore) {
 TEST_P(FusedBackward, SavedValuesGoAsItPassesAndACheckpointSavesFew) {
   constexpr int kDepth = 16;
   const Tensor w = (sample({32, 32}) / 32).set_requires_grad();
-  const Tensor x = sample({512, 32});
+  const Tensor x = sample({4096, 32});  // Much larger than a kernel's workspace.
   const std::int64_t bytes = x.size() * 4;
   const auto four_layers = [&](Tensor t) {
     for (int i = 0; i < 4; ++i) t = tanh(matmul(std::move(t), w));

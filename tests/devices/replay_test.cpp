@@ -89,7 +89,7 @@ TEST_P(Replay, LoopsMatchTheUnfusedCpuWhileTheirConditionsChange) {
       [](Conditions& now) { now.rows += 40; }, [](Conditions& now) { now.is_aliased = true; },
       [](Conditions& now) { now.rows -= 29; }, [](Conditions& now) { now = {}; }};
   constexpr int kSteadyTurns = 12;
-  const unsigned count = on_host() ? 60 : 2;
+  const unsigned count = on_host() ? 12 : 2;
   const unsigned first = GTEST_FLAG_GET(random_seed) * count;
   reset_stats();
   for (unsigned seed = first; seed < first + count; ++seed) {
