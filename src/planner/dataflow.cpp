@@ -48,6 +48,12 @@ void Dataflow::store(Node& node, std::int32_t storage, const Layout& layout) {
   }
 }
 
+void Dataflow::add_unseen_inputs(const Node& node, std::vector<Node*>& nodes) const {
+  for (Node* input : node.all_inputs()) {
+    if (std::exchange(input->mark.walk, walk_) != walk_) nodes.push_back(input);
+  }
+}
+
 void Dataflow::drop_use(Node& node) {
   --node.uses;
   if (!node.is_alive()) drop_inputs(node);

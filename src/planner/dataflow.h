@@ -75,6 +75,8 @@ class Dataflow : Pinned {
 
   /// Starts a walk, which makes every node's mark stale.
   int begin_walk() { return ++walk_; }
+  /// Appends the inputs that the latest walk has not met, and marks them.
+  void add_unseen_inputs(const Node& node, std::vector<Node*>& nodes) const;
 
  private:
   void drop_inputs(Node& node);

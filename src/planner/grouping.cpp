@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <utility>
 
 #include "planner/costs.h"
 
@@ -46,9 +45,7 @@ std::optional<Formula> formula_of(Dataflow& flow, std::span<Node* const> roots) 
     if (is_output || node.kind == Kind::stored || node.kind == Kind::iota) ++formula.operands;
     formula.hash = (formula.hash * 31 + static_cast<std::size_t>(node.op)) * 31 +
                    static_cast<std::size_t>(node.dtype);
-    for (Node* input : node.all_inputs()) {
-      if (std::exchange(input->mark.walk, walk) != walk) found.push_back(input);
-    }
+    flow.add_unseen_inputs(node, found);
   }
   return formula;
 }

@@ -22,7 +22,7 @@ bool is_batch_axis(const Contract& product, int axis) {
 
 /// Whether all the matrices of its size that a formula loads lie column by column.
 bool loads_only_columns(Dataflow& flow, Node& formula) {
-  const int walk = flow.begin_walk();
+  flow.begin_walk();
   bool loads = false;
   for (std::vector<Node*> open{&formula}; !open.empty();) {
     Node& node = *open.back();
@@ -34,9 +34,7 @@ bool loads_only_columns(Dataflow& flow, Node& formula) {
     } else if (!is_elementwise(node.kind) || node.is_held) {
       return false;
     } else {
-      for (Node* input : node.all_inputs()) {
-        if (std::exchange(input->mark.walk, walk) != walk) open.push_back(input);
-      }
+      flow.add_unseen_inputs(node, open);
     }
   }
   return loads;

@@ -27,14 +27,12 @@ bool mark_resized(Dataflow& flow, const Request& earlier) {
 }
 
 bool reads_resized(Dataflow& flow, std::vector<Node*> open) {
-  const int walk = flow.begin_walk();
+  flow.begin_walk();
   while (!open.empty()) {
     const Node& node = *open.back();
     open.pop_back();
     if (node.is_resized) return true;
-    for (Node* input : node.all_inputs()) {
-      if (std::exchange(input->mark.walk, walk) != walk) open.push_back(input);
-    }
+    flow.add_unseen_inputs(node, open);
   }
   return false;
 }
