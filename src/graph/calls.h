@@ -1,6 +1,7 @@
-// The kernels that are not Programs. They wait in the graph's queue, and start in the order of
-// their recording once there is enough work or something is evaluated. Arguments have been checked,
-// and are on one device, with the dtypes that the kernels take. These take the lock themselves.
+// The kernels that are not Programs. Factorisations and transforms start at once. The others wait
+// in the graph's queue, and start in the order of their recording once there is enough work or
+// something is evaluated. Arguments have been checked, and are on one device, with the dtypes that
+// the kernels take. These take the lock themselves.
 #pragma once
 
 #include <array>

@@ -110,7 +110,7 @@ void limit_pending_ops(Node& node) {
 
 void relieve_memory(Graph& graph) {
   if (!has_too_many_unreferenced(graph)) return;
-  start_queue(graph);
+  start_queue(graph);  // Queued work must run in any case, and may free enough.
   if (!has_too_many_unreferenced(graph)) return;
   // The newer half is likely part of a formula that is still being recorded.
   std::vector<Storage*> oldest;
