@@ -42,6 +42,20 @@ class [[nodiscard]] Autocast {
   std::optional<DType> outer_;
 };
 
+/// While it lives, this thread's float32 products and convolutions, and later their gradients, may
+/// round their operands to 11 bits (TF32). That is several times faster on NVIDIA's matrix units,
+/// through CUDA, and changes nothing on other devices.
+class [[nodiscard]] AllowTf32 {
+ public:
+  explicit AllowTf32(bool allowed = true);
+  ~AllowTf32();
+  AllowTf32(const AllowTf32&) = delete;
+  AllowTf32& operator=(const AllowTf32&) = delete;
+
+ private:
+  bool outer_;
+};
+
 using TensorFunction = std::function<Tensors(const Tensors&)>;
 
 struct Vjp {

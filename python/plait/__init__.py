@@ -16,6 +16,7 @@ from . import linalg as linalg
 from . import nn as nn
 from . import random as random
 from . import webgpu as webgpu
+from ._autograd import allow_tf32 as allow_tf32
 from ._autograd import autocast as autocast
 from ._autograd import checkpoint as checkpoint
 from ._autograd import custom_vjp as custom_vjp

@@ -31,6 +31,15 @@ def autocast(dtype: DTypeLike | None = _core.bfloat16) -> Scope:
     return Scope(lambda: contextlib.closing(_core._Autocast(dtype)))
 
 
+def allow_tf32(allowed: bool = True) -> Scope:
+    """Within it, float32 products and convolutions may round their operands to 11 bits.
+
+    So may their gradients, later. That is several times faster on NVIDIA's matrix units, through
+    CUDA, and changes nothing on other devices.
+    """
+    return Scope(lambda: contextlib.closing(_core._AllowTf32(allowed)))
+
+
 def _as_tensors(tree: Any) -> Any:
     return mapped(lambda item: item if item is None else _core.asarray(item), tree)
 

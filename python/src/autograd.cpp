@@ -113,6 +113,9 @@ void bind_autograd(nb::module_& m, TensorClass& tensor) {
     const std::optional<DType> dtype = DTypeLike{dtypes[0]}.optional();
     std::construct_at(self)->scope.emplace(dtype);
   });
+  bind_guard<AllowTf32>(m, "_AllowTf32", [](Guard<AllowTf32>* self, bool allowed) {
+    std::construct_at(self)->scope.emplace(allowed);
+  });
 
   m.def("_vjp", [](const Function& function, const nb::list& inputs) {
     nb::list kept;

@@ -32,7 +32,8 @@ nn::Reduction reduction_of(std::string_view name) {
 }
 
 void bind_convolutions(nb::module_& m) {
-  for (const auto& [name, conv] : {std::pair("conv1d", &nn::conv1d), {"conv2d", &nn::conv2d}}) {
+  for (const auto& [name, conv] :
+       {std::pair("conv1d", &nn::conv1d), {"conv2d", &nn::conv2d}, {"conv3d", &nn::conv3d}}) {
     m.def(
         name,
         [function = conv](TensorLike x, TensorLike weight, MaybeTensor bias, ShapeLike stride,
@@ -50,6 +51,23 @@ void bind_convolutions(nb::module_& m) {
         "Cross-correlates (batch, channels, space...) with a weight of (out, in / groups, "
         "kernel...). The padding may be 'same'.");
   }
+  for (const auto& [name, conv] : {std::pair("conv_transpose1d", &nn::conv_transpose1d),
+                                   {"conv_transpose2d", &nn::conv_transpose2d},
+                                   {"conv_transpose3d", &nn::conv_transpose3d}}) {
+    m.def(
+        name,
+        [function = conv](TensorLike x, TensorLike weight, MaybeTensor bias, ShapeLike stride,
+                          ShapeLike padding, ShapeLike output_padding, std::int64_t groups,
+                          ShapeLike dilation) {
+          return call(function, gathered(x, weight, bias),
+                      nn::ConvTransposeOptions{Sizes(*stride), Sizes(*padding),
+                                               Sizes(*output_padding), Sizes(*dilation), groups});
+        },
+        "x"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0,
+        "output_padding"_a = 0, "groups"_a = 1, "dilation"_a = 1,
+        "The gradient of a convolution with respect to its input, as a layer that makes space "
+        "larger. The weight is (in, out / groups, kernel...).");
+  }
 }
 
 void bind_pooling(nb::module_& m) {
@@ -58,8 +76,9 @@ void bind_pooling(nb::module_& m) {
     return nn::PoolOptions{step ? std::optional(Sizes(*step)) : std::nullopt, Sizes(*padding),
                            ceil_mode, counts};
   };
-  for (const auto& [name, pool] :
-       {std::pair("max_pool1d", &nn::max_pool1d), {"max_pool2d", &nn::max_pool2d}}) {
+  for (const auto& [name, pool] : {std::pair("max_pool1d", &nn::max_pool1d),
+                                   {"max_pool2d", &nn::max_pool2d},
+                                   {"max_pool3d", &nn::max_pool3d}}) {
     m.def(
         name,
         [=, function = pool](TensorLike x, ShapeLike kernel, ShapeLike stride, ShapeLike padding,
@@ -70,8 +89,9 @@ void bind_pooling(nb::module_& m) {
         "x"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, nb::kw_only(),
         "ceil_mode"_a = false, "The largest element of each window.");
   }
-  for (const auto& [name, pool] :
-       {std::pair("avg_pool1d", &nn::avg_pool1d), {"avg_pool2d", &nn::avg_pool2d}}) {
+  for (const auto& [name, pool] : {std::pair("avg_pool1d", &nn::avg_pool1d),
+                                   {"avg_pool2d", &nn::avg_pool2d},
+                                   {"avg_pool3d", &nn::avg_pool3d}}) {
     m.def(
         name,
         [=, function = pool](TensorLike x, ShapeLike kernel, ShapeLike stride, ShapeLike padding,

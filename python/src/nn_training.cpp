@@ -57,6 +57,14 @@ Alias parameter_from(const Tensor& value, bool requires_grad) {
 
 Values first_state(nn::Module&& layer) { return layer.state_dict(); }  // NOLINT(*-not-moved)
 
+template <class Convolution>
+void bind_first_state(nb::module_& m, const char* name) {
+  using Count = std::int64_t;
+  m.def(name, [](Count in, Count out, ShapeLike kernel, Count groups, bool bias) {
+    return first_state(Convolution(in, out, nn::Sizes(*kernel), {.groups = groups}, {bias}));
+  });
+}
+
 void bind_state(nb::module_& m) {
   m.def(
       "Parameter", [](TensorLike x, bool required) { return parameter_from(*x, required); }, "x"_a,
@@ -80,11 +88,12 @@ void bind_state(nb::module_& m) {
   using Count = std::int64_t;
   m.def("_linear",
         [](Count in, Count out, bool bias) { return first_state(nn::Linear(in, out, {bias})); });
-  m.def("_conv", [](int rank, Count in, Count out, ShapeLike kernel, Count groups, bool bias) {
-    const nn::Sizes sizes(*kernel);
-    return rank == 1 ? first_state(nn::Conv1d(in, out, sizes, {.groups = groups}, {bias}))
-                     : first_state(nn::Conv2d(in, out, sizes, {.groups = groups}, {bias}));
-  });
+  bind_first_state<nn::Conv1d>(m, "_conv1d");
+  bind_first_state<nn::Conv2d>(m, "_conv2d");
+  bind_first_state<nn::Conv3d>(m, "_conv3d");
+  bind_first_state<nn::ConvTranspose1d>(m, "_conv_transpose1d");
+  bind_first_state<nn::ConvTranspose2d>(m, "_conv_transpose2d");
+  bind_first_state<nn::ConvTranspose3d>(m, "_conv_transpose3d");
   m.def(
       "_embedding",
       [](Count count, Count width, std::optional<Count> padding) {

@@ -6,6 +6,7 @@
 
 #include "base/dtypes.h"
 #include "base/fail.h"
+#include "ops/sliding.h"
 #include "ops/zero_gradients.h"
 #include "plait/autograd.h"
 #include "plait/creation.h"
@@ -55,12 +56,17 @@ Tensor carried_back(Tensor s, const Tensor& x) {
   return s;
 }
 
-/// That of one operand of a product: the product of the gradient and the other operand.
-Tensor operand_gradient(const tape::Contract& form, const Visit& visit, int operand) {
+/// The product of a gradient and the other operand, which gives the gradient of `operand`.
+Tensor product_with_partner(const tape::Contract& form, int operand, Shape shape, Tensor g,
+                            Tensor partner) {
+  graph::ContractionForm given{form.axes, form.rank,        form.may_copy,
+                               false,     form.allows_tf32, form.slides};
+  if (!form.slides.empty()) {
+    return (operand == 0 ? sliding_by_a : sliding_by_b)("backward", given, std::move(g),
+                                                        std::move(partner), shape);
+  }
   const auto own = operand == 0 ? &ContractionAxis::a : &ContractionAxis::b;
   const auto other = operand == 0 ? &ContractionAxis::b : &ContractionAxis::a;
-  const Tensor& partner = visit.saved[1 - operand];
-  Shape shape = visit.input_shape(operand);
   std::vector<ContractionAxis> kept(shape.size(), {-1, -1});
   std::vector<ContractionAxis> summed;
   for (int i = 0; i < std::ssize(form.axes); ++i) {
@@ -77,22 +83,27 @@ Tensor operand_gradient(const tape::Contract& form, const Visit& visit, int oper
   for (int position = 0; position < shape.size(); ++position) {
     const ContractionAxis axis = kept[position];
     const bool is_absent = axis.a < 0 && axis.b < 0;
-    shape[position] = is_absent ? 1 : axis.extent(visit.gradient().shape(), partner.shape());
+    shape[position] = is_absent ? 1 : axis.extent(g.shape(), partner.shape());
     if (!is_absent) axes.push_back(axis);
   }
-  const auto rank = static_cast<int>(axes.size());
+  given.rank = static_cast<int>(axes.size());
   axes.insert(axes.end(), summed.begin(), summed.end());
+  given.axes = axes;
+  return reshape(primitive::contract("backward", std::move(g), std::move(partner), given), shape);
+}
+
+Tensor operand_gradient(const tape::Contract& form, const Visit& visit, int operand) {
+  const Tensor& partner = visit.saved[1 - operand];
   const DType dtype = visit.step->gradient_dtype();
   // bfloat16 is as fast as float16, and has the range that gradients need.
   const DType narrow = dtype == visit.step->dtype ? dtype : bfloat16;
   const auto product = [&](Tensor g, Tensor factor) {
-    return reshape(
-        primitive::contract("backward", astype(std::move(g), narrow),
-                            astype(std::move(factor), narrow), {axes, rank, form.may_copy}),
-        shape);
+    return product_with_partner(form, operand, visit.input_shape(operand),
+                                astype(std::move(g), narrow), astype(std::move(factor), narrow));
   };
   const Tensor& g = visit.gradient();
-  if (form.rank == 0 && summed.empty() && narrow == dtype) {
+  if (form.rank == 0 && partner.size() == element_count(visit.input_shape(operand)) &&
+      narrow == dtype) {
     // That of a dot product is a multiplication, in which a zero on either side wins.
     const Tensor slope = product(ones_like(g), conj(partner));
     return zero_where((g == 0) | (slope == 0), g * slope);

@@ -167,4 +167,41 @@ std::optional<Layout> reshaped(const Layout& layout, const Shape& shape) {
   return result;
 }
 
+/// The result is affine if each step of `picks` always changes the coordinates in `layout` in the
+/// same way, which is so if none of them ever carries over into the next.
+std::optional<Layout> composed(const Layout& picks, const Layout& layout) {
+  const Layout runs = collapsed(layout);
+  const auto digits_of = [&](std::int64_t index) {
+    Shape digits = runs.shape;
+    for (int axis = runs.rank() - 1; axis >= 0; --axis) {
+      digits[axis] = index % runs.shape[axis];
+      index /= runs.shape[axis];
+    }
+    return digits;
+  };
+  const Shape first = digits_of(picks.offset);
+  Shape lowest = first;
+  Shape highest = first;
+  Layout result{picks.shape, Strides::filled(picks.rank(), 0), position_of(runs, picks.offset)};
+  for (int axis = 0; axis < picks.rank(); ++axis) {
+    const std::int64_t steps = picks.shape[axis] - 1;
+    if (picks.strides[axis] == 0 || steps == 0) continue;
+    const Shape next = digits_of(picks.offset + picks.strides[axis]);
+    for (int digit = 0; digit < runs.rank(); ++digit) {
+      const std::int64_t change = next[digit] - first[digit];
+      if (std::abs(change) > (runs.shape[digit] - 1) / steps) return std::nullopt;
+      (change < 0 ? lowest : highest)[digit] += change * steps;
+      if (lowest[digit] < 0 || highest[digit] >= runs.shape[digit]) return std::nullopt;
+      result.strides[axis] += change * runs.strides[digit];
+    }
+  }
+  return result;
+}
+
+Layout view_of_stored(Layout view, const Layout& stored) {
+  if (!is_row_major(stored)) return composed(view, stored).value_or(view);
+  view.offset += stored.offset;
+  return view;
+}
+
 }  // namespace plait

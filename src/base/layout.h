@@ -72,6 +72,13 @@ Layout windowed(Layout layout, const Window& window);
 /// The same elements under a new shape, if strides can express it.
 std::optional<Layout> reshaped(const Layout& layout, const Shape& shape);
 
+/// `picks` gives row-major positions among the elements of `layout`. This gives where those lie, if
+/// strides can express it.
+std::optional<Layout> composed(const Layout& picks, const Layout& layout);
+
+/// The same, where that is known to be possible.
+Layout view_of_stored(Layout view, const Layout& stored);
+
 /// The position of the element that is `index`-th in row-major order.
 inline std::int64_t position_of(const Layout& layout, std::int64_t index) {
   std::int64_t position = layout.offset;

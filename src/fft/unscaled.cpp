@@ -46,6 +46,7 @@ Tensor of_rows(Tensor x) {
   if (has_kernel(Form::forward, x, length))
     return wrap(graph::transform(Form::forward, take_node(x), length));
   const Autocast exact(std::nullopt);
+  const AllowTf32 unrounded(false);
   return portable_transform(std::move(x));
 }
 

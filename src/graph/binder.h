@@ -21,15 +21,17 @@ class Binder {
     for (const planner::Slot& slot : launch.slots) {
       kernel::Origin start;
       if (slot.value != planner::kNone) {
-        start = {nodes[slot.value]->storage->memory(), nodes[slot.value]->layout.offset};
+        Storage& storage = *nodes[slot.value]->storage;
+        start = {storage.memory(), nodes[slot.value]->layout.offset,
+                 storage.is_exposed || storage.buffer.is_borrowed() ? nullptr : &storage.packed};
       } else if (slot.buffer != planner::kNone) {
         start = start_of(slot.buffer);
       }
-      arrays_.push_back({start.memory, slot.offset + slot.scale * start.offset});
+      arrays_.push_back({start.memory, slot.offset + slot.scale * start.offset, start.packed});
     }
     planner::bind(launch.kernel, arrays_);
     for (const auto [position, constant, part] : launch.scalars)
-      std::get<kernel::Program>(launch.kernel).scalars[position] = nodes[constant]->value[part];
+      planner::scalar_at(launch.kernel, position) = nodes[constant]->value[part];
     return launch.kernel;
   }
 

@@ -14,6 +14,7 @@
 namespace plait::graph {
 
 using planner::ContractionAxis;
+using planner::Slide;
 
 /// A pending call with no inputs yet.
 Ref make_call(Graph& graph, planner::Call call, DType dtype, const Shape& shape);
@@ -23,6 +24,8 @@ struct ContractionForm {
   int rank;                               // The result's.
   bool may_copy = true;                   // See kernel::Contraction.
   bool is_unrounded = false;              // Whether 16-bit floats give their float32 sums.
+  bool allows_tf32 = false;
+  std::span<const Slide> slides = {};
 };
 Ref contract(Ref a, Ref b, const ContractionForm& form, const Shape& shape);
 

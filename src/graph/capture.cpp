@@ -5,6 +5,16 @@
 namespace plait::graph {
 namespace {
 
+bool has_outside_view_or_call(const Node& node) {
+  for (const Edge& edge : node.readers) {
+    const Node& reader = *edge.reader;
+    if (reader.mark.walk != node.mark.walk &&
+        (reader.kind == Kind::view || reader.kind == Kind::call))
+      return true;
+  }
+  return false;
+}
+
 void add_value(planner::Request& request, const Node& node, const Destination* destination) {
   planner::Value value{.kind = node.kind,
                        .dtype = node.dtype,
@@ -20,6 +30,7 @@ void add_value(planner::Request& request, const Node& node, const Destination* d
     value.is_held_by_user = node.is_held_by_user();
     value.is_saved = node.saves > 0;
     value.is_recomputed = node.is_recomputed;
+    value.has_outside_views_or_calls = value.has_outside_readers && has_outside_view_or_call(node);
     for (int i = 0; i < node.arity; ++i) value.inputs[i] = node.input(i).mark.index;
     if (node.kind == Kind::call) request.calls.push_back(*node.call);
   } else if (Storage* storage = node.storage) {
@@ -42,7 +53,7 @@ void add_value(planner::Request& request, const Node& node, const Destination* d
 
 }  // namespace
 
-void Capture::describe(std::span<Node* const> roots, const Destination* destination) {
+void Capture::describe(std::span<Node* const> roots, const Destination* destination, Node* next) {
   Graph& graph = *roots.front()->graph;
   const std::uint64_t walk = graph.begin_walk();
   const auto reach = [&](Node& node) {
@@ -55,8 +66,9 @@ void Capture::describe(std::span<Node* const> roots, const Destination* destinat
   };
   nodes.clear();
   for (Node* root : roots) reach(*root);
-  for (std::size_t next = 0; next < nodes.size();) {
-    const Node& node = *nodes[next++];
+  if (next != nullptr) reach(*next);
+  for (std::size_t i = 0; i < nodes.size();) {
+    const Node& node = *nodes[i++];
     for (const Edge& edge : node.inputs()) {
       reach(*edge.source);
       ++edge.source->mark.inner_uses;

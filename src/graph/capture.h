@@ -17,8 +17,8 @@ struct Destination {
 
 struct Capture {
   /// Describes the roots, which are distinct, and all that is behind them. `destination` may be
-  /// null.
-  void describe(std::span<Node* const> roots, const Destination* destination);
+  /// null, as may `next`, which is described too but is no root.
+  void describe(std::span<Node* const> roots, const Destination* destination, Node* next = nullptr);
 
   planner::Request request;
   std::vector<Node*> nodes;  // One for each of the request's values.

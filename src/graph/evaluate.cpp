@@ -13,9 +13,10 @@ namespace {
 /// Bounds the size of a plan, and the time before its first kernel starts.
 constexpr std::size_t kMaxRoots = 192;
 
-bool plan_and_run(std::span<Node* const> roots, const Destination* destination) {
+bool plan_and_run(std::span<Node* const> roots, const Destination* destination,
+                  Node* next = nullptr) {
   auto& [capture, plans, runner, replayer] = roots.front()->graph->evaluator();
-  capture.describe(roots, destination);
+  capture.describe(roots, destination, next);
   const auto [plan, is_new] = plans.find(capture.request);
   if (is_new) {
     ++runtime::counters().plans_made;
@@ -27,7 +28,7 @@ bool plan_and_run(std::span<Node* const> roots, const Destination* destination) 
 }
 
 /// Runs the queue in one plan with `wanted`. What fails stays pending, for whoever asks for it.
-void try_with_queue(Graph& graph, std::span<Node* const> wanted) {
+void try_with_queue(Graph& graph, std::span<Node* const> wanted, Node* next = nullptr) {
   std::vector<Node*> roots;
   for (Node& node : graph.queue()) roots.push_back(&node);
   std::ranges::reverse(roots);
@@ -36,7 +37,7 @@ void try_with_queue(Graph& graph, std::span<Node* const> wanted) {
   }
   graph.clear_queue();
   try {
-    plan_and_run(roots, nullptr);
+    plan_and_run(roots, nullptr, next);
   } catch (const Error&) {
     return;
   }
@@ -86,8 +87,8 @@ bool evaluate_into(Node& node, Storage& storage, const Layout& layout) {
   return node.is_pending() && plan_and_run({&root, 1}, &destination);
 }
 
-void start_queue(Graph& graph) {
-  if (!graph.queue().empty()) try_with_queue(graph, {});
+void start_queue(Graph& graph, Node* next) {
+  if (!graph.queue().empty()) try_with_queue(graph, {}, next);
 }
 
 void start_all_queues() {

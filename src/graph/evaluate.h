@@ -17,8 +17,9 @@ void evaluate(Node& node);
 /// nothing written there, if its kernel would overwrite what it has yet to read.
 bool evaluate_into(Node& node, Storage& storage, const Layout& layout);
 
-/// Evaluates the queue alone. What fails stays pending, and throws when it is asked for.
-void start_queue(Graph& graph);
+/// Evaluates the queue alone. What fails stays pending, and throws when it is asked for. `next` is
+/// a call that is not yet queued, and whose operands the queue's products may compute in passing.
+void start_queue(Graph& graph, Node* next = nullptr);
 /// The same on every device. This one takes the locks itself.
 void start_all_queues();
 

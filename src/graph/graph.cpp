@@ -122,11 +122,9 @@ void Graph::drop_use(Node& node) noexcept {
 }
 
 void Graph::store(Node& node, Storage& storage, const Layout& layout, std::int64_t shift) noexcept {
-  const std::int64_t start = layout.offset + shift;
-  const auto place = [&](Node& placed, std::int64_t offset) {
+  const auto place = [&](Node& placed) {
     attach(placed, storage);
     placed.kind = Kind::stored;
-    placed.layout.offset = offset;
     placed.pending = {};
     drop_inputs(placed);
   };
@@ -134,23 +132,25 @@ void Graph::store(Node& node, Storage& storage, const Layout& layout, std::int64
   ++node.uses;
   detach(node);
   node.layout.strides = layout.strides;
+  node.layout.offset = layout.offset + shift;
   node.call.reset();
-  place(node, start);
+  place(node);
   for (auto edge = node.readers.begin(); edge != node.readers.end();) {
     Node& reader = *(*edge).reader;
     ++edge;
-    if (reader.kind == Kind::view) place(reader, start + reader.layout.offset);
+    if (reader.kind != Kind::view) continue;
+    reader.layout = view_of_stored(std::move(reader.layout), node.layout);
+    place(reader);
   }
   bury_dead();
   drop_use(node);
 }
 
-const Graph::Backlog& Graph::enqueue(Node& node, double work) {
+void Graph::enqueue(Node& node, double work) {
   if (queue_.empty()) backlog_ = {.first_serial = serial_};
   queue_.push(node);
   ++backlog_.count;
   backlog_.work += work;
-  return backlog_;
 }
 
 void Graph::clear_queue() noexcept {

@@ -61,7 +61,8 @@ class Graph : Pinned {
     double work = 0;
     std::uint64_t first_serial = 0;
   };
-  const Backlog& enqueue(Node& node, double work);
+  void enqueue(Node& node, double work);
+  const Backlog& backlog() const { return backlog_; }
   void clear_queue() noexcept;
 
   /// Starts a walk, which makes every node's mark stale.

@@ -110,8 +110,10 @@ struct Storage : Pinned {
   IntrusiveList<Node, &Node::sibling> nodes;
   int node_count = 0;
   int held_nodes = 0;
-  int sharers = 0;    // See graph/sharing.h.
-  bool lost = false;  // Its nodes looked into other code's memory, and could not be copied.
+  int sharers = 0;          // See graph/sharing.h.
+  bool lost = false;        // Its nodes looked into other code's memory, and could not be copied.
+  bool is_exposed = false;  // Whether other code has been given its address, to write to.
+  std::unique_ptr<kernel::PackedForm> packed;  // See kernel::Origin.
   Link<Storage> unreferenced{};
 
   /// As a node's.

@@ -9,10 +9,11 @@
 namespace plait::graph {
 namespace {
 
-/// The queue starts once it holds this many operations, which is up to a few milliseconds of a
-/// device's time, or once so many nodes have been recorded. Longer plans have more to compile side
-/// by side and to replay, and keep a GPU waiting longer for their first kernel.
-constexpr double kMaxQueuedHostWork = 0x1p26;
+/// The queue starts once it holds this many operations, which is a few milliseconds of a GPU's
+/// time and a tenth of a second of a CPU's, or once so many nodes have been recorded. Longer plans
+/// have more to fuse, to compile side by side and to replay, and keep a GPU waiting longer for
+/// their first kernel.
+constexpr double kMaxQueuedHostWork = 0x1p34;
 constexpr double kMaxQueuedGpuWork = 0x1p40;
 constexpr double kOperationsPerByte = 16;
 constexpr std::uint64_t kMaxNodesAfterQueued = 384;
@@ -38,20 +39,22 @@ void queue_call(Node& call, double operations) {
     graph.context().backend().follow_other_streams();
     is_due = true;
   }
-  const Graph::Backlog& backlog =
-      graph.enqueue(call, operations + kOperationsPerByte * static_cast<double>(bytes));
-  if (is_due || backlog.count >= kMaxQueued ||
-      call.serial - backlog.first_serial >= kMaxNodesAfterQueued ||
+  // The newest call stays, since its epilogue has yet to be recorded.
+  const Graph::Backlog& backlog = graph.backlog();
+  if (backlog.count >= kMaxQueued || call.serial - backlog.first_serial >= kMaxNodesAfterQueued ||
       backlog.work >= (device.is_host ? kMaxQueuedHostWork : kMaxQueuedGpuWork)) {
-    evaluate(call);
+    start_queue(graph, &call);
   }
+  graph.enqueue(call, operations + kOperationsPerByte * static_cast<double>(bytes));
+  if (is_due) evaluate(call);
 }
 
 void evaluate_soon(Node& node) {
   Graph& graph = *node.graph;
   const Lock lock(graph);
   if (!node.is_pending() || Graph::is_queued(node)) return;
-  if (graph.enqueue(node, 0).count >= kMaxQueued) start_queue(graph);
+  graph.enqueue(node, 0);
+  if (graph.backlog().count > kMaxQueued) start_queue(graph);
 }
 
 }  // namespace plait::graph

@@ -24,6 +24,7 @@ void Runner::run(planner::Plan& plan, std::span<Node* const> nodes,
 
   const auto start_of = [&](planner::BufferId id) {
     const Buffer& buffer = open(id);
+    buffer.storage->packed.reset();  // It may be about to be written.
     return kernel::Origin{buffer.storage->memory(), buffer.offset};
   };
   std::span<Step> left = plan.steps;

@@ -265,4 +265,10 @@ void make_exclusive(Ref& target, Leases leases) {
   }
 }
 
+void expose(Ref& target, Leases leases) {
+  make_exclusive(target, leases);
+  target->storage->is_exposed = true;
+  target->storage->packed.reset();
+}
+
 }  // namespace plait::graph

@@ -25,4 +25,7 @@ void scatter(Ref& target, const Layout& place, AxisSet indexed, Ref indices, Ref
 enum class Leases : std::uint8_t { leave, stay };
 void make_exclusive(Ref& target, Leases leases = Leases::leave);
 
+/// The same, before other code is given the address. The lock must be held.
+void expose(Ref& target, Leases leases = Leases::leave);
+
 }  // namespace plait::graph

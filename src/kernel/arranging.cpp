@@ -4,7 +4,6 @@
 #include <cstdlib>
 
 #include "base/arithmetic.h"
-#include "base/dtypes.h"
 
 namespace plait::kernel {
 namespace {
@@ -48,10 +47,9 @@ AxisGroup interleaved(const AxisGroup& given, Strides AxisGroup::* first,
   // What is outside follows the second, whose runs so grow on.
   AxisGroup outer;
   for (int axis = 0; axis < split; ++axis) outer.append(group, axis);
-  outer.append(group.extents[split] / inner, group.a[split] * inner, group.b[split] * inner,
-               group.c[split] * inner);
+  outer.append(group, split, group.extents[split] / inner, inner);
   AxisGroup result = outer.sorted_by(second);
-  result.append(inner, group.a[split], group.b[split], group.c[split]);
+  result.append(group, split, inner, 1);
   for (int axis = split + 1; axis < group.rank(); ++axis) result.append(group, axis);
   return result;
 }
@@ -73,24 +71,6 @@ void arrange(Contraction& product, AxisGroup Contraction::* member, const Role& 
         (second_cares && !second_is_small) || second.size(product) > first.size(product);
     group = group.sorted_by(second_leads ? second.strides : first.strides);
   }
-}
-
-/// The copy between a tensor as two products have it.
-Program copy_between(const Role& role, const Contraction& from, const Contraction& to) {
-  const int parts = part_count(from.dtype);
-  const auto along_all = [&](const Contraction& product, Shape AxisGroup::* member) {
-    return joined(joined(product.batch.*member, (product.*role.rows).*member),
-                  (product.*role.columns).*member);
-  };
-  const auto operand = [&](const Contraction& product) {
-    Strides strides = along_all(product, role.strides);
-    for (std::int64_t& stride : strides) stride *= parts;
-    const Origin& origin = product.*role.origin;
-    return Operand{origin.memory, real_type(product.dtype_of(origin)), origin.offset * parts,
-                   joined(strides, {1})};
-  };
-  return copy_program(joined(along_all(from, &AxisGroup::extents), {parts}), operand(from),
-                      operand(to));
 }
 
 }  // namespace
@@ -153,36 +133,6 @@ Contraction with_outer_axes_batched(Contraction product) {
     *group = std::move(last);
   }
   return product;
-}
-
-Staged::Staged(const Contraction& original, RoleSet copied, Workspace workspace)
-    : product(original) {
-  for (std::size_t i = 0; i < kRoles.size(); ++i) {
-    const Role& role = kRoles[i];
-    if (!copied[i]) continue;
-    product.*role.origin = {
-        workspace(role.size(original) * itemsize(original.dtype_of(original.*role.origin)))};
-    // An operand keeps its fastest group, so that the copy is in runs where it can be.
-    const bool by_rows = i < 2 && role.fastest_group(original) == role.rows;
-    std::int64_t stride = 1;
-    for (const auto member : {by_rows ? role.rows : role.columns,
-                              by_rows ? role.columns : role.rows, &Contraction::batch}) {
-      AxisGroup& group = product.*member;
-      for (int axis = group.rank() - 1; axis >= 0; --axis) {
-        (group.*role.strides)[axis] = std::exchange(stride, stride * group.extents[axis]);
-      }
-    }
-    if (i < 2) {
-      before.push_back(copy_between(role, original, product));
-    } else {
-      after = copy_between(role, product, original);
-    }
-  }
-  for (AxisGroup* group : {&product.batch, &product.m, &product.n, &product.k}) {
-    AxisGroup merged;
-    for (int axis = 0; axis < group->rank(); ++axis) merged.append(*group, axis);
-    *group = std::move(merged);
-  }
 }
 
 }  // namespace plait::kernel

@@ -1,12 +1,9 @@
-// The same Contraction with its axes in another order, or with some operands copied to a plainer
-// one.
+// The same Contraction with its axes in another order.
 #pragma once
 
 #include <array>
-#include <optional>
-#include <vector>
 
-#include "kernel/backend.h"
+#include "kernel/contraction.h"
 
 namespace plait::kernel {
 
@@ -43,14 +40,5 @@ Contraction arranged_for_blas(const Contraction& product);
 
 /// With all but the last axis of m and of n in the batch.
 Contraction with_outer_axes_batched(Contraction product);
-
-/// A product of which some operands are plain copies in a workspace.
-struct Staged {
-  Staged(const Contraction& original, RoleSet copied, Workspace workspace);
-
-  std::vector<Program> before;
-  Contraction product;
-  std::optional<Program> after;
-};
 
 }  // namespace plait::kernel

@@ -2,28 +2,46 @@
 
 #include <algorithm>
 #include <tuple>
-
 #include <utility>
 
-#include "base/dtypes.h"
-
 namespace plait::kernel {
+namespace {
 
-void AxisGroup::append(std::int64_t extent, std::int64_t in_a, std::int64_t in_b,
-                       std::int64_t in_c) {
-  if (extent == 1) return;
-  if (rank() > 0 && a.back() == in_a * extent && b.back() == in_b * extent &&
-      c.back() == in_c * extent) {
-    extents.back() *= extent;
-    a.back() = in_a;
-    b.back() = in_b;
-    c.back() = in_c;
-    return;
+/// Calls `visit` with each list of strides of one group, and that of a like group.
+template <class Visit>
+void for_each_strides(AxisGroup& group, const AxisGroup& other, const Visit& visit) {
+  visit(group.a, other.a);
+  visit(group.b, other.b);
+  visit(group.c, other.c);
+  for (std::size_t tensor = 0; tensor < other.others.size(); ++tensor) {
+    group.others[tensor].resize(other.others[tensor].size());
+    for (std::size_t i = 0; i < other.others[tensor].size(); ++i)
+      visit(group.others[tensor][i], other.others[tensor][i]);
   }
-  extents.push_back(extent);
-  a.push_back(in_a);
-  b.push_back(in_b);
-  c.push_back(in_c);
+}
+
+}  // namespace
+
+const Strides& AxisGroup::strides(int tensor, int number) const {
+  if (number > 0 && rank() > 0) return others[tensor][number - 1];
+  return tensor == 0 ? a : tensor == 1 ? b : c;
+}
+
+void AxisGroup::append(const AxisGroup& other, int axis, std::int64_t extent, std::int64_t step) {
+  if (extent == 1) return;
+  bool merges = rank() > 0;
+  for_each_strides(*this, other, [&](const Strides& own, const Strides& given) {
+    merges = merges && own.back() == given[axis] * step * extent;
+  });
+  if (merges) {
+    extents.back() *= extent;
+  } else {
+    extents.push_back(extent);
+  }
+  for_each_strides(*this, other, [&](Strides& own, const Strides& given) {
+    if (!merges) own.push_back(0);
+    own.back() = given[axis] * step;
+  });
 }
 
 AxisGroup AxisGroup::sorted_by(Strides AxisGroup::* strides) const {
@@ -41,40 +59,12 @@ AxisGroup AxisGroup::sorted_by(Strides AxisGroup::* strides) const {
 Contraction transposed(Contraction contraction) {
   std::swap(contraction.a, contraction.b);
   std::swap(contraction.m, contraction.n);
+  std::swap(contraction.fused[0], contraction.fused[1]);
   for (AxisGroup* group : {&contraction.batch, &contraction.m, &contraction.n, &contraction.k}) {
     std::swap(group->a, group->b);
+    std::swap(group->others[0], group->others[1]);
   }
   return contraction;
-}
-
-Program as_program(const Contraction& contraction, DType widest_integer) {
-  const DType dtype = contraction.dtype;
-  const auto along_all = [&](Shape AxisGroup::* member) {
-    return joined(joined(contraction.batch.*member, contraction.m.*member),
-                  joined(contraction.n.*member, contraction.k.*member));
-  };
-  Program program{.may_abandon = true};
-  program.extents = along_all(&AxisGroup::extents);
-  const auto operand = [&](const Origin& origin, Strides AxisGroup::* strides) {
-    return program.add(
-        {origin.memory, contraction.dtype_of(origin), origin.offset, along_all(strides)});
-  };
-  const auto cast = [&](Value value, DType to) {
-    return to == compute_type(program.code[value].dtype) ? value
-                                                         : program.emit(Op::cast, to, {value});
-  };
-
-  const DType wide = is_integer(dtype) ? widest_integer : compute_type(dtype);
-  const Value a = program.emit(Op::load, dtype, {operand(contraction.a, &AxisGroup::a)});
-  const Value b = program.emit(Op::load, dtype, {operand(contraction.b, &AxisGroup::b)});
-  Value result = program.emit(Op::multiply, compute_type(dtype), {a, b});
-  if (contraction.k.rank() > 0) result = program.emit(Op::sum, wide, {cast(result, wide)});
-  result = cast(result, contraction.result_dtype());
-  program.stores.push_back({result, operand(contraction.c, &AxisGroup::c)});
-
-  const int reduced = contraction.k.rank();
-  normalise(program, joined(Shape::filled(program.rank() - reduced, 0), Shape::filled(reduced, 1)));
-  return program;
 }
 
 }  // namespace plait::kernel

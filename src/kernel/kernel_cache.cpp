@@ -8,11 +8,15 @@
 
 namespace plait::kernel {
 
-void Key::add_structure(const Program& program) {
+void Key::add_code(const Program& program) {
   add(program.code.size(), program.stores.size(), program.operands.size());
   for (const Instruction& instruction : program.code)
     add(std::bit_cast<std::uint64_t>(instruction));
   for (const Store& store : program.stores) add(std::bit_cast<std::uint32_t>(store));
+}
+
+void Key::add_structure(const Program& program) {
+  add_code(program);
   for (const Operand& operand : program.operands) add(operand.dtype, level_of(program, operand));
 }
 

@@ -23,7 +23,9 @@ class Key {
     (words_.push_back(static_cast<std::uint64_t>(fields)), ...);
   }
 
-  /// Adds the code, the stores, and each operand's dtype and level.
+  /// Adds the code and the stores.
+  void add_code(const Program& program);
+  /// Adds those, and each operand's dtype and level.
   void add_structure(const Program& program);
 
   bool operator==(const Key&) const = default;

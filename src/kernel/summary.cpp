@@ -1,5 +1,6 @@
 #include "kernel/summary.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/fail.h"
@@ -16,13 +17,56 @@ std::string list_instruction(const Program& program, std::size_t at) {
   const Instruction& instruction = program.code[at];
   std::string line = text("  %{} = {} {}", at, info(instruction.op).name, instruction.dtype);
   for (const Value input : instruction.inputs()) line += text(" %{}", input);
-  if (has_operand(instruction.op)) {
+  if (has_operand(instruction.op) && program.rank() > 0) {
     line += text(" strides {}", program.operands[instruction.slot()].strides);
   }
   return line + '\n';
 }
 
+/// A load, and a store, of the Contraction's own tensor are named for it.
+std::string list_fused(const Fused& fused, std::string_view name) {
+  std::string listing;
+  if (!fused.bounds.empty())
+    listing = text("  {} is padded along {} axes\n", name, fused.bounds.size());
+  const Program& formula = fused.formula;
+  for (std::size_t i = 0; i < formula.code.size(); ++i) {
+    const bool is_own = formula.code[i].op == Op::load && formula.code[i].slot() == 0;
+    listing += is_own ? text("  %{} = {}\n", i, name) : list_instruction(formula, i);
+  }
+  for (const Store& store : formula.stores) {
+    listing += store.operand == 0 ? text("  {} = %{}\n", name, store.value)
+                                  : text("  store %{}\n", store.value);
+  }
+  return listing;
+}
+
 }  // namespace
+
+int cost_of(const Program& program) {
+  int cost = 0;
+  for (const Instruction& instruction : program.code) cost += info(instruction.op).cost;
+  return cost;
+}
+
+std::int64_t bytes_moved(const Contraction& product, int tensor) {
+  const auto bytes_of = [&](int number, DType dtype) {
+    Layout layout;
+    for (const AxisGroup* group : {&product.batch, &product.m, &product.n, &product.k}) {
+      layout = {joined(layout.shape, group->extents),
+                joined(layout.strides, group->strides(tensor, number))};
+    }
+    const auto [low, high] = span_of(layout);
+    return std::min(high - low + 1, element_count(without_broadcast(layout).shape)) *
+           itemsize(dtype);
+  };
+  const Program& formula = product.fused[tensor].formula;
+  if (formula.code.empty()) return bytes_of(0, tensor < 2 ? product.dtype : product.result_dtype());
+  std::int64_t bytes = 0;
+  for (int i = 1; i < std::ssize(formula.operands); ++i) {
+    if (formula.operands[i].memory != nullptr) bytes += bytes_of(i, formula.operands[i].dtype);
+  }
+  return bytes;
+}
 
 std::int64_t bytes_written(const Program& program) {
   std::int64_t bytes = 0;
@@ -33,8 +77,11 @@ std::int64_t bytes_written(const Program& program) {
 }
 
 std::int64_t bytes_written(const Contraction& contraction) {
-  return contraction.batch.size() * contraction.m.size() * contraction.n.size() *
-         itemsize(contraction.result_dtype());
+  const Program& epilogue = contraction.fused[2].formula;
+  std::int64_t each = epilogue.code.empty() ? itemsize(contraction.result_dtype()) : 0;
+  for (const Store& store : epilogue.stores)
+    each += itemsize(epilogue.operands[store.operand].dtype);
+  return contraction.batch.size() * contraction.m.size() * contraction.n.size() * each;
 }
 
 std::int64_t bytes_written(const Scatter& scatter) {
@@ -104,8 +151,12 @@ std::string describe(const Contraction& contraction) {
   const std::int64_t k = contraction.k.size();
   return text("contraction of {} with batch {}, m {}, n {}, k {}: ", contraction.dtype, batch, m, n,
               k) +
-         costs(batch * (m + n) * k * itemsize(contraction.dtype), bytes_written(contraction),
-               2 * static_cast<double>(batch * m * n) * static_cast<double>(k));
+         costs(bytes_moved(contraction, 0) + bytes_moved(contraction, 1) +
+                   bytes_moved(contraction, 2) - bytes_written(contraction),
+               bytes_written(contraction),
+               2 * static_cast<double>(batch * m * n) * static_cast<double>(k)) +
+         list_fused(contraction.fused[0], "a") + list_fused(contraction.fused[1], "b") +
+         list_fused(contraction.fused[2], "product");
 }
 
 std::string describe(const Scatter& scatter) {

@@ -8,6 +8,12 @@
 
 namespace plait::kernel {
 
+/// Of one point of its loop, in additions.
+int cost_of(const Program& program);
+
+/// Of one of a Contraction's tensors or, if it has a formula, of what that loads and stores.
+std::int64_t bytes_moved(const Contraction& product, int tensor);
+
 std::int64_t bytes_written(const Program& program);
 std::int64_t bytes_written(const Contraction& contraction);
 std::int64_t bytes_written(const Scatter& scatter);

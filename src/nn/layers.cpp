@@ -13,13 +13,19 @@ namespace plait::nn {
 namespace {
 
 /// A weight of shape (out, in, kernel...), and its bias, within 1 / sqrt(fan in) of zero.
-void start(Affine& layer, std::string_view name, const Shape& shape, Bias bias) {
+void start(Affine& layer, std::string_view name, const Shape& shape, Bias bias,
+           std::int64_t outputs) {
   check_shape(name, shape);
   const std::int64_t fan = element_count(sub_shape(shape, 1, shape.size()));
   const double bound = fan == 0 ? 0 : 1 / std::sqrt(static_cast<double>(fan));
   random::Generator& generator = random::default_generator();
   layer.weight = Parameter(generator.uniform(shape, -bound, bound));
-  if (bias.is_present) layer.bias = Parameter(generator.uniform({shape[0]}, -bound, bound));
+  if (bias.is_present) layer.bias = Parameter(generator.uniform({outputs}, -bound, bound));
+}
+
+void check_groups(std::string_view name, std::int64_t in, std::int64_t out, std::int64_t groups) {
+  if (groups < 1 || in % groups != 0 || out % groups != 0)
+    fail<ValueError>("{}: {} and {} channels do not both make {} groups", name, in, out, groups);
 }
 
 void start_as_identity(Affine& layer, const Shape& shape, Bias bias) {
@@ -30,22 +36,37 @@ void start_as_identity(Affine& layer, const Shape& shape, Bias bias) {
 }  // namespace
 
 Linear::Linear(std::int64_t in, std::int64_t out, Bias with) {
-  start(*this, "Linear", {out, in}, with);
+  start(*this, "Linear", {out, in}, with, out);
 }
 
 template <int rank>
 Conv<rank>::Conv(std::int64_t in, std::int64_t out, const Sizes& kernel, ConvOptions how, Bias with)
     : options(std::move(how)) {
   const std::string name = text("Conv{}d", rank);
-  const std::int64_t groups = options.groups;
-  if (groups < 1 || in % groups != 0 || out % groups != 0)
-    fail<ValueError>("{}: {} and {} channels do not both make {} groups", name, in, out, groups);
-  start(*this, name, joined({out, in / groups}, resolve_sizes(name, "kernel", kernel, rank, 1)),
-        with);
+  check_groups(name, in, out, options.groups);
+  start(*this, name,
+        joined({out, in / options.groups}, resolve_sizes(name, "kernel", kernel, rank, 1)), with,
+        out);
 }
 
 template struct Conv<1>;
 template struct Conv<2>;
+template struct Conv<3>;
+
+template <int rank>
+ConvTranspose<rank>::ConvTranspose(std::int64_t in, std::int64_t out, const Sizes& kernel,
+                                   ConvTransposeOptions how, Bias with)
+    : options(std::move(how)) {
+  const std::string name = text("ConvTranspose{}d", rank);
+  check_groups(name, in, out, options.groups);
+  start(*this, name,
+        joined({in, out / options.groups}, resolve_sizes(name, "kernel", kernel, rank, 1)), with,
+        out);
+}
+
+template struct ConvTranspose<1>;
+template struct ConvTranspose<2>;
+template struct ConvTranspose<3>;
 
 Embedding::Embedding(std::int64_t count, std::int64_t width, std::optional<std::int64_t> padding)
     : padding_index(padding) {

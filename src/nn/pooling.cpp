@@ -153,11 +153,17 @@ Tensor max_pool1d(Tensor x, const Sizes& kernel, const PoolOptions& options) {
 Tensor max_pool2d(Tensor x, const Sizes& kernel, const PoolOptions& options) {
   return max_pool("max_pool2d", 2, std::move(x), kernel, options);
 }
+Tensor max_pool3d(Tensor x, const Sizes& kernel, const PoolOptions& options) {
+  return max_pool("max_pool3d", 3, std::move(x), kernel, options);
+}
 Tensor avg_pool1d(Tensor x, const Sizes& kernel, const PoolOptions& options) {
   return avg_pool("avg_pool1d", 1, std::move(x), kernel, options);
 }
 Tensor avg_pool2d(Tensor x, const Sizes& kernel, const PoolOptions& options) {
   return avg_pool("avg_pool2d", 2, std::move(x), kernel, options);
+}
+Tensor avg_pool3d(Tensor x, const Sizes& kernel, const PoolOptions& options) {
+  return avg_pool("avg_pool3d", 3, std::move(x), kernel, options);
 }
 
 Tensor adaptive_max_pool1d(Tensor x, const Sizes& size) {

@@ -7,19 +7,30 @@
 
 namespace plait::nn {
 
+Shape Windows::positions(std::string_view name, const Shape& shape) const {
+  Shape counts;
+  for (int axis = 0; axis < rank(); ++axis) {
+    const std::int64_t room = shape[shape.size() - rank() + axis] + padding[axis].before +
+                              padding[axis].after - span(axis);
+    if (room < 0) {
+      fail<ShapeError>(
+          "{}: a kernel of {}, dilated by {}, is larger than shape {} with its padding", name,
+          kernel, dilation, shape);
+    }
+    counts.push_back(room / stride[axis] + 1);
+  }
+  return counts;
+}
+
 Tensor Windows::over(std::string_view name, Tensor x, const Scalar& fill) const {
   const int first = x.ndim() - rank();
+  const Shape counts = positions(name, x.shape());
   std::vector<Padding> widths(first);
-  for (int axis = 0; axis < rank(); ++axis) {
-    widths.push_back(padding[axis]);
-    if (x.shape(first + axis) + padding[axis].before + padding[axis].after >= span(axis)) continue;
-    fail<ShapeError>("{}: a kernel of {}, dilated by {}, is larger than shape {} with its padding",
-                     name, kernel, dilation, x.shape());
-  }
+  widths.insert(widths.end(), padding.begin(), padding.end());
   return primitive::view(pad(std::move(x), widths, PadMode::constant, fill), [&](Layout layout) {
     for (int axis = 0; axis < rank(); ++axis) {
       layout.append(kernel[axis], layout.strides[first + axis] * dilation[axis]);
-      layout.shape[first + axis] = (layout.shape[first + axis] - span(axis)) / stride[axis] + 1;
+      layout.shape[first + axis] = counts[axis];
       layout.strides[first + axis] *= stride[axis];
     }
     return layout;
@@ -33,7 +44,10 @@ Tensor positions(const Tensor& beside, std::int64_t count, int after) {
 void check_spatial(std::string_view name, const Tensor& x, int rank) {
   if (x.ndim() == rank + 1 || x.ndim() == rank + 2) return;
   fail<ShapeError>("{}: shape {} is not (batch, channels, {}), with or without the batch", name,
-                   x.shape(), rank == 1 ? "length" : "height, width");
+                   x.shape(),
+                   rank == 1   ? "length"
+                   : rank == 2 ? "height, width"
+                               : "depth, height, width");
 }
 
 }  // namespace plait::nn

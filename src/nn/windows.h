@@ -17,7 +17,10 @@ struct Windows {
   int rank() const { return kernel.size(); }
   std::int64_t span(int axis) const { return dilation[axis] * (kernel[axis] - 1) + 1; }
 
-  /// Shape (..., positions..., taps...). Throws ShapeError, blamed on `name`, if not one fits.
+  /// How many fit along each of the last axes. Throws ShapeError, blamed on `name`, if none do.
+  Shape positions(std::string_view name, const Shape& shape) const;
+
+  /// Shape (..., positions..., taps...).
   Tensor over(std::string_view name, Tensor x, const Scalar& fill) const;
 };
 

@@ -1,10 +1,12 @@
 // The kernels that are not Programs, as the graph records them. Their inputs are stored first.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <variant>
+#include <vector>
 
-#include "base/shapes.h"
+#include "base/layout.h"
 #include "kernel/factorisation.h"
 #include "kernel/fourier.h"
 #include "kernel/op.h"
@@ -23,11 +25,44 @@ struct ContractionAxis {
   }
 };
 
+/// Two axes of a product that are one axis of `b`, as a convolution's positions and taps are. The
+/// coordinate there is `start`, plus each one's times its step. Past either end `b` is zero.
+struct Slide {
+  int kept;    // An axis of the result, which `a` lacks.
+  int summed;  // It has the extent that it has in `a`.
+  std::int64_t kept_step;
+  std::int64_t summed_step;
+  std::int64_t start;
+  std::int64_t count;  // The extent of `kept`.
+
+  bool operator==(const Slide&) const = default;
+};
+
+/// Whether an operand of a sliding product can be read where it lies, and is fast to read there.
+inline bool suits_sliding(const Layout& layout) {
+  const Layout runs = collapsed(layout);
+  return runs.rank() == 0 || (runs.strides.back() == 1 && std::ranges::min(runs.strides) > 0);
+}
+
 /// A product of two inputs. The axes are the result's, and then those that are summed.
 struct Contract {
   Shape in_a;  // `ContractionAxis::a` of each.
   Shape in_b;
+  std::vector<Slide> slides;
   bool may_copy;
+  bool allows_tf32;
+
+  /// `rank` is the result's.
+  Shape summed_extents(const Shape& a, const Shape& b, int rank) const {
+    Shape extents;
+    for (int i = rank; i < in_a.size(); ++i) {
+      const bool is_sliding = std::ranges::count(slides, i, &Slide::summed) > 0;
+      extents.push_back(
+          ContractionAxis{static_cast<int>(in_a[i]), is_sliding ? -1 : static_cast<int>(in_b[i])}
+              .extent(a, b));
+    }
+    return extents;
+  }
 
   bool operator==(const Contract&) const = default;
 };

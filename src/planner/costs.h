@@ -83,6 +83,32 @@ bool prefers_stored_input(const Node& view) {
   return (input.is_held || input.uses > 1) && !is_expanding(input);
 }
 
+/// Whether it joins two equal halves that are each worked out cheaply from stored bytes,
+/// as when two weights are unpacked from each byte. A kernel computes both, and picks one.
+template <class Node>
+bool is_unpacking(const Node& concat) {
+  constexpr int kMaxNodes = 32;
+  if (concat.kind != Kind::concat || concat.input(0).size != concat.input(1).size) return false;
+  std::array<const Node*, kMaxNodes> found{&concat.input(0), &concat.input(1)};
+  int count = 2;
+  int loads = 0;
+  for (int next = 0; next < count; ++next) {
+    const Node& node = *found[next];
+    if (node.kind == Kind::stored && 2 * distinct_elements(node) >= concat.size) {
+      if (node.dtype != int8 && node.dtype != uint8) return false;
+      ++loads;
+    }
+    if (node.arity == 0) continue;
+    const bool is_cheap = (node.kind == Kind::map && cost_of(node) <= 1) ||
+                          node.kind == Kind::copy || node.kind == Kind::view;
+    if (!is_cheap || count + node.arity > kMaxNodes) return false;
+    // Moving bytes about is no unpacking.
+    if (next < 2 && node.kind == Kind::copy && node.input(0).arity == 0) return false;
+    for (int i = 0; i < node.arity; ++i) found[count++] = &node.input(i);
+  }
+  return loads >= 2;
+}
+
 /// A kernel reads through a concat whose pieces only rearrange stored values. For any other this
 /// gives what to store first: a value that has several readers, as one that is rolled has, or else
 /// the concat itself, whose pieces are then computed straight into their places.
@@ -90,6 +116,7 @@ template <class Node>
 Node* to_store_before_reading(Node& concat) {
   // Enough for a roll along three axes. Rolls of rolls double the count each time.
   constexpr int kMaxNodes = 64;
+  if (is_unpacking(concat)) return nullptr;
   std::array<Node*, kMaxNodes> found;
   found[0] = &concat;
   int count = 1;

@@ -1,5 +1,6 @@
 #include "planner/dataflow.h"
 
+#include <numeric>
 #include <utility>
 
 namespace plait::planner {
@@ -31,20 +32,32 @@ void Dataflow::reset(const Request& request) {
     if (node.kind == Kind::view || node.kind == Kind::result)
       node.next_dependent = std::exchange(node.input(0).first_dependent, &node);
   }
+  list_readers();
+}
+
+void Dataflow::list_readers() {
+  reader_starts_.assign(nodes_.size() + 1, 0);
+  for (const Node& node : nodes_) {
+    for (const Node* input : node.all_inputs()) ++reader_starts_[input->id];
+  }
+  std::inclusive_scan(reader_starts_.begin(), reader_starts_.end(), reader_starts_.begin());
+  readers_.resize(reader_starts_.back());
+  for (Node& node : nodes_) {
+    for (const Node* input : node.all_inputs()) readers_[--reader_starts_[input->id]] = &node;
+  }
 }
 
 void Dataflow::store(Node& node, std::int32_t storage, const Layout& layout) {
   if (!node.is_pending()) return;
-  const auto place = [&](Node& placed, std::int64_t offset) {
+  const auto place = [&](Node& placed, Layout at) {
     placed.kind = Kind::stored;
     placed.storage = storage;
-    placed.layout.offset = offset;
+    placed.layout = std::move(at);
     drop_inputs(placed);
   };
-  node.layout.strides = layout.strides;
-  place(node, layout.offset);
+  place(node, {node.shape(), layout.strides, layout.offset});
   for (Node* view = node.first_dependent; view != nullptr; view = view->next_dependent) {
-    if (view->kind == Kind::view) place(*view, layout.offset + view->layout.offset);
+    if (view->kind == Kind::view) place(*view, view_of_stored(view->layout, node.layout));
   }
 }
 

@@ -22,7 +22,7 @@ struct Node : Value {
 
   ValueId id = kNone;
   std::int64_t size = 0;
-  Layout layout;  // Unless its kind has one, it has strides only if `choose_layouts` gives it some.
+  Layout layout;  // It has strides only if its kind has a layout.
   std::array<Node*, 3> sources{};
   const Call* call = nullptr;
   int uses = 0;  // Pending readers, and kernels that wait for it.
@@ -33,8 +33,7 @@ struct Node : Value {
 
   BufferId pieces_buffer = kNone;  // Where a concat's pieces go, once the first has.
   bool is_placed_piece = false;
-  bool is_resized = false;    // Since the request whose plan is being refitted.
-  Node* stored_as = nullptr;  // Of a product: the copy that it writes instead of itself.
+  bool is_resized = false;  // Since the request whose plan is being refitted.
 
   /// For the walk that is under way. Valid only while `walk` is that walk's number.
   struct Mark {
@@ -59,6 +58,12 @@ class Dataflow : Pinned {
   std::span<Node> nodes() { return nodes_; }
   std::span<const Node> nodes() const { return nodes_; }
 
+  /// In the request. Some may since have been stored, or have died.
+  std::span<Node* const> readers_of(const Node& node) const {
+    return {readers_.data() + reader_starts_[node.id],
+            readers_.data() + reader_starts_[node.id + 1]};
+  }
+
   /// The plan's buffers are numbered after the request's in `Node::storage`.
   std::int32_t storage_of(BufferId buffer) const {
     return static_cast<std::int32_t>(request_->storage_bytes.size()) + buffer;
@@ -79,10 +84,13 @@ class Dataflow : Pinned {
   void add_unseen_inputs(const Node& node, std::vector<Node*>& nodes) const;
 
  private:
+  void list_readers();
   void drop_inputs(Node& node);
 
   const Request* request_ = nullptr;
   std::vector<Node> nodes_;
+  std::vector<Node*> readers_;
+  std::vector<int> reader_starts_;
   std::vector<Node*> dead_;
   int walk_ = 0;
 };

@@ -29,7 +29,9 @@ std::array<Layout, 2> kept_and_reduced(const Node& reduction) {
 
 }  // namespace
 
-Fuser::Outcome Fuser::fuse(std::span<Node* const> roots, const Layout& box, Splitting splitting) {
+Fuser::Outcome Fuser::fuse(std::span<Node* const> roots, const Layout& box, Splitting splitting,
+                           Node* product) {
+  product_ = product;
   walk_ = flow_.begin_walk();
   root_count_ = roots.size();
   is_whole_ = element_count(box.shape) == roots.front()->size;
@@ -60,6 +62,21 @@ Fuser::Outcome Fuser::fuse(std::span<Node* const> roots, const Layout& box, Spli
   return is_whole_ || outputs_.size() == root_count_ ? Outcome::kernel : Outcome::more_roots;
 }
 
+bool Fuser::fuse_epilogue(Node& root, Node& product) {
+  return fuse(std::array{&root}, row_major(root.shape()), Splitting::nowhere, &product) ==
+         Outcome::kernel;
+}
+
+std::optional<Parts> Fuser::fuse_prologue(Node& operand, Loop::MapId map) {
+  const std::optional<int> visit = walk(operand, map);
+  if (!visit || !prerequisites_.empty()) return std::nullopt;
+  return visits_[*visit].value;
+}
+
+bool Fuser::has_room_for_operands() const {
+  return tally_.operands + std::ssize(outputs_) + 2 <= flow_.limits().max_operands;
+}
+
 Node::Mark& Fuser::mark(Node& node) const {
   if (node.mark.walk != walk_) node.mark = {.walk = walk_};
   return node.mark;
@@ -78,14 +95,21 @@ int Fuser::require(Node& node, Loop::MapId map) {
   return record(node, map, {}, false);
 }
 
-/// Only a view or a reduction can bring about a map that does not compose. The nearest is blamed.
+/// Only a view, a reduction or a product can bring about a map that does not compose. The nearest
+/// is blamed.
 std::optional<Loop::MapId> Fuser::compose(Loop::MapId map, const Layout& layout) {
   if (const auto composed = loop_.compose(map, layout)) return composed;
   const auto frame = std::ranges::find_if(stack_ | std::views::reverse, [](const Frame& each) {
     return each.node->kind == Kind::view || each.node->kind == Kind::reduce;
   });
-  if (frame == stack_.rend()) internal_error("a plain broadcast did not compose");
-  prerequisites_.push_back(frame->node->kind == Kind::view ? &frame->node->input(0) : frame->node);
+  if (frame != stack_.rend()) {
+    prerequisites_.push_back(frame->node->kind == Kind::view ? &frame->node->input(0)
+                                                             : frame->node);
+  } else if (product_ != nullptr) {
+    give_up_product();
+  } else {
+    internal_error("a plain broadcast did not compose");
+  }
   abandoned_ = true;
   return std::nullopt;
 }
@@ -123,6 +147,8 @@ std::optional<int> Fuser::enter(Node& node, Loop::MapId map) {
                   false);
   }
 
+  if (&node == product_ && latest < 0)
+    return product_visit_ = record(node, map, builder_.product(node, map), false);
   if (node.kind == Kind::concat) return enter_concat(node, map);
   if (node.kind == Kind::view) {
     const auto input_map = compose(map, node.layout);
@@ -235,8 +261,7 @@ std::optional<int> Fuser::leave() {
   } else if (frame.is_unrolled) {
     value = frame.inputs[0];
   } else if (frame.second_map >= 0) {
-    value = builder_.select(node.dtype, guards_[loop_.box_of(frame.input_map)], frame.inputs[0],
-                            frame.inputs[1]);
+    value = builder_.select(node.dtype, frame.picks_first, frame.inputs[0], frame.inputs[1]);
   } else {
     value = builder_.compute(node, std::span(frame.inputs).first(node.arity));
   }

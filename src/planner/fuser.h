@@ -48,7 +48,18 @@ class Fuser {
 
   /// The roots have one shape, and come first among the outputs. `box` gives the row-major
   /// positions of the elements to compute.
-  Outcome fuse(std::span<Node* const> roots, const Layout& box, Splitting splitting);
+  Outcome fuse(std::span<Node* const> roots, const Layout& box, Splitting splitting,
+               Node* product = nullptr);
+
+  /// Begins a product's kernel, in which it counts as stored. False if there are prerequisites.
+  bool fuse_epilogue(Node& root, Node& product);
+  /// Goes on with an operand, none of which is stored. Nothing if there are prerequisites.
+  std::optional<Parts> fuse_prologue(Node& operand, Loop::MapId map);
+  bool has_room_for_operands() const;
+  void give_up_product() { prerequisites_.push_back(product_); }
+  const Node* product() const { return product_; }
+  Loop::MapId product_map() const { return visits_[product_visit_].map; }
+  kernel::Value product_value() const { return visits_[product_visit_].value.real; }
 
   /// Nodes to store first, each before those of them that it depends on.
   std::span<Node* const> prerequisites() const { return prerequisites_; }
@@ -86,7 +97,8 @@ class Fuser {
     int end_input;
     bool is_unrolled = false;  // A reduction whose terms count as its inputs.
     bool is_in_concat = false;
-    Loop::MapId second_map = -1;  // For a concat whose pieces are both read, under guards.
+    Loop::MapId second_map = -1;    // For a concat whose pieces are both read.
+    kernel::Value picks_first = 0;  // Whether a point of such a concat is in the first.
     bool follows_reduction = false;
     std::array<Parts, 3> inputs{};
     std::size_t prerequisites_before = 0;
@@ -110,6 +122,7 @@ class Fuser {
 
   // fuser_concats.cpp.
   std::optional<int> enter_concat(Node& node, Loop::MapId map);
+  std::optional<int> enter_halves(Node& concat, Loop::MapId map);
   std::optional<Loop::MapId> map_onto_piece(const Node& concat, Loop::MapId map, int side);
   bool try_split(int axis, std::int64_t count);
   std::array<Loop::MapId, 2> guard(Loop::MapId map, int axis, std::int64_t count);
@@ -127,6 +140,8 @@ class Fuser {
   int walk_ = 0;
   std::size_t root_count_ = 0;
   Loop::MapId root_map_ = 0;
+  Node* product_ = nullptr;
+  int product_visit_ = -1;
   bool is_whole_ = true;  // Whether the box is all of the roots.
   Splitting splitting_ = Splitting::nowhere;
   bool abandoned_ = false;

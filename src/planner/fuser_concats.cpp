@@ -54,6 +54,7 @@ std::optional<int> Fuser::enter_concat(Node& node, Loop::MapId map) {
     const auto input_map = map_onto_piece(node, map, side);
     return input_map ? push({&node, map, *input_map, side, side + 1}) : std::nullopt;
   }
+  if (is_unpacking(node) && loop_.box_of(map) == Loop::kWholeLoop) return enter_halves(node, map);
   // With prerequisites this walk is lost, and only looks for more of them.
   if (!prerequisites_.empty()) return record(node, map, {}, false);
 
@@ -77,11 +78,33 @@ std::optional<int> Fuser::enter_concat(Node& node, Loop::MapId map) {
                    .input_map = *first,
                    .next_input = 0,
                    .end_input = 2,
-                   .second_map = *second});
+                   .second_map = *second,
+                   .picks_first = guards_[loop_.box_of(*first)]});
     }
   }
   abandoned_ = true;
   return std::nullopt;
+}
+
+/// Both halves have one map, so what they share is loaded and computed once.
+std::optional<int> Fuser::enter_halves(Node& concat, Loop::MapId map) {
+  Layout within = row_major(concat.input(0).shape());
+  within.shape.insert(concat.axis, 2);
+  within.strides.insert(concat.axis, 0);
+  Layout which{within.shape, Strides::filled(within.rank(), 0)};
+  which.strides[concat.axis] = 1;
+  const auto half = loop_.compose(map, which);
+  const auto input_map = loop_.compose(map, within);
+  if (!half || !input_map) return require(concat, map);
+  ++tally_.operands;
+  const kernel::Value number = builder_.index(builder_.index_dtype(), *half).real;
+  return push({.node = &concat,
+               .map = map,
+               .input_map = *input_map,
+               .next_input = 0,
+               .end_input = 2,
+               .second_map = *input_map,
+               .picks_first = builder_.guards(number, 1, std::nullopt)[0]});
 }
 
 std::optional<Loop::MapId> Fuser::map_onto_piece(const Node& concat, Loop::MapId map, int side) {

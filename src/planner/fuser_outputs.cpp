@@ -84,7 +84,8 @@ void Fuser::choose_side_outputs() {
 
     if (state.can_be_recomputed) {
       leave_for_derivatives(node);
-    } else if (node.kind == Kind::concat || is_expanding(node) || (!held && is_shallow(node))) {
+    } else if (node.kind == Kind::concat || is_expanding(node) ||
+               (!held && product_ == nullptr && is_shallow(node))) {
       continue;
     } else if (node.kind == Kind::view && prefers_stored_input(node)) {
       node.input(0).mark.is_wanted = true;

@@ -1,98 +1,73 @@
 #include "planner/layouts.h"
 
 #include <algorithm>
-#include <variant>
-#include <vector>
 
 #include "planner/costs.h"
+#include "planner/product_fusion.h"
 
 namespace plait::planner {
 namespace {
 
-const Contract* as_product(const Node& node) {
-  return node.kind == Kind::call ? std::get_if<Contract>(node.call) : nullptr;
+Layout channels_last(const Shape& shape) {
+  Layout layout = row_major(shape);
+  for (int axis = 2; axis < layout.rank(); ++axis) layout.strides[axis] *= shape[1];
+  layout.strides[1] = 1;
+  return layout;
 }
 
-bool is_private(const Node& node) { return !node.is_held && node.uses == 1; }
-
-/// Of the result. A product is slow if its operands' closest elements lie along such an axis.
-bool is_batch_axis(const Contract& product, int axis) {
-  return product.in_a[axis] >= 0 && product.in_b[axis] >= 0;
+/// Whether someone counts on its being row-major: a user, or a kernel that takes no strides.
+bool is_seen(const Dataflow& flow, const Node& node) {
+  const auto takes_no_strides = [](const Node* reader) {
+    return reader->kind == Kind::call && as_product(*reader) == nullptr;
+  };
+  return node.is_held_by_user || node.has_outside_views_or_calls ||
+         std::ranges::any_of(flow.readers_of(node), takes_no_strides);
 }
 
-/// Whether all the matrices of its size that a formula loads lie column by column.
-bool loads_only_columns(Dataflow& flow, Node& formula) {
-  flow.begin_walk();
-  bool loads = false;
-  for (std::vector<Node*> open{&formula}; !open.empty();) {
-    Node& node = *open.back();
-    open.pop_back();
-    if (node.kind == Kind::constant || distinct_elements(node) < formula.size) continue;
-    if (has_layout(node.kind)) {
-      if (node.rank < 2 || node.layout.strides[node.rank - 2] != 1) return false;
-      loads = true;
-    } else if (!is_elementwise(node.kind) || node.is_held) {
+bool may_lie_at(const Dataflow& flow, const Node& node, const Layout& layout) {
+  if (is_seen(flow, node)) return false;
+  for (const Node* view = node.first_dependent; view != nullptr; view = view->next_dependent) {
+    if (view->kind != Kind::view) continue;
+    if (!composed(view->layout, layout) || (is_row_major(view->layout) && is_seen(flow, *view)))
       return false;
-    } else {
-      flow.add_unseen_inputs(node, open);
-    }
   }
-  return loads;
+  return true;
 }
 
-void try_columns(Dataflow& flow, const Node& reader, int side) {
-  Node& operand = reader.input(side);
-  const int rows = operand.rank - 2;
-  if (operand.kind != Kind::map || !is_private(operand) || rows < 0) return;
-  const Contract& product = *as_product(reader);
-  for (int axis = 0; axis < reader.rank; ++axis) {
-    if ((side == 0 ? product.in_a : product.in_b)[axis] == rows && is_batch_axis(product, axis))
-      return;
-  }
-  if (!loads_only_columns(flow, operand)) return;
-  operand.layout = row_major(operand.shape());
-  operand.layout.strides[rows] = 1;
-  operand.layout.strides[rows + 1] = operand.shape()[rows];
-}
-
-void try_writing_into(Node& copy) {
-  if (copy.kind != Kind::copy || copy.input(0).kind != Kind::view) return;
-  const Node& view = copy.input(0);
-  Node& source = view.input(0);
-  const Contract* product = as_product(source);
-  if (product == nullptr || !is_private(view) || !is_private(source) || view.size != source.size)
-    return;
-
-  const Layout own = row_major(source.shape());
-  const Layout wanted = row_major(copy.shape());
-  Strides strides = own.strides;
-  for (int axis = 0; axis < own.rank(); ++axis) {
-    if (own.shape[axis] == 1) continue;
-    int match = 0;
-    while (match < view.rank && (view.shape()[match] != own.shape[axis] ||
-                                 view.layout.strides[match] != own.strides[axis])) {
-      ++match;
-    }
-    if (match == view.rank) return;
-    strides[axis] = wanted.strides[match];
-    if (strides[axis] == 1 && is_batch_axis(*product, axis)) return;
-  }
-  source.layout.strides = strides;
-  source.stored_as = &copy;
+/// The bytes read whose neighbours lie along the output's channels, less those of the other reads.
+std::int64_t votes_for_channels(Fuser& fuser, const Fuser::Output& output) {
+  const Loop& loop = fuser.loop();
+  const Strides own = loop.layout_of(output.map).strides;
+  const std::int64_t channel_stride = row_major(output.node->shape()).strides[1];
+  std::int64_t votes = 0;
+  const auto vote = [&](const Node& node, Loop::MapId map) {
+    const Layout read = loop.layout_of(map);
+    const auto* fastest = std::ranges::find(read.strides, 1);
+    if (fastest == read.strides.end() || 4 * distinct_elements(node) < output.node->size) return;
+    const bool is_channel = own[static_cast<int>(fastest - read.strides.begin())] == channel_stride;
+    votes += (is_channel ? 1 : -1) * distinct_elements(node) * itemsize(node.dtype);
+  };
+  for (const Fuser::Load& load : fuser.loads()) vote(*load.node, load.map);
+  // A product counts twice, since it was recorded in the order that the next one will want too.
+  for (int i = 0; i < 2 && fuser.product() != nullptr; ++i)
+    vote(*fuser.product(), fuser.product_map());
+  return votes;
 }
 
 }  // namespace
 
-void choose_layouts(Dataflow& flow) {
-  if (flow.request().calls.empty()) return;
-  for (const Node& reader : flow.nodes()) {
-    if (as_product(reader) == nullptr) continue;
-    for (const int side : {0, 1}) {
-      Node& operand = reader.input(side);
-      try_columns(flow, reader, side);
-      try_writing_into(operand.kind == Kind::view ? operand.input(0) : operand);
+ChosenLayout choose_layout(const Dataflow& flow, Fuser& fuser, const Fuser::Output& output) {
+  const Node& node = *output.node;
+  const Shape& shape = node.shape();
+  if (node.rank >= 3 && node.kind != Kind::view && shape[1] > 1 &&
+      node.size > shape[0] * shape[1] && votes_for_channels(fuser, output) > 0) {
+    Layout layout = channels_last(shape);
+    if (may_lie_at(flow, node, layout)) {
+      if (const auto address = fuser.loop().compose(output.map, layout))
+        return {std::move(layout), *address};
     }
   }
+  return {row_major(shape), output.map};
 }
 
 }  // namespace plait::planner

@@ -1,12 +1,17 @@
 #pragma once
 
-#include "planner/dataflow.h"
+#include "planner/fuser.h"
 
 namespace plait::planner {
 
-/// The pass that spares a product's operand a transposition, where nobody else will see it. A
-/// formula over transposed matrices is stored as they lie, and a product that is only permuted and
-/// copied is written in the copy's order.
-void choose_layouts(Dataflow& flow);
+struct ChosenLayout {
+  Layout layout;
+  Loop::MapId address;
+};
+
+/// How an output lies in a new buffer. That is row-major, unless most of what its kernel reads has
+/// the channels (axis 1) last, and nobody would see the difference. So values stay channels-last
+/// from one convolution to the next.
+ChosenLayout choose_layout(const Dataflow& flow, Fuser& fuser, const Fuser::Output& output);
 
 }  // namespace plait::planner

@@ -8,16 +8,6 @@
 namespace plait::planner {
 namespace {
 
-/// The coordinates of the element that is `index`-th in row-major order.
-Shape digits_of(std::int64_t index, const Shape& shape) {
-  Shape digits = shape;
-  for (int axis = shape.size() - 1; axis >= 0; --axis) {
-    digits[axis] = index % shape[axis];
-    index /= shape[axis];
-  }
-  return digits;
-}
-
 std::int64_t dot(const Shape& coordinates, const Strides& strides) {
   return std::inner_product(coordinates.begin(), coordinates.end(), strides.begin(),
                             std::int64_t{0});
@@ -94,28 +84,11 @@ std::optional<Loop::MapId> Loop::compose(MapId inner, const Layout& layout) {
   }
 }
 
-/// The composition is affine if each step of the loop always changes the coordinates in `layout` in
-/// the same way, which is so if none of them ever carries over into the next.
 std::optional<Loop::Map> Loop::through_digits(const Map& inner, const Layout& layout) const {
-  const Layout points = layout_in_box(inner);
-  const Shape first = digits_of(points.offset, layout.shape);
-  Shape lowest = first;
-  Shape highest = first;
-  Map result{position_of(layout, points.offset), Strides::filled(extents_.size(), 0), inner.box};
-  for (int axis = 0; axis < extents_.size(); ++axis) {
-    const std::int64_t steps = points.shape[axis] - 1;
-    if (points.strides[axis] == 0 || steps == 0) continue;
-    const Shape next = digits_of(points.offset + points.strides[axis], layout.shape);
-    for (int digit = 0; digit < layout.rank(); ++digit) {
-      const std::int64_t change = next[digit] - first[digit];
-      if (std::abs(change) > (layout.shape[digit] - 1) / steps) return std::nullopt;
-      (change < 0 ? lowest : highest)[digit] += change * steps;
-      if (lowest[digit] < 0 || highest[digit] >= layout.shape[digit]) return std::nullopt;
-      result.strides[axis] += change * layout.strides[digit];
-    }
-  }
-  if (inner.box != kWholeLoop) result.offset -= dot(boxes_[inner.box].first, result.strides);
-  return result;
+  std::optional<Layout> points = composed(layout_in_box(inner), layout);
+  if (!points) return std::nullopt;
+  if (inner.box != kWholeLoop) points->offset -= dot(boxes_[inner.box].first, points->strides);
+  return Map{points->offset, std::move(points->strides), inner.box};
 }
 
 /// Splits a loop axis that runs over the end of an axis of `layout`, if there is one that can be.
@@ -131,22 +104,45 @@ bool Loop::split_for(MapId inner, const Layout& layout) {
           extents_[axis] % factor != 0) {
         continue;
       }
-      extents_[axis] /= factor;
-      extents_.insert(axis + 1, factor);
-      reduced_.insert(axis + 1, reduced_[axis]);
-      for (Map& map : maps_) {
-        map.strides.insert(axis + 1, map.strides[axis]);
-        map.strides[axis] *= factor;
-      }
-      for (Box& box : boxes_) {
-        box.first.insert(axis + 1, 0);
-        box.count.insert(axis + 1, factor);
-        box.count[axis] /= factor;
-      }
+      split(axis, factor);
       return true;
     }
   }
   return false;
+}
+
+void Loop::split(int axis, std::int64_t factor) {
+  extents_[axis] /= factor;
+  extents_.insert(axis + 1, factor);
+  reduced_.insert(axis + 1, reduced_[axis]);
+  for (Map& map : maps_) {
+    map.strides.insert(axis + 1, map.strides[axis]);
+    map.strides[axis] *= factor;
+  }
+  for (Box& box : boxes_) {
+    box.first.insert(axis + 1, 0);
+    box.count.insert(axis + 1, factor);
+    box.count[axis] /= factor;
+  }
+}
+
+Loop::MapId Loop::add(MapId first, MapId second) {
+  Map sum = maps_[first];
+  sum.offset += maps_[second].offset;
+  for (int axis = 0; axis < extents_.size(); ++axis)
+    sum.strides[axis] += maps_[second].strides[axis];
+  return intern(std::move(sum));
+}
+
+Loop::MapId Loop::add_reduced_axes(const Shape& shape) {
+  Map map{0, Strides::filled(extents_.size(), 0)};
+  const Layout added = row_major(shape);
+  for (int axis = 0; axis < added.rank(); ++axis) {
+    if (shape[axis] == 1) continue;
+    add_axis(shape[axis]);
+    map.strides.push_back(added.strides[axis]);
+  }
+  return intern(std::move(map));
 }
 
 void Loop::add_axis(std::int64_t extent) {
@@ -180,9 +176,7 @@ std::optional<Loop::MapId> Loop::reduce(MapId at, const Shape& input, AxisSet ax
   }
   const bool is_first = !has_reduced_axes();
   if (is_first && repeats == 1) {
-    for (const std::int64_t extent : along.shape) {
-      if (extent > 1) add_axis(extent);
-    }
+    add_reduced_axes(along.shape);
   } else if (repeats != element_count(along.shape)) {
     return std::nullopt;
   }
@@ -198,11 +192,7 @@ std::optional<Loop::MapId> Loop::reduce(MapId at, const Shape& input, AxisSet ax
 
   const auto within = compose(intern(std::move(position)), along);
   const auto start = compose(at, kept);
-  if (!within || !start) return std::nullopt;
-  Map sum = maps_[*start];
-  for (int axis = 0; axis < extents_.size(); ++axis)
-    sum.strides[axis] += maps_[*within].strides[axis];
-  return intern(std::move(sum));
+  return within && start ? std::optional(add(*start, *within)) : std::nullopt;
 }
 
 bool Loop::covers(MapId id, std::int64_t size) const {

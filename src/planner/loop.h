@@ -47,6 +47,12 @@ class Loop {
   /// are split where that makes the result affine.
   std::optional<MapId> compose(MapId inner, const Layout& layout);
 
+  /// The map that gives the sum of two others' positions, in the box of the first.
+  MapId add(MapId first, MapId second);
+
+  /// Returns the map onto their row-major order.
+  MapId add_reduced_axes(const Shape& shape);
+
   /// Takes on a reduction over `axes` of `input`, whose results `at` picks, and returns the map
   /// onto the input. Fails if the loop reduces something else, or would compute a result twice.
   std::optional<MapId> reduce(MapId at, const Shape& input, AxisSet axes);
@@ -76,6 +82,7 @@ class Loop {
   Layout layout_in_box(const Map& map) const;
   std::optional<Map> through_digits(const Map& inner, const Layout& layout) const;
   bool split_for(MapId inner, const Layout& layout);
+  void split(int axis, std::int64_t factor);
   void add_axis(std::int64_t extent);
 
   Shape extents_;  // Each is above one.

@@ -3,10 +3,12 @@
 #include "planner/lowering.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 #include <variant>
 
 #include "base/dtypes.h"
+#include "base/fail.h"
 
 namespace plait::planner {
 namespace {
@@ -19,30 +21,8 @@ struct Lowering {
   const Request& request;
   std::vector<Slot>& slots;
 
-  /// An axis along which one operand stays the same joins the other's group, making one larger
-  /// product.
-  kernel::AnyKernel operator()(const Contract& call) const {
-    const Layout& a = node.input(0).layout;
-    const Layout& b = node.input(1).layout;
-    const Layout c = node.stored_as != nullptr ? node.layout : row_major(node.shape());
-    const auto stride = [](const Layout& of, int axis) {
-      return axis < 0 || of.shape[axis] == 1 ? 0 : of.strides[axis];
-    };
-    kernel::Contraction product{.dtype = node.input(0).dtype,
-                                .may_copy = call.may_copy,
-                                .is_unrounded = node.dtype != node.input(0).dtype};
-    for (int i = 0; i < call.in_a.size(); ++i) {
-      const ContractionAxis axis{static_cast<int>(call.in_a[i]), static_cast<int>(call.in_b[i])};
-      const std::int64_t in_a = stride(a, axis.a);
-      const std::int64_t in_b = stride(b, axis.b);
-      const bool is_n = in_a == 0 && (in_b != 0 || axis.a < 0);
-      kernel::AxisGroup& group = i >= c.rank() ? product.k
-                                 : is_n        ? product.n
-                                 : in_b == 0   ? product.m
-                                               : product.batch;
-      group.append(axis.extent(a.shape, b.shape), in_a, in_b, i < c.rank() ? c.strides[i] : 0);
-    }
-    return product;
+  kernel::AnyKernel operator()(const Contract& /*call*/) const {
+    internal_error("a product has steps of its own");
   }
 
   kernel::AnyKernel operator()(const Scan& call) const {
@@ -129,6 +109,13 @@ struct Binding {
     product.a = arrays[0];
     product.b = arrays[1];
     product.c = arrays[2];
+    auto next = arrays.begin() + 3;
+    for (kernel::Fused& fused : product.fused) {
+      for (kernel::Operand& operand : fused.formula.operands | std::views::drop(1)) {
+        operand.memory = next->memory;
+        operand.offset = next++->offset;
+      }
+    }
   }
   void operator()(kernel::Scatter& scatter) const {
     scatter.indices = arrays[0];
@@ -188,7 +175,7 @@ Step lower_call(const Dataflow& flow, const Node& call, std::vector<Buffer>& buf
     slots[call.arity + result.port].buffer = placement.buffer;
     step.placements.push_back(std::move(placement));
   };
-  add_result(call.stored_as != nullptr ? *call.stored_as : call);
+  add_result(call);
   for (const Node* each = call.first_dependent; each != nullptr; each = each->next_dependent) {
     if (each->kind == Kind::result) add_result(*each);
   }
@@ -199,6 +186,14 @@ Step lower_call(const Dataflow& flow, const Node& call, std::vector<Buffer>& buf
 
 void bind(kernel::AnyKernel& kernel, std::span<const Origin> arrays) {
   std::visit(Binding{arrays}, kernel);
+}
+
+std::uint64_t& scalar_at(kernel::AnyKernel& kernel, std::size_t position) {
+  if (auto* program = std::get_if<kernel::Program>(&kernel)) return program->scalars[position];
+  auto* fused = std::get<kernel::Contraction>(kernel).fused.begin();
+  for (; position >= fused->formula.scalars.size(); ++fused)
+    position -= fused->formula.scalars.size();
+  return fused->formula.scalars[position];
 }
 
 }  // namespace plait::planner

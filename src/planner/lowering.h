@@ -5,7 +5,8 @@
 
 namespace plait::planner {
 
-/// The step for a call whose inputs are stored. Its results' buffers are added to `buffers`.
+/// The step for any call but a product, once its inputs are stored. Its results' buffers are added
+/// to `buffers`.
 Step lower_call(const Dataflow& flow, const Node& call, std::vector<Buffer>& buffers);
 
 }  // namespace plait::planner

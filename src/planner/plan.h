@@ -106,4 +106,7 @@ struct Plan {
 /// Gives a kernel the arrays of its launch's slots.
 void bind(kernel::AnyKernel& kernel, std::span<const kernel::Origin> arrays);
 
+/// A Contraction's scalars are counted through its formulas in turn.
+std::uint64_t& scalar_at(kernel::AnyKernel& kernel, std::size_t position);
+
 }  // namespace plait::planner

@@ -4,26 +4,20 @@
 
 #include "planner/arena.h"
 #include "planner/donation.h"
-#include "planner/layouts.h"
 
 namespace plait::planner {
 
 Plan Planner::plan(const Request& request) {
-  begin(request);
+  flow_.reset(request);
   return finish(scheduler_.schedule());
 }
 
 std::optional<Plan> Planner::refit(const Request& request, const Request& earlier,
                                    const Plan& plan) {
-  begin(request);
+  flow_.reset(request);
   std::optional<Plan> fitted = scheduler_.refit(earlier, plan);
   if (!fitted) return std::nullopt;
   return finish(std::move(*fitted));
-}
-
-void Planner::begin(const Request& request) {
-  flow_.reset(request);
-  choose_layouts(flow_);
 }
 
 Plan Planner::finish(Plan plan) {

@@ -18,7 +18,6 @@ class Planner {
   std::optional<Plan> refit(const Request& request, const Request& earlier, const Plan& plan);
 
  private:
-  void begin(const Request& request);
   Plan finish(Plan plan);
 
   Dataflow flow_;

@@ -77,6 +77,10 @@ Parts ProgramBuilder::index(DType dtype, Loop::MapId map) {
   return {program_.emit(Op::index, dtype, {add_operand({}, dtype, map, 0)})};
 }
 
+Parts ProgramBuilder::product(const Node& node, Loop::MapId map) {
+  return {program_.emit(Op::load, node.dtype, {add_operand({}, node.dtype, map, 0)})};
+}
+
 Parts ProgramBuilder::load(const Node& stored, Loop::MapId map) {
   return for_parts(stored.dtype, [&](int part) {
     const kernel::Value operand = add_input(stored, map, part);
@@ -126,6 +130,7 @@ kernel::Value ProgramBuilder::cast(const Node& node, kernel::Value value) {
   if (is_half(to) && !is_floating(from)) {
     const DType exact = itemsize(from) <= 2 ? float32 : widest_float_;
     value = program_.emit(Op::cast, exact, {value});
+    if (itemsize(from) == 1) return value;  // It needs no rounding.
   }
   return program_.emit(Op::cast, to, {value});
 }
@@ -165,7 +170,7 @@ Parts ProgramBuilder::accumulate(const Node& reduction, Parts so_far, Parts term
   return {program_.emit(op, compute_type(reduction.dtype), {so_far.real, term.real})};
 }
 
-void ProgramBuilder::store(Parts value, DType dtype, BufferId buffer, Loop::MapId map) {
+int ProgramBuilder::store(Parts value, DType dtype, BufferId buffer, Loop::MapId map) {
   // Storing rounds, so a rounding just before it is not needed.
   const kernel::Instruction& last = program_.code[value.real];
   if (last.op == Op::cast && is_half(dtype) && last.dtype == dtype &&
@@ -175,10 +180,10 @@ void ProgramBuilder::store(Parts value, DType dtype, BufferId buffer, Loop::MapI
   program_.stores.push_back({value.real, add_operand({.buffer = buffer}, dtype, map, 0)});
   if (is_complex(dtype))
     program_.stores.push_back({value.imag, add_operand({.buffer = buffer}, dtype, map, 1)});
+  return static_cast<int>(program_.stores.size() - 1);
 }
 
-Launch ProgramBuilder::finish(const Loop& loop, bool may_abandon) {
-  program_.may_abandon = may_abandon;
+Launch ProgramBuilder::over_loop(const Loop& loop) {
   for (std::size_t i = 0; i < slots_.size(); ++i) {
     const int parts = slots_[i].scale;
     kernel::Operand& operand = program_.operands[i];
@@ -191,8 +196,14 @@ Launch ProgramBuilder::finish(const Loop& loop, bool may_abandon) {
     slots_[i].offset += layout.offset * parts + operand.guard_shift;
   }
   program_.extents = loop.extents();
-  kernel::normalise(program_, loop.reduced());
   return {program_, slots_, scalars_};
+}
+
+Launch ProgramBuilder::finish(const Loop& loop, bool may_abandon) {
+  program_.may_abandon = may_abandon;
+  Launch launch = over_loop(loop);
+  kernel::normalise(std::get<kernel::Program>(launch.kernel), loop.reduced());
+  return launch;
 }
 
 }  // namespace plait::planner

@@ -26,6 +26,8 @@ class ProgramBuilder {
 
   Parts constant(const Node& node);
   Parts index(DType dtype, Loop::MapId map);
+  /// A load with no memory, which stands for the result of the kernel's own product.
+  Parts product(const Node& node, Loop::MapId map);
   Parts load(const Node& stored, Loop::MapId map);
   /// For a map that holds only where `guard` is true.
   Parts guarded_load(const Node& stored, Loop::MapId map, kernel::Value guard);
@@ -43,8 +45,11 @@ class ProgramBuilder {
   /// A reduction's result so far, with one more term.
   Parts accumulate(const Node& reduction, Parts so_far, Parts term);
 
-  void store(Parts value, DType dtype, BufferId buffer, Loop::MapId map);
+  /// Returns the number of the store.
+  int store(Parts value, DType dtype, BufferId buffer, Loop::MapId map);
 
+  /// The Program as it was written, with the loop's own axes.
+  Launch over_loop(const Loop& loop);
   Launch finish(const Loop& loop, bool may_abandon);
 
  private:

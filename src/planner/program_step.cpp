@@ -79,12 +79,10 @@ void ProgramSteps::add_placements(Step& step, std::span<const Target> targets,
         step.placements.push_back({node.id, targets[i].buffer, targets[i].layout});
       continue;
     }
-    const bool is_row_major = i >= targets.size() || targets[i].layout.rank() == 0;
-    const bool may_reuse =
-        is_row_major && step.launches.size() == 1 && fuser_.loop().is_one_to_one(outputs[i].map);
-    step.placements.push_back({node.id, static_cast<BufferId>(buffers.size()),
-                               is_row_major ? row_major(node.shape()) : targets[i].layout,
-                               may_reuse ? outputs[i].map : kNone});
+    const auto& [layout, address] = layouts_[i];
+    const bool may_reuse = step.launches.size() == 1 && fuser_.loop().is_one_to_one(address);
+    step.placements.push_back(
+        {node.id, static_cast<BufferId>(buffers.size()), layout, may_reuse ? address : kNone});
     buffers.push_back({node.bytes()});
   }
 }
@@ -94,12 +92,15 @@ bool ProgramSteps::add_launch(Step& step, std::span<const Target> targets,
   bool is_write = false;
   auto next_buffer = static_cast<BufferId>(buffers.size());
   const std::span<const Fuser::Output> outputs = fuser_.outputs();
+  if (step.launches.empty()) layouts_.clear();
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const auto& [node, map, value] = outputs[i];
     const BufferId given = i < targets.size() ? targets[i].buffer : kNone;
-    std::optional<Loop::MapId> address = map;
-    if (i < targets.size() && targets[i].layout.rank() > 0)
-      address = fuser_.loop().compose(map, targets[i].layout);
+    if (step.launches.empty()) {
+      layouts_.push_back(given != kNone ? ChosenLayout{targets[i].layout, map}
+                                        : choose_layout(flow_, fuser_, outputs[i]));
+    }
+    const std::optional<Loop::MapId> address = fuser_.loop().compose(map, layouts_[i].layout);
     if (!address) internal_error("a destination did not fit its value's loop");
     is_write |= given != kNone && buffers[given].is_destination;
     if (is_write && given != kNone && !is_safe_in_place(*node, *address)) return false;

@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "planner/fuser.h"
+#include "planner/layouts.h"
 #include "planner/plan.h"
 
 namespace plait::planner {
 
-/// A node to store: at `layout` in `buffer` or, with no buffer, in a new one. That is row-major
-/// unless the layout has axes.
+/// A node to store: at `layout` in `buffer` or, with no buffer, in a new one.
 struct Target {
   Node* node;
   BufferId buffer = kNone;
@@ -40,6 +40,7 @@ class ProgramSteps {
   Fuser fuser_;
   std::vector<Node*> roots_;
   std::vector<Layout> boxes_;
+  std::vector<ChosenLayout> layouts_;  // Of the outputs, as the first launch chose them.
 };
 
 }  // namespace plait::planner

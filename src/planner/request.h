@@ -42,7 +42,6 @@ struct Value {
   kernel::Op op = kernel::Op::load;
   DType dtype = float32;
   std::uint8_t arity = 0;
-  std::uint8_t axis = 0;
   std::uint8_t port = 0;
 
   bool is_held = false;  // By a user, or by the tape.
@@ -50,9 +49,11 @@ struct Value {
   bool is_saved = false;       // For a derivative.
   bool is_recomputed = false;  // Whether a kernel has left it pending for the derivatives.
   bool has_outside_readers = false;
-  bool overlaps_destination = false;  // If so its offset is counted from the destination's.
+  bool has_outside_views_or_calls = false;  // They may count on its being row-major.
+  bool overlaps_destination = false;        // If so its offset is counted from the destination's.
 
-  std::int32_t rank = 0;
+  std::int16_t axis = 0;
+  std::int16_t rank = 0;
   std::array<ValueId, 3> inputs{};
   std::int32_t storage = kNone;  // In `Request::storage_bytes`, if it may be overwritten once dead.
   AxisSet axes;
@@ -79,7 +80,8 @@ struct Request {
   std::vector<Call> calls;  // Those of the values, in their order.
   std::vector<std::int64_t> storage_bytes;
 
-  /// How many of the first values are to be stored. They are taken in turn.
+  /// How many of the first values are to be stored. They are taken in turn. Others may follow
+  /// that no root reads, to show what will be needed next.
   int roots = 0;
   /// Where a sole root goes in a buffer of the caller's, with an offset of zero.
   std::optional<Layout> destination;

@@ -9,6 +9,7 @@
 #include "planner/costs.h"
 #include "planner/grouping.h"
 #include "planner/lowering.h"
+#include "planner/product_fusion.h"
 
 namespace plait::planner {
 namespace {
@@ -90,7 +91,9 @@ void Scheduler::store_group() {
 void Scheduler::advance(std::span<Node* const> nodes, const std::optional<Layout>& destination) {
   Node& first = *nodes.front();
   targets_.clear();
-  if (first.kind == Kind::call) {
+  if (as_product(first) != nullptr) {
+    advance_product(first);
+  } else if (first.kind == Kind::call) {
     advance_call(first);
   } else if (destination) {
     targets_.push_back({&first, kDestination, *destination});
@@ -101,11 +104,7 @@ void Scheduler::advance(std::span<Node* const> nodes, const std::optional<Layout
              (first.kind == Kind::view && prefers_stored_input(first))) {
     wait_for(first.input(0));
   } else {
-    for (Node* node : nodes) {
-      targets_.push_back({node});
-      if (node->kind == Kind::map && !node->layout.strides.empty())
-        targets_.back().layout = node->layout;
-    }
+    for (Node* node : nodes) targets_.push_back({node});
     try_targets(nodes);
   }
 }
@@ -117,6 +116,27 @@ void Scheduler::advance_call(Node& call) {
     return;
   }
   add(lower_call(flow_, call, plan_.buffers), std::array{&call});
+}
+
+/// What keeps a formula from fusing is stored first if it is small. Otherwise the product goes
+/// without its epilogue, and then without its prologues.
+void Scheduler::advance_product(Node& product) {
+  std::array<Node*, 2> operands{};
+  for (const int side : {0, 1}) {
+    const auto [node, must_wait] = find_operand(flow_, product, side);
+    if (must_wait) return wait_for(*node);
+    operands[side] = node;
+  }
+  const auto is_small = [&](const Node* node) { return node->size < product.size; };
+  for (Node* root = &find_epilogue(flow_, product);; root = &product) {
+    if (std::optional<Step> step = products_.make(product, operands, *root, plan_.buffers))
+      return add(std::move(*step), std::array{&product});
+    if (std::ranges::all_of(products_.prerequisites(), is_small)) {
+      for (Node* node : products_.prerequisites()) wait_for(*node);
+      return;
+    }
+    if (root == &product) return wait_for(*operands[operands[0]->is_pending() ? 0 : 1]);
+  }
 }
 
 /// Pieces are computed straight into their places. A last step then says that the whole is there.

@@ -6,6 +6,7 @@
 
 #include "planner/dataflow.h"
 #include "planner/plan.h"
+#include "planner/product_step.h"
 #include "planner/program_step.h"
 
 namespace plait::planner {
@@ -13,7 +14,7 @@ namespace plait::planner {
 /// The pass that cuts the pending values into kernels, and puts those in order.
 class Scheduler {
  public:
-  explicit Scheduler(Dataflow& flow) : flow_(flow), programs_(flow) {}
+  explicit Scheduler(Dataflow& flow) : flow_(flow), programs_(flow), products_(flow) {}
 
   /// Each result gets a buffer of its own. The flow is left as the graph will be once the plan has
   /// run.
@@ -30,6 +31,7 @@ class Scheduler {
   void store_group();
   void advance(std::span<Node* const> nodes, const std::optional<Layout>& destination);
   void advance_call(Node& call);
+  void advance_product(Node& product);
   void advance_concat(Node& concat);
   bool try_targets(std::span<Node* const> roots);
   void add(Step step, std::span<Node* const> roots);
@@ -38,6 +40,7 @@ class Scheduler {
 
   Dataflow& flow_;
   ProgramSteps programs_;
+  ProductSteps products_;
   Plan plan_;
   std::vector<Node*> roots_;
   std::vector<Node*> group_;    // The roots that are being stored.

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "planner/product_fusion.h"
 #include "planner/scheduler.h"
 
 namespace plait::planner {
@@ -50,9 +51,11 @@ std::optional<Plan> Scheduler::refit(const Request& earlier, const Plan& plan) {
     const std::optional<Layout> destination =
         first.id == 0 ? flow_.request().destination : std::nullopt;
     // Any other step leaves more behind than its results.
-    const bool is_plain = !destination && first.kind != Kind::concat && !is_call(first.kind) &&
-                          plan.recomputed.empty();
-    if (is_plain && !reads_resized(flow_, group_)) {
+    const bool is_plain = !destination && first.kind != Kind::concat && plan.recomputed.empty() &&
+                          (!is_call(first.kind) || as_product(first) != nullptr);
+    std::vector<Node*> results;
+    for (const Placement& output : step.placements) results.push_back(&flow_.nodes()[output.value]);
+    if (is_plain && !reads_resized(flow_, std::move(results))) {
       repeat(step, plan, renumbered);
       continue;
     }

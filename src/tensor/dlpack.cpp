@@ -102,7 +102,7 @@ Managed* share(Tensor& x, const Layout& part, std::optional<void*> stream, Terms
   Managed& managed = shared->managed;
   {
     const graph::Lock lock(node);
-    graph::make_exclusive(node, graph::Leases::stay);
+    graph::expose(node, graph::Leases::stay);
     shared->lease = graph::lease_of(node);
     managed.view.data =
         static_cast<std::byte*>(node->storage->memory()) + part.offset * itemsize(x.dtype());

@@ -98,7 +98,7 @@ void* mutable_native_pointer(Tensor& x) {
   graph::Ref& node = TensorAccess::node(x);
   graph::verify_checks(node);
   const graph::Lock lock(node);
-  graph::make_exclusive(node);
+  graph::expose(node);
   graph::mix_fingerprint(*node, node->serial);
   return address_of(*node);
 }

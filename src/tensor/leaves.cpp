@@ -25,6 +25,9 @@ Autocast::Autocast(std::optional<DType> dtype) : outer_(tape::mode().autocast) {
 
 Autocast::~Autocast() { tape::mode().autocast = outer_; }
 
+AllowTf32::AllowTf32(bool allowed) : outer_(std::exchange(tape::mode().allows_tf32, allowed)) {}
+AllowTf32::~AllowTf32() { tape::mode().allows_tf32 = outer_; }
+
 Tensor detach(Tensor x) { return wrap(take_node(x)); }
 
 Tensor& Tensor::set_requires_grad(bool required) & {

@@ -14,7 +14,8 @@ class Region;
 struct Mode {
   bool records = true;
   std::optional<DType> autocast;  // The dtype in which products of floats are computed.
-  Region* region = nullptr;       // The innermost checkpoint that is running.
+  bool allows_tf32 = false;
+  Region* region = nullptr;  // The innermost checkpoint that is running.
 };
 
 Mode& mode();

@@ -47,7 +47,7 @@ Tensor reduce(Op op, Tensor x, AxisSet axes, const Shape& shape);
 /// range.
 Tensor gather(Tensor source, Tensor indices);
 
-Tensor contract(std::string_view name, Tensor a, Tensor b, const graph::ContractionForm& form);
+Tensor contract(std::string_view name, Tensor a, Tensor b, graph::ContractionForm form);
 
 /// See graph/calls.h.
 Tensor scan(Op op, Tensor x, int axis);

@@ -83,6 +83,8 @@ struct Contract {
   std::vector<graph::ContractionAxis> axes;
   int rank;
   bool may_copy;
+  bool allows_tf32;
+  std::vector<graph::Slide> slides;
 };
 struct Scan {
   kernel::Op op;

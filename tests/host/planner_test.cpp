@@ -5,7 +5,6 @@
 
 #include "planner/donation.h"
 #include "planner/grouping.h"
-#include "planner/layouts.h"
 #include "planner/plan_cache.h"
 #include "planner/scheduler.h"
 
@@ -93,7 +92,7 @@ TEST_F(Planning, SchedulingStoresAnInnerValueOnlyIfSomethingElseNeedsIt) {
 TEST_F(Planning, SchedulingPutsACallBetweenItsInputsAndItsReaders) {
   map(Op::log, {1});
   add(Kind::call, Op::load, matrix_, {2, 3});
-  request_.calls.emplace_back(Contract{{0, -1, 1}, {-1, 1, 0}, true});
+  request_.calls.emplace_back(Contract{{0, -1, 1}, {-1, 1, 0}});
   map(Op::exp, {3});
   stored(matrix_);
   const Plan plan = scheduled();
@@ -154,19 +153,38 @@ TEST_F(Planning, SchedulingGuardsTheLoadsOfAConcatIfTheDeviceCan) {
   EXPECT_EQ(program.operands[2].guard_shift, 3);
 }
 
-TEST_F(Planning, LayoutsLeaveAProductsOperandAsItsInputLies) {
+TEST_F(Planning, AProductComputesAnOperandThatNothingElseNeeds) {
   add(Kind::call, Op::load, matrix_, {1, 2});
-  request_.calls.emplace_back(Contract{{0, -1, 1}, {-1, 1, 0}, true});
+  request_.calls.emplace_back(Contract{{0, -1, 1}, {-1, 1, 0}});
   map(Op::exp, {2});
   stored(permuted(matrix_, {1, 0}));
-  Dataflow flow;
-  flow.reset(request_);
-  choose_layouts(flow);
-  EXPECT_EQ(flow.nodes()[1].layout.strides, Strides({1, 8}));
+  const Plan plan = scheduled();
+  ASSERT_EQ(plan.steps.size(), 1);
+  const auto& product = std::get<kernel::Contraction>(plan.steps[0].launches.at(0).kernel);
+  EXPECT_EQ(product.fused[0].formula.code.back().op, Op::exp);
+  EXPECT_EQ(product.m.a, Strides({1}));
   request_.values[1].is_held = true;
-  flow.reset(request_);
-  choose_layouts(flow);
-  EXPECT_TRUE(flow.nodes()[1].layout.strides.empty());
+  EXPECT_EQ(scheduled().steps.size(), 2);
+}
+
+TEST_F(Planning, AnEpilogueStoresTheProductOnlyIfSomethingElseNeedsIt) {
+  request_.roots = 2;
+  add(Kind::call, Op::load, matrix_, {2, 2}).is_held = false;
+  request_.calls.emplace_back(Contract{{0, -1, 1}, {-1, 1, 0}});
+  map(Op::add, {0, 2});
+  stored(matrix_);
+  EXPECT_THAT(results_of(scheduled().steps.at(0)), ElementsAre(1));
+  request_.values[0].is_held = true;
+  EXPECT_THAT(results_of(scheduled().steps.at(0)), ElementsAre(1, 0));
+}
+
+TEST_F(Planning, AValueThatNoUserHoldsStaysChannelsLast) {
+  const Layout image = row_major({1, 4, 4, 4});
+  add(Kind::map, Op::exp, image, {1}).is_held_by_user = false;
+  stored(permuted(image, {0, 3, 1, 2}));
+  EXPECT_EQ(scheduled().steps.at(0).placements.at(0).layout.strides, Strides({64, 1, 16, 4}));
+  request_.values[0].is_held_by_user = true;
+  EXPECT_EQ(scheduled().steps.at(0).placements.at(0).layout, image);
 }
 
 TEST_F(Planning, AnArenaReusesDeadTemporariesAndLeavesTheInputWhole) {

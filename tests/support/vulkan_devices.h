@@ -11,7 +11,7 @@ namespace plait::test {
 inline void lower_to_minimums(vulkan::Capabilities& offered) {
   offered.limits.max_threads = 128;
   offered.limits.shared_bytes = 16384;
-  offered.limits.float16_unit = offered.limits.bfloat16_unit = {};
+  offered.limits.units.float16 = offered.limits.units.bfloat16 = {};
   offered.max_blocks = 65535;
   offered.push_bytes = 128;
   offered.max_allocation = 1 << 30;

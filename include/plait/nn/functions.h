@@ -44,6 +44,24 @@ struct ConvOptions {
 /// Cross-correlation, with `weight` of shape (out, in / groups, kernel...).
 Tensor conv1d(Tensor x, Tensor weight, Tensor bias = {}, const ConvOptions& options = {});
 Tensor conv2d(Tensor x, Tensor weight, Tensor bias = {}, const ConvOptions& options = {});
+Tensor conv3d(Tensor x, Tensor weight, Tensor bias = {}, const ConvOptions& options = {});
+
+struct ConvTransposeOptions {
+  Sizes stride = 1;
+  Sizes padding = 0;         ///< Taken off both sides of the result.
+  Sizes output_padding = 0;  ///< Added to its far side. It is below the stride or the dilation.
+  Sizes dilation = 1;
+  std::int64_t groups = 1;
+};
+
+/// The gradient of a convolution with respect to its input, as a layer that makes space larger.
+/// `weight` has shape (in, out / groups, kernel...).
+Tensor conv_transpose1d(Tensor x, Tensor weight, Tensor bias = {},
+                        const ConvTransposeOptions& options = {});
+Tensor conv_transpose2d(Tensor x, Tensor weight, Tensor bias = {},
+                        const ConvTransposeOptions& options = {});
+Tensor conv_transpose3d(Tensor x, Tensor weight, Tensor bias = {},
+                        const ConvTransposeOptions& options = {});
 
 struct PoolOptions {
   std::optional<Sizes> stride = {};  ///< By default, the kernel's size.
@@ -55,8 +73,10 @@ struct PoolOptions {
 /// Of equal maxima the first gets the gradient.
 Tensor max_pool1d(Tensor x, const Sizes& kernel, const PoolOptions& options = {});
 Tensor max_pool2d(Tensor x, const Sizes& kernel, const PoolOptions& options = {});
+Tensor max_pool3d(Tensor x, const Sizes& kernel, const PoolOptions& options = {});
 Tensor avg_pool1d(Tensor x, const Sizes& kernel, const PoolOptions& options = {});
 Tensor avg_pool2d(Tensor x, const Sizes& kernel, const PoolOptions& options = {});
+Tensor avg_pool3d(Tensor x, const Sizes& kernel, const PoolOptions& options = {});
 
 /// With whatever windows give a result of `size`.
 Tensor adaptive_max_pool1d(Tensor x, const Sizes& size);

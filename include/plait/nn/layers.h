@@ -2,6 +2,7 @@
 // default device and in the default float.
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <functional>
@@ -40,13 +41,30 @@ struct Conv : Affine {
   Conv(std::int64_t in, std::int64_t out, const Sizes& kernel, ConvOptions how = {},
        Bias with = {});
   Tensor operator()(Tensor x) const {
-    return (rank == 1 ? conv1d : conv2d)(std::move(x), *weight, bias.value(), options);
+    return std::array{conv1d, conv2d, conv3d}[rank - 1](std::move(x), *weight, bias.value(),
+                                                        options);
   }
 
   ConvOptions options;
 };
 using Conv1d = Conv<1>;
 using Conv2d = Conv<2>;
+using Conv3d = Conv<3>;
+
+template <int rank>
+struct ConvTranspose : Affine {
+  ConvTranspose(std::int64_t in, std::int64_t out, const Sizes& kernel,
+                ConvTransposeOptions how = {}, Bias with = {});
+  Tensor operator()(Tensor x) const {
+    return std::array{conv_transpose1d, conv_transpose2d, conv_transpose3d}[rank - 1](
+        std::move(x), *weight, bias.value(), options);
+  }
+
+  ConvTransposeOptions options;
+};
+using ConvTranspose1d = ConvTranspose<1>;
+using ConvTranspose2d = ConvTranspose<2>;
+using ConvTranspose3d = ConvTranspose<3>;
 
 struct Embedding : Affine {
   Embedding(std::int64_t count, std::int64_t width, std::optional<std::int64_t> padding = {});
@@ -127,8 +145,10 @@ struct Pool : Module {
 };
 using MaxPool1d = Pool<max_pool1d>;
 using MaxPool2d = Pool<max_pool2d>;
+using MaxPool3d = Pool<max_pool3d>;
 using AvgPool1d = Pool<avg_pool1d>;
 using AvgPool2d = Pool<avg_pool2d>;
+using AvgPool3d = Pool<avg_pool3d>;
 
 template <auto pool>
 struct AdaptivePool : Module {

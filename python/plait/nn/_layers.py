@@ -15,15 +15,21 @@ __all__ = [
     "AdaptiveMaxPool2d",
     "AvgPool1d",
     "AvgPool2d",
+    "AvgPool3d",
     "BatchNorm",
     "Conv1d",
     "Conv2d",
+    "Conv3d",
+    "ConvTranspose1d",
+    "ConvTranspose2d",
+    "ConvTranspose3d",
     "Dropout",
     "Embedding",
     "LayerNorm",
     "Linear",
     "MaxPool1d",
     "MaxPool2d",
+    "MaxPool3d",
     "MultiheadAttention",
     "RMSNorm",
     "Upsample",
@@ -66,10 +72,11 @@ class _Conv(_Affine):
         bias: bool = True,
     ) -> None:
         self.stride, self.padding, self.dilation, self.groups = stride, padding, dilation, groups
-        self._start(_nn._conv(self._rank, in_channels, out_channels, kernel_size, groups, bias))
+        first = (_nn._conv1d, _nn._conv2d, _nn._conv3d)[self._rank - 1]
+        self._start(first(in_channels, out_channels, kernel_size, groups, bias))
 
     def forward(self, x: TensorLike) -> Tensor:
-        conv = _nn.conv1d if self._rank == 1 else _nn.conv2d
+        conv = (_nn.conv1d, _nn.conv2d, _nn.conv3d)[self._rank - 1]
         return conv(
             x, self.weight, self.bias, self.stride, self.padding, self.dilation, self.groups
         )
@@ -85,6 +92,56 @@ class Conv2d(_Conv):
     """See `conv2d`."""
 
     _rank = 2
+
+
+class Conv3d(_Conv):
+    """See `conv3d`."""
+
+    _rank = 3
+
+
+class _ConvTranspose(_Affine):
+    _rank: int
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: ShapeLike,
+        stride: ShapeLike = 1,
+        padding: ShapeLike = 0,
+        output_padding: ShapeLike = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: ShapeLike = 1,
+    ) -> None:
+        self.stride, self.padding, self.output_padding = stride, padding, output_padding
+        self.groups, self.dilation = groups, dilation
+        firsts = (_nn._conv_transpose1d, _nn._conv_transpose2d, _nn._conv_transpose3d)
+        self._start(firsts[self._rank - 1](in_channels, out_channels, kernel_size, groups, bias))
+
+    def forward(self, x: TensorLike) -> Tensor:
+        conv = (_nn.conv_transpose1d, _nn.conv_transpose2d, _nn.conv_transpose3d)[self._rank - 1]
+        options = self.stride, self.padding, self.output_padding, self.groups, self.dilation
+        return conv(x, self.weight, self.bias, *options)
+
+
+class ConvTranspose1d(_ConvTranspose):
+    """See `conv_transpose1d`."""
+
+    _rank = 1
+
+
+class ConvTranspose2d(_ConvTranspose):
+    """See `conv_transpose2d`."""
+
+    _rank = 2
+
+
+class ConvTranspose3d(_ConvTranspose):
+    """See `conv_transpose3d`."""
+
+    _rank = 3
 
 
 class Embedding(_Affine):
@@ -234,10 +291,16 @@ class MaxPool1d(_Applied, function=_nn.max_pool1d): ...
 class MaxPool2d(_Applied, function=_nn.max_pool2d): ...
 
 
+class MaxPool3d(_Applied, function=_nn.max_pool3d): ...
+
+
 class AvgPool1d(_Applied, function=_nn.avg_pool1d): ...
 
 
 class AvgPool2d(_Applied, function=_nn.avg_pool2d): ...
+
+
+class AvgPool3d(_Applied, function=_nn.avg_pool3d): ...
 
 
 class AdaptiveMaxPool1d(_Applied, function=_nn.adaptive_max_pool1d): ...

@@ -11,7 +11,7 @@
 #include "backend/cpu/sort.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/fail.h"
-#include "kernel/arranging.h"
+#include "kernel/unfusing.h"
 
 namespace plait::cpu {
 namespace {
@@ -59,6 +59,10 @@ class CpuBackend final : public kernel::Backend {
   }
 
   void run(const Contraction& product, kernel::Workspace workspace) override {
+    if (product.is_fused()) {
+      run_staged({product, kernel::fused_roles(product), workspace}, workspace);
+      return;
+    }
     if (try_gemv(product)) return;
     if (!is_complex(product.dtype) && !is_worth_packing(product)) {
       interpreter_.run(kernel::as_program(product));
@@ -101,6 +105,12 @@ class CpuBackend final : public kernel::Backend {
   }
 
  private:
+  void run_staged(const kernel::Staged& staged, kernel::Workspace workspace) {
+    for (const kernel::Program& program : staged.before) interpreter_.run(program);
+    run(staged.product, workspace);
+    if (staged.after) interpreter_.run(*staged.after);
+  }
+
   void multiply(const Contraction& product, kernel::Workspace workspace) {
     if (gemm_result_type(product.dtype) == product.result_dtype()) {
       gemm(product);

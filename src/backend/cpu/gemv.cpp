@@ -122,7 +122,8 @@ class Gemv {
 
 bool try_gemv(const Contraction& product) {
   if (product.m.rank() > 0 && product.n.rank() == 0) return try_gemv(kernel::transposed(product));
-  const auto& [dtype, a, b, c, batch, m, n, k, may_copy, is_unrounded] = product;
+  const auto& [dtype, a, b, c, batch, m, n, k, fused, may_copy, is_unrounded, allows_tf32] =
+      product;
   if ((dtype != float32 && dtype != float64) || m.rank() > 0 || n.rank() != 1 || k.rank() != 1 ||
       k.a[0] != 1 || n.c[0] != 1 || k.size() > kMaxDepth) {
     return false;

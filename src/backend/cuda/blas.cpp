@@ -50,6 +50,7 @@ struct Problem {
   DType dtype;
   std::int64_t batch;
   std::array<Matrix, 3> matrices;
+  bool allows_tf32;
 
   auto operator<=>(const Problem&) const = default;
 };
@@ -159,10 +160,12 @@ class Blas::Library : Pinned {
   }
 
   Plan make_plan(const Problem& problem) const {
-    // CUBLAS_COMPUTE_32F does not use TF32.
     const bool is_double = real_type(problem.dtype) == float64;
     cublasLtMatmulDesc_t operation = nullptr;
-    check(api_.create_operation(&operation, is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
+    check(api_.create_operation(&operation,
+                                is_double             ? CUBLAS_COMPUTE_64F
+                                : problem.allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                      : CUBLAS_COMPUTE_32F,
                                 data_type(compute_type(problem.dtype))));
     Plan plan{{operation, api_.destroy_operation}};
     const auto& [a, b, c] = problem.matrices;
@@ -238,7 +241,7 @@ bool Blas::multiply(const Contraction& product, OnStream on_stream) {
       static_cast<double>(batch * own.m.size() * own.n.size()) * static_cast<double>(own.k.size());
   if (own.batch.rank() > 1 && work < kLeastWorkPerCall) return false;
 
-  Problem problem{own.dtype, batch, {*a, *b, *c}};
+  Problem problem{own.dtype, batch, {*a, *b, *c}, own.allows_tf32};
   const std::array calls{call_layout(own, own.a, &AxisGroup::a),
                          call_layout(own, own.b, &AxisGroup::b),
                          call_layout(own, own.c, &AxisGroup::c)};

@@ -8,7 +8,9 @@
 #include "backend/cuda/fourier.h"
 #include "backend/cuda/nvrtc.h"
 #include "backend/cuda/solver.h"
+#include "backend/cuda/tensor_cores.h"
 #include "backend/stream/stream_backend.h"
+#include "base/environment.h"
 #include "base/fail.h"
 
 namespace plait::cuda {
@@ -25,10 +27,19 @@ int architecture_of(CUdevice device) {
          driver.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 }
 
+gpu::MatrixUnits units_of(CUdevice device) {
+  const Driver& driver = Driver::get();
+  gpu::MatrixUnits units =
+      tensor_cores(architecture_of(device), driver.attribute(device, Api::kProcessors),
+                   driver.attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
+  units.has_warpgroups &= compiler().has_warpgroups() && environment("PLAIT_WGMMA") != "0";
+  return units;
+}
+
 class CudaBackend final : public stream::StreamBackend<Api> {
  public:
   explicit CudaBackend(CUdevice device)
-      : StreamBackend(device), architecture_(architecture_of(device)) {}
+      : StreamBackend(device, "", units_of(device)), architecture_(architecture_of(device)) {}
 
   std::optional<std::string> lacks(kernel::Extra extra) override {
     const Scope scope(queue());
@@ -52,7 +63,14 @@ class CudaBackend final : public stream::StreamBackend<Api> {
     return {binary, load(binary)};
   }
 
-  bool has_library(DType dtype) override { return blas_.may_take(dtype); }
+  void allow_shared_memory(CUfunction function, int bytes) override {
+    const Driver& driver = Driver::get();
+    driver.check(driver.set_function_attribute(
+                     function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes),
+                 "asking for shared memory");
+  }
+
+  bool has_library(DType dtype) override { return may_use_blas_ && blas_.may_take(dtype); }
 
   bool multiply_natively(const kernel::Contraction& product) override {
     const Scope scope(queue());
@@ -62,6 +80,7 @@ class CudaBackend final : public stream::StreamBackend<Api> {
   }
 
   int architecture_;
+  bool may_use_blas_ = environment("PLAIT_CUBLAS") != "0";
   Blas blas_;
   OnDemand<Solver> solver_;
   OnDemand<Transformer> transformer_;

@@ -1,11 +1,18 @@
 #include "backend/cuda/dialect.h"
 
+#include "backend/cuda/tensor_cores.h"
 #include "backend/stream/dialect.h"
 #include "base/fail.h"
 #include "base/immortal.h"
 
 namespace plait::cuda {
 namespace {
+
+constexpr std::string_view kHeader = R"cuda(
+#define SHARED __shared__
+#define SHARED_INCREMENT(x) atomicAdd(&x, 1u)
+#define AWAIT_COPIES(left) asm volatile("cp.async.wait_group %0;" :: "n"(left) : "memory")
+)cuda";
 
 constexpr std::string_view kPrelude = R"cuda(
 void barrier() { __syncthreads(); }
@@ -33,6 +40,35 @@ u32 narrow_float16(f32 x) {
   return bits;
 }
 
+// One instruction rounds two floats, on all but the oldest devices.
+u32 narrow_two_bfloat16(f32 x, f32 y) {
+  #if __CUDA_ARCH__ >= 800
+  u32 bits;
+  asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(bits) : "f"(x), "f"(y));
+  return bits;
+  #else
+  return narrow_bfloat16(x) | (narrow_bfloat16(y) << 16);
+  #endif
+}
+
+u32 narrow_two_float16(f32 x, f32 y) {
+  #if __CUDA_ARCH__ >= 800
+  u32 bits;
+  asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(bits) : "f"(x), "f"(y));
+  return bits;
+  #else
+  return narrow_float16(x) | (narrow_float16(y) << 16);
+  #endif
+}
+
+f32 nearest_bfloat16(f32 x) { return from_bits_f32(narrow_two_bfloat16(0, x)); }
+
+// It gives the NaN that the instruction does.
+u32 narrow_bfloat16(f32 x) {
+  const u32 bits = bits_f32(x);
+  return x != x ? 0x7fffu : (bits + 0x7fffu + ((bits >> 16) & 1u)) >> 16;
+}
+
 F abs_F(F x) { return fabs(x); }
 F round_F(F x) { return rint(x); }
 F remainder_F(F a, F b) { return fmod(a, b); }
@@ -47,6 +83,7 @@ F hypot_F(F a, F b) {
 gpu::Prelude make_prelude() {
   gpu::Prelude prelude = stream::common_prelude();
   prelude.add(kPrelude);
+  prelude.add(tensor_core_prelude());
   for (const char* name : {"floor", "ceil",  "trunc", "sqrt",  "exp",   "expm1", "log",  "log1p",
                            "log2",  "log10", "sin",   "cos",   "tan",   "asin",  "acos", "atan",
                            "sinh",  "cosh",  "tanh",  "asinh", "acosh", "atanh", "erf"}) {
@@ -60,18 +97,18 @@ gpu::Prelude make_prelude() {
 
 std::string begin_kernel(const gpu::Signature& signature) {
   return text(
-      "extern \"C\" __global__ void __launch_bounds__({}) kernel({}) {{\n"
+      "extern \"C\" __global__ void __launch_bounds__({}{}) kernel({}) {{\n"
       "  const i32 thread = threadIdx.x, block_index = blockIdx.x;\n",
-      signature.threads, stream::parameter_list(signature));
+      signature.threads,
+      signature.resident_blocks > 0 ? text(", {}", signature.resident_blocks) : "",
+      stream::parameter_list(signature));
 }
 
 }  // namespace
 
 const gpu::Dialect& dialect() {
   static const Immortal<gpu::Dialect> cuda(
-      gpu::Dialect{stream::common_header() +
-                       "#define SHARED __shared__\n#define SHARED_INCREMENT(x) atomicAdd(&x, 1u)\n",
-                   make_prelude(), begin_kernel});
+      gpu::Dialect{stream::common_header().append(kHeader), make_prelude(), begin_kernel});
   return *cuda;
 }
 

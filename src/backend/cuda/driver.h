@@ -85,6 +85,7 @@ struct Api {
   PLAIT_FUNCTION(load_module, cuModuleLoadData);
   PLAIT_FUNCTION(unload_module, cuModuleUnload);
   PLAIT_FUNCTION(module_function, cuModuleGetFunction);
+  PLAIT_FUNCTION(set_function_attribute, cuFuncSetAttribute);
   PLAIT_FUNCTION(launch, cuLaunchKernel);
   PLAIT_FUNCTION(begin_capture, cuStreamBeginCapture);
   PLAIT_FUNCTION(end_capture, cuStreamEndCapture);

@@ -18,8 +18,9 @@ Nvrtc::Nvrtc(int newest_major) : api_{open_toolkit_library("nvrtc", newest_major
 
 /// Without --fmad=false a product and a sum would round differently once fused.
 std::vector<std::string> Nvrtc::options_for(int architecture) const {
-  std::vector<std::string> options{text("--gpu-architecture=sm_{}", architecture), "--fmad=false",
-                                   "--std=c++17", "-default-device", "-w"};
+  std::vector<std::string> options{text("--gpu-architecture=sm_{}{}", architecture,
+                                        architecture == 90 && has_warpgroups() ? "a" : ""),
+                                   "--fmad=false", "--std=c++17", "-default-device", "-w"};
   if (version_ >= kHasMinimal) options.emplace_back("--minimal");
   return options;
 }

@@ -21,6 +21,9 @@ class Nvrtc {
   std::string identity(int architecture) const;
   std::string compile(const std::string& source, int architecture) const;
 
+  /// Whether it knows Hopper's `wgmma`.
+  bool has_warpgroups() const { return version_.first >= 12; }
+
  private:
   struct Api {
     using Program = nvrtcProgram;

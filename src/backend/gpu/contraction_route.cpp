@@ -5,8 +5,11 @@
 #include <bit>
 #include <cstdlib>
 
+#include "backend/gpu/contraction_schedule.h"
 #include "base/arithmetic.h"
 #include "base/dtypes.h"
+#include "kernel/summary.h"
+#include "kernel/unfusing.h"
 
 namespace plait::gpu {
 namespace {
@@ -21,10 +24,42 @@ constexpr double kLaunchCost = 1e7;
 /// How much longer a tile takes to read or write a tensor whose neighbours it cannot take together.
 constexpr double kScatteredCost = 6;
 
+/// Operations of a formula in the time of a byte.
+constexpr double kScalarRate = 8;
+
+/// With fewer multiplications a matrix times a vector takes less time than a library's call does.
+constexpr std::int64_t kLeastLibraryGemv = 8'000'000;
+
+/// With fewer for each thread of the device, a product has too few tiles to fill it, and runs
+/// sooner as a Program.
+constexpr std::int64_t kLeastTiledShare = 8;
+
+/// The longest side of a tile. An operand is fetched, and its prologue computed, once for each.
+constexpr std::int64_t kLargestTile = 128;
+
 /// Multiplications in the time of a byte.
-double library_rate(DType dtype) { return is_half(dtype) ? 120 : is_complex(dtype) ? 2.2 : 9; }
-double tiled_rate(DType dtype) {
-  return (real_type(dtype) == float64 ? 1.7 : 6.3) / (is_complex(dtype) ? 5 : 1);
+double library_rate(const Contraction& product) {
+  return is_half(product.dtype)      ? 120
+         : product.allows_tf32       ? 55
+         : is_complex(product.dtype) ? 2.2
+                                     : 9;
+}
+double tiled_rate(const Contraction& product, const Limits& limits) {
+  if (unit_for(product, limits).m == 0)
+    return (real_type(product.dtype) == float64 ? 1.7 : 6.3) / (is_complex(product.dtype) ? 5 : 1);
+  return library_rate(product) *
+         (limits.units.has_warpgroups && is_half(product.dtype) ? 0.87 : 0.55);
+}
+
+/// Whether an operand has its elements many times over, as a convolution's windows do. A copy of it
+/// would be as many times as large.
+bool slides(const Contraction& product, int tensor) {
+  const kernel::Role& role = kRoles[tensor];
+  const kernel::AxisGroup& rows = product.*role.rows;
+  const kernel::AxisGroup& columns = product.*role.columns;
+  return !product.fused[tensor].bounds.empty() ||
+         may_repeat(without_broadcast({joined(rows.extents, columns.extents),
+                                       joined(rows.*role.strides, columns.*role.strides)}));
 }
 
 /// Whether the last axis of one of its groups has a run of a few neighbours.
@@ -48,34 +83,106 @@ double combined(double arithmetic, double memory) {
   return std::max(arithmetic, memory) + 0.3 * std::min(arithmetic, memory);
 }
 
+/// The times of the ways to run a product that is large enough for tiles.
+class Estimates {
+ public:
+  Estimates(const Contraction& product, const Limits& limits)
+      : product_(product),
+        tiled_(kernel::arranged_for_tiles(product)),
+        work_(static_cast<double>(kRoles[2].size(product)) * static_cast<double>(product.k.size())),
+        in_tiles_(work_ * padding_of(product.m) * padding_of(product.n) /
+                  tiled_rate(product, limits)) {}
+
+  double of(const Route& route) const {
+    double apart = 0;
+    double memory = 0;
+    double arithmetic =
+        route.kernel == Route::Kernel::library ? work_ / library_rate(product_) : in_tiles_;
+    for (int i = 0; i < 3; ++i) {
+      const auto elements = static_cast<double>(kRoles[i].size(product_));
+      const double own = elements * itemsize(product_.dtype);
+      const auto moved = static_cast<double>(kernel::bytes_moved(product_, i));
+      const double formula = elements * kernel::cost_of(product_.fused[i].formula) / kScalarRate;
+      if (route.staged[i]) {
+        apart += std::max((own + moved) * kCopyCost / 2, formula) + kLaunchCost;
+        memory += own;
+        continue;
+      }
+      const std::int64_t others = i == 0 ? product_.n.size() : i == 1 ? product_.m.size() : 1;
+      arithmetic += formula * static_cast<double>(ceil_div(others, kLargestTile));
+      // Each tile reads its share of the operands anew, though mostly from the cache.
+      const double reads = i < 2 ? std::max(moved, work_ / 256 * itemsize(product_.dtype)) : moved;
+      memory += route.kernel == Route::Kernel::library || has_runs(kRoles[i], tiled_) ? moved
+                : kRoles[i].fastest_group(tiled_) == &Contraction::batch ? reads * kScatteredCost
+                                                                         : reads * 2;
+    }
+    return apart + combined(arithmetic, memory);
+  }
+
+ private:
+  const Contraction& product_;
+  Contraction tiled_;
+  double work_;
+  double in_tiles_;
+};
+
+bool has_single_axes(const Contraction& product) {
+  return std::max({product.batch.rank(), product.m.rank(), product.n.rank(), product.k.rank()}) <=
+         1;
+}
+
 }  // namespace
 
-kernel::RoleSet worth_copying(const Contraction& product, bool has_library) {
-  const Contraction tiled = kernel::arranged_for_tiles(product);
-  const double work =
-      static_cast<double>(kRoles[2].size(product)) * static_cast<double>(product.k.size());
-  kernel::RoleSet copied{};
-  double direct = 0;
-  double plain = 0;
-  double copies = 0;
-  for (std::size_t i = 0; i < kRoles.size(); ++i) {
-    // Each tile reads its share of the operands anew, though mostly from the cache.
-    const double own = static_cast<double>(kRoles[i].size(tiled)) * itemsize(product.dtype);
-    const double reads = i < 2 ? std::max(own, work / 256 * itemsize(product.dtype)) : own;
-    direct += has_runs(kRoles[i], tiled)                              ? own
-              : kRoles[i].fastest_group(tiled) == &Contraction::batch ? reads * kScatteredCost
-                                                                      : reads * 2;
-
-    const double bytes = static_cast<double>(kRoles[i].size(product)) * itemsize(product.dtype);
-    copied[i] = !kRoles[i].is_plain(product);
-    plain += bytes;
-    copies += copied[i] ? bytes * kCopyCost + kLaunchCost : 0;
+Route choose_route(Contraction& product, const Limits& limits, bool has_library) {
+  using enum Route::Kernel;
+  const std::int64_t results = kRoles[2].size(product);
+  const std::array is_sliding{slides(product, 0), slides(product, 1), false};
+  const bool has_windows = is_sliding[0] || is_sliding[1];
+  const bool has_prologue = product.fused[0].has_formula() || product.fused[1].has_formula();
+  const kernel::RoleSet fused = kernel::fused_roles(product);
+  if (const char* x = std::getenv("X_ROUTE"); x && *x)
+    return *x == 'p' ? Route{program} : *x == 'l' ? Route{library, fused} : Route{tiled};  // X
+  if (is_matrix_times_vector(product)) {
+    if (has_windows) return {direct};
+    if (results < kLeastLibraryGemv / product.k.size()) return {program};
+    // Weights are unpacked faster into tiles than into a Program's sums.
+    if (has_prologue)
+      return {unit_for(product, limits).m > 0 && results >= kLargestTile * product.batch.size()
+                  ? tiled
+                  : program};
+    return has_library ? Route{library, fused} : Route{program};
   }
-  const double in_tiles =
-      work * padding_of(product.m) * padding_of(product.n) / tiled_rate(product.dtype);
-  const double when_plain = has_library ? work / library_rate(product.dtype) : in_tiles;
-  const bool pays = copies + combined(when_plain, plain) < combined(in_tiles, direct);
-  return pays ? copied : kernel::RoleSet{};
+  // Each other form of product would need a kernel of its own compiled.
+  if (!limits.is_software && has_single_axes(product) && !is_complex(product.dtype) &&
+      results < kLeastTiledShare * limits.resident_threads / product.k.size()) {
+    return {program};
+  }
+  if (has_library && !has_windows && !product.is_fused() && has_single_axes(product) &&
+      std::ranges::all_of(kRoles,
+                          [&](const kernel::Role& role) { return role.is_plain(product); })) {
+    return {library};
+  }
+
+  if (!has_windows) product = kernel::arranged_for_blas(product);
+  const Estimates estimates(product, limits);
+  Route best{tiled};
+  const auto consider = [&](const Route& route) {
+    if (estimates.of(route) < estimates.of(best)) best = route;
+  };
+  kernel::RoleSet for_library = fused;
+  bool may_be_plain = !has_windows;
+  for (int i = 0; i < 3; ++i) {
+    const bool is_plain = kRoles[i].is_plain(product);
+    for_library[i] = fused[i] || !is_plain;
+    may_be_plain &= product.may_copy || fused[i] || is_plain;
+    if (is_sliding[i] || !(product.fused[i].has_formula() || (product.may_copy && !is_plain)))
+      continue;
+    Route route = best;
+    route.staged[i] = true;
+    consider(route);
+  }
+  if (has_library && may_be_plain) consider({library, for_library});
+  return best;
 }
 
 }  // namespace plait::gpu

@@ -1,12 +1,20 @@
 // The cost model that chooses how a Contraction runs.
 #pragma once
 
+#include "backend/gpu/limits.h"
 #include "kernel/arranging.h"
 
 namespace plait::gpu {
 
-/// Which operands are better copied to a plain order first, so that the product itself runs faster.
-/// `product` is arranged for BLAS; `has_library` says whether a vendor's GEMM would then take it.
-kernel::RoleSet worth_copying(const kernel::Contraction& product, bool has_library);
+struct Route {
+  enum class Kernel : std::uint8_t { program, direct, tiled, library };
+
+  Kernel kernel;
+  kernel::RoleSet staged{};  // The tensors that go through a workspace, as in kernel::Staged.
+};
+
+/// If anything is staged, `product` is left in the order of axes that suits it. `has_library` says
+/// whether there is a vendor's GEMM for its dtype.
+Route choose_route(kernel::Contraction& product, const Limits& limits, bool has_library);
 
 }  // namespace plait::gpu

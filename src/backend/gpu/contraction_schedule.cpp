@@ -2,46 +2,48 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdio>
 #include <cstdlib>
 
+#include "backend/gpu/product_tensor.h"
+#include "backend/gpu/tensor_core_schedule.h"
 #include "base/arithmetic.h"
 #include "base/dtypes.h"
 
 namespace plait::gpu {
 namespace {
 
-using kernel::AxisGroup;
 using kernel::Contraction;
 using Side = ContractionSchedule::Side;
 
 constexpr int kLeastTile = 16;
 
+/// With m or n below this, most of a tile's work would be on padding.
+constexpr std::int64_t kLeastTiledSide = 4;
+
 /// Resident threads for each block that it takes to keep a device busy. Tiles need many registers.
 constexpr int kThreadsPerBusyBlock = 2048;
 
-/// A stretch of k this long pays for writing a part of the sum and reading it back.
+/// A stretch of k this long pays for writing a part of the sum and reading it back. A direct kernel
+/// has smaller parts to write, and fewer threads without them.
 constexpr std::int64_t kLeastPartDepth = 256;
+constexpr std::int64_t kLeastDirectDepth = 64;
 /// A longer sum is blocked, which takes twice the registers.
 constexpr std::int64_t kMaxPlainDepth = 4096;
 /// Bounds the time of one block, and its turns of a loop: lavapipe stops a loop after 65,535.
 constexpr std::int64_t kMaxPartSteps = 2048;
 
+/// The columns of a direct kernel's thread, which share its loads of `a`. It takes them all if they
+/// are as few as a small filter's taps.
+constexpr int kDirectColumns = 4;
+constexpr int kFewDirectColumns = 9;
+
+/// The widest load that one thread can make, and the narrowest copy that passes its registers by.
+constexpr int kPackBytes = 16;
+constexpr int kLeastCopyBytes = 4;
+
 bool is_faster(const Strides& these, const Strides& those) {
   return those.empty() || (!these.empty() && std::abs(these.back()) <= std::abs(those.back()));
-}
-
-/// `pack` if the operand lies along `fast` in aligned runs of so many elements, and otherwise one.
-int pack_of(const Contraction& product, const kernel::Origin& origin, Strides AxisGroup::* strides,
-            const AxisGroup& fast, int pack) {
-  if (is_complex(product.dtype) || fast.rank() == 0 || (fast.*strides).back() != 1) return 1;
-  const auto address =
-      reinterpret_cast<std::intptr_t>(origin.memory) / itemsize(product.dtype_of(origin));
-  std::int64_t bits = (address + origin.offset) | fast.extents.back();
-  for (const AxisGroup* group : {&product.batch, &product.m, &product.n, &product.k}) {
-    const int others = group->rank() - (group == &fast ? 1 : 0);
-    for (int axis = 0; axis < others; ++axis) bits |= (group->*strides)[axis];
-  }
-  return bits % pack == 0 ? pack : 1;
 }
 
 int tile_for(std::int64_t size, int least, int most) {
@@ -53,18 +55,30 @@ Side& larger(ContractionSchedule& schedule) {
   return schedule.sides[schedule.sides[1].tile > schedule.sides[0].tile ? 1 : 0];
 }
 
-std::int64_t count_tiles(const Contraction& product, const ContractionSchedule& schedule) {
-  return product.batch.size() * ceil_div(product.m.size(), schedule.sides[0].tile) *
-         ceil_div(product.n.size(), schedule.sides[1].tile);
-}
-
 std::int64_t busy_blocks(const Limits& limits) {
   return ceil_div(limits.resident_threads, kThreadsPerBusyBlock);
+}
+
+void split_to_fill(const Contraction& product, const Limits& limits,
+                   ContractionSchedule& schedule) {
+  schedule.split(product, std::min(2 * busy_blocks(limits) / schedule.count_tiles(product),
+                                   product.k.size() / kLeastPartDepth));
+}
+
+void choose_packs(const Contraction& product, int most, ContractionSchedule& schedule) {
+  for (int i = 0; i < 2; ++i) {
+    Side& side = schedule.sides[i];
+    const auto own = i == 0 ? &Contraction::m : &Contraction::n;
+    side.along_k = is_faster(product.k.strides(i, 0), (product.*own).strides(i, 0));
+    side.pack = ProductTensor::widest_pack(product, i, product.dtype,
+                                           side.along_k ? &Contraction::k : own, most);
+  }
 }
 
 /// Each thread multiplies out 4 x 4 sums, or 8 x 8 if they are of one word and the tile is large.
 void tile_for_threads(const Contraction& product, const Limits& limits,
                       ContractionSchedule& schedule) {
+  choose_packs(product, std::min(4, kPackBytes / itemsize(product.dtype)), schedule);
   auto& [a, b] = schedule.sides;
   const int sum_bytes = part_count(product.dtype) * itemsize(sum_type(product.dtype));
   const int most = sum_bytes == 4 ? 128 : 64;
@@ -78,7 +92,7 @@ void tile_for_threads(const Contraction& product, const Limits& limits,
     a.own = b.own = a.tile * b.tile >= 128 * 64 ? 8 : 4;
     schedule.threads = a.tile / a.own * (b.tile / b.own);
     const bool are_too_few =
-        larger(schedule).tile > 64 && count_tiles(product, schedule) < busy_blocks(limits);
+        larger(schedule).tile > 64 && schedule.count_tiles(product) < busy_blocks(limits);
     if (schedule.threads <= limits.usual_threads() && !are_too_few) break;
     larger(schedule).tile /= 2;
   }
@@ -87,38 +101,43 @@ void tile_for_threads(const Contraction& product, const Limits& limits,
   // A block is of whole warps, so a small tile grows.
   for (; schedule.threads < limits.warp; schedule.threads *= 2)
     (a.tile <= b.tile ? a : b).tile *= 2;
+  split_to_fill(product, limits, schedule);
+  schedule.blocked = is_floating(product.dtype) && schedule.part_depth > kMaxPlainDepth;
 }
 
 /// Four warps each multiply out 4 x 4 of the unit's products, or fewer. False if none fit.
 bool tile_for_warps(const Contraction& product, const Limits& limits,
                     ContractionSchedule& schedule) {
-  const MatrixShape unit = product.dtype == float16    ? limits.float16_unit
-                           : product.dtype == bfloat16 ? limits.bfloat16_unit
-                                                       : MatrixShape();
-  if (unit.m == 0) return false;
-  ContractionSchedule trial = schedule;
-  auto& [a, b] = trial.sides;
-  trial.unit = unit;
-  trial.threads = 4 * limits.warp;
-  trial.depth = tile_for(product.k.size(), unit.k, 4 * unit.k);
-  a.tile = tile_for(product.m.size(), 2 * unit.m, 8 * unit.m);
-  b.tile = tile_for(product.n.size(), 2 * unit.n, 8 * unit.n);
+  const MatrixShape unit = schedule.unit;
+  auto& [a, b] = schedule.sides;
+  schedule.threads = 4 * limits.warp;
+  a.tile = tile_for(product.m.size(), unit.m, 8 * unit.m);
+  b.tile = tile_for(product.n.size(), (a.tile == unit.m ? 4 : 2) * unit.n, 8 * unit.n);
   const auto shared_bytes = [&] {
-    const auto bytes = [&](const Side& side) {
-      return (side.along_k ? side.tile : trial.depth) * trial.pitch(side) * itemsize(product.dtype);
-    };
-    return bytes(a) + bytes(b) + 4 * unit.m * unit.n * itemsize(float32);
+    return schedule.stages * itemsize(product.dtype) *
+               (schedule.lines(a) * schedule.pitch(a) + schedule.lines(b) * schedule.pitch(b)) +
+           schedule.threads / limits.warp * unit.m * unit.n * itemsize(float32);
   };
-  while (larger(trial).tile > 4 * std::max(unit.m, unit.n) &&
-         count_tiles(product, trial) < busy_blocks(limits)) {
-    larger(trial).tile /= 2;
+  while (larger(schedule).tile > 4 * std::max(unit.m, unit.n) &&
+         (schedule.count_tiles(product) < busy_blocks(limits) || a.pack * b.pack < 8)) {
+    larger(schedule).tile /= 2;
   }
-  while (trial.depth > unit.k && shared_bytes() > limits.shared_bytes) trial.depth /= 2;
-  a.own = a.tile / 2;
-  b.own = b.tile / 2;
-  if (trial.threads > limits.max_threads || shared_bytes() > limits.shared_bytes) return false;
-  schedule = trial;
-  return true;
+  a.own = std::max(a.tile / 2, unit.m);
+  b.own = b.tile * (a.tile / a.own) / 4;
+  schedule.depth = tile_for(product.k.size(), unit.k, (a.pack * b.pack < 8 ? 2 : 8) * unit.k);
+  schedule.stages = product.k.size() > schedule.depth ? 2 : 1;
+  while (schedule.depth > unit.k && shared_bytes() > limits.shared_bytes) schedule.depth /= 2;
+  if (shared_bytes() > limits.shared_bytes) schedule.stages = 1;
+  int forced = 0;  // X
+  if (const char* x = std::getenv("X_TILE"); x && *x) {
+    std::sscanf(x, "%d,%d,%d,%d,%d,%d,%d", &a.tile, &b.tile, &a.own, &b.own, &schedule.depth,
+                &schedule.stages, &forced);
+    schedule.threads = a.tile / a.own * (b.tile / b.own) * limits.warp;
+    if (shared_bytes() > limits.shared_bytes) fail<DeviceError>("unfit");
+  }  // X
+  split_to_fill(product, limits, schedule);
+  if (forced) schedule.split(product, forced);  // X
+  return schedule.threads <= limits.max_threads && shared_bytes() <= limits.shared_bytes;
 }
 
 }  // namespace
@@ -128,36 +147,77 @@ DType sum_type(DType dtype) {
   return itemsize(dtype) == 8 ? uint64 : uint32;
 }
 
-void ContractionSchedule::add_to(kernel::Key& key) const {
-  for (const Side& side : sides) key.add(side.tile, side.own, side.along_k, side.pack);
-  key.add(depth, result_pack, unit.m, blocked, parts > 1);
+bool is_matrix_times_vector(const Contraction& product) {
+  const std::int64_t m = product.m.size();
+  const std::int64_t n = product.n.size();
+  return !is_complex(product.dtype) && (std::min(m, n) < kLeastTiledSide || m * n < 64);
 }
 
-ContractionSchedule choose_schedule(const Contraction& product, const Limits& limits) {
-  ContractionSchedule schedule;
-  auto& [a, b] = schedule.sides;
-  a.along_k = is_faster(product.k.a, product.m.a);
-  b.along_k = is_faster(product.k.b, product.n.b);
-  const bool has_unit = tile_for_warps(product, limits, schedule);
-  if (!has_unit) tile_for_threads(product, limits, schedule);
-  schedule.tiles = count_tiles(product, schedule);
+MatrixShape unit_for(const Contraction& product, const Limits& limits) {
+  if (product.allows_tf32) return limits.units.tf32;
+  return product.dtype == float16    ? limits.units.float16
+         : product.dtype == bfloat16 ? limits.units.bfloat16
+                                     : MatrixShape();
+}
 
-  const std::int64_t depth = product.k.size();
-  const std::int64_t wanted =
-      std::max(std::min(2 * busy_blocks(limits) / schedule.tiles, depth / kLeastPartDepth),
-               ceil_div(depth, kMaxPartSteps * schedule.depth));
-  schedule.part_depth = round_up(ceil_div(depth, wanted), schedule.depth);
-  schedule.parts = ceil_div(depth, schedule.part_depth);
-  schedule.blocked =
-      !has_unit && is_floating(product.dtype) && schedule.part_depth > kMaxPlainDepth;
+std::int64_t ContractionSchedule::count_tiles(const Contraction& product) const {
+  return product.batch.size() * ceil_div(product.m.size(), sides[0].tile) *
+         ceil_div(product.n.size(), sides[1].tile);
+}
 
-  const int quad = std::min(4, 16 / itemsize(product.dtype));
-  const int pack = has_unit ? 8 : quad;
-  a.pack = pack_of(product, product.a, &AxisGroup::a, a.along_k ? product.k : product.m, pack);
-  b.pack = pack_of(product, product.b, &AxisGroup::b, b.along_k ? product.k : product.n, pack);
-  if (schedule.parts == 1) {
-    schedule.result_pack = pack_of(product, product.c, &AxisGroup::c, product.n, quad);
+void ContractionSchedule::split(const Contraction& product, std::int64_t wanted_parts) {
+  const std::int64_t length = product.k.size();
+  wanted_parts = std::max(wanted_parts, ceil_div(length, kMaxPartSteps * depth));
+  part_depth = round_up(ceil_div(length, wanted_parts), depth);
+  parts = ceil_div(length, part_depth);
+  blocks = count_tiles(product) * parts;
+  has_whole_steps = length % depth == 0;
+}
+
+void ContractionSchedule::add_to(kernel::Key& key) const {
+  for (const Side& side : sides)
+    key.add(side.tile, side.own, side.along_k, side.pack, side.is_copied);
+  key.add(is_direct, depth, stages, lag, resident, result_pack, unit.m, blocked, has_whole_steps,
+          parts > 1);
+}
+
+ContractionSchedule tiled_schedule(const Contraction& product, const Limits& limits) {
+  if (const MatrixShape unit = unit_for(product, limits); unit.m > 0) {
+    ContractionSchedule schedule{.unit = unit};
+    choose_packs(product, kPackBytes / itemsize(product.dtype), schedule);
+    if (limits.units.shared_bytes > 0) {
+      for (int i = 0; i < 2; ++i) {
+        Side& side = schedule.sides[i];
+        const auto run = side.along_k ? &Contraction::k
+                         : i == 0     ? &Contraction::m
+                                      : &Contraction::n;
+        side.is_copied = side.pack * itemsize(product.dtype) >= kLeastCopyBytes &&
+                         ProductTensor(product, i, product.dtype, run, side.pack).is_one_access();
+      }
+      tile_for_tensor_cores(product, limits, schedule);
+      return schedule;
+    }
+    if (tile_for_warps(product, limits, schedule)) return schedule;
   }
+  ContractionSchedule schedule;
+  tile_for_threads(product, limits, schedule);
+  return schedule;
+}
+
+ContractionSchedule direct_schedule(const Contraction& product, const Limits& limits) {
+  ContractionSchedule schedule{.is_direct = true, .depth = 1, .threads = limits.usual_threads()};
+  const int pack = ProductTensor::widest_pack(product, 1, product.dtype, &Contraction::batch,
+                                              std::min(8, kPackBytes / itemsize(product.dtype)));
+  int columns =
+      product.n.size() <= kFewDirectColumns ? static_cast<int>(product.n.size()) : kDirectColumns;
+  if (const char* x = std::getenv("X_COLS"); x && *x) columns = std::atoi(x);  // X
+  schedule.sides = {
+      {{.tile = 1, .own = 1, .pack = pack}, {.tile = columns, .own = columns, .pack = pack}}};
+  schedule.result_pack = pack;
+  const std::int64_t threads = schedule.count_tiles(product) / pack;
+  schedule.split(product, std::min(limits.resident_threads / 2 / threads,
+                                   product.k.size() / kLeastDirectDepth));
+  schedule.blocks = ceil_div(threads * schedule.parts, schedule.threads);
   return schedule;
 }
 

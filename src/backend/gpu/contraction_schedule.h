@@ -13,31 +13,46 @@ namespace plait::gpu {
 struct ContractionSchedule {
   /// An operand, and its group of the result's axes: `a` and m, or `b` and n.
   struct Side {
-    int tile = 0;          // A block's share of the group,
-    int own = 0;           // and a thread's or, with a matrix unit, a warp's.
-    bool along_k = false;  // Whether neighbouring threads read along k, or along the group,
-    int pack = 1;          // and how many elements each at once.
+    int tile = 0;            // A block's share of the group,
+    int own = 0;             // and a thread's or, with a matrix unit, a warp's or a warpgroup's.
+    bool along_k = false;    // Whether neighbouring threads read along k, or along the group,
+    int pack = 1;            // and how many elements each at once.
+    bool is_copied = false;  // Whether those go to shared memory by themselves, past the registers.
   };
 
   // What the source depends on.
+  /// With too little reuse for tiles, as in a depthwise convolution, a thread multiplies out the
+  /// packs of `sides[1].own` columns straight from memory. They lie along the batch.
+  bool is_direct = false;
   std::array<Side, 2> sides;
-  int depth = 0;     // How much of k is in shared memory at a time.
+  int depth = 0;     // How much of k a step of the loop takes.
   int unrolled = 0;  // How much of that is multiplied out in straight code.
+  int stages = 1;    // The steps whose tiles shared memory has room for.
+  int lag = 0;  // The steps that a warpgroup's unit may still be working on as the next begins.
   int threads = 0;
+  int resident = 0;  // If not zero, the blocks that must fit on one processor.
   int result_pack = 1;
   MatrixShape unit;      // The matrix unit, if it is used.
   bool blocked = false;  // Whether sums are gathered in blocks, to keep their error down.
+  bool has_whole_steps = false;
 
   // What only the launch depends on.
   std::int64_t parts = 1;  // The blocks that share a tile, each with its own stretch of k.
   std::int64_t part_depth = 0;
-  std::int64_t tiles = 0;
+  std::int64_t blocks = 0;
+  int dynamic_bytes = 0;  // Of shared memory.
 
-  /// The elements from one row of an operand's tile in shared memory to the next. The padding puts
-  /// them in different banks.
+  /// Where they are not swizzled: the elements from one line of an operand's tile in shared memory
+  /// to the next. The padding puts them in different banks.
   int pitch(const Side& side) const {
     return unit.m == 0 ? side.tile + 4 : (side.along_k ? depth : side.tile) + 8;
   }
+  int lines(const Side& side) const { return side.along_k ? side.tile : depth; }
+  int run(const Side& side) const { return side.along_k ? depth : side.tile; }
+
+  /// Counts the tiles, and splits k into about so many parts.
+  void split(const kernel::Contraction& product, std::int64_t wanted_parts);
+  std::int64_t count_tiles(const kernel::Contraction& product) const;
 
   void add_to(kernel::Key& key) const;
 };
@@ -46,7 +61,16 @@ struct ContractionSchedule {
 /// around, and their low bits are those of the signed ones.
 DType sum_type(DType dtype);
 
+/// Whether m or n is so short that most of a tile's work would be on padding.
+bool is_matrix_times_vector(const kernel::Contraction& product);
+
+/// The one that would multiply it, if any.
+MatrixShape unit_for(const kernel::Contraction& product, const Limits& limits);
+
 /// The result's elements should lie closer together along n than along m.
-ContractionSchedule choose_schedule(const kernel::Contraction& product, const Limits& limits);
+ContractionSchedule tiled_schedule(const kernel::Contraction& product, const Limits& limits);
+
+/// For real dtypes, where m is the shorter group.
+ContractionSchedule direct_schedule(const kernel::Contraction& product, const Limits& limits);
 
 }  // namespace plait::gpu

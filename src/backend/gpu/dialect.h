@@ -10,7 +10,9 @@
 // - `advance(address, count, bytes)`; `load_<word>` and `store_<word>` for `u8`, `u16`, `u32`,
 //   `u64`, `u32x2` and `u32x4`; and `atomic_max(address, u32)`;
 // - `bits_F`, `from_bits_F` and `multiply_high_u32`;
-// - `shuffle_xor_T(value, distance)` and the names in matrix_writer.h, if `Limits` offers them;
+// - `shuffle_xor_T(value, distance)`, if `Limits` offers it;
+// - where it offers asynchronous copies: `copy_<count>_bytes(to, from, is_inside)`,
+//   `commit_copies()`, `AWAIT_COPIES(groups left)` and `barrier_for_warpgroups()`;
 // - where it offers ballots: `ballot(bool)`, with a bit for each thread of the warp, `count_bits`,
 //   `warp_barrier()`, and the atomic `SHARED_INCREMENT(element)`.
 //
@@ -45,6 +47,7 @@ struct Signature {
   std::size_t bytes;                      // of this size.
   int threads;
   std::span<const Touch> addresses;  // What each such parameter is at the first launch; maybe null.
+  int resident_blocks = 0;  // If not zero, it should leave registers for so many on a processor.
 };
 
 struct Dialect {

@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "backend/gpu/contraction_kernel.h"
-#include "backend/gpu/contraction_route.h"
 #include "backend/gpu/jamming.h"
 #include "backend/gpu/program_kernel.h"
 #include "backend/gpu/radix_kernel.h"
@@ -15,34 +14,13 @@
 #include "base/dtypes.h"
 #include "kernel/stages.h"
 #include "kernel/summary.h"
+#include "kernel/unfusing.h"
 
 namespace plait::gpu {
 namespace {
 
-/// With m or n below this, most of a tile's work would be on padding.
-constexpr std::int64_t kLeastTiledSide = 4;
-
 /// A product is handed to a library as a batch of smaller ones only if those are this large.
 constexpr std::int64_t kLeastBatchedSide = 64;
-
-/// With fewer multiplications a matrix times a vector takes less time than a library's call does.
-constexpr std::int64_t kLeastLibraryGemv = 8'000'000;
-
-/// With fewer for each thread of the device, a product has too few tiles to fill it, and runs
-/// sooner as a Program.
-constexpr std::int64_t kLeastTiledShare = 8;
-
-/// Each other form of product would need a kernel of its own compiled.
-bool is_plain(const kernel::Contraction& product) {
-  return std::max({product.batch.rank(), product.m.rank(), product.n.rank(), product.k.rank()}) <=
-         1;
-}
-
-bool is_matrix_times_vector(const kernel::Contraction& product) {
-  const std::int64_t m = product.m.size();
-  const std::int64_t n = product.n.size();
-  return !is_complex(product.dtype) && (std::min(m, n) < kLeastTiledSide || m * n < 64);
-}
 
 }  // namespace
 
@@ -86,8 +64,10 @@ void GpuBackend::launch_kernel(Family family, const Kernel& kernel, const How&..
   }
   const Module& module = find_module(key_, [&] { return build(source()); });
   kernel::reach(kernel::FaultPoint::launch);
-  launch(module,
-         {blocks, kernel.threads(), kernel.operations(), arguments_.bytes(), arguments_.touches()});
+  Launch call{blocks, kernel.threads(), kernel.operations(), arguments_.bytes(),
+              arguments_.touches()};
+  if constexpr (requires { kernel.dynamic_bytes(); }) call.dynamic_bytes = kernel.dynamic_bytes();
+  launch(module, call);
 }
 
 void GpuBackend::run(const kernel::Program& program, kernel::Workspace workspace) {
@@ -108,34 +88,24 @@ bool GpuBackend::try_library(const kernel::Contraction& product) {
 }
 
 void GpuBackend::run(const kernel::Contraction& product, kernel::Workspace workspace) {
-  const bool is_gemv = is_matrix_times_vector(product);
-  const bool may_be_small = !limits_.is_software && is_plain(product) && !is_complex(product.dtype);
-  const std::int64_t least = is_gemv        ? kLeastLibraryGemv
-                             : may_be_small ? kLeastTiledShare * limits_.resident_threads
-                                            : 0;
-  if (kernel::kRoles[2].size(product) < least / product.k.size()) {
-    run(kernel::as_program(product, limits_.index_dtype), workspace);
-    return;
-  }
-  if (try_library(product)) return;
-  if (product.may_copy && !is_gemv) {
-    const kernel::Contraction arranged = kernel::arranged_for_blas(product);
-    const kernel::Staged staged(arranged, worth_copying(arranged, has_library(product.dtype)),
-                                workspace);
-    for (const kernel::Program& copy : staged.before) run(copy, workspace);
-    if (!try_library(staged.product)) multiply(staged.product, workspace);
-    if (staged.after) run(*staged.after, workspace);
-  } else {
-    multiply(product, workspace);
-  }
+  kernel::Contraction arranged = product;
+  const Route route = choose_route(arranged, limits_, has_library(product.dtype));
+  if (route.staged == kernel::RoleSet{}) return multiply(arranged, route.kernel, workspace);
+  const kernel::Staged staged(arranged, route.staged, workspace, limits_.index_dtype);
+  for (const kernel::Program& program : staged.before) run(program, workspace);
+  multiply(staged.product, route.kernel, workspace);
+  if (staged.after) run(*staged.after, workspace);
 }
 
-void GpuBackend::multiply(const kernel::Contraction& product, kernel::Workspace workspace) {
-  if (is_matrix_times_vector(product)) {
-    run(kernel::as_program(product, limits_.index_dtype), workspace);
-    return;
+void GpuBackend::multiply(const kernel::Contraction& product, Route::Kernel how,
+                          kernel::Workspace workspace) {
+  if (how == Route::Kernel::library) {
+    if (try_library(product)) return;
+    how = is_matrix_times_vector(product) ? Route::Kernel::program : Route::Kernel::tiled;
   }
-  const ContractionKernel kernel(product, limits_, workspace);
+  if (how == Route::Kernel::program)
+    return run(kernel::as_program(product, limits_.index_dtype), workspace);
+  const ContractionKernel kernel(product, how == Route::Kernel::direct, limits_, workspace);
   launch_kernel(Family::contraction, kernel);
   if (const auto sum = kernel.sum_of_parts()) run(*sum, workspace);
 }

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "backend/gpu/arguments.h"
+#include "backend/gpu/contraction_route.h"
 #include "backend/gpu/dialect.h"
 #include "backend/gpu/limits.h"
 #include "backend/gpu/replay_cache.h"
@@ -31,6 +32,7 @@ struct Launch {
   double operations;  // Roughly, for a driver that must bound the work that it hands over at once.
   std::span<const std::byte> arguments;
   std::span<const Touch> touches;
+  int dynamic_bytes = 0;  // Of shared memory. See `MatrixUnits::shared_bytes`.
 
   double operations_of(std::int64_t some_blocks) const {
     return operations * static_cast<double>(some_blocks) / static_cast<double>(blocks);
@@ -105,7 +107,7 @@ class GpuBackend : public kernel::Backend {
   template <class Kernel, class... How>
   void launch_kernel(Family family, const Kernel& kernel, const How&... how);
   bool try_library(const kernel::Contraction& product);
-  void multiply(const kernel::Contraction& product, kernel::Workspace workspace);
+  void multiply(const kernel::Contraction& product, Route::Kernel how, kernel::Workspace workspace);
   void scatter_add(kernel::Scatter scatter, kernel::Workspace workspace);
   std::unique_ptr<Module> build(const std::string& source);
 

@@ -14,6 +14,20 @@ struct MatrixShape {
   int k = 0;
 };
 
+class TileWriter;
+
+struct MatrixUnits {
+  MatrixShape float16;
+  MatrixShape bfloat16;
+  MatrixShape tf32;
+  void (*write_product)(TileWriter&) = nullptr;
+
+  /// If not zero, a launch may ask for this much shared memory, and copies fill it asynchronously.
+  int shared_bytes = 0;
+  int processors = 0;
+  bool has_warpgroups = false;  // Whether four warps together have a faster unit.
+};
+
 /// Counts of threads are powers of two.
 struct Limits {
   int warp = 32;
@@ -24,8 +38,7 @@ struct Limits {
   DType index_dtype = int64;    // That of index tensors.
   bool is_always_wide = false;  // Gives small tensors the 64-bit positions of huge ones, for tests.
   bool is_software = false;     // If so, long code costs more to compile than it saves.
-  MatrixShape float16_unit;
-  MatrixShape bfloat16_unit;
+  MatrixUnits units;
   bool has_ballots = false;  // If so it has shuffles too, and a warp has at most 32 threads.
 
   /// Of a block that has no reason to be larger or smaller.

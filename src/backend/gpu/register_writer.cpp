@@ -27,17 +27,17 @@ class RegisterWriter {
     out_.line("const i32 b_lane = thread & {}, a_lane = thread / {};", lanes(b_) - 1, lanes(b_));
     declare_sums("sum");
     if (schedule_.blocked) declare_sums("total");
-    tiles_.write_loop([&](const Operand& operand, int part,
-                          const std::string& bits) { stash(operand, part, bits); },
-                      [&] { multiply(); });
-    out_.open_unrolled("i", a_.own);
-    out_.open_unrolled("q", b_.own / 4);
-    tiles_.store(text("(i / 4 * {} + a_lane) * 4 + i % 4", lanes(a_)),
-                 text("(q * {} + b_lane) * 4", lanes(b_)), 4, [&](int element, int part) {
-                   const std::string at = text("{}[i * {} + q * 4 + {}]", part, b_.own, element);
-                   return schedule_.blocked ? text("total{0} + sum{0}", at) : "sum" + at;
-                 });
-    out_.close(2);
+    tiles_.write_loop({[&](const TileWriter::Arrival& arrival) {
+                         for (int part = 0; part < tiles_.parts(); ++part) stash(arrival, part);
+                       },
+                       [&] { multiply(); }});
+    if (schedule_.blocked) {
+      out_.open_unrolled("j", sums());
+      for (int part = 0; part < tiles_.parts(); ++part)
+        out_.line("sum{0}[j] += total{0}[j];", part);
+      out_.close();
+    }
+    store();
   }
 
  private:
@@ -54,12 +54,11 @@ class RegisterWriter {
     }
   }
 
-  void stash(const Operand& operand, int part, const std::string& bits) {
+  void stash(const TileWriter::Arrival& arrival, int part) {
+    const Operand& operand = arrival.operand;
     const std::string tile = text("{}_tile{}", operand.name, part);
     out_.share(text("{}x4", type_), tile, schedule_.depth * quads_in_row(operand));
-    const auto element = [&](int e) {
-      return text("{}({})", type_, Pack{tiles_.dtype(), operand.pack}.element(bits, e));
-    };
+    const auto element = [&](int e) { return text("{}({})", type_, arrival.elements[e + part]); };
     if (!operand.along_k && operand.pack == 4) {
       out_.line("{}[deep * {} + wide / 4] = {}x4({}, {}, {}, {});", tile, quads_in_row(operand),
                 type_, element(0), element(1), element(2), element(3));
@@ -120,6 +119,33 @@ class RegisterWriter {
       out_.line("sum{}[j] = {}(0);", part, type_);
     }
     out_.close(2);
+  }
+
+  /// With an epilogue the sums move up a row each turn, so that it is compiled for only one.
+  void store() {
+    const bool moves = tiles_.results().has_formula();
+    const int pack = schedule_.result_pack;
+    if (moves) {
+      out_.open("for (i32 i = 0; i < {}; ++i)", a_.own);
+    } else {
+      out_.open_unrolled("i", a_.own);
+    }
+    tiles_.store(b_.own / pack, text("(i / 4 * {} + a_lane) * 4 + i % 4", lanes(a_)),
+                 text("(g * {0} / 4 * {1} + b_lane) * 4 + g * {0} % 4", pack, lanes(b_)), [&] {
+                   std::vector<std::string> values;
+                   for (int e = 0; e < pack; ++e) {
+                     for (int part = 0; part < tiles_.parts(); ++part)
+                       values.push_back(text("sum{}[{} * {} + g * {} + {}]", part,
+                                             moves ? "0" : "i", b_.own, pack, e));
+                   }
+                   return tiles_.rounded(values);
+                 });
+    if (moves) {
+      out_.open_unrolled("j", sums() - b_.own);
+      out_.line("sum0[j] = sum0[j + {}];", b_.own);
+      out_.close();
+    }
+    out_.close();
   }
 
   TileWriter& tiles_;

@@ -47,7 +47,7 @@ void ScatterKernel::add_to(kernel::Key& key) const {
 }
 
 void ScatterKernel::collect(Arguments& arguments, Phase phase) const {
-  const auto& [values, offset] = scatter_.values;
+  const auto& [values, offset, packed] = scatter_.values;
   arguments.output("target", scatter_.target, scatter_.dtype, scatter_.indexed.offset);
   arguments.input("values", values, scatter_.dtype, offset + first_ * scatter_.value_stride);
   arguments.input("indices", scatter_.indices.memory, limits_.index_dtype,

@@ -7,6 +7,7 @@
 #include "backend/gpu/spelling.h"
 #include "base/arithmetic.h"
 #include "kernel/stages.h"
+#include "kernel/summary.h"
 
 namespace plait::gpu {
 namespace {
@@ -59,12 +60,6 @@ bool is_aligned(const Operand& operand, int pack) {
   return (address + operand.offset) % pack == 0 &&
          std::all_of(operand.strides.begin(), operand.strides.end() - 1,
                      [&](std::int64_t stride) { return stride % pack == 0; });
-}
-
-int cost_of(const Program& program) {
-  int cost = 0;
-  for (const kernel::Instruction& instruction : program.code) cost += info(instruction.op).cost;
-  return cost;
 }
 
 /// Takes neighbours along the last axis in packs, if that makes most accesses single instructions.

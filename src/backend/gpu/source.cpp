@@ -45,7 +45,7 @@ std::string Source::finish(const Dialect& dialect, const Arguments& arguments, i
   std::string kernel;
   for (const std::string& array : shared_) kernel += array;
   const Signature signature{arguments.parameters(), arguments.bytes().size(), threads,
-                            arguments.addresses()};
+                            arguments.addresses(), resident_blocks_};
   kernel += dialect.begin_kernel(signature) + body_ + "}\n";
   std::string code = text("{}#define idx {}\n{}{}", dialect.header, wide_ ? "i64" : "i32",
                           dialect.prelude.needed_by(kernel), kernel);

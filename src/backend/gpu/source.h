@@ -18,6 +18,10 @@ class Source {
  public:
   explicit Source(bool wide) : wide_(wide) {}
 
+  bool is_wide() const { return wide_; }
+  /// See `Signature::resident_blocks`.
+  void expect_resident(int blocks) { resident_blocks_ = blocks; }
+
   template <class... Args>
   void line(FormatFor<Args...> format, const Args&... args) {
     append(text(format, args...));
@@ -47,6 +51,7 @@ class Source {
   void append(std::string_view line);
 
   bool wide_;
+  int resident_blocks_ = 0;
   std::set<std::string> shared_;
   std::string body_;
   int depth_ = 1;

@@ -113,7 +113,7 @@ std::string spell_cast(DType from, DType to, std::string_view value) {
   if (is_half(to)) {
     const std::string single =
         from == float64 ? text("round_to_odd({})", value) : std::string(value);
-    return text("widen_{0}(narrow_{0}({1}))", to, single);
+    return text("nearest_{}({})", to, single);
   }
   if (is_floating(to)) return text("{}({})", type_name(to), value);
   if (!is_floating(from)) {
@@ -124,6 +124,13 @@ std::string spell_cast(DType from, DType to, std::string_view value) {
   // The highest value is exact as a float, or rounds up to the first that is out of range.
   return text("({0} >= {1}({3}) ? {3} : {0} > {1}({4}) ? {2}({0}) : {0} == {0} ? {4} : {2}(0))",
               value, source, type_name(to), limit_of(to, true), limit_of(to, false));
+}
+
+std::string spell(const kernel::Program& program, const kernel::Instruction& instruction,
+                  std::span<const std::string> arguments) {
+  const DType from = compute_type(program.code[instruction.inputs().back()].dtype);
+  return instruction.op == Op::cast ? spell_cast(from, instruction.dtype, arguments[0])
+                                    : spell(instruction.op, from, arguments);
 }
 
 std::string extreme(DType dtype, bool highest) {
@@ -156,9 +163,14 @@ std::string Pack::element(std::string_view bits, int i) const {
   return decoded(dtype, text("join_words({}, {})", word(2 * i), word(2 * i + 1)));
 }
 
-std::string Pack::store(std::string_view address, std::span<const std::string> values) const {
+std::string Pack::bits(std::span<const std::string> values) const {
   std::vector<std::string> words;
   for (int i = 0; i < count; ++i) {
+    if (is_half(dtype) && count > 1) {
+      if (i % 2 == 0)
+        words.push_back(text("narrow_two_{}({}, {})", dtype, values[i], values[i + 1]));
+      continue;
+    }
     const std::string bits = encoded(dtype, values[i]);
     if (const int shift = i * width_of(dtype) % 32; shift > 0) {
       words.back() += text(" | ({} << {})", bits, shift);
@@ -168,8 +180,11 @@ std::string Pack::store(std::string_view address, std::span<const std::string> v
       words.push_back(bits);
     }
   }
-  return fmt::format("store_{}({}, {}({}));", word_name(*this), address, type(),
-                     fmt::join(words, ", "));
+  return fmt::format("{}({})", type(), fmt::join(words, ", "));
+}
+
+std::string Pack::store_bits(std::string_view address, std::string_view bits) const {
+  return text("store_{}({}, {});", word_name(*this), address, bits);
 }
 
 std::string load(DType dtype, std::string_view pointer, std::string_view at) {

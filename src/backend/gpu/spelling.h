@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "kernel/op.h"
+#include "kernel/program.h"
 #include "plait/dtype.h"
 
 namespace plait::gpu {
@@ -17,6 +17,9 @@ int register_bytes(DType dtype);
 /// An op on arguments of `dtype`, each of which is a name or an element of an array.
 std::string spell(kernel::Op op, DType dtype, std::span<const std::string> arguments);
 std::string spell_cast(DType from, DType to, std::string_view value);
+/// For a cast or an elementwise op of a Program.
+std::string spell(const kernel::Program& program, const kernel::Instruction& instruction,
+                  std::span<const std::string> arguments);
 
 /// The lowest or highest value of the type that holds `dtype`.
 std::string extreme(DType dtype, bool highest);
@@ -35,8 +38,13 @@ struct Pack {
   std::string load(std::string_view address) const;
   /// Element `i` of the bits that `load` gave.
   std::string element(std::string_view bits, int i) const;
-  /// A statement.
-  std::string store(std::string_view address, std::span<const std::string> values) const;
+  /// The reverse, for all its elements.
+  std::string bits(std::span<const std::string> values) const;
+  /// Statements.
+  std::string store_bits(std::string_view address, std::string_view bits) const;
+  std::string store(std::string_view address, std::span<const std::string> values) const {
+    return store_bits(address, bits(values));
+  }
 };
 
 /// One element, as an expression and as a statement.

@@ -1,6 +1,6 @@
 #include "backend/gpu/tile_writer.h"
 
-#include <vector>
+#include <algorithm>
 
 #include "base/arithmetic.h"
 #include "base/dtypes.h"
@@ -8,31 +8,32 @@
 namespace plait::gpu {
 namespace {
 
-std::string dot(std::string_view group, int rank, std::string_view operand) {
-  return Source::dot(text("{}_", group), rank, text("{}_in_{}", group, operand));
-}
+/// Blocks that run together take tiles from this many rows of them, and so share more in the cache.
+constexpr int kRowsTogether = 8;
 
 }  // namespace
 
 TileWriter::TileWriter(Source& out, const kernel::Contraction& product,
-                       const ContractionSchedule& schedule, DType result)
+                       const ContractionSchedule& schedule,
+                       const std::array<ProductTensor, 3>& tensors, DType result)
     : out_(out),
       product_(product),
       schedule_(schedule),
-      operands_{{{schedule.sides[0], "a", "m", product.m.rank()},
-                 {schedule.sides[1], "b", "n", product.n.rank()}}},
-      dtype_(real_type(product.dtype)),
-      result_(result),
-      parts_(part_count(product.dtype)) {}
+      operands_{{{schedule.sides[0], "a", "m", product.m.rank(), tensors[0]},
+                 {schedule.sides[1], "b", "n", product.n.rank(), tensors[1]}}},
+      results_(tensors[2]),
+      result_(result) {}
 
 void TileWriter::locate_tile() {
-  out_.line("idx rest = block_index;");
-  for (const Operand& operand : {operands_[1], operands_[0]}) {
+  for (const Operand& operand : operands_)
     out_.line("const idx {0}_tiles = ({0}_size + {1}) / {2};", operand.group, operand.tile - 1,
               operand.tile);
-    out_.line("const idx {0}_first = rest % {0}_tiles * {1};", operand.group, operand.tile);
-    out_.line("rest /= {}_tiles;", operand.group);
-  }
+  out_.line("const idx rest = block_index / (m_tiles * n_tiles);");
+  out_.line("const idx tile = block_index - rest * m_tiles * n_tiles;");
+  out_.line("const idx top = tile / n_tiles / {0} * {0}, band = min(m_tiles - top, idx({0}));",
+            kRowsTogether);
+  out_.line("const idx m_first = (top + (tile - top * n_tiles) % band) * {};", operands_[0].tile);
+  out_.line("const idx n_first = (tile - top * n_tiles) / band * {};", operands_[1].tile);
   out_.coordinates("batch_", 0, product_.batch.rank(), "rest % batch_size");
   out_.line("const idx part = rest / batch_size, k_begin = part * part_depth;");
   out_.line("const idx k_end = min(k_begin + part_depth, k_size);");
@@ -46,84 +47,139 @@ int TileWriter::packs_of(const Operand& operand) const {
 
 /// Where a tile has fewer packs than the block has threads, several bring the same one.
 void TileWriter::for_packs(const Operand& operand) {
-  const int run = (operand.along_k ? schedule_.depth : operand.tile) / operand.pack;
+  const int run = schedule_.run(operand) / operand.pack;
+  const int threads = std::min(schedule_.threads, run * schedule_.lines(operand));
   out_.open_unrolled("g", packs_of(operand));
-  out_.line("const i32 slot = (g * {} + thread) & {};", schedule_.threads,
-            operand.tile * schedule_.depth / operand.pack - 1);
-  out_.line("const i32 {} = (slot & {}) * {}, {} = slot / {};", operand.along_k ? "deep" : "wide",
-            run - 1, operand.pack, operand.along_k ? "wide" : "deep", run);
+  out_.line("const i32 {0} = (g * {1} % {2} + (thread & {3})) * {4};",
+            operand.along_k ? "deep" : "wide", threads, run, std::min(run, threads) - 1,
+            operand.pack);
+  out_.line("const i32 {0} = g * {1} / {2} + (thread & {3}) / {2};",
+            operand.along_k ? "wide" : "deep", threads, run, threads - 1);
 }
 
-/// Past the end of k there are zeros.
-void TileWriter::fetch(const Operand& operand, std::string_view k_first) {
-  const Pack pack{dtype_, operand.pack};
-  for_packs(operand);
-  for (int part = 0; part < parts_; ++part) {
-    out_.line("{}_next{}[g] = {};", operand.name, part, pack.zeros());
-  }
-  out_.open("if ({} + deep < k_end)", k_first);
-  out_.coordinates("k_", 0, product_.k.rank(), text("{} + deep", k_first));
-  out_.line("const address from = {};",
-            address_of(
-                product_.dtype, operand.name,
-                text("{}_start[g] + {}", operand.name, dot("k", product_.k.rank(), operand.name))));
-  for (int part = 0; part < parts_; ++part) {
-    out_.line("{}_next{}[g] = {};", operand.name, part,
-              pack.load(address_of(dtype_, "from", std::to_string(part))));
-  }
-  out_.close(2);
+std::string TileWriter::is_before_end() const {
+  return schedule_.has_whole_steps ? "" : "k_step + deep < k_end";
 }
 
-void TileWriter::write_loop(Stash stash, FunctionRef<void()> multiply) {
-  locate_tile();
+/// Opens a block for the step that is so many `ahead` of the current one, if there is such a step.
+void TileWriter::open_step(int ahead) {
+  out_.open("if (k_first + {} < k_end)", ahead * schedule_.depth);
+  out_.line("const idx k_step = k_first + {};", ahead * schedule_.depth);
+  out_.line("const i32 to_stage = stage < {0} ? stage + {1} : stage - {0};",
+            schedule_.stages - ahead % schedule_.stages, ahead % schedule_.stages);
+}
+
+/// Starts the operands that are copied, or else the others. Past the end of k there are zeros.
+void TileWriter::fetch(const Steps& steps, bool copied, int ahead) {
+  if (std::ranges::count(operands_, copied, &Operand::is_copied) == 0) return;
+  open_step(ahead);
   for (const Operand& operand : operands_) {
-    for (int part = 0; part < parts_; ++part) {
-      out_.line("{} {}_next{}[{}];", Pack{dtype_, operand.pack}.type(), operand.name, part,
-                packs_of(operand));
+    if (operand.is_copied != copied) continue;
+    for_packs(operand);
+    out_.coordinates("k_", 0, product_.k.rank(), "k_step + deep");
+    if (copied) {
+      const std::string test = operand.tensor.is_inside(out_, is_before_end());
+      out_.line("copy_{}_bytes({}, {}, {});", operand.pack * itemsize(dtype()),
+                steps.copy_target(*this, operand), operand.tensor.address(),
+                test.empty() ? "true" : test);
+    } else {
+      operand.tensor.load(out_, is_before_end());
     }
-    // What lies past the end of m or n is never stored, and so may be anything that can be read.
-    out_.line("idx {}_start[{}];", operand.name, packs_of(operand));
-    for_packs(operand);
-    out_.coordinates(text("{}_", operand.group), 0, operand.rank,
-                     text("{0}_first + wide < {0}_size ? {0}_first + wide : 0", operand.group));
-    out_.line("{}_start[g] = {} + {};", operand.name,
-              dot("batch", product_.batch.rank(), operand.name),
-              dot(operand.group, operand.rank, operand.name));
     out_.close();
-    fetch(operand, "k_begin");
   }
+  out_.close();
+  if (copied) out_.line("commit_copies();");
+}
 
-  out_.open("for (idx k_first = k_begin; k_first < k_end; k_first += {})", schedule_.depth);
+void TileWriter::stash(const Steps& steps, int ahead) {
+  if (std::ranges::all_of(operands_, &Operand::is_copied)) return;
+  open_step(ahead);
   for (const Operand& operand : operands_) {
+    if (operand.is_copied) continue;
     for_packs(operand);
-    for (int part = 0; part < parts_; ++part)
-      stash(operand, part, text("{}_next{}[g]", operand.name, part));
+    Arrival arrival{operand, operand.tensor.elements(out_)};
+    if (operand.tensor.has_formula() && !schedule_.has_whole_steps) {
+      for (std::string& element : arrival.elements)
+        element = text("({} ? {} : {}(0))", is_before_end(), element, type_name(dtype()));
+    }
+    arrival.bits = operand.tensor.is_one_access()
+                       ? operand.tensor.bits()
+                       : Pack{dtype(), operand.pack}.bits(arrival.elements);
+    // As bits they are rounded already.
+    if (operand.tensor.has_formula() && is_half(dtype())) {
+      for (std::string& element : arrival.elements) element = spell_cast(float32, dtype(), element);
+    }
+    steps.stash(arrival);
     out_.close();
   }
-  out_.line("barrier();");
-  for (const Operand& operand : operands_) fetch(operand, text("k_first + {}", schedule_.depth));
-  multiply();
-  out_.line("barrier();");
   out_.close();
 }
 
-void TileWriter::store(std::string_view row, std::string_view column, int count,
-                       FunctionRef<std::string(int, int)> value) {
-  const Pack pack{result_, schedule_.result_pack};
-  for (int first = 0; first < count; first += pack.count) {
-    out_.open("if (m_first + {} < m_size && n_first + {} + {} < n_size)", row, column, first);
-    out_.coordinates("m_", 0, product_.m.rank(), text("m_first + {}", row));
-    out_.coordinates("n_", 0, product_.n.rank(), text("n_first + {} + {}", column, first));
-    out_.line("const address to = advance(c, part * part_in_c + {} + {} + {}, {});",
-              dot("batch", product_.batch.rank(), "c"), dot("m", product_.m.rank(), "c"),
-              dot("n", product_.n.rank(), "c"), parts_ * itemsize(result_));
-    for (int part = 0; part < parts_; ++part) {
-      std::vector<std::string> values(pack.count);
-      for (int e = 0; e < pack.count; ++e) values[e] = value(first + e, part);
-      out_.line("{}", pack.store(address_of(result_, "to", std::to_string(part)), values));
-    }
+void TileWriter::write_loop(const Steps& steps) {
+  locate_tile();
+  for (const Operand& operand : operands_) {
+    // What lies past the end of m or n is never stored, and so may be anything that can be read.
+    operand.tensor.declare(out_, packs_of(operand), !operand.is_copied);
+    for_packs(operand);
+    out_.coordinates(text("{}_", operand.group), 0, operand.rank,
+                     text("{0}_first + wide < {0}_size ? {0}_first + wide : 0", operand.group));
+    operand.tensor.locate(out_);
     out_.close();
   }
+  // A stage is filled once every thread is done with it, which is known at the next barrier.
+  const int copies_ahead = schedule_.stages - 1 - schedule_.lag;
+  const int stashes_ahead = std::min(schedule_.stages - 1, 1);
+  out_.line("idx k_first = k_begin;");
+  out_.line("i32 stage = 0;");
+  for (int ahead = 0; ahead < copies_ahead; ++ahead) fetch(steps, true, ahead);
+  fetch(steps, false, 0);
+  if (stashes_ahead > 0) {
+    stash(steps, 0);
+    fetch(steps, false, 1);
+  }
+
+  out_.open("while (k_first < k_end)");
+  if (stashes_ahead == 0) stash(steps, 0);
+  if (std::ranges::any_of(operands_, &Operand::is_copied))
+    out_.line("AWAIT_COPIES({});", copies_ahead - 1);
+  out_.line("{}();", steps.wait.empty() ? "barrier" : "barrier_for_warpgroups");
+  if (!steps.wait.empty()) steps.multiply();
+  fetch(steps, true, copies_ahead);
+  if (stashes_ahead > 0) stash(steps, 1);
+  fetch(steps, false, stashes_ahead + 1);
+  if (steps.wait.empty()) {
+    steps.multiply();
+  } else {
+    out_.line("{}", steps.wait);
+  }
+  if (stashes_ahead == 0) out_.line("barrier();");
+  out_.line("k_first += {};", schedule_.depth);
+  out_.line("stage = stage == {} ? 0 : stage + 1;", schedule_.stages - 1);
+  out_.close();
+}
+
+std::vector<std::string> TileWriter::rounded(std::vector<std::string> sums) const {
+  const DType summed = sum_type(product_.dtype);
+  if (!results_.has_formula() || result_ == summed) return sums;
+  for (std::string& sum : sums) sum = spell_cast(summed, result_, sum);
+  return sums;
+}
+
+void TileWriter::store(int count, std::string_view row, std::string_view column,
+                       FunctionRef<std::vector<std::string>()> sums) {
+  const std::string is_inside = text("m_first + {} < m_size && n_first + {} < n_size", row, column);
+  results_.declare(out_, count);
+  out_.open_unrolled("g", count);
+  out_.coordinates("m_", 0, product_.m.rank(), text("min(m_first + {}, m_size - 1)", row));
+  out_.coordinates("n_", 0, product_.n.rank(),
+                   text("min(n_first + {}, n_size - {})", column, schedule_.result_pack));
+  results_.locate(out_, schedule_.parts > 1 ? "part * part_in_c" : "0");
+  results_.load(out_, "");
+  out_.close();
+  out_.open_unrolled("g", count);
+  out_.open("if ({})", is_inside);
+  results_.store(out_, sums());
+  out_.close(2);
 }
 
 }  // namespace plait::gpu

@@ -2,9 +2,13 @@
 // block's tile, bringing operands in, and storing results.
 #pragma once
 
+#include <array>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "backend/gpu/contraction_schedule.h"
+#include "backend/gpu/product_tensor.h"
 #include "backend/gpu/source.h"
 #include "base/function_ref.h"
 
@@ -17,44 +21,68 @@ class TileWriter {
     std::string_view name;   // "a" or "b".
     std::string_view group;  // "m" or "n".
     int rank;                // The group's.
+    ProductTensor tensor;
   };
 
-  /// Puts a pack that has been loaded into shared memory. It begins at `wide` along the operand's
-  /// group and at `deep` along k, and the bits of its real or imaginary `part` are `bits`.
-  using Stash = FunctionRef<void(const Operand& operand, int part, const std::string& bits)>;
+  /// A pack on its way to shared memory. It begins at `wide` along the operand's group and at
+  /// `deep` along k, and goes to the stage numbered `to_stage`.
+  struct Arrival {
+    const Operand& operand;
+    std::vector<std::string> elements;  // Or the parts of a complex one.
+    std::string bits;                   // All of them, as they would lie in memory.
+  };
 
-  /// `result` is the dtype that is stored, or that of each part.
+  /// What a way of multiplying writes into the loop.
+  struct Steps {
+    FunctionRef<void(const Arrival&)> stash;
+    /// Works on the stage numbered `stage`.
+    FunctionRef<void()> multiply;
+    /// Where in shared memory an operand that `is_copied` goes, as for an Arrival.
+    std::string (*copy_target)(const TileWriter&, const Operand&) = nullptr;
+    /// If `multiply` only starts the work, what waits for all but `lag` steps of it.
+    std::string wait;
+  };
+
+  /// `result` is the dtype that is stored.
   TileWriter(Source& out, const kernel::Contraction& product, const ContractionSchedule& schedule,
-             DType result);
+             const std::array<ProductTensor, 3>& tensors, DType result);
 
   Source& out() const { return out_; }
+  const kernel::Contraction& product() const { return product_; }
   const ContractionSchedule& schedule() const { return schedule_; }
   const std::array<Operand, 2>& operands() const { return operands_; }
-  DType dtype() const { return dtype_; }
-  int parts() const { return parts_; }
+  const ProductTensor& results() const { return results_; }
+  DType dtype() const { return real_type(product_.dtype); }
+  DType result_type() const { return real_type(result_); }
+  int parts() const { return part_count(product_.dtype); }
 
-  /// The loop over the block's stretch of k, from `k_begin`, a step from each `k_first`. While
-  /// `multiply` works on one step's tiles, the next ones are on their way to registers.
-  void write_loop(Stash stash, FunctionRef<void()> multiply);
+  /// The loop over the block's stretch of k, from `k_begin`, a step from each `k_first`. While one
+  /// step's tiles are multiplied, later ones are on their way.
+  void write_loop(const Steps& steps);
 
-  /// Stores `count` neighbours along n, from a place in the tile on, as far as they are in the
-  /// result. `count` is a multiple of the result's pack.
-  void store(std::string_view row, std::string_view column, int count,
-             FunctionRef<std::string(int element, int part)> value);
+  /// Stores `count` of the result's packs, having first loaded all that their epilogue needs. Pack
+  /// `g` is at `row` and `column` in the tile, and `sums` gives its elements or parts.
+  void store(int count, std::string_view row, std::string_view column,
+             FunctionRef<std::vector<std::string>()> sums);
+
+  /// Gives the sums as an epilogue takes them.
+  std::vector<std::string> rounded(std::vector<std::string> sums) const;
 
  private:
   void locate_tile();
   int packs_of(const Operand& operand) const;
   void for_packs(const Operand& operand);
-  void fetch(const Operand& operand, std::string_view k_first);
+  std::string is_before_end() const;
+  void fetch(const Steps& steps, bool copied, int ahead);
+  void stash(const Steps& steps, int ahead);
+  void open_step(int ahead);
 
   Source& out_;
   const kernel::Contraction& product_;
   const ContractionSchedule& schedule_;
   std::array<Operand, 2> operands_;
-  DType dtype_;
+  ProductTensor results_;
   DType result_;
-  int parts_;
 };
 
 }  // namespace plait::gpu

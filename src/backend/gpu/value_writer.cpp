@@ -74,9 +74,7 @@ std::string ValueWriter::computed(Value value) const {
     return load(instruction.dtype, text("p{}", operand), at);
   }
   if (has_operand(instruction.op)) return sourced(instruction, 0);
-  const DType from = compute_type(program_.code[instruction.inputs().back()].dtype);
-  return instruction.op == Op::cast ? spell_cast(from, instruction.dtype, arguments[0])
-                                    : spell(instruction.op, from, arguments);
+  return spell(program_, instruction, arguments);
 }
 
 void ValueWriter::write_singles(std::span<const Value> values) {

@@ -75,11 +75,18 @@ class Driver : public Api {
     return {stream, Api::destroy_stream};
   }
 
-  Result launch_on(Stream stream, typename Api::Function function, unsigned blocks,
-                   unsigned threads, std::span<const std::byte> arguments) const {
+  struct Call {
+    typename Api::Function function;
+    unsigned blocks;
+    unsigned threads;
+    unsigned shared_bytes;
+  };
+
+  Result launch_on(Stream stream, const Call& call, std::span<const std::byte> arguments) const {
     std::size_t size = arguments.size();
     auto extra = Api::pack(const_cast<std::byte*>(arguments.data()), &size);
-    return Api::launch(function, blocks, 1, 1, threads, 1, 1, 0, stream, nullptr, extra.data());
+    return Api::launch(call.function, call.blocks, 1, 1, call.threads, 1, 1, call.shared_bytes,
+                       stream, nullptr, extra.data());
   }
 
   Owned<Event, Result> make_event() const {

@@ -26,10 +26,7 @@ class Launcher : Pinned {
   explicit Launcher(const Queue<Api>& queue) : queue_(queue) {}
   ~Launcher();
 
-  struct Call {
-    typename Api::Function function;
-    unsigned blocks;
-    unsigned threads;
+  struct Call : Driver<Api>::Call {
     /// Whether the function has been launched before, so that only a lost device can fail it.
     bool is_proven;
   };
@@ -73,7 +70,7 @@ class Launcher : Pinned {
   }
 
   Result make(const Call& call, std::span<const std::byte> arguments) const {
-    return driver_.launch_on(queue_.stream(), call.function, call.blocks, call.threads, arguments);
+    return driver_.launch_on(queue_.stream(), call, arguments);
   }
   void note_own_launch();
   void wake();

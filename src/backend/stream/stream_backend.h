@@ -73,8 +73,9 @@ class StreamBackend : public gpu::GpuBackend {
  protected:
   using Scope = typename Queue<Api>::Scope;
 
-  explicit StreamBackend(int device, std::string_view caveat = "")
-      : GpuBackend(limits_of(device)),
+  explicit StreamBackend(int device, std::string_view caveat = "",
+                         const gpu::MatrixUnits& units = {})
+      : GpuBackend(limits_of(device, units)),
         device_(device),
         properties_(properties_of(device, caveat)) {}
 
@@ -98,6 +99,9 @@ class StreamBackend : public gpu::GpuBackend {
     }
   }
 
+  /// Lets launches of a kernel ask for so much. The device's context is current.
+  virtual void allow_shared_memory(typename Api::Function /*function*/, int /*bytes*/) {}
+
   std::unique_ptr<gpu::Module> load(const std::string& binary) final {
     const Scope scope(queue());
     auto loaded = std::make_unique<Loaded>(binary);
@@ -110,16 +114,21 @@ class StreamBackend : public gpu::GpuBackend {
 
   void launch(const gpu::Module& module, const gpu::Launch& launch) override {
     const auto& own = static_cast<const Loaded&>(module);
-    const auto blocks = static_cast<unsigned>(launch.blocks);
-    const auto threads = static_cast<unsigned>(launch.threads);
+    const typename Driver<Api>::Call call{own.function, static_cast<unsigned>(launch.blocks),
+                                          static_cast<unsigned>(launch.threads),
+                                          static_cast<unsigned>(launch.dynamic_bytes)};
+    if (launch.dynamic_bytes > own.allowed_bytes) {
+      const Scope scope(queue());
+      allow_shared_memory(own.function, launch.dynamic_bytes);
+      own.allowed_bytes = launch.dynamic_bytes;
+    }
     if (is_recording()) {
-      driver_.check(driver_.launch_on(started().capture.stream(), own.function, blocks, threads,
-                                      launch.arguments),
+      driver_.check(driver_.launch_on(started().capture.stream(), call, launch.arguments),
                     "recording a kernel");
       return;
     }
     let_others_finish();
-    started().launcher.launch({own.function, blocks, threads, own.has_run}, launch.arguments);
+    started().launcher.launch({call, own.has_run}, launch.arguments);
     own.has_run = true;
   }
 
@@ -139,6 +148,7 @@ class StreamBackend : public gpu::GpuBackend {
     Owned<typename Api::Module, typename Api::Result> module{nullptr, nullptr};
     typename Api::Function function = nullptr;
     mutable bool has_run = false;
+    mutable int allowed_bytes = 0;  // Of shared memory that a launch asks for.
   };
 
   struct Recorded final : gpu::Recording {
@@ -173,12 +183,13 @@ class StreamBackend : public gpu::GpuBackend {
     }
   };
 
-  static gpu::Limits limits_of(int device) {
+  static gpu::Limits limits_of(int device, const gpu::MatrixUnits& units) {
     const auto ask = [&](auto which) { return Driver<Api>::get().attribute(device, which); };
     return {.warp = ask(Api::kWarp),
             .max_threads = ask(Api::kBlockThreads),
             .shared_bytes = ask(Api::kBlockSharedBytes),
             .resident_threads = ask(Api::kProcessors) * ask(Api::kProcessorThreads),
+            .units = units,
             .has_ballots = Api::kHasBallots};
   }
 

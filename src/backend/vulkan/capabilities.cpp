@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backend/vulkan/chain.h"
+#include "backend/vulkan/cooperative_matrices.h"
 #include "backend/vulkan/glsl.h"
 #include "base/arithmetic.h"
 #include "base/fail.h"
@@ -179,9 +180,10 @@ class Survey {
       }
       return best;
     };
-    limits.float16_unit = largest(VK_COMPONENT_TYPE_FLOAT16_KHR);
-    if (limits.float16_unit.m > 0 && brain.shaderBFloat16CooperativeMatrix != 0) {
-      limits.bfloat16_unit = largest(VK_COMPONENT_TYPE_BFLOAT16_KHR);
+    limits.units.write_product = write_cooperative_product;
+    limits.units.float16 = largest(VK_COMPONENT_TYPE_FLOAT16_KHR);
+    if (limits.units.float16.m > 0 && brain.shaderBFloat16CooperativeMatrix != 0) {
+      limits.units.bfloat16 = largest(VK_COMPONENT_TYPE_BFLOAT16_KHR);
     }
 #endif
   }

@@ -39,7 +39,7 @@ struct Capabilities {
   FloatControls float64_controls;
 
   bool has_int64() const { return limits.index_dtype == int64; }
-  bool has_matrix_unit() const { return limits.float16_unit.m > 0; }
+  bool has_matrix_unit() const { return limits.units.float16.m > 0; }
   /// The first of the `allowed` types with these flags, or -1.
   int memory_type(VkMemoryPropertyFlags flags, std::uint32_t allowed = ~0U) const;
 };

@@ -59,7 +59,7 @@ LogicalDevice::LogicalDevice(const Capabilities& offered) : capabilities(offered
       .shaderBFloat16Type = VK_TRUE,
       .shaderBFloat16CooperativeMatrix = VK_TRUE};
   extend(offered.has_matrix_unit(), VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, units);
-  extend(offered.limits.bfloat16_unit.m > 0, VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME, brain);
+  extend(offered.limits.units.bfloat16.m > 0, VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME, brain);
 #endif
   info.enabledExtensionCount = extensions.size();
   info.ppEnabledExtensionNames = extensions.data();

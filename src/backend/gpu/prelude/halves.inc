@@ -22,6 +22,11 @@ u32 narrow_float16(f32 x) {
   return result | ((bits_f32(x) >> 16) & 0x8000u);
 }
 
+f32 nearest_bfloat16(f32 x) { return widen_bfloat16(narrow_bfloat16(x)); }
+f32 nearest_float16(f32 x) { return widen_float16(narrow_float16(x)); }
+u32 narrow_two_bfloat16(f32 x, f32 y) { return narrow_bfloat16(x) | (narrow_bfloat16(y) << 16); }
+u32 narrow_two_float16(f32 x, f32 y) { return narrow_float16(x) | (narrow_float16(y) << 16); }
+
 f32 round_to_odd(f64 x) {
   const f32 nearest = f32(x);
   const f64 error = abs_f64(f64(nearest)) - abs_f64(x);

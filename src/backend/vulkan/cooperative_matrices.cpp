@@ -1,9 +1,14 @@
 // Tiles lie in shared memory as they were read, bit for bit: the unit loads by rows or by columns.
-#include "backend/gpu/matrix_writer.h"
+#include "backend/vulkan/cooperative_matrices.h"
 
-namespace plait::gpu {
+#include <string>
+#include <vector>
+
+namespace plait::vulkan {
 namespace {
 
+using gpu::Pack;
+using gpu::TileWriter;
 using Operand = TileWriter::Operand;
 
 class MatrixWriter {
@@ -28,31 +33,35 @@ class MatrixWriter {
     out_.open_unrolled("j", rows_ * columns_);
     out_.line("sum[j] = MATRIX_SUM({}, {})(0.0);", unit_.m, unit_.n);
     out_.close();
-    tiles_.write_loop([&](const Operand& operand, int /*part*/,
-                          const std::string& bits) { stash(operand, bits); },
-                      [&] { multiply(); });
+    tiles_.write_loop(
+        {[&](const TileWriter::Arrival& arrival) { stash(arrival); }, [&] { multiply(); }});
     store();
   }
 
  private:
   /// In packs, which are the elements of the array.
-  std::string place(const Operand& operand, std::string_view wide, std::string_view deep) const {
-    return text("(({}) * {} + {}) / {}", operand.along_k ? wide : deep, schedule_.pitch(operand),
+  std::string place(const Operand& operand, std::string_view stage, std::string_view wide,
+                    std::string_view deep) const {
+    return text("({} * {} + {}) * {} + ({}) / {}", stage, schedule_.lines(operand),
+                operand.along_k ? wide : deep, schedule_.pitch(operand) / operand.pack,
                 operand.along_k ? deep : wide, operand.pack);
   }
 
-  void stash(const Operand& operand, const std::string& bits) {
+  void stash(const TileWriter::Arrival& arrival) {
+    const Operand& operand = arrival.operand;
     const std::string_view type =
         operand.pack == 1 ? "u16" : Pack{tiles_.dtype(), operand.pack}.type();
-    const int rows = operand.along_k ? operand.tile : schedule_.depth;
-    out_.share(type, text("{}_tile", operand.name), rows * schedule_.pitch(operand) / operand.pack);
-    out_.line("{}_tile[{}] = {}({});", operand.name, place(operand, "wide", "deep"), type, bits);
+    out_.share(
+        type, text("{}_tile", operand.name),
+        schedule_.stages * schedule_.lines(operand) * schedule_.pitch(operand) / operand.pack);
+    out_.line("{}_tile[{}] = {}({});", operand.name, place(operand, "to_stage", "wide", "deep"),
+              type, arrival.bits);
   }
 
   void load(const Operand& operand, std::string_view matrix, std::string_view wide,
             bool is_by_columns) {
     out_.line("MATRIX_LOAD({}, {}_tile, {}, {}, {});", matrix, operand.name,
-              place(operand, wide, text("step * {}", unit_.k)),
+              place(operand, "stage", wide, text("step * {}", unit_.k)),
               schedule_.pitch(operand) / operand.pack, is_by_columns);
   }
 
@@ -71,30 +80,36 @@ class MatrixWriter {
     out_.close(3);
   }
 
-  /// Which thread holds which element is not known, so each matrix goes through shared memory.
+  /// Which thread holds which element is not known, so each matrix goes through shared memory. A
+  /// loop picks them, so that the epilogue is compiled once.
   void store() {
     const int size = unit_.m * unit_.n;
     const int warp = schedule_.threads / warps_;
+    const int pack = schedule_.result_pack;
     out_.share("f32", "results", warps_ * size);
+    out_.open("for (i32 turn = 0; turn < {}; ++turn)", rows_ * columns_);
     out_.open_unrolled("j", rows_ * columns_);
-    out_.line("MATRIX_STORE(sum[j], results, warp * {}, {});", size, unit_.n);
-    out_.line("barrier();");
-    out_.open("for (i32 e = (thread & {}) * {}; e < {}; e += {})", warp - 1, schedule_.result_pack,
-              size, warp * schedule_.result_pack);
-    tiles_.store(text("a_corner + j / {} * {} + e / {}", columns_, unit_.m, unit_.n),
-                 text("b_corner + j % {} * {} + e % {}", columns_, unit_.n, unit_.n),
-                 schedule_.result_pack, [&](int element, int /*part*/) {
-                   return text("results[warp * {} + e + {}]", size, element);
+    out_.line("if (j == turn) MATRIX_STORE(sum[j], results, warp * {}, {});", size, unit_.n);
+    out_.close();
+    out_.line("warp_barrier();");
+    out_.open("for (i32 first = (thread & {}) * {}; first < {}; first += {})", warp - 1, pack, size,
+              warp * pack);
+    tiles_.store(1, text("a_corner + turn / {} * {} + first / {}", columns_, unit_.m, unit_.n),
+                 text("b_corner + turn % {} * {} + first % {}", columns_, unit_.n, unit_.n), [&] {
+                   std::vector<std::string> sums(pack);
+                   for (int e = 0; e < pack; ++e)
+                     sums[e] = text("results[warp * {} + first + {}]", size, e);
+                   return tiles_.rounded(sums);
                  });
     out_.close();
-    out_.line("barrier();");
+    out_.line("warp_barrier();");
     out_.close();
   }
 
   TileWriter& tiles_;
-  Source& out_;
-  const ContractionSchedule& schedule_;
-  MatrixShape unit_;
+  gpu::Source& out_;
+  const gpu::ContractionSchedule& schedule_;
+  gpu::MatrixShape unit_;
   const Operand& a_;
   const Operand& b_;
   int rows_;  // Of the unit's matrices, in a warp's share.
@@ -104,6 +119,6 @@ class MatrixWriter {
 
 }  // namespace
 
-void write_matrix_product(TileWriter& tiles) { MatrixWriter(tiles).write(); }
+void write_cooperative_product(TileWriter& tiles) { MatrixWriter(tiles).write(); }
 
-}  // namespace plait::gpu
+}  // namespace plait::vulkan

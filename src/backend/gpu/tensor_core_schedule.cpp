@@ -1,0 +1,199 @@
+// Times are in a processor's cycles, and the rates are an H100's.
+#include "backend/gpu/tensor_core_schedule.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdio>
+#include <cstdlib>
+#include <limits>
+#include <optional>
+
+#include "base/arithmetic.h"
+#include "base/dtypes.h"
+#include "base/fail.h"  //X
+#include "kernel/summary.h"
+
+namespace plait::gpu {
+namespace {
+
+using kernel::Contraction;
+
+struct Candidate {
+  bool is_warpgroup;
+  std::array<int, 2> tile;
+  std::array<int, 2> own;
+  int depth_bytes;
+  int stages;
+  int lag;
+  int resident;
+};
+
+constexpr auto kCandidates = std::to_array<Candidate>({
+    {true, {128, 256}, {64, 256}, 128, 4, 1, 1},
+    {true, {128, 128}, {64, 128}, 128, 3, 0, 2},
+    {true, {128, 64}, {64, 64}, 128, 4, 1, 2},
+    {true, {128, 32}, {64, 32}, 128, 3, 0, 3},
+    {true, {64, 128}, {64, 128}, 128, 3, 0, 3},
+    {true, {64, 64}, {64, 64}, 128, 3, 0, 4},
+    {false, {128, 128}, {64, 32}, 128, 3, 0, 2},
+    {false, {128, 64}, {32, 32}, 128, 3, 0, 2},
+    {false, {64, 64}, {32, 32}, 128, 3, 0, 4},
+    {false, {64, 64}, {32, 32}, 64, 2, 0, 3},
+    {false, {32, 64}, {32, 16}, 128, 4, 0, 4},
+    {false, {64, 16}, {16, 16}, 128, 3, 0, 4},
+    {false, {16, 64}, {16, 16}, 256, 3, 0, 3},
+});
+
+/// Multiplications a cycle, of 16-bit floats.
+constexpr double kWarpgroupRate = 1900;
+constexpr double kWarpRate = 1000;
+
+/// Bytes a cycle from the L2 cache.
+constexpr double kLoadRate = 32;
+
+/// Operations a cycle.
+constexpr double kScalarRate = 100;
+
+/// From a block's start until its first tiles have come, and again for its results to leave.
+constexpr double kLatency = 1500;
+
+/// For the launch that adds up the parts of a split sum, and a cycle's share of its bytes.
+constexpr double kLaunchCycles = 5000;
+constexpr double kMemoryRate = 1700;
+
+/// A stretch of k this long pays for writing a part of the sum and reading it back.
+constexpr std::int64_t kLeastPartDepth = 256;
+
+/// Packs that wait in a thread's registers. With more, those spill.
+constexpr int kMaxWaitingPacks = 32;
+
+double cycles_of(const Contraction& product, const ContractionSchedule& schedule, int processors) {
+  const auto& [a, b] = schedule.sides;
+  const double size = itemsize(product.dtype);
+  const double area = a.tile * b.tile;
+  double loading = 0;
+  for (int i = 0; i < 2; ++i) {
+    const ContractionSchedule::Side& side = schedule.sides[i];
+    const double work = kernel::cost_of(product.fused[i].formula) + 12.0 / side.pack;
+    loading += side.tile * std::max(size / kLoadRate, work / kScalarRate);
+  }
+  const double rate = schedule.unit.m == kWarpgroupRows ? kWarpgroupRate : kWarpRate;
+  const double busy =
+      static_cast<double>(schedule.part_depth) * std::max(area * size / 2 / rate, loading);
+  const double ends =
+      2 * kLatency + area * (6 + kernel::cost_of(product.fused[2].formula)) / kScalarRate;
+  const auto blocks = static_cast<double>(ceil_div(schedule.blocks, processors));
+  // Blocks that share a processor hide one another's ends.
+  const double own = blocks * (busy + ends / std::min<double>(schedule.resident, blocks));
+  if (schedule.parts == 1) return own;
+  return own + kLaunchCycles + static_cast<double>(schedule.blocks) * area * 8 / kMemoryRate;
+}
+
+std::optional<ContractionSchedule> fitted(const Contraction& product, const Limits& limits,
+                                          ContractionSchedule schedule,
+                                          const Candidate& candidate) {
+  const int size = itemsize(product.dtype);
+  if (candidate.is_warpgroup && (!limits.units.has_warpgroups || size != 2)) return std::nullopt;
+  schedule.depth =
+      std::max<int>(schedule.unit.k, std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(
+                                         candidate.depth_bytes / size, product.k.size())));
+  schedule.threads = candidate.is_warpgroup ? kWarpgroupThreads : limits.warp;
+  for (int i = 0; i < 2; ++i) {
+    schedule.sides[i].tile = candidate.tile[i];
+    schedule.sides[i].own = candidate.own[i];
+    schedule.threads *= candidate.tile[i] / candidate.own[i];
+  }
+  const auto& [a, b] = schedule.sides;
+  if (candidate.is_warpgroup) {
+    if (!b.along_k && b.own * size < kPanelBytes) return std::nullopt;
+    schedule.unit = {kWarpgroupRows, b.own, schedule.unit.k};
+  }
+  int waiting = 0;
+  for (const auto& side : schedule.sides)
+    waiting += side.is_copied ? 0 : side.tile * schedule.depth / side.pack / schedule.threads;
+  if (waiting * std::max(candidate.resident * schedule.threads / 384, 1) > kMaxWaitingPacks)
+    return std::nullopt;
+
+  const int stage_bytes =
+      tile_bytes(schedule, a, product.dtype) + tile_bytes(schedule, b, product.dtype);
+  schedule.lag = candidate.lag;
+  // Only copies run more than a step ahead.
+  const int least_stages = 2 + schedule.lag;
+  schedule.stages = waiting > 0 ? least_stages : candidate.stages;
+  while (schedule.stages > least_stages &&
+         schedule.stages * stage_bytes > limits.units.shared_bytes)
+    --schedule.stages;
+  if (schedule.stages * stage_bytes > limits.units.shared_bytes) return std::nullopt;
+  schedule.resident =
+      std::min(candidate.resident, limits.units.shared_bytes / (schedule.stages * stage_bytes));
+  return schedule;
+}
+
+bool try_sharing(const Contraction& product, const Limits& limits, ContractionSchedule& schedule) {
+  const auto& [a, b] = schedule.sides;
+  const auto stages = static_cast<int>(
+      std::min<std::int64_t>(schedule.stages, schedule.part_depth / schedule.depth));
+  const DType stored = schedule.parts > 1 ? float32 : product.result_dtype();
+  schedule.dynamic_bytes = std::max(
+      stages * (tile_bytes(schedule, a, product.dtype) + tile_bytes(schedule, b, product.dtype)),
+      a.tile * result_pitch_bytes(schedule, stored));
+  return schedule.dynamic_bytes <= limits.units.shared_bytes;
+}
+
+}  // namespace
+
+int tile_bytes(const ContractionSchedule& schedule, const ContractionSchedule::Side& side,
+               DType dtype) {
+  return schedule.lines(side) *
+         static_cast<int>(
+             round_up(std::int64_t{schedule.run(side)} * itemsize(dtype), kPanelBytes));
+}
+
+/// The padding puts a warp's rows in different banks.
+int result_pitch_bytes(const ContractionSchedule& schedule, DType stored) {
+  return (schedule.sides[1].tile + 8) * itemsize(stored);
+}
+
+void tile_for_tensor_cores(const Contraction& product, const Limits& limits,
+                           ContractionSchedule& schedule) {
+  const ContractionSchedule given = schedule;
+  const int processors = limits.units.processors;
+  double least = std::numeric_limits<double>::infinity();
+  std::vector<Candidate> candidates(kCandidates.begin(), kCandidates.end());  // X
+  int forced = 0;                                                             // X
+  if (const char* x = std::getenv("X_TILE"); x && *x) {
+    Candidate c;
+    int w;
+    std::sscanf(x, "%d,%d,%d,%d,%d,%d,%d,%d,%d,%d", &w, &c.tile[0], &c.tile[1], &c.own[0],
+                &c.own[1], &c.depth_bytes, &c.stages, &c.lag, &c.resident, &forced);
+    c.is_warpgroup = w;
+    if (fitted(product, limits, given, c))
+      candidates = {c};
+    else
+      fail<DeviceError>("unfit");
+  }  // X
+  for (const Candidate& candidate : candidates) {
+    std::optional<ContractionSchedule> trial = fitted(product, limits, given, candidate);
+    if (!trial) continue;
+    const std::int64_t to_fill =
+        std::int64_t{processors} * trial->resident / trial->count_tiles(product);
+    for (const std::int64_t parts :
+         {std::int64_t{1}, std::min(to_fill, product.k.size() / kLeastPartDepth)}) {
+      trial->split(product, forced ? forced : parts);  // X
+      const double cycles = cycles_of(product, *trial, processors);
+      if (cycles >= least || !try_sharing(product, limits, *trial)) continue;
+      least = cycles;
+      schedule = *trial;
+    }
+  }
+  if (std::getenv("X_SHOW"))
+    std::printf(
+        "[%ld %ld %ld %ld] unit %d tile %dx%d depth %d stages %d parts %ld packs %d %d cycles "
+        "%.0f\n",
+        product.batch.size(), product.m.size(), product.n.size(), product.k.size(), schedule.unit.m,
+        schedule.sides[0].tile, schedule.sides[1].tile, schedule.depth, schedule.stages,
+        schedule.parts, schedule.sides[0].pack, schedule.sides[1].pack, least),
+        std::fflush(stdout);  // X
+}
+
+}  // namespace plait::gpu
