@@ -1,6 +1,6 @@
 """Times einsum beside its peers, and beside what the hardware does on plainer work.
 
-    python benchmarks/contractions.py pairwise|permutations|orders|networks [CASES.json]
+    python benchmarks/contractions.py pairwise|odd|permutations|orders|networks [CASES.json]
 
 Without a file, a few cases of its own are run.
 """
@@ -9,6 +9,7 @@ import argparse
 import importlib
 import json
 import math
+import random
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -39,12 +40,29 @@ def lattice(side: int, bond: int) -> Case:
     return {"name": f"lattice_{side}", "inputs": inputs, "output": [], "sizes": sizes}
 
 
+def odd_case(seed: int) -> Case:
+    """Two operands of about 10^7 elements, with extents from 3 to 250 in a random order."""
+    generator = random.Random(seed)
+    while True:
+        labels = iter("abcdefghijklmnop")
+        counts = [generator.choice([0, 0, 1]), *(generator.randint(1, 3) for _ in range(3))]
+        batch, m, n, k = ([next(labels) for _ in range(count)] for count in counts)
+        sizes = {label: round(3 * (250 / 3) ** generator.random()) for label in batch + m + n + k}
+        terms = [batch + m + k, batch + k + n, batch + m + n]
+        *operands, result = (math.prod(sizes[label] for label in term) for term in terms)
+        gflop = 2e-9 * math.prod(sizes.values())
+        if 5e6 <= max(operands) <= 2e7 and result <= 2e7 and 0.5 <= gflop <= 30:
+            a, b, c = ("".join(generator.sample(term, len(term))) for term in terms)
+            return {"equation": f"{a},{b}->{c}", "sizes": sizes}
+
+
 OWN_CASES: dict[str, list[Case]] = {
     "pairwise": [
         {"equation": "bqhc,bkhc->bhqk", "sizes": dict(b=2, h=8, q=512, k=512, c=64)},
         {"equation": "aebf,cfde->abcd", "sizes": dict.fromkeys("abcdef", 40)},
         {"equation": "akb,ck->cba", "sizes": dict(a=320, b=320, c=32, k=256)},
     ],
+    "odd": [odd_case(seed) for seed in range(32)],
     "permutations": [
         {"shape": [6000, 6000], "axes": [1, 0]},
         {"shape": [64, 80, 96, 72], "axes": [3, 1, 0, 2]},
@@ -145,6 +163,8 @@ class Bench:
         matmul = np.matmul if self.on_cpu else self.torch.matmul
         verify(equation, operands)
         return self.shares(equation, operands, lambda: matmul(left, right, out=out))
+
+    odd = pairwise
 
     def permutations(self, case: Case) -> dict[str, float]:
         """Shares of the speed of plait's own plain pass, `-x`, over the same bytes."""
