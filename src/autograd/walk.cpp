@@ -14,6 +14,7 @@
 #include "plait/autograd.h"
 #include "plait/creation.h"
 #include "plait/evaluation.h"
+#include "plait/manipulation.h"
 #include "tensor/promotion.h"
 
 namespace plait::autograd {
@@ -177,9 +178,9 @@ void Walk::pass(Stop& stop, bool releases) {
   tape::Visit visit{.step = stop.step};
   for (Total& total : stop.totals) visit.gradients.push_back(total.take(step));
   if (std::ranges::none_of(visit.gradients, &Tensor::has_value)) return;
-  if (keeps_ && step.keeps_gradient) keep(step, astype(visit.gradient(), step.dtype));
-  if (stop.target >= 0)
-    finished_.push_back(results_[stop.target] = astype(visit.gradient(), step.dtype));
+  const auto finished = [&] { return contiguous(astype(visit.gradient(), step.dtype)); };
+  if (keeps_ && step.keeps_gradient) keep(step, finished());
+  if (stop.target >= 0) finished_.push_back(results_[stop.target] = finished());
 
   std::vector<Stop*> inputs;
   for (const History& input : step.inputs) {

@@ -62,7 +62,9 @@ void arrange(Contraction& product, AxisGroup Contraction::* member, const Role& 
   const bool first_cares = first.fastest_group(product) == member;
   const bool second_cares = second.fastest_group(product) == member;
   const bool second_is_small = second.size(product) * kNegligible < first.size(product);
-  if (first_cares && second_cares && !second_is_small) {
+  if (second_cares && first.size(product) * kNegligible < second.size(product)) {
+    group = group.sorted_by(second.strides);
+  } else if (first_cares && second_cares && !second_is_small) {
     group = interleaved(group, first.strides, second.strides);
   } else if (first_cares) {
     group = group.sorted_by(first.strides);

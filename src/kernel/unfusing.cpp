@@ -140,9 +140,16 @@ class Writer {
   Program program_;
 };
 
+/// As a depthwise convolution's operands do. Its result is then best computed in that order too.
+bool runs_along_batch(const Contraction& product) {
+  return product.batch.rank() > 0 && kRoles[0].fastest_group(product) == &Contraction::batch &&
+         kRoles[1].fastest_group(product) == &Contraction::batch;
+}
+
 /// A result that is plain goes where its epilogue's first result will, if it fits there.
 bool try_in_place(Contraction& product, const Program& epilogue) {
-  if (epilogue.code.empty() || !kRoles[2].is_plain(product)) return false;
+  if (epilogue.code.empty() || !kRoles[2].is_plain(product) || runs_along_batch(product))
+    return false;
   const Operand& first = epilogue.operands[epilogue.stores.front().operand];
   product.c = {first.memory, first.offset};
   return itemsize(first.dtype) == itemsize(product.result_dtype());
@@ -154,9 +161,13 @@ void move_to_workspace(Contraction& product, int tensor, Workspace workspace) {
   Origin& origin = product.*role.origin;
   origin = {workspace(role.size(product) * itemsize(product.dtype_of(origin)))};
   const bool by_rows = tensor < 2 && role.fastest_group(product) == role.rows;
+  std::array<Group, 3> order{by_rows ? role.rows : role.columns, by_rows ? role.columns : role.rows,
+                             &Contraction::batch};
+  if (tensor == 2 && runs_along_batch(product)) {
+    std::ranges::rotate(order, order.end() - 1);
+  }
   std::int64_t stride = 1;
-  for (const Group member : {by_rows ? role.rows : role.columns, by_rows ? role.columns : role.rows,
-                             &Contraction::batch}) {
+  for (const Group member : order) {
     AxisGroup& group = product.*member;
     for (int axis = group.rank() - 1; axis >= 0; --axis)
       (group.*role.strides)[axis] = std::exchange(stride, stride * group.extents[axis]);

@@ -9,7 +9,6 @@
 #include "ops/products.h"
 #include "ops/sliding.h"
 #include "tensor/promotion.h"
-#include "tensor/tape.h"
 
 namespace plait::nn {
 namespace {
@@ -61,25 +60,18 @@ bool is_pointwise(const Windows& windows) {
          std::ranges::none_of(windows.padding, &Padding::before);
 }
 
-/// The same values, whose gradient will be row-major however it was computed.
-Tensor with_row_major_gradient(Tensor x) {
-  tape::Entry entry(x);
-  if (entry)
-    entry.set([](const tape::Visit& visit) { return Tensors{contiguous(visit.gradient())}; });
-  return entry.finish(detach(std::move(x)));
-}
-
 Tensor channels_last(Tensor x, int rank, std::int64_t groups) {
   const int lead = x.ndim() - rank - 1;
   const Shape grouped = joined({lead == 1 ? x.shape(0) : 1, groups, x.shape(lead) / groups},
                                sub_shape(x.shape(), lead + 1, x.ndim()));
-  return moveaxis(reshape(with_row_major_gradient(std::move(x)), grouped), {1, 2}, {-2, -1});
+  return moveaxis(reshape(std::move(x), grouped), {1, 2}, {-2, -1});
 }
 
+/// It is this copy that the tape saves, so that the gradients need none of their own.
 Tensor taps_before_channels(Tensor weight, std::int64_t groups) {
   const Shape grouped =
       joined({groups, weight.shape(0) / groups}, sub_shape(weight.shape(), 1, weight.ndim()));
-  return moveaxis(reshape(with_row_major_gradient(std::move(weight)), grouped), {0, 2}, {-2, -1});
+  return contiguous(moveaxis(reshape(std::move(weight), grouped), {0, 2}, {-2, -1}));
 }
 
 Tensor channels_first(Tensor product, bool has_batch, Tensor bias) {

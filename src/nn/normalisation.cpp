@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <utility>
 
 #include "nn/checks.h"
+#include "ops/zero_gradients.h"
 #include "plait/autograd.h"
 #include "plait/dtype_info.h"
 #include "plait/elementwise.h"
@@ -48,6 +50,27 @@ Moments moments_of(Tensor x, const Axes& axes) {
   return {std::move(centre), std::move(variance), std::move(gap)};
 }
 
+/// Takes two passes over the batch, where the derivatives of the parts would take four. It has
+/// saved the input, the weight, the mean and the reciprocal of the deviation.
+Tensors batch_norm_gradients(const tape::Visit& visit, const Axes& axes, double eps) {
+  const Tensor x = plait::widened(visit.saved[0]);
+  const Tensor g = astype(visit.gradient(), result_type(x.dtype(), visit.gradient().dtype()));
+  Tensor gap = x - visit.saved[2];
+  Tensor reciprocal = visit.saved[3];
+  if (x.requires_grad() && tape::mode().records) {
+    const Moments moments = moments_of(x, axes);
+    gap = moments.gap;
+    reciprocal = rsqrt(moments.variance + eps);
+  }
+  const Tensor of_bias = sum(g, axes, keepdims);
+  const Tensor of_weight = chained(sum(chained(g, gap), axes, keepdims), reciprocal);
+  const std::int64_t count = x.size() / std::max<std::int64_t>(of_bias.size(), 1);
+  const Tensor of_scaled =
+      g - of_bias / count - chained(chained(of_weight / count, reciprocal), gap);
+  return {chained(of_scaled, affine(reciprocal, visit.saved[1], {}, g.dtype())), of_weight,
+          of_bias};
+}
+
 }  // namespace
 
 Tensor layer_norm(Tensor x, const Sizes& shape, Tensor weight, Tensor bias, double eps) {
@@ -88,16 +111,35 @@ Tensor batch_norm(Tensor x, const Parameter& running_mean, const Parameter& runn
   const auto per_channel = [&](Tensor member) {
     return member.has_value() ? reshape(widened(kName, std::move(member)), spread) : Tensor();
   };
-  Moments moments;
-  if (options.training) {
-    Shape axes{0};
-    for (int axis = 2; axis < x.ndim(); ++axis) axes.push_back(axis);
-    const std::int64_t count = x.shape(0) * element_count(sub_shape(x.shape(), 2, x.ndim()));
-    if (count < 2)
-      fail<ShapeError>("{}: training needs two values a channel, which {} lacks", kName, x.shape());
-    moments = moments_of(widened(kName, std::move(x)), Axes(axes));
+  weight = per_channel(std::move(weight));
+  bias = per_channel(std::move(bias));
+  if (!options.training) {
+    Tensor gap = widened(kName, std::move(x)) - per_channel(*running_mean);
+    Tensor scale =
+        affine(rsqrt(per_channel(*running_var) + options.eps), std::move(weight), {}, gap.dtype());
+    return affine(std::move(gap), std::move(scale), std::move(bias), dtype);
+  }
+
+  Shape others{0};
+  for (int axis = 2; axis < x.ndim(); ++axis) others.push_back(axis);
+  const std::int64_t count = x.shape(0) * element_count(sub_shape(x.shape(), 2, x.ndim()));
+  if (count < 2)
+    fail<ShapeError>("{}: training needs two values a channel, which {} lacks", kName, x.shape());
+  tape::Entry entry(x, weight, bias);
+  Tensor result;
+  {
+    const NoGrad unrecorded;
+    Moments moments = moments_of(widened(kName, detach(x)), Axes(others));
+    Tensor reciprocal = rsqrt(moments.variance + options.eps);
+    if (entry) {
+      entry.set(
+          [others, eps = options.eps](const tape::Visit& visit) {
+            return batch_norm_gradients(visit, Axes(others), eps);
+          },
+          x, weight, moments.mean, reciprocal);
+    }
+    x = {};
     if (has_running && !tape::Region::is_repeating()) {
-      const NoGrad unrecorded;
       const auto follow = [&](const Parameter& running, const Tensor& batch) {
         running->copy_from(widened(kName, *running) * (1 - options.momentum) +
                            reshape(batch, channels) * options.momentum);
@@ -106,17 +148,12 @@ Tensor batch_norm(Tensor x, const Parameter& running_mean, const Parameter& runn
       follow(running_mean, moments.mean);
       follow(running_var, moments.variance * (n / (n - 1)));
     }
-  } else {
-    moments.variance = per_channel(*running_var);
-    moments.gap = widened(kName, std::move(x)) - per_channel(*running_mean);
+    Tensor scale = affine(std::move(reciprocal), std::move(weight), {}, moments.gap.dtype());
+    result = affine(std::move(moments.gap), std::move(scale), std::move(bias), dtype);
   }
-  Tensor scale = affine(rsqrt(moments.variance + options.eps), per_channel(std::move(weight)), {},
-                        moments.gap.dtype());
-  Tensor result =
-      affine(std::move(moments.gap), std::move(scale), per_channel(std::move(bias)), dtype);
   // Left pending, they would grow longer with each step.
-  if (options.training && has_running) eval(*running_mean, *running_var);
-  return result;
+  if (has_running) eval(*running_mean, *running_var);
+  return entry.finish(std::move(result));
 }
 
 }  // namespace plait::nn

@@ -77,6 +77,12 @@ bool Fuser::has_room_for_operands() const {
   return tally_.operands + std::ssize(outputs_) + 2 <= flow_.limits().max_operands;
 }
 
+Loop::MapId Fuser::address_in(const Layout& layout, Loop::MapId output) {
+  const std::optional<Loop::MapId> address = loop_.compose(output, layout);
+  if (!address) internal_error("a destination did not fit its value's loop");
+  return *address;
+}
+
 Node::Mark& Fuser::mark(Node& node) const {
   if (node.mark.walk != walk_) node.mark = {.walk = walk_};
   return node.mark;

@@ -69,6 +69,8 @@ class Fuser {
 
   std::span<const Load> loads() const { return loads_; }
   std::span<const Output> outputs() const { return outputs_; }
+  /// Where an output goes in a layout that has the roots' shape, or that was chosen for it.
+  Loop::MapId address_in(const Layout& layout, Loop::MapId output);
   Loop& loop() { return loop_; }
   ProgramBuilder& builder() { return builder_; }
 

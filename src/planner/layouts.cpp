@@ -15,12 +15,14 @@ Layout channels_last(const Shape& shape) {
   return layout;
 }
 
-/// Whether someone counts on its being row-major: a user, or a kernel that takes no strides.
+/// Whether it is wanted row-major: by a user who has asked for it, or by a kernel that takes no
+/// strides.
 bool is_seen(const Dataflow& flow, const Node& node) {
   const auto takes_no_strides = [](const Node* reader) {
     return reader->kind == Kind::call && as_product(*reader) == nullptr;
   };
-  return node.is_held_by_user || node.has_outside_views_or_calls ||
+  return (node.is_held_by_user && node.id < flow.request().roots) ||
+         node.has_outside_views_or_calls ||
          std::ranges::any_of(flow.readers_of(node), takes_no_strides);
 }
 

@@ -156,4 +156,27 @@ Node& find_epilogue(Dataflow& flow, Node& product) {
   return *found.back();
 }
 
+Node* find_concat_of_products(const Dataflow& flow, Node& product) {
+  if (is_complex(product.dtype)) return nullptr;
+  Node* top = &product;
+  for (Kind next = Kind::copy; is_private(*top) && !flow.readers_of(*top).empty() &&
+                               flow.readers_of(*top).front()->kind == next;
+       next = Kind::concat) {
+    top = flow.readers_of(*top).front();
+  }
+  if (top->kind != Kind::concat) return nullptr;
+  for (std::vector<const Node*> open{top}; !open.empty();) {
+    const Node& node = *open.back();
+    open.pop_back();
+    if (node.kind == Kind::concat) {
+      open.insert(open.end(), {&node.input(0), &node.input(1)});
+    } else if (!node.is_placed_piece &&
+               (node.kind != Kind::copy || as_product(node.input(0)) == nullptr ||
+                !is_private(node.input(0)))) {
+      return nullptr;
+    }
+  }
+  return top;
+}
+
 }  // namespace plait::planner

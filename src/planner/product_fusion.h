@@ -21,4 +21,7 @@ OperandSource find_operand(Dataflow& flow, const Node& product, int side);
 /// otherwise take a kernel of its own. The product itself if there is none.
 Node& find_epilogue(Dataflow& flow, Node& product);
 
+/// The tree of concats that the product is a piece of, if all the other pieces are products too.
+Node* find_concat_of_products(const Dataflow& flow, Node& product);
+
 }  // namespace plait::planner

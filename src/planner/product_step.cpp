@@ -85,15 +85,15 @@ void group_axes(const kernel::AxisGroup& all, const Shape& reduced, kernel::Cont
 }  // namespace
 
 std::optional<Step> ProductSteps::make(Node& product, const std::array<Node*, 2>& operands,
-                                       Node& root, std::vector<Buffer>& buffers) {
-  if (!fuser_.fuse_epilogue(root, product)) return std::nullopt;
+                                       const Target& root, std::vector<Buffer>& buffers) {
+  if (!fuser_.fuse_epilogue(*root.node, product)) return std::nullopt;
   product_ = &product;
   call_ = as_product(product);
   sides_ = {};
   // Layouts are chosen before the loop has axes that the results lack.
   Step step;
   const std::size_t first_buffer = buffers.size();
-  add_results(step, buffers);
+  add_results(step, root, buffers);
   summed_ = call_->summed_extents(operands[0]->shape(), operands[1]->shape(), product.rank);
   summed_map_ = fuser_.loop().add_reduced_axes(summed_);
   if (!add_operand(0, *operands[0]) || !add_operand(1, *operands[1]) || !add_bounds(*operands[1]) ||
@@ -110,17 +110,20 @@ std::optional<Step> ProductSteps::make(Node& product, const std::array<Node*, 2>
   return step;
 }
 
-void ProductSteps::add_results(Step& step, std::vector<Buffer>& buffers) {
+void ProductSteps::add_results(Step& step, const Target& root, std::vector<Buffer>& buffers) {
   Side& side = sides_[2];
   for (const Fuser::Output& output : fuser_.outputs()) {
-    const auto buffer = static_cast<BufferId>(buffers.size());
-    buffers.push_back({output.node->bytes()});
-    auto [layout, address] = choose_layout(flow_, fuser_, output);
+    const bool is_given = step.placements.empty() && root.buffer != kNone;
+    const BufferId buffer = is_given ? root.buffer : static_cast<BufferId>(buffers.size());
+    if (!is_given) buffers.push_back({output.node->bytes()});
+    auto [layout, address] =
+        is_given ? ChosenLayout{root.layout, fuser_.address_in(root.layout, output.map)}
+                 : choose_layout(flow_, fuser_, output);
     step.placements.push_back({output.node->id, buffer, std::move(layout)});
     if (step.placements.size() == 1) side.map = address;
     if (fuser_.outputs().size() == 1 && output.node->dtype == product_->dtype &&
         output.value.real == fuser_.product_value()) {
-      side.slot.buffer = buffer;
+      side.slot = {.buffer = buffer, .offset = fuser_.loop().layout_of(address).offset};
     } else {
       side.stores.push_back(
           fuser_.builder().store(output.value, output.node->dtype, buffer, address));

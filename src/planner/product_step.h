@@ -7,6 +7,7 @@
 
 #include "planner/fuser.h"
 #include "planner/plan.h"
+#include "planner/program_step.h"
 
 namespace plait::planner {
 
@@ -18,7 +19,7 @@ class ProductSteps {
 
   /// `root` is the product or the end of its epilogue. New buffers are added to `buffers`. There is
   /// no step if some nodes must be stored first. The product is among those if it cannot be fused.
-  std::optional<Step> make(Node& product, const std::array<Node*, 2>& operands, Node& root,
+  std::optional<Step> make(Node& product, const std::array<Node*, 2>& operands, const Target& root,
                            std::vector<Buffer>& buffers);
 
   std::span<Node* const> prerequisites() const { return fuser_.prerequisites(); }
@@ -36,7 +37,7 @@ class ProductSteps {
   std::optional<Loop::MapId> map_along_axes(const Strides& strides);
   bool add_operand(int side, Node& operand);
   bool add_bounds(const Node& operand);
-  void add_results(Step& step, std::vector<Buffer>& buffers);
+  void add_results(Step& step, const Target& root, std::vector<Buffer>& buffers);
   Launch finish();
 
   const Dataflow& flow_;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/fail.h"
-
 namespace plait::planner {
 namespace {
 
@@ -100,11 +98,10 @@ bool ProgramSteps::add_launch(Step& step, std::span<const Target> targets,
       layouts_.push_back(given != kNone ? ChosenLayout{targets[i].layout, map}
                                         : choose_layout(flow_, fuser_, outputs[i]));
     }
-    const std::optional<Loop::MapId> address = fuser_.loop().compose(map, layouts_[i].layout);
-    if (!address) internal_error("a destination did not fit its value's loop");
+    const Loop::MapId address = fuser_.address_in(layouts_[i].layout, map);
     is_write |= given != kNone && buffers[given].is_destination;
-    if (is_write && given != kNone && !is_safe_in_place(*node, *address)) return false;
-    fuser_.builder().store(value, node->dtype, given != kNone ? given : next_buffer++, *address);
+    if (is_write && given != kNone && !is_safe_in_place(*node, address)) return false;
+    fuser_.builder().store(value, node->dtype, given != kNone ? given : next_buffer++, address);
   }
   if (step.reads.empty()) step.reads.reserve(fuser_.loads().size());
   for (const Fuser::Load& load : fuser_.loads())

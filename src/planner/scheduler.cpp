@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/fail.h"
 #include "planner/costs.h"
 #include "planner/grouping.h"
 #include "planner/lowering.h"
@@ -127,9 +128,13 @@ void Scheduler::advance_product(Node& product) {
     if (must_wait) return wait_for(*node);
     operands[side] = node;
   }
+  if (Node* concat = find_concat_of_products(flow_, product);
+      concat != nullptr && std::ranges::none_of(operands, &Node::is_pending)) {
+    return advance_piece(product, operands, *concat);
+  }
   const auto is_small = [&](const Node* node) { return node->size < product.size; };
   for (Node* root = &find_epilogue(flow_, product);; root = &product) {
-    if (std::optional<Step> step = products_.make(product, operands, *root, plan_.buffers))
+    if (std::optional<Step> step = products_.make(product, operands, {root}, plan_.buffers))
       return add(std::move(*step), std::array{&product});
     if (std::ranges::all_of(products_.prerequisites(), is_small)) {
       for (Node* node : products_.prerequisites()) wait_for(*node);
@@ -137,6 +142,20 @@ void Scheduler::advance_product(Node& product) {
     }
     if (root == &product) return wait_for(*operands[operands[0]->is_pending() ? 0 : 1]);
   }
+}
+
+void Scheduler::advance_piece(Node& product, const std::array<Node*, 2>& operands, Node& concat) {
+  if (concat.pieces_buffer == kNone) concat.pieces_buffer = add_buffer({concat.bytes()});
+  std::vector<Piece> pieces;
+  collect_pieces(concat, row_major(concat.shape()), pieces);
+  const Piece& own = *std::ranges::find(pieces, flow_.readers_of(product).front(), &Piece::node);
+  std::optional<Step> step =
+      products_.make(product, operands, {own.node, concat.pieces_buffer, own.place}, plan_.buffers);
+  if (!step) internal_error("a product could not write a piece of a concat");
+  add(std::move(*step), std::array{&product});
+  own.node->is_placed_piece = true;
+  if (std::ranges::all_of(pieces, [](const Piece& each) { return each.node->is_placed_piece; }))
+    wait_for(concat);
 }
 
 /// Pieces are computed straight into their places. A last step then says that the whole is there.

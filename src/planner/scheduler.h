@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <vector>
@@ -32,6 +33,7 @@ class Scheduler {
   void advance(std::span<Node* const> nodes, const std::optional<Layout>& destination);
   void advance_call(Node& call);
   void advance_product(Node& product);
+  void advance_piece(Node& product, const std::array<Node*, 2>& operands, Node& concat);
   void advance_concat(Node& concat);
   bool try_targets(std::span<Node* const> roots);
   void add(Step step, std::span<Node* const> roots);

@@ -27,6 +27,13 @@ bool mark_resized(Dataflow& flow, const Request& earlier) {
   return true;
 }
 
+/// For a value that now lies in another order, as do its views.
+void mark_moved(Node& node) {
+  node.is_resized = true;
+  for (Node* view = node.first_dependent; view != nullptr; view = view->next_dependent)
+    view->is_resized = true;
+}
+
 bool reads_resized(Dataflow& flow, std::vector<Node*> open) {
   flow.begin_walk();
   while (!open.empty()) {
@@ -51,8 +58,10 @@ std::optional<Plan> Scheduler::refit(const Request& earlier, const Plan& plan) {
     const std::optional<Layout> destination =
         first.id == 0 ? flow_.request().destination : std::nullopt;
     // Any other step leaves more behind than its results.
-    const bool is_plain = !destination && first.kind != Kind::concat && plan.recomputed.empty() &&
-                          (!is_call(first.kind) || as_product(first) != nullptr);
+    const bool is_plain =
+        !destination && first.kind != Kind::concat && plan.recomputed.empty() &&
+        (!is_call(first.kind) || (as_product(first) != nullptr &&
+                                  find_concat_of_products(flow_, *group_.front()) == nullptr));
     std::vector<Node*> results;
     for (const Placement& output : step.placements) results.push_back(&flow_.nodes()[output.value]);
     if (is_plain && !reads_resized(flow_, std::move(results))) {
@@ -64,8 +73,11 @@ std::optional<Plan> Scheduler::refit(const Request& earlier, const Plan& plan) {
     const std::vector<Placement>& outputs = plan_.steps.back().placements;
     if (!std::ranges::equal(outputs, step.placements, {}, &Placement::value, &Placement::value))
       return std::nullopt;
-    for (std::size_t i = 0; i < outputs.size(); ++i)
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
       renumbered[step.placements[i].buffer] = outputs[i].buffer;
+      if (outputs[i].layout != step.placements[i].layout)
+        mark_moved(flow_.nodes()[outputs[i].value]);
+    }
   }
   // A concat's pieces may have been grouped otherwise, so that some are left.
   const auto is_left = [](const Node& root) { return root.is_pending() && root.is_alive(); };

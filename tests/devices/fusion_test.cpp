@@ -196,7 +196,7 @@ TEST_P(Fusion, AProductsOperandIsNotTransposedOnTheWay) {
     operand = {};
     return product;
   };
-  EXPECT_THAT(explain(scaled), HasSubstr("program over (600,)"));
+  EXPECT_THAT(explain(scaled), testing::Not(HasSubstr("kernel 2")));
   EXPECT_TRUE(same(scaled(), matmul(a.T(), w) * 2));
 
   const Tensor heads = counting({2, 5, 6}, float32) % 5;
@@ -418,7 +418,7 @@ TEST_P(Fusion, ExplainDescribesWithoutRunning) {
   std::string plan;
   EXPECT_EQ(cost_of([&] { plan = explain(p); }).kernels_launched, 0);
   EXPECT_THAT(plan, HasSubstr("reducing (8,): reads 128 bytes, writes 128 bytes"));
-  EXPECT_THAT(plan, Not(HasSubstr("kernel 2")));
+  EXPECT_THAT(plan, testing::Not(HasSubstr("kernel 2")));
   EXPECT_EQ(explain(x), "no kernels\n");
   EXPECT_THAT(explain([&] { return matmul(x, x.T()); }), HasSubstr("m 4, n 4, k 8"));
 }

@@ -126,8 +126,8 @@ TEST_P(Replay, ASteadyRecurrenceIsOnePlanThatAGpuReplays) {
   });
   EXPECT_EQ(cost.plans_made, 0);
   EXPECT_EQ(cost.plans_replayed, replays() ? 10 : 0);
-  EXPECT_EQ(cost.kernels_launched, 120);
-  EXPECT_EQ(cost.bytes_written, 120 * 16 * 64 * 4);
+  EXPECT_EQ(cost.kernels_launched, 60);
+  EXPECT_EQ(cost.bytes_written, 60 * 16 * 64 * 4);
   EXPECT_EQ(cost.bytes_in_use, 0);
 }
 

@@ -91,14 +91,14 @@ TEST_F(Planning, SchedulingStoresAnInnerValueOnlyIfSomethingElseNeedsIt) {
 
 TEST_F(Planning, SchedulingPutsACallBetweenItsInputsAndItsReaders) {
   map(Op::log, {1});
-  add(Kind::call, Op::load, matrix_, {2, 3});
-  request_.calls.emplace_back(Contract{{0, -1, 1}, {-1, 1, 0}});
+  add(Kind::call, Op::load, matrix_, {2});
+  request_.calls.emplace_back(Scan{Op::sum, 1});
   map(Op::exp, {3});
   stored(matrix_);
   const Plan plan = scheduled();
   ASSERT_EQ(plan.steps.size(), 3);
   EXPECT_THAT(results_of(plan.steps[0]), ElementsAre(2));
-  EXPECT_EQ(std::get<kernel::Contraction>(plan.steps[1].launches.at(0).kernel).k.size(), 8);
+  EXPECT_EQ(std::get<kernel::Scan>(plan.steps[1].launches.at(0).kernel).length, 8);
   EXPECT_THAT(results_of(plan.steps[2]), ElementsAre(0));
 }
 
@@ -185,6 +185,27 @@ TEST_F(Planning, AValueThatNoUserHoldsStaysChannelsLast) {
   EXPECT_EQ(scheduled().steps.at(0).placements.at(0).layout.strides, Strides({64, 1, 16, 4}));
   request_.values[0].is_held_by_user = true;
   EXPECT_EQ(scheduled().steps.at(0).placements.at(0).layout, image);
+}
+
+TEST_F(Planning, RefittingFollowsAValueThatComesToLieInAnotherOrder) {
+  const Layout image = row_major({4, 4, 4});
+  const auto describe = [&](const Layout& input) {
+    request_.clear();
+    request_.roots = 2;
+    add(Kind::map, Op::exp, image, {2}).is_held_by_user = false;
+    add(Kind::map, Op::log, image, {3});
+    stored(input);
+    add(Kind::view, Op::load, permuted(image, {1, 0, 2}), {0});
+    return request_;
+  };
+  const Request first = describe(image);
+  const Request second = describe(permuted(image, {0, 2, 1}));
+  const auto loaded_strides = [](const Plan& plan) {
+    return std::get<kernel::Program>(plan.steps.back().launches.at(0).kernel).operands[0].strides;
+  };
+  Planner planner;
+  const std::optional<Plan> fitted = planner.refit(second, first, planner.plan(first));
+  EXPECT_EQ(loaded_strides(fitted.value_or(Plan())), loaded_strides(planner.plan(second)));
 }
 
 TEST_F(Planning, AnArenaReusesDeadTemporariesAndLeavesTheInputWhole) {

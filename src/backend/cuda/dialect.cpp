@@ -1,6 +1,6 @@
 #include "backend/cuda/dialect.h"
 
-#include "backend/cuda/tensor_cores.h"
+#include "backend/cuda/tensor_core_prelude.h"
 #include "backend/stream/dialect.h"
 #include "base/fail.h"
 #include "base/immortal.h"

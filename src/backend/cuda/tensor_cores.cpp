@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "backend/cuda/tensor_core_prelude.h"
 #include "backend/gpu/tensor_core_schedule.h"
 #include "backend/gpu/tile_writer.h"
 #include "base/arithmetic.h"
@@ -15,80 +16,24 @@ namespace {
 
 using gpu::kPanelBytes;
 using gpu::kWarpgroupRows;
+using gpu::kWarpgroupThreads;
 using gpu::Pack;
 using gpu::TileWriter;
 using Operand = TileWriter::Operand;
-
-constexpr std::string_view kPrelude = R"cuda(
-address shared_memory() {
-  extern __shared__ __align__(1024) char memory[];
-  return memory;
-}
-
-u32 swizzled(u32 lines, u32 line, u32 byte) {
-  return (byte >> 7) * lines * 128 + line * 128 + ((byte & 127) ^ ((line & 7) << 4));
-}
-
-void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-
-void barrier_for_warpgroups() {
-  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-  __syncthreads();
-}
-
-u64 tile_descriptor(u32 at, u32 panel_bytes) {
-  const u32 groups_of_eight = 1024 >> 4, swizzle_128 = 1u << 30;
-  return join_words(((at & 0x3ffff) >> 4) | (panel_bytes >> 4) << 16, groups_of_eight | swizzle_128);
-}
-
-u32 tf32_bits(u32 bits) {
-  u32 rounded;
-  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(__uint_as_float(bits)));
-  return rounded;
-}
-)cuda";
-
-/// Zeros come instead unless `is_inside`.
-std::string copy_definition(int bytes) {
-  return text(
-      "void copy_{0}_bytes(u32 to, address from, bool is_inside) {{\n"
-      "  asm volatile(\"cp.async.{1}.shared.global [%0], [%1], {0}, %2;\"\n"
-      "      :: \"r\"(to), \"l\"(from), \"r\"(is_inside ? {0} : 0) : \"memory\");\n}}\n",
-      bytes, bytes == 16 ? "cg" : "ca");
-}
-
-std::string load_definition(bool is_transposed) {
-  return text(
-      "u32x4 load_matrices{}(u32 at) {{\n  u32x4 r;\n"
-      "  asm volatile(\"ldmatrix.sync.aligned.m8n8.x4{}.shared.b16 {{%0, %1, %2, %3}}, [%4];\"\n"
-      "      : \"=r\"(r.x), \"=r\"(r.y), \"=r\"(r.z), \"=r\"(r.w) : \"r\"(at));\n  return r;\n}}\n",
-      is_transposed ? "_transposed" : "", is_transposed ? ".trans" : "");
-}
-
-std::string_view ptx_name(DType dtype) {
-  return dtype == float16 ? "f16" : dtype == bfloat16 ? "bf16" : "tf32";
-}
-
-std::string multiply_definition(DType dtype) {
-  return text(
-      "void multiply_add_{0}(f32* sum, u32x4 a, u32 b0, u32 b1) {{\n"
-      "  asm volatile(\"mma.sync.aligned.m16n8k{1}.row.col.f32.{2}.{2}.f32 \"\n"
-      "      \"{{%0, %1, %2, %3}}, {{%4, %5, %6, %7}}, {{%8, %9}}, {{%0, %1, %2, %3}};\"\n"
-      "      : \"+f\"(sum[0]), \"+f\"(sum[1]), \"+f\"(sum[2]), \"+f\"(sum[3])\n"
-      "      : \"r\"(a.x), \"r\"(a.y), \"r\"(a.z), \"r\"(a.w), \"r\"(b0), \"r\"(b1));\n}}\n",
-      dtype, 32 / itemsize(dtype), ptx_name(dtype));
-}
 
 /// In bytes from the start of shared memory.
 std::string place(const TileWriter& tiles, const Operand& operand, std::string_view stage,
                   std::string_view wide, std::string_view deep) {
   const gpu::ContractionSchedule& schedule = tiles.schedule();
   const int first = tile_bytes(schedule, tiles.operands()[0], tiles.dtype());
-  const int second = tile_bytes(schedule, tiles.operands()[1], tiles.dtype());
-  return text("{} * {} + {} + swizzled({}, {}, ({}) * {})", stage, first + second,
-              operand.name == "a" ? 0 : first, schedule.lines(operand),
-              operand.along_k ? wide : deep, operand.along_k ? deep : wide,
+  return text("{} * {} + {} + swizzled({}, {}, ({}) * {})", stage,
+              stage_bytes(schedule, tiles.dtype()), operand.name == "a" ? 0 : first,
+              schedule.lines(operand), operand.along_k ? wide : deep, operand.along_k ? deep : wide,
               itemsize(tiles.dtype()));
+}
+
+std::string copy_target(const TileWriter& tiles, const Operand& operand) {
+  return "base + " + place(tiles, operand, "to_stage", "wide", "deep");
 }
 
 /// A warp has rows of sums in blocks of 16. Of each 8 columns there, a thread has two neighbours in
@@ -111,34 +56,109 @@ class TensorCoreWriter {
     out_.line("const u32 base = u32(__cvta_generic_to_shared(memory)), lane = thread & 31;");
     // Through a shuffle, the compiler knows that a whole warp has the same.
     out_.line("const u32 team = __shfl_sync(~0u, thread / {}, 0);",
-              is_warpgroup_ ? gpu::kWarpgroupThreads : 32);
+              is_warpgroup_ ? kWarpgroupThreads : 32);
     out_.line("const u32 a_corner = team / {0} * {1}, b_corner = team % {0} * {2};", across, a_.own,
               b_.own);
-    out_.line("f32 sum[{}] = {{}};", row_blocks_ * sums_in_block_);
+    schedule_.is_specialised ? write_roles() : write_steps();
+  }
+
+ private:
+  /// All threads load, multiply and store in turn.
+  void write_steps() {
+    declare_sums();
     const auto stash = [&](const TileWriter::Arrival& arrival) {
       const std::string at = place(tiles_, arrival.operand, "to_stage", "wide", "deep");
       out_.line("{}", Pack{tiles_.dtype(), arrival.operand.pack}.store_bits("memory + " + at,
                                                                             arrival.bits));
     };
     const auto multiply = [&] { is_warpgroup_ ? multiply_by_warpgroups() : multiply_by_warps(); };
-    const auto copy_target = [](const TileWriter& tiles, const Operand& operand) {
-      return "base + " + place(tiles, operand, "to_stage", "wide", "deep");
-    };
     tiles_.write_loop({stash, multiply, copy_target, is_warpgroup_ ? wait_for(schedule_.lag) : ""});
-    if (is_warpgroup_) {
-      out_.line("{}", wait_for(0));
-      // Nothing may read a sum before that wait.
-      out_.open_unrolled("j", row_blocks_ * sums_in_block_);
-      out_.line(R"(asm volatile("" : "+f"(sum[j]) :: "memory");)");
-      out_.close();
-    }
+    if (is_warpgroup_) finish_sums();
     out_.line("barrier();");
     lay_out_sums();
     out_.line("barrier();");
-    store();
+    store(schedule_.threads);
   }
 
- private:
+  /// A block takes one tile after another. One warpgroup copies operands, as far ahead as there are
+  /// stages, and another runs the epilogue of the last tile, while the rest only multiply.
+  void write_roles() {
+    const int multipliers = schedule_.threads - 2 * kWarpgroupThreads;
+    out_.line("const u32 filled = base + {}, emptied = filled + {};",
+              schedule_.dynamic_bytes - gpu::kSignalBytes, 8 * schedule_.stages);
+    out_.open("if (thread < {})", schedule_.stages);
+    out_.line("start_signal(filled + 8 * thread, {});", kWarpgroupThreads);
+    out_.line("start_signal(emptied + 8 * thread, {});", multipliers / 32);
+    out_.close();
+    out_.line("barrier();");
+    out_.line("const u32 tile_is_free = 1, tile_is_ready = 2, sharers = {};",
+              multipliers + kWarpgroupThreads);
+    out_.line("i32 stage = 0, parity = 0;");
+
+    open_role(text("if (team < {})", multipliers / kWarpgroupThreads), true);
+    declare_sums();
+    out_.open("for (idx k_first = 0; k_first < k_size; k_first += {})", schedule_.depth);
+    out_.line("await_signal(filled + 8 * stage, parity);");
+    if (!std::getenv("X_NOFENCE"))  // X
+      out_.line("fence_for_warpgroups();");
+    multiply_by_warpgroups();
+    out_.line("{}", wait_for(0));
+    out_.line("if (lane == 0) raise_signal(emptied + 8 * stage);");
+    next_stage();
+    out_.close();
+    finish_sums();
+    out_.line("meet_at(tile_is_free, sharers);");
+    lay_out_sums();
+    out_.line("arrive_at(tile_is_ready, sharers);");
+    out_.close(2);
+
+    open_role(text("else if (team == {})", multipliers / kWarpgroupThreads), false);
+    tiles_.locate_tile("block");
+    tiles_.locate_operands();
+    out_.open("for (idx k_step = 0; k_step < k_size; k_step += {})", schedule_.depth);
+    out_.line("await_signal(emptied + 8 * stage, parity ^ 1);");
+    out_.line("const i32 to_stage = stage;");
+    for (const Operand& operand : tiles_.operands()) tiles_.copy(operand, copy_target);
+    out_.line("raise_signal_once_copied(filled + 8 * stage);");
+    next_stage();
+    out_.close(2);
+    out_.line("commit_copies();");
+    out_.line("AWAIT_COPIES(0);");
+    out_.close();
+
+    open_role("else", false);
+    tiles_.locate_tile("block");
+    out_.line("arrive_at(tile_is_free, sharers);");
+    out_.line("meet_at(tile_is_ready, sharers);");
+    store(kWarpgroupThreads);
+    out_.close(2);
+  }
+
+  /// Opens a role, and its loop over tiles. The others give up registers for a large tile's sums.
+  void open_role(const std::string& test, bool multiplies) {
+    out_.open("{}", test);
+    if (row_blocks_ * sums_in_block_ >= 128) {
+      out_.line(R"(asm volatile("setmaxnreg.{}.sync.aligned.u32 {};");)",
+                multiplies ? "inc" : "dec", multiplies ? 160 : 96);
+    }
+    out_.open("for (idx block = block_index; block < tiles; block += gridDim.x)");
+  }
+
+  void next_stage() {
+    out_.line("stage = stage == {} ? 0 : stage + 1;", schedule_.stages - 1);
+    out_.line("parity ^= stage == 0;");
+  }
+
+  void declare_sums() { out_.line("f32 sum[{}] = {{}};", row_blocks_ * sums_in_block_); }
+
+  void finish_sums() {
+    out_.line("{}", wait_for(0));
+    // Nothing may read a sum before that wait.
+    out_.open_unrolled("j", row_blocks_ * sums_in_block_);
+    out_.line(R"(asm volatile("" : "+f"(sum[j]) :: "memory");)");
+    out_.close();
+  }
+
   static std::string wait_for(int lag) {
     return text(R"(asm volatile("wgmma.wait_group.sync.aligned {};" ::: "memory");)", lag);
   }
@@ -215,7 +235,9 @@ class TensorCoreWriter {
   }
 
   std::string in_result(std::string_view row, std::string_view column) const {
-    return text("memory + ({}) * {} + ({}) * {}", row,
+    const int start =
+        schedule_.is_specialised ? schedule_.stages * stage_bytes(schedule_, tiles_.dtype()) : 0;
+    return text("memory + {} + ({}) * {} + ({}) * {}", start, row,
                 result_pitch_bytes(schedule_, tiles_.result_type()), column,
                 itemsize(tiles_.result_type()));
   }
@@ -224,28 +246,27 @@ class TensorCoreWriter {
   void lay_out_sums() {
     out_.line("const u32 own_row = a_corner + lane / 4{};",
               is_warpgroup_ ? " + thread / 32 % 4 * 16" : "");
+    out_.line("const address own_sums = {};", in_result("own_row", "b_corner + lane % 4 * 2"));
     out_.open_unrolled("j", row_blocks_ * sums_in_block_ / 2);
-    const std::string row =
-        text("own_row + j / {} * {} + j % 2 * 8", sums_in_block_ / 2, schedule_.unit.m);
-    const std::string column = text("b_corner + j % {} / 2 * 8 + lane % 4 * 2", sums_in_block_ / 2);
+    const std::string at =
+        text("own_sums + (j / {0} * {1} + j % 2 * 8) * {2} + j % {0} / 2 * {3}", sums_in_block_ / 2,
+             schedule_.unit.m, result_pitch_bytes(schedule_, tiles_.result_type()),
+             8 * itemsize(tiles_.result_type()));
     const std::array<std::string, 2> pair{"sum[2 * j]", "sum[2 * j + 1]"};
-    out_.line("{}", Pack{tiles_.result_type(), 2}.store(in_result(row, column), pair));
+    out_.line("{}", Pack{tiles_.result_type(), 2}.store(at, pair));
     out_.close();
   }
 
-  void store() {
-    /// More keep more of an epilogue's loads in flight, and take longer to compile.
+  void store(int threads) {
+    // More keep more of an epilogue's loads in flight, and take longer to compile.
     const int most_at_once = tiles_.product().fused[2].formula.code.size() > 16 ? 2 : 4;
     const Pack pack{tiles_.result_type(), schedule_.result_pack};
     const int run = b_.tile / pack.count;
-    const int packs = a_.tile * run / schedule_.threads;
+    const int packs = a_.tile * run / threads;
     const int at_once = std::min(packs, most_at_once);
-    const std::string row =
-        text("((turn + g) * {} / {} + thread / {})", schedule_.threads, run, run);
-    const std::string column =
-        run <= schedule_.threads
-            ? text("thread % {} * {}", run, pack.count)
-            : text("((turn + g) * {} % {} + thread) * {}", schedule_.threads, run, pack.count);
+    const std::string row = text("((turn + g) * {0} / {1} + thread % {0} / {1})", threads, run);
+    const std::string column = text("((turn + g) * {} % {} + thread % {}) * {}", threads, run,
+                                    std::min(run, threads), pack.count);
     out_.open("_Pragma(\"unroll 1\") for (i32 turn = 0; turn < {}; turn += {})", packs, at_once);
     tiles_.store(at_once, row, column, [&] {
       out_.line("const {} sums = {};", pack.type(), pack.load(in_result(row, column)));
@@ -277,13 +298,6 @@ gpu::MatrixUnits tensor_cores(int architecture, int processors, int shared_bytes
           .shared_bytes = shared_bytes,
           .processors = processors,
           .has_warpgroups = architecture == 90};
-}
-
-std::string tensor_core_prelude() {
-  std::string all(kPrelude);
-  for (const int bytes : {4, 8, 16}) all += copy_definition(bytes);
-  for (const DType dtype : {float16, bfloat16, float32}) all += multiply_definition(dtype);
-  return all + load_definition(false) + load_definition(true);
 }
 
 }  // namespace plait::cuda

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "backend/gpu/limits.h"
 
 namespace plait::cuda {
@@ -9,8 +7,5 @@ namespace plait::cuda {
 /// What a device of this compute capability offers: nothing before 80, `mma.sync` from there on,
 /// and `wgmma` too at 90. `shared_bytes` is the most that a block can ask for.
 gpu::MatrixUnits tensor_cores(int architecture, int processors, int shared_bytes);
-
-/// The definitions that their kernels use.
-std::string tensor_core_prelude();
 
 }  // namespace plait::cuda

@@ -88,6 +88,7 @@ void ContractionKernel::collect(Arguments& arguments) const {
   for (const ProductTensor& tensor : tensors()) tensor.collect(arguments);
   arguments.index("part_depth", schedule_.part_depth);
   if (schedule_.is_direct) arguments.index("parts", schedule_.parts);
+  if (schedule_.is_specialised) arguments.index("tiles", schedule_.count_tiles(whole_));
   if (parts_) arguments.index("part_in_c", result_size());
   const auto add = [&](const AxisGroup& group, const char* name, const char* size) {
     arguments.extents(name, group.extents);

@@ -47,8 +47,9 @@ double library_rate(const Contraction& product) {
 double tiled_rate(const Contraction& product, const Limits& limits) {
   if (unit_for(product, limits).m == 0)
     return (real_type(product.dtype) == float64 ? 1.7 : 6.3) / (is_complex(product.dtype) ? 5 : 1);
-  return library_rate(product) *
-         (limits.units.has_warpgroups && is_half(product.dtype) ? 0.87 : 0.55);
+  return library_rate(product) * (limits.units.has_warpgroups && is_half(product.dtype) ? 0.87
+                                  : product.allows_tf32                                 ? 0.37
+                                                                                        : 0.5);
 }
 
 /// Whether an operand has its elements many times over, as a convolution's windows do. A copy of it
@@ -143,13 +144,15 @@ Route choose_route(Contraction& product, const Limits& limits, bool has_library)
   if (const char* x = std::getenv("X_ROUTE"); x && *x)
     return *x == 'p' ? Route{program} : *x == 'l' ? Route{library, fused} : Route{tiled};  // X
   if (is_matrix_times_vector(product)) {
-    if (has_windows) return {direct};
+    // Its threads lie along the batch, and so should what they store.
+    const bool is_turned = product.batch.rank() > 0 && results >= limits.resident_threads &&
+                           kRoles[2].fastest_group(product) != &Contraction::batch;
+    if (has_windows) return {direct, {false, false, is_turned}};
     if (results < kLeastLibraryGemv / product.k.size()) return {program};
-    // Weights are unpacked faster into tiles than into a Program's sums.
-    if (has_prologue)
-      return {unit_for(product, limits).m > 0 && results >= kLargestTile * product.batch.size()
-                  ? tiled
-                  : program};
+    // A Program would unpack the weights again for each row.
+    const bool has_rows = std::min(product.m.size(), product.n.size()) > 1 &&
+                          results >= kLargestTile * product.batch.size();
+    if (has_prologue) return {has_rows && unit_for(product, limits).m > 0 ? tiled : program};
     return has_library ? Route{library, fused} : Route{program};
   }
   // Each other form of product would need a kernel of its own compiled.

@@ -33,10 +33,8 @@ constexpr std::int64_t kMaxPlainDepth = 4096;
 /// Bounds the time of one block, and its turns of a loop: lavapipe stops a loop after 65,535.
 constexpr std::int64_t kMaxPartSteps = 2048;
 
-/// The columns of a direct kernel's thread, which share its loads of `a`. It takes them all if they
-/// are as few as a small filter's taps.
+/// The columns of a direct kernel's thread, which share its loads of `a`.
 constexpr int kDirectColumns = 4;
-constexpr int kFewDirectColumns = 9;
 
 /// The widest load that one thread can make, and the narrowest copy that passes its registers by.
 constexpr int kPackBytes = 16;
@@ -125,9 +123,7 @@ bool tile_for_warps(const Contraction& product, const Limits& limits,
   a.own = std::max(a.tile / 2, unit.m);
   b.own = b.tile * (a.tile / a.own) / 4;
   schedule.depth = tile_for(product.k.size(), unit.k, (a.pack * b.pack < 8 ? 2 : 8) * unit.k);
-  schedule.stages = product.k.size() > schedule.depth ? 2 : 1;
   while (schedule.depth > unit.k && shared_bytes() > limits.shared_bytes) schedule.depth /= 2;
-  if (shared_bytes() > limits.shared_bytes) schedule.stages = 1;
   int forced = 0;  // X
   if (const char* x = std::getenv("X_TILE"); x && *x) {
     std::sscanf(x, "%d,%d,%d,%d,%d,%d,%d", &a.tile, &b.tile, &a.own, &b.own, &schedule.depth,
@@ -172,13 +168,15 @@ void ContractionSchedule::split(const Contraction& product, std::int64_t wanted_
   parts = ceil_div(length, part_depth);
   blocks = count_tiles(product) * parts;
   has_whole_steps = length % depth == 0;
+  sides[0].is_ragged = product.m.size() % sides[0].tile != 0;
+  sides[1].is_ragged = product.n.size() % sides[1].tile != 0;
 }
 
 void ContractionSchedule::add_to(kernel::Key& key) const {
   for (const Side& side : sides)
-    key.add(side.tile, side.own, side.along_k, side.pack, side.is_copied);
-  key.add(is_direct, depth, stages, lag, resident, result_pack, unit.m, blocked, has_whole_steps,
-          parts > 1);
+    key.add(side.tile, side.own, side.along_k, side.pack, side.is_copied, side.is_ragged);
+  key.add(is_direct, is_specialised, depth, stages, lag, resident, result_pack, unit.m, blocked,
+          has_whole_steps, parts > 1);
 }
 
 ContractionSchedule tiled_schedule(const Contraction& product, const Limits& limits) {
@@ -209,7 +207,7 @@ ContractionSchedule direct_schedule(const Contraction& product, const Limits& li
   const int pack = ProductTensor::widest_pack(product, 1, product.dtype, &Contraction::batch,
                                               std::min(8, kPackBytes / itemsize(product.dtype)));
   int columns =
-      product.n.size() <= kFewDirectColumns ? static_cast<int>(product.n.size()) : kDirectColumns;
+      static_cast<int>(ceil_div(product.n.size(), ceil_div(product.n.size(), kDirectColumns)));
   if (const char* x = std::getenv("X_COLS"); x && *x) columns = std::atoi(x);  // X
   schedule.sides = {
       {{.tile = 1, .own = 1, .pack = pack}, {.tile = columns, .own = columns, .pack = pack}}};

@@ -18,6 +18,7 @@ struct ContractionSchedule {
     bool along_k = false;    // Whether neighbouring threads read along k, or along the group,
     int pack = 1;            // and how many elements each at once.
     bool is_copied = false;  // Whether those go to shared memory by themselves, past the registers.
+    bool is_ragged = false;  // Whether its last tile reaches past the group's end.
   };
 
   // What the source depends on.
@@ -31,6 +32,9 @@ struct ContractionSchedule {
   int lag = 0;  // The steps that a warpgroup's unit may still be working on as the next begins.
   int threads = 0;
   int resident = 0;  // If not zero, the blocks that must fit on one processor.
+  /// Whether a block stays for many tiles, with a warpgroup that only loads and one that only
+  /// stores.
+  bool is_specialised = false;
   int result_pack = 1;
   MatrixShape unit;      // The matrix unit, if it is used.
   bool blocked = false;  // Whether sums are gathered in blocks, to keep their error down.
@@ -47,6 +51,7 @@ struct ContractionSchedule {
   int pitch(const Side& side) const {
     return unit.m == 0 ? side.tile + 4 : (side.along_k ? depth : side.tile) + 8;
   }
+  int loading_threads() const { return is_specialised ? 4 * 32 : threads; }
   int lines(const Side& side) const { return side.along_k ? side.tile : depth; }
   int run(const Side& side) const { return side.along_k ? depth : side.tile; }
 

@@ -89,7 +89,7 @@ void write_transposed(Source& out, ValueWriter& values, const Program& program,
   out.open_unrolled("g", schedule.items);
   locate_by("y", "x");
   for (const Value value : staged) {
-    out.line("{} = {};", slot(value), values.sourced(program.code[value], 0));
+    out.line("{} = {};", slot(value), values.sourced(program.code[value]));
   }
   out.close();
   out.line("barrier();");
@@ -140,16 +140,17 @@ ProgramKernel::ProgramKernel(const Program& program, const Limits& limits,
   if (!schedule_.split) return;
   const auto reductions =
       std::ranges::count_if(program.code, kernel::is_reduction, &kernel::Instruction::op);
-  partials_ = workspace(reductions * 2 * schedule_.parts * program.rows() * kPartialBytes);
+  partials_ = workspace(reductions * 2 * (schedule_.parts + 1) * program.rows() * kPartialBytes);
 }
 
-int ProgramKernel::launches() const {
-  if (!schedule_.split) return 1;
-  return schedule_.passes + (kernel::ends_with_reductions(program_) ? 1 : 0);
+int ProgramKernel::next_launch(int launch) const {
+  const int last = 2 * schedule_.passes - (kernel::ends_with_reductions(program_) ? 1 : 2);
+  if (!schedule_.split || launch == last) return 0;
+  return launch + (schedule_.gathers_parts || launch + 1 == last ? 1 : 2);
 }
 
-std::int64_t ProgramKernel::blocks(int pass) const {
-  return schedule_.blocks * (pass < schedule_.passes ? schedule_.parts : 1);
+std::int64_t ProgramKernel::blocks(int launch) const {
+  return schedule_.blocks * (launch % 2 == 0 ? schedule_.parts : 1);
 }
 
 double ProgramKernel::operations() const {
@@ -162,7 +163,7 @@ void ProgramKernel::add_to(kernel::Key& key) const {
   schedule_.add_to(key, program_);
 }
 
-void ProgramKernel::collect(Arguments& arguments, int pass) const {
+void ProgramKernel::collect(Arguments& arguments, int launch) const {
   collect_operands(arguments, program_);
   arguments.extents("", program_.extents);
   arguments.index("rows", program_.rows());
@@ -177,7 +178,8 @@ void ProgramKernel::collect(Arguments& arguments, int pass) const {
                    std::countr_zero(static_cast<unsigned>(schedule_.threads / schedule_.lanes)));
   if (!schedule_.split) return;
 
-  arguments.scalar("pass", int32, pass);
+  arguments.scalar("launch", int32, launch);
+  arguments.index("total_at", schedule_.gathers_parts ? schedule_.parts : 0);
   arguments.index("parts", schedule_.parts);
   arguments.index("blocks", schedule_.blocks);
   std::int64_t used = 0;
@@ -186,7 +188,7 @@ void ProgramKernel::collect(Arguments& arguments, int pass) const {
     int component = 0;
     for (const DType dtype : state_types(program_, static_cast<Value>(i), schedule_.wide)) {
       arguments.output({"partial", i, component++}, partials_, dtype, used / itemsize(dtype));
-      used += schedule_.parts * program_.rows() * kPartialBytes;
+      used += (schedule_.parts + 1) * program_.rows() * kPartialBytes;
     }
   }
 }

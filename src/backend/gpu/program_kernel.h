@@ -11,16 +11,17 @@ class ProgramKernel {
  public:
   ProgramKernel(const kernel::Program& program, const Limits& limits, kernel::Workspace workspace);
 
-  /// One, or if the schedule is split, one for each pass and perhaps one for the last results.
-  int launches() const;
+  /// Launch 0 comes first, and is given after the last. If the schedule is split, launch `2 * p`
+  /// does pass `p`, and the next, if it is not left out, adds up that one's parts.
+  int next_launch(int launch) const;
 
   bool is_wide() const { return schedule_.wide; }
   int threads() const { return schedule_.threads; }
-  std::int64_t blocks(int pass) const;
+  std::int64_t blocks(int launch) const;
   double operations() const;
 
   void add_to(kernel::Key& key) const;
-  void collect(Arguments& arguments, int pass) const;
+  void collect(Arguments& arguments, int launch) const;
   void write(Source& out) const;
 
  private:

@@ -8,22 +8,28 @@ namespace {
 using kernel::Op;
 using kernel::Value;
 
+/// More keep more loads in flight, and take longer to compile.
+constexpr int kPartialsAtOnce = 4;
+
 /// An expression for each component of a reduction's state.
 using State = std::vector<std::string>;
 
-/// One reduction's state in generated code. Its running result is `sum<value>_<component>`.
+/// The state of one reduction for one of a pack's rows, in generated code. Its running result is
+/// `sum<value>_<component>_<row>`.
 class Reducer {
  public:
-  Reducer(Source& out, const kernel::Program& program, Value value, bool wide)
+  Reducer(Source& out, const kernel::Program& program, Value value, int row, bool wide)
       : out_(&out),
         op_(program.code[value].op),
         value_(value),
+        row_(row),
         types_(state_types(program, value, wide)) {}
 
   Value value() const { return value_; }
+  int row() const { return row_; }
 
   State state(std::string_view stem) const {
-    return each([&](DType /*dtype*/, int i) { return text("{}{}_{}", stem, value_, i); });
+    return each([&](DType /*dtype*/, int i) { return text("{}{}_{}_{}", stem, value_, i, row_); });
   }
 
   State identity() const {
@@ -58,12 +64,13 @@ class Reducer {
   }
 
   State partial(std::string_view at) const {
-    return each([&](DType dtype, int i) { return load(dtype, state("partial")[i], at); });
+    return each(
+        [&](DType dtype, int i) { return load(dtype, text("partial{}_{}", value_, i), at); });
   }
 
   void store_partial(std::string_view at) const {
     for (std::size_t i = 0; i < types_.size(); ++i) {
-      out_->line("{}", store(types_[i], state("partial")[i], at, state("sum")[i]));
+      out_->line("{}", store(types_[i], text("partial{}_{}", value_, i), at, state("sum")[i]));
     }
   }
 
@@ -104,9 +111,12 @@ class Reducer {
   }
 
   /// Gives the result the name that other instructions know it by.
-  void publish(std::string_view type) const {
+  void publish(std::string_view type, int rows) const {
     const State sum = state("sum");
-    out_->line("const {} v{} = {};", type, value_, finds_position(op_) ? sum[1] : sum[0]);
+    if (rows > 1 && row_ == 0) out_->line("{} v{}[{}];", type, value_, rows);
+    out_->line("{} = {};",
+               rows > 1 ? text("v{}[{}]", value_, row_) : text("const {} v{}", type, value_),
+               finds_position(op_) ? sum[1] : sum[0]);
     if (op_ == Op::complex_prod) out_->line("const {} w{} = {};", type, value_, sum[1]);
   }
 
@@ -120,6 +130,7 @@ class Reducer {
   Source* out_;
   Op op_;
   Value value_;
+  int row_;
   std::vector<DType> types_;
 };
 
@@ -143,12 +154,16 @@ class ReductionWriter {
     locate_row();
     write_row();
     out_.open("if (has_row && lane == 0 && part == 0)");
-    for (const auto [value, operand] : stages_.row_stores)
-      values_.write_single_store(operand, values_(value));
+    for (const auto [value, operand] : stages_.row_stores) {
+      for (int row = 0; row < schedule_.pack_rows(); ++row)
+        values_.write_single_store(operand, values_(value, std::to_string(row)), row);
+    }
     out_.close();
   }
 
  private:
+  /// Those of one row among a thread's items.
+  int points() const { return schedule_.items / schedule_.pack_rows(); }
   bool by_rows() const { return schedule_.kind == Schedule::Kind::rows; }
 
   /// The stores of rows' results come last, so that the loads of all turns can be in flight at
@@ -189,19 +204,21 @@ class ReductionWriter {
       out_.line("const idx part = 0, parts = 1, block = block_index;");
     }
     out_.line("const i32 lane = {};", by_rows() ? "thread & (lanes - 1)" : "thread >> row_bits");
-    out_.line("const idx row = (block << row_bits) + ({});",
-              by_rows() ? "thread >> lane_bits" : "thread & ((1 << row_bits) - 1)");
+    out_.line("const idx row = ((block << row_bits) + ({})) * {};",
+              by_rows() ? "thread >> lane_bits" : "thread & ((1 << row_bits) - 1)",
+              schedule_.pack_rows());
     locate_within_rows();
   }
 
   /// A thread with no row repeats the last, since it must still reach every barrier.
   void locate_within_rows() {
     out_.line("const bool has_row = row < rows;");
-    out_.coordinates("", 0, program_.outer_rank, "min(row, rows - 1)");
+    out_.coordinates("", 0, program_.outer_rank,
+                     text("min(row, rows - {})", schedule_.pack_rows()));
   }
 
   void locate_pack() {
-    out_.line("const idx point = first + (g * lanes + lane) * {};", schedule_.pack);
+    out_.line("const idx point = first + (g * lanes + lane) * {};", schedule_.pack_points());
     out_.line("const bool inside = has_row && point < length;");
     out_.coordinates("", program_.outer_rank, program_.rank(), "point < length ? point : 0");
   }
@@ -210,10 +227,12 @@ class ReductionWriter {
     const kernel::Stages::Pass& pass = stages_.passes[stage];
     reducers_.clear();
     for (const Value value : pass.reductions) {
-      const Reducer& reducer = reducers_.emplace_back(out_, program_, value, schedule_.wide);
-      reducer.declare("sum", reducer.identity());
+      for (int row = 0; row < schedule_.pack_rows(); ++row) {
+        const Reducer& reducer = reducers_.emplace_back(out_, program_, value, row, schedule_.wide);
+        reducer.declare("sum", reducer.identity());
+      }
     }
-    if (schedule_.split) out_.open("if (pass == {})", stage);
+    if (schedule_.split) out_.open("if (launch == {})", 2 * stage);
     write_elements(stage);
     if (schedule_.split) out_.close();
     if (reducers_.empty()) return;
@@ -227,7 +246,8 @@ class ReductionWriter {
       }
     }
     if (schedule_.split) write_partials(stage);
-    for (const Reducer& reducer : reducers_) reducer.publish(values_.type_of(reducer.value()));
+    for (const Reducer& reducer : reducers_)
+      reducer.publish(values_.type_of(reducer.value()), schedule_.pack_rows());
   }
 
   /// Every other pass goes backwards, and so begins with what the last one left in the cache.
@@ -239,10 +259,9 @@ class ReductionWriter {
       out_.line("const idx first = 0;");
     } else {
       out_.open("for (idx done = part * lanes * {0}; done < length; done += parts * lanes * {0})",
-                schedule_.items);
-      out_.line(
-          "const idx first = {}done;",
-          stage % 2 == 0 ? "" : text("((length - 1) & idx(-lanes * {})) - ", schedule_.items));
+                points());
+      out_.line("const idx first = {}done;",
+                stage % 2 == 0 ? "" : text("((length - 1) & idx(-lanes * {})) - ", points()));
       values_.declare(pass.values);
     }
     const auto locate = [&] { locate_pack(); };
@@ -257,14 +276,15 @@ class ReductionWriter {
   void accumulate(const Reducer& reducer) {
     const kernel::Instruction& instruction = program_.code[reducer.value()];
     reducer.declare("handful", reducer.identity());
-    out_.open_unrolled("j", schedule_.items);
+    out_.open_unrolled("j", points());
     out_.line("const idx point = first + (j / {0} * lanes + lane) * {0} + j % {0};",
-              schedule_.pack);
-    out_.open("if (point - j % {} < length)", schedule_.pack);
+              schedule_.pack_points());
+    out_.open("if (point - j % {} < length)", schedule_.pack_points());
+    const std::string item = text("j * {} + {}", schedule_.pack_rows(), reducer.row());
     reducer.merge(
         "handful",
-        {values_(instruction.args[0]),
-         finds_position(instruction.op) ? "point" : values_(instruction.inputs().back())});
+        {values_(instruction.args[0], item),
+         finds_position(instruction.op) ? "point" : values_(instruction.inputs().back(), item)});
     out_.close(2);
     reducer.merge("sum", reducer.state("handful"));
   }
@@ -308,29 +328,36 @@ class ReductionWriter {
     out_.close();
   }
 
+  /// Once a launch has added up the parts, their total lies after them.
   void read_partials(std::size_t stage) {
-    out_.open("if (pass > {} && has_row)", stage);
-    out_.open("for (idx first = 0; first < parts; first += lanes * {})", schedule_.items);
-    out_.open_unrolled("j", schedule_.items);
+    out_.open("if (launch > {} && has_row)", 2 * stage);
+    out_.line("const idx begin = launch > {} ? total_at : 0, end = begin > 0 ? begin + 1 : parts;",
+              2 * stage + 1);
+    out_.open("for (idx first = begin; first < end; first += lanes * {})", kPartialsAtOnce);
+    out_.open_unrolled("j", kPartialsAtOnce);
     out_.line("const idx other = first + j * lanes + lane;");
-    out_.open("if (other < parts)");
     for (const Reducer& reducer : reducers_)
-      reducer.merge("sum", reducer.partial(partial_at("other")));
+      reducer.declare("read", reducer.partial(partial_at(reducer, "min(other, end - 1)")));
+    out_.open("if (other < end)");
+    for (const Reducer& reducer : reducers_) reducer.merge("sum", reducer.state("read"));
     out_.close(4);
   }
 
   void write_partials(std::size_t stage) {
-    out_.open("if (pass == {})", stage);
+    const bool is_last = stage + 1 == stages_.passes.size();
+    out_.open("if (launch == {} || launch == {})", 2 * stage, 2 * stage + (is_last ? 0 : 1));
     out_.open("if (has_row && lane == 0)");
-    for (const Reducer& reducer : reducers_) reducer.store_partial(partial_at("part"));
+    for (const Reducer& reducer : reducers_)
+      reducer.store_partial(partial_at(reducer, "(launch % 2 == 0 ? part : parts)"));
     out_.close();
     out_.line("return;");
     out_.close();
   }
 
   /// Laid out so that neighbouring threads read neighbouring results.
-  std::string partial_at(std::string_view part) const {
-    return by_rows() ? text("row * parts + {}", part) : text("{} * rows + row", part);
+  std::string partial_at(const Reducer& reducer, std::string_view part) const {
+    return by_rows() ? text("row * (parts + 1) + {}", part)
+                     : text("{} * rows + row + {}", part, reducer.row());
   }
 
   Source& out_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 
 #include "backend/gpu/arguments.h"
 #include "backend/gpu/spelling.h"
@@ -25,6 +26,13 @@ constexpr int kTileThreads = 512;
 
 /// The widest load that one thread can make.
 constexpr int kPackBytes = 16;
+constexpr int kMostPack = 8;
+
+/// Each of a pack of rows has its own sums and row values, in registers.
+constexpr int kMostPackRows = 4;
+
+/// A block that would read this many partial results of a pass waits for a launch to add them up.
+constexpr std::int64_t kManyPartials = 4096;
 
 /// More items keep more loads in flight, and cost registers and compile time.
 constexpr int kFlatItems = 4;
@@ -55,20 +63,22 @@ int power_of_two_from(std::int64_t wanted, int most) {
       std::bit_ceil(static_cast<std::uint64_t>(std::min<std::int64_t>(wanted, most))));
 }
 
-bool is_aligned(const Operand& operand, int pack) {
-  const auto address = reinterpret_cast<std::intptr_t>(operand.memory) / itemsize(operand.dtype);
-  return (address + operand.offset) % pack == 0 &&
-         std::all_of(operand.strides.begin(), operand.strides.end() - 1,
-                     [&](std::int64_t stride) { return stride % pack == 0; });
+bool is_aligned(const Operand& operand, int pack, int along) {
+  std::int64_t starts =
+      reinterpret_cast<std::intptr_t>(operand.memory) / itemsize(operand.dtype) + operand.offset;
+  for (int axis = 0; axis < operand.strides.size(); ++axis)
+    starts |= axis == along ? 0 : operand.strides[axis];
+  return starts % pack == 0;
 }
 
-/// Takes neighbours along the last axis in packs, if that makes most accesses single instructions.
-void choose_packing(const Program& program, Schedule& schedule) {
+/// Takes neighbours along an axis in packs of up to `most`, if that makes most accesses single
+/// instructions.
+void choose_packing(const Program& program, int axis, int most, Schedule& schedule) {
   const auto parts_of = [&](std::size_t i) { return kernel::begins_pair(program, i) ? 2 : 1; };
-  int widest = 2;
+  int widest = kPackBytes / most;
   for (std::size_t i = 0; i < program.operands.size(); i += parts_of(i)) {
     const Operand& operand = program.operands[i];
-    if (operand.memory != nullptr && operand.strides.back() == parts_of(i)) {
+    if (operand.memory != nullptr && operand.strides[axis] == parts_of(i)) {
       widest = std::max(widest, parts_of(i) * itemsize(operand.dtype));
     }
   }
@@ -77,17 +87,20 @@ void choose_packing(const Program& program, Schedule& schedule) {
   int votes = 0;
   for (std::size_t i = 0; i < program.operands.size(); i += parts_of(i)) {
     const Operand& operand = program.operands[i];
-    if (operand.memory == nullptr || operand.strides.back() == 0) continue;
-    votes +=
-        operand.strides.back() == parts_of(i) && is_aligned(operand, parts_of(i) * pack) ? 1 : -1;
+    if (operand.memory == nullptr || operand.strides[axis] == 0) continue;
+    votes += operand.strides[axis] == parts_of(i) && is_aligned(operand, parts_of(i) * pack, axis)
+                 ? 1
+                 : -1;
   }
-  if (votes <= 0 || program.extents.back() % pack != 0) return;
+  if (votes <= 0 || program.extents[axis] % pack != 0) return;
   schedule.pack = pack;
+  schedule.pack_axis = axis;
   for (std::size_t i = 0; i < program.operands.size(); ++i) {
     const Operand& operand = program.operands[i];
-    if (operand.memory != nullptr && operand.strides.back() == 1 && is_aligned(operand, pack)) {
+    const bool is_unit = operand.strides[axis] == 1;
+    schedule.accesses[i] = is_unit ? Access::unit : Access::strided;
+    if (operand.memory != nullptr && is_unit && is_aligned(operand, pack, axis))
       schedule.accesses[i] = Access::packed;
-    }
   }
 }
 
@@ -95,7 +108,7 @@ void choose_pairs(const Program& program, Schedule& schedule) {
   for (std::size_t i = 0; i < program.operands.size(); ++i) {
     const Operand& first = program.operands[i];
     if (first.strides.back() != 2 || !kernel::begins_pair(program, i) ||
-        !is_aligned(first, 2 * schedule.pack)) {
+        !is_aligned(first, 2 * schedule.pack, schedule.pack_axis)) {
       continue;
     }
     schedule.accesses[i] = Access::first_of_pair;
@@ -178,13 +191,13 @@ void choose_reduction(const Program& program, const Limits& limits, Schedule& sc
                        std::int64_t{schedule.passes == 1 ? 1 : kRowItems} * limits.max_threads;
   const bool is_heavy = cost_of(program) + 4 * std::ssize(program.operands) >= kHeavyItemCost;
   schedule.items = is_long && is_heavy ? kHeavyRowItems : kRowItems;
-  const std::int64_t handfuls = ceil_div(program.row_length(), schedule.items);
+  std::int64_t handfuls = ceil_div(program.row_length(), schedule.items);
   const int usual = limits.usual_threads();
   // Without shuffles, each thread takes room in shared memory.
   const int most = limits.has_shuffles ? limits.max_threads : usual;
   if (rows == 1 || (kernel::runs_along_rows(program) && !suits_columns(program, limits))) {
     schedule.kind = Kind::rows;
-    choose_packing(program, schedule);
+    choose_packing(program, program.rank() - 1, kMostPack, schedule);
     const bool may_reside = schedule.passes > 1 && handfuls <= most;
     // With rows to spare, fewer threads a row spend less of their time combining results.
     const bool is_crowded = rows * handfuls >= kLeastSteps * limits.resident_threads;
@@ -194,12 +207,22 @@ void choose_reduction(const Program& program, const Limits& limits, Schedule& sc
     schedule.lanes = std::max(schedule.lanes, power_of_two_from(handfuls, kLeastLanes));
   } else {
     schedule.kind = Kind::columns;
-    const int neighbours = power_of_two_from(rows, limits.warp);
+    if (is_long &&
+        rows * program.row_length() >= std::int64_t{kRowItems} * limits.resident_threads &&
+        std::ranges::count(program.code, kernel::Op::complex_prod, &kernel::Instruction::op) == 0) {
+      choose_packing(program, program.outer_rank - 1, kMostPackRows, schedule);
+      schedule.items = schedule.pack > 1 ? schedule.pack * (is_heavy ? 2 : 4) : schedule.items;
+      if (const char* x = std::getenv("X_ITEMS"); x && schedule.pack > 1)
+        schedule.items = schedule.pack * std::atoi(x);  // X
+      handfuls = ceil_div(program.row_length(), schedule.items / schedule.pack);
+    }
+    const int neighbours = power_of_two_from(rows / schedule.pack, limits.warp);
     schedule.lanes = power_of_two_from(handfuls, usual / neighbours);
   }
   schedule.threads = std::max(schedule.lanes, usual);
   schedule.resident = schedule.passes > 1 && handfuls <= schedule.lanes;
-  schedule.blocks = ceil_div(rows, schedule.threads / schedule.lanes);
+  const int block_rows = schedule.threads / schedule.lanes * schedule.pack_rows();
+  schedule.blocks = ceil_div(rows, block_rows);
   if (schedule.kind == Kind::rows && handfuls <= kLeastLanes && may_take_turns(program, limits)) {
     schedule.turns = schedule.lanes;
     schedule.resident = true;
@@ -207,21 +230,26 @@ void choose_reduction(const Program& program, const Limits& limits, Schedule& sc
   }
 
   const std::int64_t steps = ceil_div(handfuls, schedule.lanes);
-  const std::int64_t to_fill = 2L * limits.resident_threads / (schedule.blocks * schedule.threads);
+  // Threads with packs of rows have more loads in flight, and more results to add up.
+  std::int64_t to_fill =
+      2L * limits.resident_threads / (schedule.blocks * schedule.threads * schedule.pack_rows());
+  if (const char* x = std::getenv("X_FILL"); x && schedule.pack_rows() > 1)
+    to_fill = to_fill * std::atoi(x) / 4;  // X
   std::int64_t parts = std::min(to_fill, steps / kLeastSteps);
   // Once there is a second launch, a quarter of the filling is worth having however short its
   // parts.
   if (parts > 1) parts = std::max(parts, std::min(steps, to_fill / 4));
   schedule.parts = std::max(parts, ceil_div(steps, kMaxSteps));
   schedule.split = schedule.parts > 1;
-  schedule.wide |= rows * schedule.parts >= kNarrowIndexLimit;
+  schedule.gathers_parts = schedule.parts * block_rows >= kManyPartials;
+  schedule.wide |= rows * (schedule.parts + 1) >= kNarrowIndexLimit;
 }
 
 }  // namespace
 
 void Schedule::add_to(kernel::Key& key, const Program& program) const {
-  key.add(kind, items, pack, side, across, mirrored, resident, split, turns, program.rank(),
-          program.outer_rank);
+  key.add(kind, items, pack, pack_axis, side, across, mirrored, resident, split, turns,
+          program.rank(), program.outer_rank);
   for (std::size_t i = 0; i < accesses.size(); ++i) {
     std::uint64_t varying = 0;
     for (const std::int64_t stride : program.operands[i].strides) {
@@ -232,7 +260,7 @@ void Schedule::add_to(kernel::Key& key, const Program& program) const {
 }
 
 Schedule choose_schedule(const Program& program, const Limits& limits) {
-  Schedule schedule{.threads = limits.usual_threads()};
+  Schedule schedule{.pack_axis = program.rank() - 1, .threads = limits.usual_threads()};
   schedule.accesses.reserve(program.operands.size());
   for (const Operand& operand : program.operands) {
     Layout reach = program.layout_of(operand);
@@ -248,7 +276,7 @@ Schedule choose_schedule(const Program& program, const Limits& limits) {
   } else if (!choose_tiles(program, limits, schedule)) {
     if (cost_of(program) < kHeavyCost) {
       schedule.items = kFlatItems;
-      choose_packing(program, schedule);
+      choose_packing(program, program.rank() - 1, kMostPack, schedule);
     }
     schedule.blocks = ceil_div(program.rows(), std::int64_t{schedule.threads} * schedule.items);
   }

@@ -21,7 +21,7 @@ struct Schedule {
   /// How a thread gets at an operand.
   enum class Access : std::uint8_t {
     strided,
-    unit,    // Its stride along the last axis is one.
+    unit,    // Its stride along the pack's axis is one.
     packed,  // It is also aligned, so that a pack is one instruction.
     staged,  // Through shared memory.
     // Two operands that interleave, as a complex number's parts do, and are packed together.
@@ -33,7 +33,8 @@ struct Schedule {
   Kind kind = Kind::flat;
   bool wide = false;  // Whether positions need 64 bits.
   int items = 1;      // The elements that a thread has in hand at once,
-  int pack = 1;       // and how many of them in a run are neighbours along the last axis.
+  int pack = 1;       // and how many of them in a run are neighbours along `pack_axis`.
+  int pack_axis = 0;
   int threads = 0;
   int side = 0;           // That of a tile,
   int across = 0;         // and its other axis.
@@ -49,8 +50,13 @@ struct Schedule {
   std::int64_t parts = 1;   // The blocks that share a row.
   std::int64_t blocks = 0;  // For one part.
   int passes = 0;
+  /// Whether a launch adds up the parts after each pass, so that later blocks need not each do so.
+  bool gathers_parts = false;
 
   bool reduces() const { return kind == Kind::rows || kind == Kind::columns; }
+  /// A pack of a reduction is of so many rows, or else of so many points of one.
+  int pack_rows() const { return kind == Kind::columns ? pack : 1; }
+  int pack_points() const { return pack / pack_rows(); }
   void add_to(kernel::Key& key, const kernel::Program& program) const;
 };
 

@@ -18,8 +18,10 @@ namespace {
 
 using kernel::Contraction;
 
+enum class Unit : std::uint8_t { warp, warpgroup, specialised };
+
 struct Candidate {
-  bool is_warpgroup;
+  Unit unit;
   std::array<int, 2> tile;
   std::array<int, 2> own;
   int depth_bytes;
@@ -29,33 +31,41 @@ struct Candidate {
 };
 
 constexpr auto kCandidates = std::to_array<Candidate>({
-    {true, {128, 256}, {64, 256}, 128, 4, 1, 1},
-    {true, {128, 128}, {64, 128}, 128, 3, 0, 2},
-    {true, {128, 64}, {64, 64}, 128, 4, 1, 2},
-    {true, {128, 32}, {64, 32}, 128, 3, 0, 3},
-    {true, {64, 128}, {64, 128}, 128, 3, 0, 3},
-    {true, {64, 64}, {64, 64}, 128, 3, 0, 4},
-    {false, {128, 128}, {64, 32}, 128, 3, 0, 2},
-    {false, {128, 64}, {32, 32}, 128, 3, 0, 2},
-    {false, {64, 64}, {32, 32}, 128, 3, 0, 4},
-    {false, {64, 64}, {32, 32}, 64, 2, 0, 3},
-    {false, {32, 64}, {32, 16}, 128, 4, 0, 4},
-    {false, {64, 16}, {16, 16}, 128, 3, 0, 4},
-    {false, {16, 64}, {16, 16}, 256, 3, 0, 3},
+    {Unit::specialised, {128, 256}, {128, 128}, 128, 3, 0, 1},
+    {Unit::specialised, {256, 128}, {128, 128}, 128, 3, 0, 1},
+    {Unit::specialised, {256, 64}, {128, 64}, 128, 4, 0, 1},
+    {Unit::warpgroup, {128, 256}, {64, 256}, 128, 4, 1, 1},
+    {Unit::warpgroup, {128, 128}, {64, 128}, 128, 3, 0, 2},
+    {Unit::warpgroup, {128, 64}, {64, 64}, 128, 3, 0, 3},
+    {Unit::warpgroup, {128, 32}, {64, 32}, 128, 3, 0, 3},
+    {Unit::warpgroup, {64, 128}, {64, 128}, 128, 3, 0, 3},
+    {Unit::warpgroup, {64, 64}, {64, 64}, 128, 3, 0, 4},
+    {Unit::warpgroup, {64, 64}, {64, 64}, 64, 3, 0, 8},
+    {Unit::warp, {128, 128}, {64, 64}, 128, 3, 0, 2},
+    {Unit::warp, {128, 64}, {32, 32}, 128, 3, 0, 2},
+    {Unit::warp, {64, 64}, {32, 32}, 128, 3, 0, 4},
+    {Unit::warp, {64, 64}, {32, 32}, 64, 2, 0, 3},
+    {Unit::warp, {32, 64}, {32, 16}, 128, 4, 0, 4},
+    {Unit::warp, {64, 16}, {16, 16}, 128, 3, 0, 4},
+    {Unit::warp, {16, 64}, {16, 16}, 256, 3, 0, 4},
 });
 
 /// Multiplications a cycle, of 16-bit floats.
 constexpr double kWarpgroupRate = 1900;
-constexpr double kWarpRate = 1000;
+constexpr double kWarpRate = 950;
 
 /// Bytes a cycle from the L2 cache.
-constexpr double kLoadRate = 32;
+constexpr double kLoadRate = 42;
 
 /// Operations a cycle.
-constexpr double kScalarRate = 100;
+constexpr double kScalarRate = 80;
 
 /// From a block's start until its first tiles have come, and again for its results to leave.
 constexpr double kLatency = 1500;
+
+/// Of one load, and what each step costs whatever its size.
+constexpr double kLoadLatency = 1200;
+constexpr double kStepCycles = 40;
 
 /// For the launch that adds up the parts of a split sum, and a cycle's share of its bytes.
 constexpr double kLaunchCycles = 5000;
@@ -71,20 +81,37 @@ double cycles_of(const Contraction& product, const ContractionSchedule& schedule
   const auto& [a, b] = schedule.sides;
   const double size = itemsize(product.dtype);
   const double area = a.tile * b.tile;
-  double loading = 0;
+  const double steps = static_cast<double>(schedule.part_depth) / schedule.depth;
+  double bytes = 0;
+  double unpacking = 0;
   for (int i = 0; i < 2; ++i) {
     const ContractionSchedule::Side& side = schedule.sides[i];
-    const double work = kernel::cost_of(product.fused[i].formula) + 12.0 / side.pack;
-    loading += side.tile * std::max(size / kLoadRate, work / kScalarRate);
+    const auto elements = static_cast<double>(
+        std::min<std::int64_t>(side.tile, (i == 0 ? product.m : product.n).size()) *
+        schedule.depth);
+    bytes += elements * size;
+    if (!side.is_copied)
+      unpacking += side.tile * schedule.depth *
+                   (kernel::cost_of(product.fused[i].formula) + 3 + 12.0 / side.pack);
   }
   const double rate = schedule.unit.m == kWarpgroupRows ? kWarpgroupRate : kWarpRate;
-  const double busy =
-      static_cast<double>(schedule.part_depth) * std::max(area * size / 2 / rate, loading);
-  const double ends =
-      2 * kLatency + area * (6 + kernel::cost_of(product.fused[2].formula)) / kScalarRate;
+  const double step = kStepCycles + std::max({area * schedule.depth * size / 2 / rate,
+                                              bytes / kLoadRate, unpacking / kScalarRate});
+  const double epilogue = area * (6 + kernel::cost_of(product.fused[2].formula)) / kScalarRate;
   const auto blocks = static_cast<double>(ceil_div(schedule.blocks, processors));
-  // Blocks that share a processor hide one another's ends.
-  const double own = blocks * (busy + ends / std::min<double>(schedule.resident, blocks));
+  if (schedule.is_specialised) {
+    // A lone warpgroup cannot hide its own latencies.
+    return 2 * kLatency + blocks * std::max(steps * step, 1.5 * epilogue) +
+           std::min(steps * step, 1.5 * epilogue);
+  }
+  // Blocks that share a processor hide one another's waits.
+  const double waits =
+      2 * kLatency + steps * std::max(kLoadLatency / (schedule.stages - 1 - schedule.lag) -
+                                          (unpacking > 0 ? 0 : step),
+                                      0.0);
+  const double own =
+      blocks * (steps * step + epilogue) +
+      std::ceil(blocks / schedule.resident) * waits / std::min<double>(schedule.resident, blocks);
   if (schedule.parts == 1) return own;
   return own + kLaunchCycles + static_cast<double>(schedule.blocks) * area * 8 / kMemoryRate;
 }
@@ -93,18 +120,20 @@ std::optional<ContractionSchedule> fitted(const Contraction& product, const Limi
                                           ContractionSchedule schedule,
                                           const Candidate& candidate) {
   const int size = itemsize(product.dtype);
-  if (candidate.is_warpgroup && (!limits.units.has_warpgroups || size != 2)) return std::nullopt;
+  const bool is_warpgroup = candidate.unit != Unit::warp;
+  schedule.is_specialised = candidate.unit == Unit::specialised;
+  if (is_warpgroup && (!limits.units.has_warpgroups || size != 2)) return std::nullopt;
   schedule.depth =
       std::max<int>(schedule.unit.k, std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(
                                          candidate.depth_bytes / size, product.k.size())));
-  schedule.threads = candidate.is_warpgroup ? kWarpgroupThreads : limits.warp;
+  schedule.threads = is_warpgroup ? kWarpgroupThreads : limits.warp;
   for (int i = 0; i < 2; ++i) {
     schedule.sides[i].tile = candidate.tile[i];
     schedule.sides[i].own = candidate.own[i];
     schedule.threads *= candidate.tile[i] / candidate.own[i];
   }
   const auto& [a, b] = schedule.sides;
-  if (candidate.is_warpgroup) {
+  if (is_warpgroup) {
     if (!b.along_k && b.own * size < kPanelBytes) return std::nullopt;
     schedule.unit = {kWarpgroupRows, b.own, schedule.unit.k};
   }
@@ -114,30 +143,37 @@ std::optional<ContractionSchedule> fitted(const Contraction& product, const Limi
   if (waiting * std::max(candidate.resident * schedule.threads / 384, 1) > kMaxWaitingPacks)
     return std::nullopt;
 
-  const int stage_bytes =
-      tile_bytes(schedule, a, product.dtype) + tile_bytes(schedule, b, product.dtype);
+  if (schedule.is_specialised) {
+    if (!a.is_copied || !b.is_copied || a.pack + b.pack < 16) return std::nullopt;
+    schedule.threads += 2 * kWarpgroupThreads;
+  }
+
+  const int each = stage_bytes(schedule, product.dtype);
   schedule.lag = candidate.lag;
   // Only copies run more than a step ahead.
   const int least_stages = 2 + schedule.lag;
   schedule.stages = waiting > 0 ? least_stages : candidate.stages;
-  while (schedule.stages > least_stages &&
-         schedule.stages * stage_bytes > limits.units.shared_bytes)
+  while (schedule.stages > least_stages && schedule.stages * each > limits.units.shared_bytes)
     --schedule.stages;
-  if (schedule.stages * stage_bytes > limits.units.shared_bytes) return std::nullopt;
-  schedule.resident =
-      std::min(candidate.resident, limits.units.shared_bytes / (schedule.stages * stage_bytes));
+  const auto used = static_cast<int>(
+      std::min<std::int64_t>(schedule.stages, ceil_div(product.k.size(), schedule.depth)));
+  schedule.resident = std::min(candidate.resident, limits.units.shared_bytes / (used * each));
+  if (schedule.resident == 0) return std::nullopt;
   return schedule;
 }
 
+/// The finished tile takes the stages' place, unless the block is specialised.
 bool try_sharing(const Contraction& product, const Limits& limits, ContractionSchedule& schedule) {
-  const auto& [a, b] = schedule.sides;
-  const auto stages = static_cast<int>(
+  const int each = stage_bytes(schedule, product.dtype);
+  const auto used = static_cast<int>(
       std::min<std::int64_t>(schedule.stages, schedule.part_depth / schedule.depth));
-  const DType stored = schedule.parts > 1 ? float32 : product.result_dtype();
-  schedule.dynamic_bytes = std::max(
-      stages * (tile_bytes(schedule, a, product.dtype) + tile_bytes(schedule, b, product.dtype)),
-      a.tile * result_pitch_bytes(schedule, stored));
-  return schedule.dynamic_bytes <= limits.units.shared_bytes;
+  const int result =
+      schedule.sides[0].tile *
+      result_pitch_bytes(schedule, schedule.parts > 1 ? float32 : product.result_dtype());
+  schedule.dynamic_bytes = schedule.is_specialised ? schedule.stages * each + result + kSignalBytes
+                                                   : std::max(used * each, result);
+  return schedule.dynamic_bytes <= limits.units.shared_bytes &&
+         !(schedule.is_specialised && schedule.parts > 1);
 }
 
 }  // namespace
@@ -147,6 +183,11 @@ int tile_bytes(const ContractionSchedule& schedule, const ContractionSchedule::S
   return schedule.lines(side) *
          static_cast<int>(
              round_up(std::int64_t{schedule.run(side)} * itemsize(dtype), kPanelBytes));
+}
+
+int stage_bytes(const ContractionSchedule& schedule, DType dtype) {
+  return tile_bytes(schedule, schedule.sides[0], dtype) +
+         tile_bytes(schedule, schedule.sides[1], dtype);
 }
 
 /// The padding puts a warp's rows in different banks.
@@ -166,7 +207,7 @@ void tile_for_tensor_cores(const Contraction& product, const Limits& limits,
     int w;
     std::sscanf(x, "%d,%d,%d,%d,%d,%d,%d,%d,%d,%d", &w, &c.tile[0], &c.tile[1], &c.own[0],
                 &c.own[1], &c.depth_bytes, &c.stages, &c.lag, &c.resident, &forced);
-    c.is_warpgroup = w;
+    c.unit = Unit(w);
     if (fitted(product, limits, given, c))
       candidates = {c};
     else
@@ -186,13 +227,16 @@ void tile_for_tensor_cores(const Contraction& product, const Limits& limits,
       schedule = *trial;
     }
   }
+  if (schedule.is_specialised)
+    schedule.blocks = std::min<std::int64_t>(schedule.blocks, processors);
   if (std::getenv("X_SHOW"))
     std::printf(
         "[%ld %ld %ld %ld] unit %d tile %dx%d depth %d stages %d parts %ld packs %d %d cycles "
         "%.0f\n",
-        product.batch.size(), product.m.size(), product.n.size(), product.k.size(), schedule.unit.m,
-        schedule.sides[0].tile, schedule.sides[1].tile, schedule.depth, schedule.stages,
-        schedule.parts, schedule.sides[0].pack, schedule.sides[1].pack, least),
+        product.batch.size(), product.m.size(), product.n.size(), product.k.size(),
+        schedule.unit.m + schedule.is_specialised, schedule.sides[0].tile, schedule.sides[1].tile,
+        schedule.depth, schedule.stages, schedule.parts, schedule.sides[0].pack,
+        schedule.sides[1].pack, least),
         std::fflush(stdout);  // X
 }
 

@@ -12,8 +12,13 @@ inline constexpr int kPanelBytes = 128;
 inline constexpr int kWarpgroupRows = 64;
 inline constexpr int kWarpgroupThreads = 128;
 
+/// What a specialised block keeps at the end of its shared memory.
+inline constexpr int kSignalBytes = 128;
+
 int tile_bytes(const ContractionSchedule& schedule, const ContractionSchedule::Side& side,
                DType dtype);
+
+int stage_bytes(const ContractionSchedule& schedule, DType dtype);
 
 /// From one row of the finished tile, in shared memory, to the next.
 int result_pitch_bytes(const ContractionSchedule& schedule, DType stored);

@@ -24,12 +24,12 @@ TileWriter::TileWriter(Source& out, const kernel::Contraction& product,
       results_(tensors[2]),
       result_(result) {}
 
-void TileWriter::locate_tile() {
+void TileWriter::locate_tile(std::string_view block) {
   for (const Operand& operand : operands_)
     out_.line("const idx {0}_tiles = ({0}_size + {1}) / {2};", operand.group, operand.tile - 1,
               operand.tile);
-  out_.line("const idx rest = block_index / (m_tiles * n_tiles);");
-  out_.line("const idx tile = block_index - rest * m_tiles * n_tiles;");
+  out_.line("const idx rest = {} / (m_tiles * n_tiles);", block);
+  out_.line("const idx tile = {} - rest * m_tiles * n_tiles;", block);
   out_.line("const idx top = tile / n_tiles / {0} * {0}, band = min(m_tiles - top, idx({0}));",
             kRowsTogether);
   out_.line("const idx m_first = (top + (tile - top * n_tiles) % band) * {};", operands_[0].tile);
@@ -42,13 +42,13 @@ void TileWriter::locate_tile() {
 /// How many each thread brings in for a step.
 int TileWriter::packs_of(const Operand& operand) const {
   return static_cast<int>(
-      ceil_div(operand.tile * schedule_.depth / operand.pack, schedule_.threads));
+      ceil_div(operand.tile * schedule_.depth / operand.pack, schedule_.loading_threads()));
 }
 
 /// Where a tile has fewer packs than the block has threads, several bring the same one.
 void TileWriter::for_packs(const Operand& operand) {
   const int run = schedule_.run(operand) / operand.pack;
-  const int threads = std::min(schedule_.threads, run * schedule_.lines(operand));
+  const int threads = std::min(schedule_.loading_threads(), run * schedule_.lines(operand));
   out_.open_unrolled("g", packs_of(operand));
   out_.line("const i32 {0} = (g * {1} % {2} + (thread & {3})) * {4};",
             operand.along_k ? "deep" : "wide", threads, run, std::min(run, threads) - 1,
@@ -61,6 +61,13 @@ std::string TileWriter::is_before_end() const {
   return schedule_.has_whole_steps ? "" : "k_step + deep < k_end";
 }
 
+/// Were all blocks to read one line in place of those past the end, they would queue for it.
+std::string TileWriter::exists(const Operand& operand) const {
+  if (!operand.is_ragged) return is_before_end();
+  return text("{0}_first + wide < {0}_size{1}{2}", operand.group,
+              schedule_.has_whole_steps ? "" : " && ", is_before_end());
+}
+
 /// Opens a block for the step that is so many `ahead` of the current one, if there is such a step.
 void TileWriter::open_step(int ahead) {
   out_.open("if (k_first + {} < k_end)", ahead * schedule_.depth);
@@ -69,22 +76,28 @@ void TileWriter::open_step(int ahead) {
             schedule_.stages - ahead % schedule_.stages, ahead % schedule_.stages);
 }
 
+void TileWriter::copy(const Operand& operand, CopyTarget target) {
+  for_packs(operand);
+  out_.coordinates("k_", 0, product_.k.rank(), "k_step + deep");
+  const std::string test = operand.tensor.is_inside(out_, exists(operand));
+  out_.line("copy_{}_bytes({}, {}, {});", operand.pack * itemsize(dtype()), target(*this, operand),
+            operand.tensor.address(), test.empty() ? "true" : test);
+  out_.close();
+}
+
 /// Starts the operands that are copied, or else the others. Past the end of k there are zeros.
 void TileWriter::fetch(const Steps& steps, bool copied, int ahead) {
   if (std::ranges::count(operands_, copied, &Operand::is_copied) == 0) return;
   open_step(ahead);
   for (const Operand& operand : operands_) {
     if (operand.is_copied != copied) continue;
+    if (copied) {
+      copy(operand, steps.copy_target);
+      continue;
+    }
     for_packs(operand);
     out_.coordinates("k_", 0, product_.k.rank(), "k_step + deep");
-    if (copied) {
-      const std::string test = operand.tensor.is_inside(out_, is_before_end());
-      out_.line("copy_{}_bytes({}, {}, {});", operand.pack * itemsize(dtype()),
-                steps.copy_target(*this, operand), operand.tensor.address(),
-                test.empty() ? "true" : test);
-    } else {
-      operand.tensor.load(out_, is_before_end());
-    }
+    operand.tensor.load(out_, exists(operand));
     out_.close();
   }
   out_.close();
@@ -115,17 +128,20 @@ void TileWriter::stash(const Steps& steps, int ahead) {
   out_.close();
 }
 
-void TileWriter::write_loop(const Steps& steps) {
-  locate_tile();
+void TileWriter::locate_operands() {
   for (const Operand& operand : operands_) {
-    // What lies past the end of m or n is never stored, and so may be anything that can be read.
     operand.tensor.declare(out_, packs_of(operand), !operand.is_copied);
     for_packs(operand);
     out_.coordinates(text("{}_", operand.group), 0, operand.rank,
-                     text("{0}_first + wide < {0}_size ? {0}_first + wide : 0", operand.group));
+                     text("{}_first + wide", operand.group));
     operand.tensor.locate(out_);
     out_.close();
   }
+}
+
+void TileWriter::write_loop(const Steps& steps) {
+  locate_tile("block_index");
+  locate_operands();
   // A stage is filled once every thread is done with it, which is known at the next barrier.
   const int copies_ahead = schedule_.stages - 1 - schedule_.lag;
   const int stashes_ahead = std::min(schedule_.stages - 1, 1);

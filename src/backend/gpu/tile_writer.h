@@ -32,13 +32,15 @@ class TileWriter {
     std::string bits;                   // All of them, as they would lie in memory.
   };
 
+  /// Where in shared memory a pack that `is_copied` goes, as for an Arrival.
+  using CopyTarget = std::string (*)(const TileWriter&, const Operand&);
+
   /// What a way of multiplying writes into the loop.
   struct Steps {
     FunctionRef<void(const Arrival&)> stash;
     /// Works on the stage numbered `stage`.
     FunctionRef<void()> multiply;
-    /// Where in shared memory an operand that `is_copied` goes, as for an Arrival.
-    std::string (*copy_target)(const TileWriter&, const Operand&) = nullptr;
+    CopyTarget copy_target = nullptr;
     /// If `multiply` only starts the work, what waits for all but `lag` steps of it.
     std::string wait;
   };
@@ -60,6 +62,12 @@ class TileWriter {
   /// step's tiles are multiplied, later ones are on their way.
   void write_loop(const Steps& steps);
 
+  // The parts of that loop, for a kernel whose threads have different roles.
+  void locate_tile(std::string_view block);
+  void locate_operands();
+  /// For the step from `k_step`.
+  void copy(const Operand& operand, CopyTarget target);
+
   /// Stores `count` of the result's packs, having first loaded all that their epilogue needs. Pack
   /// `g` is at `row` and `column` in the tile, and `sums` gives its elements or parts.
   void store(int count, std::string_view row, std::string_view column,
@@ -69,10 +77,10 @@ class TileWriter {
   std::vector<std::string> rounded(std::vector<std::string> sums) const;
 
  private:
-  void locate_tile();
   int packs_of(const Operand& operand) const;
   void for_packs(const Operand& operand);
   std::string is_before_end() const;
+  std::string exists(const Operand& operand) const;
   void fetch(const Steps& steps, bool copied, int ahead);
   void stash(const Steps& steps, int ahead);
   void open_step(int ahead);

@@ -22,6 +22,7 @@ ValueWriter::ValueWriter(Source& source, const kernel::Program& program, const S
       item_level_(schedule.reduces() ? Level::element : Level::row) {}
 
 std::string ValueWriter::operator()(Value value, std::string_view item) const {
+  if (has_rows(value)) return text("v{}[({}) % {}]", value, item, schedule_.pack);
   return has_items(value) ? text("v{}[{}]", value, item) : text("v{}", value);
 }
 
@@ -29,27 +30,27 @@ std::string_view ValueWriter::type_of(Value value) const {
   return type_name(program_.code[value].dtype);
 }
 
-std::string ValueWriter::position(int operand, int along) const {
+std::string ValueWriter::position(int operand, std::string_view along) const {
   const Strides& strides = program_.operands[operand].strides;
-  const int last = program_.rank() - 1;
+  const int packed = schedule_.pack_axis;
   std::string sum = "0";
-  for (int axis = 0; axis < last; ++axis) {
-    if (strides[axis] != 0) sum += text(" + c{1} * s{0}_{1}", operand, axis);
+  for (int axis = 0; axis < program_.rank(); ++axis) {
+    if (axis != packed && strides[axis] != 0) sum += text(" + c{1} * s{0}_{1}", operand, axis);
   }
-  if (strides[last] == 0) return sum;
+  if (strides[packed] == 0) return sum;
   const Access access = schedule_.accesses[operand];
   const bool is_unit = access == Access::unit || access == Access::packed;
-  return text("{} + (c{} + {}){}", sum, last, along,
-              is_unit ? "" : text(" * s{}_{}", operand, last));
+  return text("{} + (c{} + {}){}", sum, packed, along,
+              is_unit ? "" : text(" * s{}_{}", operand, packed));
 }
 
 std::string ValueWriter::address(int operand, int along) const {
   return address_of(program_.operands[operand].dtype, text("p{}", operand),
-                    position(operand, along));
+                    position(operand, std::to_string(along)));
 }
 
 /// Of an indirect load this gives the position, before its argument counts.
-std::string ValueWriter::sourced(const Instruction& instruction, int along) const {
+std::string ValueWriter::sourced(const Instruction& instruction, std::string_view along) const {
   const int operand = instruction.slot();
   const std::string at = position(operand, along);
   if (instruction.op == Op::index) return text("o{} + ({})", operand, at);
@@ -62,9 +63,10 @@ std::string ValueWriter::computed(Value value) const {
   for (const Value input : instruction.inputs()) arguments.push_back((*this)(input));
   if (instruction.op == Op::scalar) return text("k{}", value);
   if (instruction.op == Op::second) return text("w{}", instruction.args[0]);
+  const std::string_view along = has_rows(value) ? "j" : "0";
   if (is_indirect(instruction.op)) {
     const int operand = instruction.slot();
-    const std::string start = has_items(value) ? text("at{}[j]", value) : position(operand);
+    const std::string start = has_items(value) ? text("at{}[j]", value) : position(operand, along);
     // A thread past the end computes the first point again, whose index a kernel that works in
     // place may have overwritten by then.
     const std::string at =
@@ -73,18 +75,26 @@ std::string ValueWriter::computed(Value value) const {
             : text("({1} != 0u ? {0} - skip{2} : idx(0))", start, arguments[0], operand);
     return load(instruction.dtype, text("p{}", operand), at);
   }
-  if (has_operand(instruction.op)) return sourced(instruction, 0);
+  if (has_operand(instruction.op)) return sourced(instruction, along);
   return spell(program_, instruction, arguments);
 }
 
 void ValueWriter::write_singles(std::span<const Value> values) {
-  for (const Value value : values)
-    out_.line("const {} v{} = {};", type_of(value), value, computed(value));
+  for (const Value value : values) {
+    if (!has_rows(value)) {
+      out_.line("const {} v{} = {};", type_of(value), value, computed(value));
+      continue;
+    }
+    out_.line("{} v{}[{}];", type_of(value), value, schedule_.pack);
+    out_.open_unrolled("j", schedule_.pack);
+    out_.line("v{}[j] = {};", value, computed(value));
+    out_.close();
+  }
 }
 
-void ValueWriter::write_single_store(int operand, std::string value) {
-  out_.line("{}", store(program_.operands[operand].dtype, text("p{}", operand), position(operand),
-                        std::move(value)));
+void ValueWriter::write_single_store(int operand, std::string value, int row) {
+  out_.line("{}", store(program_.operands[operand].dtype, text("p{}", operand),
+                        position(operand, std::to_string(row)), std::move(value)));
 }
 
 void ValueWriter::declare(std::span<const Value> values) {
@@ -116,7 +126,8 @@ void ValueWriter::write_loads(std::span<const Value> values, Locate locate) {
     for (int e = 0; e < schedule_.pack; ++e) {
       out_.line("{}{}[g * {} + {}] = {};", is_indirect(instruction.op) ? "at" : "v", value,
                 schedule_.pack, e,
-                is_packed ? pack.element(bits, parts * e + part) : sourced(instruction, e));
+                is_packed ? pack.element(bits, parts * e + part)
+                          : sourced(instruction, std::to_string(e)));
     }
   }
   out_.close();

@@ -24,18 +24,18 @@ class ValueWriter {
   ValueWriter(Source& source, const kernel::Program& program, const Schedule& schedule,
               const kernel::Stages& stages);
 
-  /// The value, of the given item if it has items.
+  /// The value, of the given item if it has items or differs between a pack's rows.
   std::string operator()(kernel::Value value, std::string_view item = "j") const;
 
   /// The value's compute type.
   std::string_view type_of(kernel::Value value) const;
 
-  /// What a load or an `index` gives at the current coordinates, `along` further on the last axis.
-  std::string sourced(const kernel::Instruction& instruction, int along) const;
+  /// What a load or an `index` gives at the current coordinates, `along` further in its pack.
+  std::string sourced(const kernel::Instruction& instruction, std::string_view along = "0") const;
 
   /// For uniform values and those of a reduction's row.
   void write_singles(std::span<const kernel::Value> values);
-  void write_single_store(int operand, std::string value);
+  void write_single_store(int operand, std::string value, int row = 0);
 
   // For values with items. All loads come before any store, which keeps them in flight together.
   void declare(std::span<const kernel::Value> values);
@@ -45,7 +45,10 @@ class ValueWriter {
 
  private:
   bool has_items(kernel::Value value) const { return stages_.levels[value] == item_level_; }
-  std::string position(int operand, int along = 0) const;
+  bool has_rows(kernel::Value value) const {
+    return schedule_.pack_rows() > 1 && stages_.levels[value] == kernel::Level::row;
+  }
+  std::string position(int operand, std::string_view along) const;
   std::string address(int operand, int along = 0) const;
   std::string computed(kernel::Value value) const;
 

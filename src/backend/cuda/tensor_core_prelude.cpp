@@ -1,0 +1,99 @@
+#include "backend/cuda/tensor_core_prelude.h"
+
+#include "base/fail.h"
+
+namespace plait::cuda {
+namespace {
+
+constexpr std::string_view kPrelude = R"cuda(
+address shared_memory() {
+  extern __shared__ __align__(1024) char memory[];
+  return memory;
+}
+
+u32 swizzled(u32 lines, u32 line, u32 byte) {
+  return (byte >> 7) * lines * 128 + line * 128 + ((byte & 127) ^ ((line & 7) << 4));
+}
+
+void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+void fence_for_warpgroups() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+void barrier_for_warpgroups() {
+  fence_for_warpgroups();
+  __syncthreads();
+}
+
+u64 tile_descriptor(u32 at, u32 panel_bytes) {
+  const u32 groups_of_eight = 1024 >> 4, swizzle_128 = 1u << 30;
+  return join_words(((at & 0x3ffff) >> 4) | (panel_bytes >> 4) << 16, groups_of_eight | swizzle_128);
+}
+
+u32 tf32_bits(u32 bits) {
+  u32 rounded;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(__uint_as_float(bits)));
+  return rounded;
+}
+
+void start_signal(u32 at, u32 arrivals) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" :: "r"(at), "r"(arrivals) : "memory");
+}
+
+void raise_signal(u32 at) { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(at) : "memory"); }
+
+void raise_signal_once_copied(u32 at) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" :: "r"(at) : "memory");
+}
+
+void await_signal(u32 at, u32 parity) {
+  for (u32 is_raised = 0; is_raised == 0;) {
+    asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+        : "=r"(is_raised) : "r"(at), "r"(parity) : "memory");
+  }
+}
+
+void arrive_at(u32 gate, u32 threads) { asm volatile("bar.arrive %0, %1;" :: "r"(gate), "r"(threads) : "memory"); }
+void meet_at(u32 gate, u32 threads) { asm volatile("bar.sync %0, %1;" :: "r"(gate), "r"(threads) : "memory"); }
+)cuda";
+
+/// Zeros come instead unless `is_inside`.
+std::string copy_definition(int bytes) {
+  return text(
+      "void copy_{0}_bytes(u32 to, address from, bool is_inside) {{\n"
+      "  asm volatile(\"cp.async.{1}.shared.global [%0], [%1], {0}, %2;\"\n"
+      "      :: \"r\"(to), \"l\"(from), \"r\"(is_inside ? {0} : 0) : \"memory\");\n}}\n",
+      bytes, bytes == 16 && !std::getenv("X_CA") ? "cg" : "ca");
+}
+
+std::string load_definition(bool is_transposed) {
+  return text(
+      "u32x4 load_matrices{}(u32 at) {{\n  u32x4 r;\n"
+      "  asm volatile(\"ldmatrix.sync.aligned.m8n8.x4{}.shared.b16 {{%0, %1, %2, %3}}, [%4];\"\n"
+      "      : \"=r\"(r.x), \"=r\"(r.y), \"=r\"(r.z), \"=r\"(r.w) : \"r\"(at));\n  return r;\n}}\n",
+      is_transposed ? "_transposed" : "", is_transposed ? ".trans" : "");
+}
+
+std::string multiply_definition(DType dtype) {
+  return text(
+      "void multiply_add_{0}(f32* sum, u32x4 a, u32 b0, u32 b1) {{\n"
+      "  asm volatile(\"mma.sync.aligned.m16n8k{1}.row.col.f32.{2}.{2}.f32 \"\n"
+      "      \"{{%0, %1, %2, %3}}, {{%4, %5, %6, %7}}, {{%8, %9}}, {{%0, %1, %2, %3}};\"\n"
+      "      : \"+f\"(sum[0]), \"+f\"(sum[1]), \"+f\"(sum[2]), \"+f\"(sum[3])\n"
+      "      : \"r\"(a.x), \"r\"(a.y), \"r\"(a.z), \"r\"(a.w), \"r\"(b0), \"r\"(b1));\n}}\n",
+      dtype, 32 / itemsize(dtype), ptx_name(dtype));
+}
+
+}  // namespace
+
+std::string_view ptx_name(DType dtype) {
+  return dtype == float16 ? "f16" : dtype == bfloat16 ? "bf16" : "tf32";
+}
+
+std::string tensor_core_prelude() {
+  std::string all(kPrelude);
+  for (const int bytes : {4, 8, 16}) all += copy_definition(bytes);
+  for (const DType dtype : {float16, bfloat16, float32}) all += multiply_definition(dtype);
+  return all + load_definition(false) + load_definition(true);
+}
+
+}  // namespace plait::cuda
