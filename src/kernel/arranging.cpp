@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <ranges>
 
 #include "base/arithmetic.h"
 
@@ -75,6 +76,17 @@ void arrange(Contraction& product, AxisGroup Contraction::* member, const Role& 
   }
 }
 
+bool is_matrix(const AxisGroup& rows, const AxisGroup& columns, Strides AxisGroup::* strides) {
+  const Layout down = collapsed({rows.extents, rows.*strides});
+  const Layout across = collapsed({columns.extents, columns.*strides});
+  const auto is_inner = [](const Layout& fast, const Layout& slow) {
+    return (fast.rank() == 0 || fast.strides[0] == 1) &&
+           (slow.rank() == 0 || slow.strides[0] >= element_count(fast.shape));
+  };
+  return down.rank() <= 1 && across.rank() <= 1 &&
+         (is_inner(down, across) || is_inner(across, down));
+}
+
 }  // namespace
 
 AxisGroup Contraction::* Role::fastest_group(const Contraction& product) const {
@@ -86,17 +98,7 @@ AxisGroup Contraction::* Role::fastest_group(const Contraction& product) const {
 }
 
 bool Role::is_plain(const Contraction& product) const {
-  const auto axis_of = [&](const AxisGroup& group) {
-    return collapsed({group.extents, group.*strides});
-  };
-  const Layout down = axis_of(product.*rows);
-  const Layout across = axis_of(product.*columns);
-  const auto is_inner = [](const Layout& fast, const Layout& slow) {
-    return (fast.rank() == 0 || fast.strides[0] == 1) &&
-           (slow.rank() == 0 || slow.strides[0] >= element_count(fast.shape));
-  };
-  return down.rank() <= 1 && across.rank() <= 1 &&
-         (is_inner(down, across) || is_inner(across, down));
+  return is_matrix(product.*rows, product.*columns, strides);
 }
 
 Contraction arranged_for_tiles(Contraction product) {
@@ -109,21 +111,21 @@ Contraction arranged_for_tiles(Contraction product) {
   return product;
 }
 
-Contraction arranged_for_blas(const Contraction& product) {
-  Contraction best = product;
-  std::int64_t least = std::numeric_limits<std::int64_t>::max();
-  for (unsigned choice = 0; choice < 8; ++choice) {
-    Contraction trial = product;
-    trial.m = product.m.sorted_by((choice & 1U) != 0 ? &AxisGroup::a : &AxisGroup::c);
-    trial.n = product.n.sorted_by((choice & 2U) != 0 ? &AxisGroup::b : &AxisGroup::c);
-    trial.k = product.k.sorted_by((choice & 4U) != 0 ? &AxisGroup::b : &AxisGroup::a);
-    std::int64_t copied = 0;
-    for (const Role& role : kRoles) copied += role.is_plain(trial) ? 0 : role.size(trial);
-    if (copied >= least) continue;
-    least = copied;
-    best = std::move(trial);
-  }
-  return best;
+Contraction arranged_for_blas(Contraction product) {
+  const std::array m{product.m.sorted_by(&AxisGroup::c), product.m.sorted_by(&AxisGroup::a)};
+  const std::array n{product.n.sorted_by(&AxisGroup::c), product.n.sorted_by(&AxisGroup::b)};
+  const std::array k{product.k.sorted_by(&AxisGroup::a), product.k.sorted_by(&AxisGroup::b)};
+  const auto copied = [&](int role, const AxisGroup& rows, const AxisGroup& columns) {
+    return is_matrix(rows, columns, kRoles[role].strides) ? 0 : kRoles[role].size(product);
+  };
+  const int best = std::ranges::min(std::views::iota(0, 8), {}, [&](int i) {
+    return copied(0, m[i % 2], k[i / 4]) + copied(1, k[i / 4], n[i / 2 % 2]) +
+           copied(2, m[i % 2], n[i / 2 % 2]);
+  });
+  product.m = m[best % 2];
+  product.n = n[best / 2 % 2];
+  product.k = k[best / 4];
+  return product;
 }
 
 Contraction with_outer_axes_batched(Contraction product) {

@@ -36,7 +36,7 @@ Contraction arranged_for_tiles(Contraction product);
 using RoleSet = std::array<bool, 3>;
 
 /// The order of axes in which the fewest elements are in operands that are not plain.
-Contraction arranged_for_blas(const Contraction& product);
+Contraction arranged_for_blas(Contraction product);
 
 /// With all but the last axis of m and of n in the batch.
 Contraction with_outer_axes_batched(Contraction product);

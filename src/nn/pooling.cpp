@@ -1,11 +1,10 @@
 #include <algorithm>
 #include <limits>
-#include <optional>
 #include <utility>
 
 #include "base/arithmetic.h"
 #include "nn/checks.h"
-#include "nn/windows.h"
+#include "nn/taps.h"
 #include "ops/subscript.h"
 #include "plait/autograd.h"
 #include "plait/dtype_info.h"
@@ -17,42 +16,64 @@
 namespace plait::nn {
 namespace {
 
-Axes last_axes(int count) {
-  Shape axes;
-  for (int axis = -count; axis < 0; ++axis) axes.push_back(axis);
-  return Axes(axes);
-}
+using kernel::Op;
 
-/// For each window, the row-major position among its taps of the first that is not padding.
-Tensor first_inside(const Windows& windows, const Tensor& taps) {
-  const int rank = windows.rank();
-  Tensor first = positions(taps, 1, 0);
-  for (int axis = 0; axis < rank; ++axis) {
-    const Tensor start = positions(taps, taps.shape(axis - 2 * rank), 2 * rank - 1 - axis);
-    first = std::move(first) * windows.kernel[axis] +
-            maximum(windows.padding[axis].before - start * windows.stride[axis], 0);
-  }
-  return first;
-}
-
-/// Over the last axes. The first of equal maxima gets all of the gradient, unless it is the padding
-/// of `windows`.
-Tensor first_max(Tensor x, int count, const std::optional<Windows>& windows = {}) {
+/// Over the last axis. The first of equal maxima gets all of the gradient.
+Tensor first_max(Tensor x) {
   tape::Entry entry(x);
   if (entry) {
     entry.set(
-        [count, windows](const tape::Visit& visit) {
+        [](const tape::Visit& visit) {
           const Tensor& taps = visit.saved[0];
-          Tensor first = argmax(taps, last_axes(count), keepdims);
-          if (windows && std::ranges::any_of(windows->padding, &Padding::before))
-            first = maximum(std::move(first), first_inside(*windows, taps));
-          const Tensor each = primitive::iota(
-              taps.device(), sub_shape(taps.shape(), taps.ndim() - count, taps.ndim()));
-          return Tensors{where(each == first, reshape(visit.gradient(), first.shape()), 0)};
+          const Tensor is_first = positions(taps, taps.shape(-1), 0) == argmax(taps, -1, keepdims);
+          return Tensors{where(is_first, expand_dims(visit.gradient(), -1), 0)};
         },
         x);
   }
-  return entry.finish(max(detach(std::move(x)), last_axes(count)));
+  return entry.finish(max(detach(std::move(x)), -1));
+}
+
+Scalar lowest_of(DType dtype) {
+  return is_integer(dtype) ? Scalar(iinfo(dtype).min) : -std::numeric_limits<double>::infinity();
+}
+
+/// For each window, the number of the first tap that is its maximum and is not padding.
+Tensor chosen_taps(std::string_view name, const Windows& windows, Tensor x, const Tensor& maxima) {
+  const int rank = windows.rank();
+  const std::int64_t count = element_count(windows.kernel);
+  const Tensor taps = windows.over(name, std::move(x), lowest_of(maxima.dtype()));
+  const Tensor wanted = reshape(maxima, joined(maxima.shape(), Shape::filled(rank, 1)));
+  Tensor first = fold_taps(Op::minimum, windows.kernel, [&](const Tap& tap) {
+    const Tensor value = tap.of(taps);
+    return where((value == wanted) | isnan(value), tap.number(taps), count);
+  });
+  if (std::ranges::any_of(windows.padding, &Padding::before)) {
+    Tensor inside = positions(taps, 1, 0);
+    for (int axis = 0; axis < rank; ++axis) {
+      const Tensor start = positions(taps, maxima.shape(axis - rank), rank - 1 - axis);
+      inside = std::move(inside) * windows.kernel[axis] +
+               maximum(windows.padding[axis].before - start * windows.stride[axis], 0);
+    }
+    first = maximum(std::move(first), std::move(inside));
+  }
+  const DType narrow = count <= std::numeric_limits<std::int8_t>::max() ? int8 : first.dtype();
+  return astype(std::move(first), narrow);
+}
+
+Tensor fold_windows(std::string_view name, Op op, const Windows& windows, Tensor x,
+                    const Scalar& fill) {
+  const Tensor taps = windows.over(name, detach(std::move(x)), fill);
+  return fold_taps(op, windows.kernel, [&](const Tap& tap) { return tap.of(taps); });
+}
+
+Tensor window_sums(std::string_view name, const Windows& windows, Tensor x) {
+  tape::Entry entry(x);
+  if (entry) {
+    entry.set([name, windows](const tape::Visit& visit) {
+      return Tensors{spread(name, windows, visit.input_shape(0), visit.gradient())};
+    });
+  }
+  return entry.finish(fold_windows(name, Op::add, windows, std::move(x), 0));
 }
 
 Windows windows_for(std::string_view name, int rank, const Tensor& x, const Sizes& kernel,
@@ -83,10 +104,18 @@ Tensor max_pool(std::string_view name, int rank, Tensor x, const Sizes& kernel,
                 const PoolOptions& options) {
   const DType dtype = x.dtype();
   if (is_complex(dtype) || dtype == bool_) fail_dtype(name, dtype);
-  const Scalar lowest =
-      is_integer(dtype) ? Scalar(iinfo(dtype).min) : -std::numeric_limits<double>::infinity();
   const Windows windows = windows_for(name, rank, x, kernel, options);
-  return first_max(windows.over(name, std::move(x), lowest), rank, windows);
+  Tensor maxima = fold_windows(name, Op::maximum, windows, x, lowest_of(dtype));
+  tape::Entry entry(x);
+  if (entry) {
+    entry.set(
+        [name, windows](const tape::Visit& visit) {
+          return Tensors{spread(name, windows, visit.input_shape(0), widened(visit.gradient()),
+                                chosen_taps(name, windows, detach(visit.saved[0]), visit.saved[1]))};
+        },
+        x, maxima);
+  }
+  return entry.finish(std::move(maxima));
 }
 
 Tensor avg_pool(std::string_view name, int rank, Tensor x, const Sizes& kernel,
@@ -94,7 +123,7 @@ Tensor avg_pool(std::string_view name, int rank, Tensor x, const Sizes& kernel,
   const Windows windows = windows_for(name, rank, x, kernel, options);
   const Shape shape = x.shape();
   const DType dtype = floating(x.dtype());
-  Tensor total = sum(windows.over(name, widened(name, std::move(x)), 0), last_axes(rank));
+  Tensor total = window_sums(name, windows, widened(name, std::move(x)));
   Tensor count = ones({}, {total.dtype(), total.device()});
   for (int axis = 0; axis < rank; ++axis) {
     const auto [before, after] = windows.padding[axis];
@@ -121,7 +150,7 @@ Tensor adapted(Tensor x, int axis, std::int64_t size, bool is_max) {
     shape[x.ndim() + axis] = extent / size;
     shape.insert(x.ndim() + axis, size);
     Tensor taps = moveaxis(reshape(std::move(x), shape), axis, -1);
-    return is_max ? first_max(std::move(taps), 1) : mean(std::move(taps), -1);
+    return is_max ? first_max(std::move(taps)) : mean(std::move(taps), -1);
   }
   const Tensor i = positions(x, size, -axis);
   const Tensor start = floor_divide(i * extent, size);
@@ -129,7 +158,7 @@ Tensor adapted(Tensor x, int axis, std::int64_t size, bool is_max) {
   const Tensor wanted = start + positions(x, ceil_div(extent, size) + 1, 0);
   const int along = x.ndim() + axis;
   Tensor taps = gathered_along(expand_dims(std::move(x), -1), along, minimum(wanted, end - 1));
-  if (is_max) return first_max(std::move(taps), 1);
+  if (is_max) return first_max(std::move(taps));
   return sum(where(wanted < end, std::move(taps), 0), -1) / squeeze(end - start, -1);
 }
 

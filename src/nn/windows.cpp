@@ -37,6 +37,12 @@ Tensor Windows::over(std::string_view name, Tensor x, const Scalar& fill) const 
   });
 }
 
+Axes last_axes(int count) {
+  Shape axes;
+  for (int axis = -count; axis < 0; ++axis) axes.push_back(axis);
+  return Axes(axes);
+}
+
 Tensor positions(const Tensor& beside, std::int64_t count, int after) {
   return primitive::iota(beside.device(), joined({count}, Shape::filled(after, 1)));
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "plait/manipulation.h"
+#include "plait/reduction.h"
 
 namespace plait::nn {
 
@@ -23,6 +24,8 @@ struct Windows {
   /// Shape (..., positions..., taps...).
   Tensor over(std::string_view name, Tensor x, const Scalar& fill) const;
 };
+
+Axes last_axes(int count);
 
 /// 0, 1, 2 and so on, along an axis that has `after` others after it.
 Tensor positions(const Tensor& beside, std::int64_t count, int after);

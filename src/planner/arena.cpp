@@ -28,6 +28,22 @@ std::int64_t recordable_launches(const Plan& plan) {
   return count;
 }
 
+/// A backend takes as long to arrange its axes, and to choose its kernels, as to launch several.
+bool is_intricate_product(const Launch& launch) {
+  const auto* product = std::get_if<kernel::Contraction>(&launch.kernel);
+  return product != nullptr &&
+         (product->is_fused() || std::max({product->batch.rank(), product->m.rank(),
+                                           product->n.rank(), product->k.rank()}) > 1);
+}
+
+bool pays_to_replay(const Plan& plan, std::int64_t launches) {
+  const auto is_intricate = [](const Step& step) {
+    return std::ranges::any_of(step.launches, is_intricate_product);
+  };
+  return launches >= kLeastLaunches ||
+         (launches > 0 && std::ranges::any_of(plan.steps, is_intricate));
+}
+
 /// A request's own buffers are not donated, so that a failure leaves them whole.
 std::vector<Arena::Home> find_owners(const Dataflow& flow, const Plan& plan) {
   std::vector<Arena::Home> homes(plan.buffers.size());
@@ -89,7 +105,7 @@ void plan_arena(const Dataflow& flow, Plan& plan) {
   const Request& request = flow.request();
   if (!request.limits.replays || request.destination) return;
   Arena arena{.launches = recordable_launches(plan)};
-  if (arena.launches < kLeastLaunches) return;
+  if (!pays_to_replay(plan, arena.launches)) return;
   arena.homes = find_owners(flow, plan);
   place_temporaries(plan, arena);
 

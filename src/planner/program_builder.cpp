@@ -69,7 +69,7 @@ kernel::Value ProgramBuilder::add_scalar(DType dtype, std::uint64_t bits) {
 Parts ProgramBuilder::constant(const Node& node) {
   return for_parts(node.dtype, [&](int part) {
     scalars_.push_back({static_cast<int>(program_.scalars.size()), node.id, part});
-    return add_scalar(compute_type(real_type(node.dtype)), 0);
+    return add_scalar(real_type(node.dtype), 0);
   });
 }
 

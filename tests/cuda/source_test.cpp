@@ -1,11 +1,14 @@
 // Compiles generated kernels with NVRTC, which needs no GPU. The kernels are those that the CPU is
 // asked to run.
 #include <complex>
+#include <mutex>
 #include <variant>
 
 #include "backend/cuda/dialect.h"
 #include "backend/cuda/nvrtc.h"
+#include "backend/cuda/tensor_cores.h"
 #include "backend/gpu/gpu_backend.h"
+#include "plait/nn.h"
 #include "runtime/context.h"
 #include "support/device_test.h"
 #include "support/random_program.h"
@@ -16,12 +19,20 @@ namespace {
 using namespace std::complex_literals;
 using kernel::Memory;
 
+gpu::MatrixUnits hopper_units() {
+  gpu::MatrixUnits units = cuda::tensor_cores(90, 132, 227 * 1024);
+  units.make_map = [](const gpu::BulkMatrices& /*matrices*/) { return gpu::TensorMap{}; };
+  return units;
+}
+
 /// An H100 that compiles what it is given, and launches nothing.
 class CompilingBackend final : public gpu::GpuBackend {
  public:
   CompilingBackend()
-      : GpuBackend(
-            {.shared_bytes = 48 * 1024, .resident_threads = 132 * 2048, .has_ballots = true}) {}
+      : GpuBackend({.shared_bytes = 48 * 1024,
+                    .resident_threads = 132 * 2048,
+                    .units = hopper_units(),
+                    .has_ballots = true}) {}
 
   const kernel::Properties& properties() const override { return properties_; }
   Memory allocate(std::int64_t /*bytes*/) override { return nullptr; }
@@ -31,12 +42,15 @@ class CompilingBackend final : public gpu::GpuBackend {
   void synchronize() override {}
 
   int modules() const { return modules_; }
+  const std::string& sources() const { return sources_; }
 
  private:
   const gpu::Dialect& dialect() override { return cuda::dialect(); }
   std::string compiler_identity() override { return nvrtc_.identity(90); }
   gpu::Compiled compile(const std::string& source) override {
     const std::string binary = nvrtc_.compile(source, 90);
+    const std::lock_guard guard(mutex_);
+    sources_ += source;
     return {binary, load(binary)};
   }
   std::unique_ptr<gpu::Module> load(const std::string& binary) override {
@@ -53,6 +67,8 @@ class CompilingBackend final : public gpu::GpuBackend {
   cuda::Nvrtc nvrtc_{13};
   kernel::Properties properties_;
   int modules_ = 0;
+  std::mutex mutex_;
+  std::string sources_;
 };
 
 class CudaSource : public testing::Test {
@@ -70,6 +86,13 @@ class CudaSource : public testing::Test {
     const runtime::Trace trace;
     work();
     return compile_kernels(trace.kernels());
+  }
+
+  /// Whether a new kernel has the instruction.
+  bool uses(std::string_view instruction, const std::function<Tensor()>& work) {
+    const std::size_t before = backend_->sources().size();
+    compile([&] { eval(work()); });
+    return backend_->sources().find(instruction, before) != std::string::npos;
   }
 
   int compile_kernels(const std::vector<kernel::AnyKernel>& kernels) {
@@ -140,6 +163,26 @@ TEST_F(CudaSource, EveryScheduleCompiles) {
               }
             }),
             20);
+}
+
+TEST_F(CudaSource, EachKindOfProductCompilesForTheTensorCores) {
+  const Tensor x = sample({4096, 256}, bfloat16);
+  const Tensor image = sample({8, 32, 32, 64}, float16);
+  const Tensor filters = sample({64, 64, 3, 3}, float16);
+  const Tensor bytes = counting({512, 8, 16}, uint8);
+  const Tensor scales = sample({512, 8, 1}, bfloat16);
+  const Tensor singles = sample({256, 256});
+  eval(x, image, filters, bytes, scales, singles);
+  EXPECT_TRUE(uses("multicast", [&] { return gelu(matmul(x, x.T())); }));
+  EXPECT_TRUE(uses("wgmma", [&] {
+    return nn::conv2d(permute_dims(image, {0, 3, 1, 2}), filters, {}, {.padding = 1});
+  }));
+  EXPECT_TRUE(uses("fma.rn.bf16x2", [&] {
+    const Tensor unpacked = astype(concat({bytes & 15, bytes >> 4}, -1), bfloat16);
+    return nn::linear(x[Slice(0, 8)], reshape((unpacked - 8) * scales, {512, 256}));
+  }));
+  const AllowTf32 allowed;
+  EXPECT_TRUE(uses("m16n8k8", [&] { return matmul(singles, singles); }));
 }
 
 TEST_F(CudaSource, ScansAndSortsCompile) {

@@ -44,6 +44,7 @@ SIZES = [(70, 40, 88), (37, 45, 53)]
 MORE_SIZES = [
     *[(512, 256, 768), (1300, 1032, 1416), (200, 8, 328), (257, 515, 129), (4000, 32, 32)],
     *[(64, 9000, 72), (8, 2048, 1000), (1000, 520, 24), (2, 4096, 1024), (130, 132, 134)],
+    *[(2296, 520, 4040), (2100, 1032, 3000), (1, 1000, 777), (13, 264, 7001), (40, 90000, 5)],
 ]
 
 
@@ -144,6 +145,35 @@ def test_quantised_weights_are_not_stored_unpacked(unpacking, rows):
     assert (kernels, written) == (1, y.nbytes)
     expected = wide(x) @ wide(weights(plait.asarray(UNPACKINGS[unpacking](np, np.asarray(w))))).T
     assert np.abs(wide(y) - expected).max() <= TOLERANCES[dtype] * np.abs(expected).max()
+
+
+WEIGHT_FORMULAS = {
+    "signed": lambda w, s: w.astype("int8").astype(s.dtype) * s,
+    "offset": lambda w, s: (w ^ 85).astype(s.dtype) * s - s * 3,
+    "bits": lambda w, s: (((w << 3) | (w >> 9)) + w - 77).astype(s.dtype) + s,
+    "other": lambda w, s: plait.tanh(w.astype(s.dtype) * s),
+}
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("formula", WEIGHT_FORMULAS)
+def test_unpacked_weights_have_the_bits_of_their_formula(formula, dtype):
+    if is_imitated():
+        pytest.skip("too slow to compile")
+    w = whole_numbers(500, 9, 32, dtype="uint8", low=0, high=256)
+    scales = stored(drawn(500, 9, 1, dtype=dtype) / 64)
+    picks = np.arange(16) * 19
+    x = stored(plait.asarray(np.eye(288)[picks], dtype))
+    y = stored(nn.linear(x, WEIGHT_FORMULAS[formula](w, scales).reshape(500, 288)))
+    expected = wide(WEIGHT_FORMULAS[formula](w, scales)).reshape(500, 288)
+    np.testing.assert_array_equal(wide(y), expected.T[picks])
+
+
+def test_a_batch_of_large_products_with_an_epilogue():
+    if is_imitated():
+        pytest.skip("too slow to compile")
+    x, w = whole_numbers(5, 1000, 200, dtype="float16"), whole_numbers(5, 1512, 200, dtype="float16")
+    np.testing.assert_array_equal(wide(plait.relu(x @ w.mT)), np.maximum(wide(x) @ wide(w).mT, 0))
 
 
 def test_integers_wrap_before_an_epilogue():

@@ -58,13 +58,19 @@ bool pays_to_share_length(const Launch& launch, double work, int threads) {
 }  // namespace
 
 void Interpreter::run(const kernel::Program& program) {
-  if (!gathers_runs(program)) {
+  if (gathers_runs(program)) {
+    rearranged_ = program;
+    --rearranged_.outer_rank;
+    run_tiles(rearranged_);
+  } else if (repeats_in_short_runs(program)) {
+    rearranged_ = program;
+    const auto turn = [](Shape& axes) { std::swap(axes.back(), axes[axes.size() - 2]); };
+    turn(rearranged_.extents);
+    for (kernel::Operand& operand : rearranged_.operands) turn(operand.strides);
+    run_tiles(rearranged_);
+  } else {
     run_tiles(program);
-    return;
   }
-  as_rows_ = program;
-  --as_rows_.outer_rank;
-  run_tiles(as_rows_);
 }
 
 void Interpreter::run_tiles(const kernel::Program& program) {

@@ -27,7 +27,7 @@ class Interpreter {
   kernel::Key key_;
   kernel::KernelCache<TileCode> cache_;
   Launch launch_;
-  kernel::Program as_rows_;
+  kernel::Program rearranged_;
   double unwatched_work_ = 0;
   std::vector<TileMachine> machines_;
   std::vector<Cursor> cursors_;

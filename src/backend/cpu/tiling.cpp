@@ -163,6 +163,21 @@ void tile_reduction(const kernel::Program& program, int width, Tiling& tiling) {
 
 }  // namespace
 
+bool repeats_in_short_runs(const kernel::Program& program) {
+  constexpr std::int64_t kShortRun = 4;
+  const int last = program.rank() - 1;
+  if (program.outer_rank <= last || last == 0 || program.extents[last] > kShortRun ||
+      program.extents[last - 1] < kShortRow) {
+    return false;
+  }
+  int votes = 0;
+  for (const kernel::Operand& operand : program.operands) {
+    if (operand.strides[last] == 0 && operand.strides[last - 1] != 0) ++votes;
+    if (operand.strides[last] != 0) votes += operand.strides[last - 1] == 0 ? 1 : -1;
+  }
+  return votes > 0;
+}
+
 bool gathers_runs(const kernel::Program& program) {
   if (program.outer_rank < program.rank() || program.rank() < 2 ||
       program.extents.back() <= kShortRow) {

@@ -24,6 +24,10 @@ struct Tiling {
 /// then better run as rows, so that an index is worked out once for each.
 bool gathers_runs(const kernel::Program& program);
 
+/// Whether the last axis is so short, and so many operands repeat along it or along the one before,
+/// that the two had better trade places.
+bool repeats_in_short_runs(const kernel::Program& program);
+
 Tiling choose_tiling(const kernel::Program& program);
 
 }  // namespace plait::cpu

@@ -1,5 +1,7 @@
 #include "backend/cuda/cuda_backend.h"
 
+#include <array>
+#include <bit>
 #include <optional>
 
 #include "backend/cuda/blas.h"
@@ -9,6 +11,7 @@
 #include "backend/cuda/nvrtc.h"
 #include "backend/cuda/solver.h"
 #include "backend/cuda/tensor_cores.h"
+#include "backend/gpu/bulk_copies.h"
 #include "backend/stream/stream_backend.h"
 #include "base/environment.h"
 #include "base/fail.h"
@@ -27,12 +30,35 @@ int architecture_of(CUdevice device) {
          driver.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 }
 
+/// Only drivers from CUDA 12 on have the call, so it is looked up when a device has warpgroups.
+gpu::TensorMap make_map(const gpu::BulkMatrices& matrices) {
+  struct Call {
+    const SharedLibrary& library;
+    PLAIT_FUNCTION(encode, cuTensorMapEncodeTiled);
+  };
+  const Driver& driver = Driver::get();
+  static const Call call{driver.library};
+  const auto extents = std::bit_cast<std::array<cuuint64_t, 3>>(matrices.extents);
+  const auto strides = std::bit_cast<std::array<cuuint64_t, 2>>(matrices.strides);
+  constexpr std::array<cuuint32_t, 3> kBox{gpu::kBulkSide, gpu::kBulkSide, 1};
+  constexpr std::array<cuuint32_t, 3> kSteps{1, 1, 1};
+  CUtensorMap map{};
+  driver.check(
+      call.encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 3, std::bit_cast<void*>(matrices.address),
+                  extents.data(), strides.data(), kBox.data(), kSteps.data(),
+                  CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                  CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+      "describing a matrix");
+  return std::bit_cast<gpu::TensorMap>(map);
+}
+
 gpu::MatrixUnits units_of(CUdevice device) {
   const Driver& driver = Driver::get();
   gpu::MatrixUnits units =
       tensor_cores(architecture_of(device), driver.attribute(device, Api::kProcessors),
                    driver.attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
   units.has_warpgroups &= compiler().has_warpgroups() && environment("PLAIT_WGMMA") != "0";
+  if (units.has_warpgroups) units.make_map = make_map;
   return units;
 }
 
@@ -45,6 +71,13 @@ class CudaBackend final : public stream::StreamBackend<Api> {
     const Scope scope(queue());
     return extra == kernel::Extra::factorisation ? solver_.lack(queue())
                                                  : transformer_.lack(queue());
+  }
+
+  using StreamBackend::run;
+  /// Describing an operand to the copy engine takes the context.
+  void run(const kernel::Contraction& product, kernel::Workspace workspace) override {
+    const Scope scope(queue());
+    StreamBackend::run(product, workspace);
   }
 
   void factorise(const kernel::Factorisation& job, kernel::Workspace workspace) override {

@@ -9,6 +9,8 @@ namespace plait::cuda {
 namespace {
 
 constexpr std::string_view kHeader = R"cuda(
+struct alignas(64) TensorMap { char bytes[128]; };
+#define tensor_map const __grid_constant__ TensorMap
 #define SHARED __shared__
 #define SHARED_INCREMENT(x) atomicAdd(&x, 1u)
 #define AWAIT_COPIES(left) asm volatile("cp.async.wait_group %0;" :: "n"(left) : "memory")
@@ -96,11 +98,12 @@ gpu::Prelude make_prelude() {
 }
 
 std::string begin_kernel(const gpu::Signature& signature) {
+  const auto [resident, cluster] = signature.occupancy;
   return text(
-      "extern \"C\" __global__ void __launch_bounds__({}{}) kernel({}) {{\n"
+      "extern \"C\" __global__ void __launch_bounds__({}{}){} kernel({}) {{\n"
       "  const i32 thread = threadIdx.x, block_index = blockIdx.x;\n",
-      signature.threads,
-      signature.resident_blocks > 0 ? text(", {}", signature.resident_blocks) : "",
+      signature.threads, resident > 0 ? text(", {}", resident) : "",
+      cluster > 1 ? text(" __cluster_dims__({}, 1, 1)", cluster) : "",
       stream::parameter_list(signature));
 }
 

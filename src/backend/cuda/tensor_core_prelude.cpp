@@ -37,6 +37,7 @@ u32 tf32_bits(u32 bits) {
 
 void start_signal(u32 at, u32 arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" :: "r"(at), "r"(arrivals) : "memory");
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
 void raise_signal(u32 at) { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(at) : "memory"); }
@@ -44,6 +45,28 @@ void raise_signal(u32 at) { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0
 void raise_signal_once_copied(u32 at) {
   asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" :: "r"(at) : "memory");
 }
+
+void raise_signal_in(u32 block, u32 at) {
+  asm volatile("{ .reg .b32 r; mapa.shared::cluster.u32 r, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [r]; }"
+      :: "r"(at), "r"(block) : "memory");
+}
+
+void raise_signal_after_bytes(u32 at, u32 bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" :: "r"(at), "r"(bytes) : "memory");
+}
+
+void copy_square(u32 to, const TensorMap* map, i32 x, i32 y, i32 z, u32 signal) {
+  asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], [%5];"
+      :: "r"(to), "l"(map), "r"(x), "r"(y), "r"(z), "r"(signal) : "memory");
+}
+
+void copy_square_for_pair(u32 to, const TensorMap* map, i32 x, i32 y, i32 z, u32 signal) {
+  asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%2, %3, %4}], [%5], %6;"
+      :: "r"(to), "l"(map), "r"(x), "r"(y), "r"(z), "r"(signal), "h"((unsigned short)3) : "memory");
+}
+
+void barrier_for_pair() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
 
 void await_signal(u32 at, u32 parity) {
   for (u32 is_raised = 0; is_raised == 0;) {
@@ -54,7 +77,45 @@ void await_signal(u32 at, u32 parity) {
 
 void arrive_at(u32 gate, u32 threads) { asm volatile("bar.arrive %0, %1;" :: "r"(gate), "r"(threads) : "memory"); }
 void meet_at(u32 gate, u32 threads) { asm volatile("bar.sync %0, %1;" :: "r"(gate), "r"(threads) : "memory"); }
+
+u32 spread_uint8(u32 byte) { return (byte & 0xffu) * 0x01010101u; }
+u32 bitwise_and_bytes(u32 a, u32 b) { return a & b; }
+u32 bitwise_or_bytes(u32 a, u32 b) { return a | b; }
+u32 bitwise_xor_bytes(u32 a, u32 b) { return a ^ b; }
+u32 add_bytes(u32 a, u32 b) { return __vadd4(a, b); }
+u32 subtract_bytes(u32 a, u32 b) { return __vsub4(a, b); }
+u32 shift_left_bytes(u32 a, u32 count) { return a << min(count, 8u) & spread_uint8(0xffu << min(count, 8u)); }
+u32 shift_right_bytes(u32 a, u32 count) { return a >> min(count, 8u) & spread_uint8(0xffu >> min(count, 8u)); }
+
+// A byte becomes the last digits of a power of two, which is then subtracted. `bias` is 128 for
+// signed ones.
+u32x2 four_bfloat16(u32 bytes, u32 bias) {
+  u32 bits[4];
+  UNROLL for (i32 i = 0; i < 4; ++i)
+    bits[i] = bits_f32(from_bits_f32(__byte_perm(bytes ^ spread_uint8(bias), 0x4b000000u, 0x7650 + i)) - f32(0x800000 + bias));
+  return u32x2(__byte_perm(bits[0], bits[1], 0x7632), __byte_perm(bits[2], bits[3], 0x7632));
+}
+
+u32x2 four_float16(u32 bytes, u32 bias) {
+  const u32 own = bytes ^ spread_uint8(bias);
+  return subtract_four_float16(u32x2(__byte_perm(own, 0x64u, 0x4140), __byte_perm(own, 0x64u, 0x4342)),
+                               spread_float16(f32(1024 + bias)));
+}
 )cuda";
+
+/// Each is one fused multiply-add, which rounds once, as computing in float32 and rounding does.
+std::string fours_definitions(DType dtype) {
+  return text(
+      "u32x2 spread_{0}(f32 x) {{ const u32 two = narrow_two_{0}(x, x); return u32x2(two, two); }}\n"
+      "u32x2 fma_four_{0}(u32x2 a, u32x2 b, u32x2 c) {{\n  u32x2 r;\n"
+      "  asm(\"fma.rn.{1}x2 %0, %1, %2, %3;\" : \"=r\"(r.x) : \"r\"(a.x), \"r\"(b.x), \"r\"(c.x));\n"
+      "  asm(\"fma.rn.{1}x2 %0, %1, %2, %3;\" : \"=r\"(r.y) : \"r\"(a.y), \"r\"(b.y), \"r\"(c.y));\n"
+      "  return r;\n}}\n"
+      "u32x2 add_four_{0}(u32x2 a, u32x2 b) {{ return fma_four_{0}(b, spread_{0}(1), a); }}\n"
+      "u32x2 subtract_four_{0}(u32x2 a, u32x2 b) {{ return fma_four_{0}(b, spread_{0}(-1), a); }}\n"
+      "u32x2 multiply_four_{0}(u32x2 a, u32x2 b) {{ return fma_four_{0}(a, b, spread_{0}(-0.0f)); }}\n",
+      dtype, ptx_name(dtype));
+}
 
 /// Zeros come instead unless `is_inside`.
 std::string copy_definition(int bytes) {
@@ -62,7 +123,7 @@ std::string copy_definition(int bytes) {
       "void copy_{0}_bytes(u32 to, address from, bool is_inside) {{\n"
       "  asm volatile(\"cp.async.{1}.shared.global [%0], [%1], {0}, %2;\"\n"
       "      :: \"r\"(to), \"l\"(from), \"r\"(is_inside ? {0} : 0) : \"memory\");\n}}\n",
-      bytes, bytes == 16 && !std::getenv("X_CA") ? "cg" : "ca");
+      bytes, bytes == 16 ? "cg" : "ca");
 }
 
 std::string load_definition(bool is_transposed) {
@@ -90,7 +151,8 @@ std::string_view ptx_name(DType dtype) {
 }
 
 std::string tensor_core_prelude() {
-  std::string all(kPrelude);
+  std::string all = fours_definitions(float16) + fours_definitions(bfloat16);
+  all += kPrelude;
   for (const int bytes : {4, 8, 16}) all += copy_definition(bytes);
   for (const DType dtype : {float16, bfloat16, float32}) all += multiply_definition(dtype);
   return all + load_definition(false) + load_definition(true);

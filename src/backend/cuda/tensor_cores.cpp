@@ -5,7 +5,9 @@
 
 #include <algorithm>
 
+#include "backend/cuda/few_rows.h"
 #include "backend/cuda/tensor_core_prelude.h"
+#include "backend/gpu/bulk_copies.h"
 #include "backend/gpu/tensor_core_schedule.h"
 #include "backend/gpu/tile_writer.h"
 #include "base/arithmetic.h"
@@ -83,65 +85,103 @@ class TensorCoreWriter {
   /// A block takes one tile after another. One warpgroup copies operands, as far ahead as there are
   /// stages, and another runs the epilogue of the last tile, while the rest only multiply.
   void write_roles() {
-    const int multipliers = schedule_.threads - 2 * kWarpgroupThreads;
+    const int multipliers = schedule_.threads - kWarpgroupThreads - schedule_.storing_threads;
+    const bool has_bulk = a_.is_bulk || b_.is_bulk;
+    const bool is_all_bulk = a_.is_bulk && b_.is_bulk;
+    const int blocks = schedule_.is_paired ? 2 : 1;
+    const std::string_view meet = schedule_.is_paired ? "barrier_for_pair" : "barrier";
     out_.line("const u32 filled = base + {}, emptied = filled + {};",
               schedule_.dynamic_bytes - gpu::kSignalBytes, 8 * schedule_.stages);
     out_.open("if (thread < {})", schedule_.stages);
-    out_.line("start_signal(filled + 8 * thread, {});", kWarpgroupThreads);
-    out_.line("start_signal(emptied + 8 * thread, {});", multipliers / 32);
+    out_.line("start_signal(filled + 8 * thread, {});",
+              (has_bulk ? 1 : 0) + (is_all_bulk ? 0 : kWarpgroupThreads));
+    out_.line("start_signal(emptied + 8 * thread, {});", blocks * multipliers / 32);
     out_.close();
-    out_.line("barrier();");
+    out_.line("{}();", meet);
     out_.line("const u32 tile_is_free = 1, tile_is_ready = 2, sharers = {};",
-              multipliers + kWarpgroupThreads);
+              multipliers + schedule_.storing_threads);
     out_.line("i32 stage = 0, parity = 0;");
 
-    open_role(text("if (team < {})", multipliers / kWarpgroupThreads), true);
+    open_role(text("if (team < {})", multipliers / kWarpgroupThreads), 160);
+    write_multipliers();
+    out_.close(2);
+
+    open_role(text("else if (team == {})", multipliers / kWarpgroupThreads), is_all_bulk ? 32 : 96);
+    write_loaders();
+    out_.close();
+    out_.line("commit_copies();");
+    out_.line("AWAIT_COPIES(0);");
+    out_.close();
+
+    open_role("else", is_all_bulk ? 64 : 96);
+    tiles_.locate_tile("block");
+    out_.line("arrive_at(tile_is_free, sharers);");
+    out_.line("meet_at(tile_is_ready, sharers);");
+    store(schedule_.storing_threads);
+    out_.close(2);
+    // The other block may still signal this one.
+    if (schedule_.is_paired) out_.line("{}();", meet);
+  }
+
+  /// Opens a role, and its loop over tiles. The others give up registers for a large tile's sums.
+  void open_role(const std::string& test, int registers) {
+    out_.open("{}", test);
+    if (row_blocks_ * sums_in_block_ >= 128)
+      out_.line(R"(asm volatile("setmaxnreg.{}.sync.aligned.u32 {};");)",
+                registers > 128 ? "inc" : "dec", registers);
+    out_.open("for (idx block = block_index; block < tiles; block += gridDim.x)");
+  }
+
+  void write_multipliers() {
     declare_sums();
     out_.open("for (idx k_first = 0; k_first < k_size; k_first += {})", schedule_.depth);
     out_.line("await_signal(filled + 8 * stage, parity);");
-    if (!std::getenv("X_NOFENCE"))  // X
-      out_.line("fence_for_warpgroups();");
+    if (!a_.is_bulk || !b_.is_bulk) out_.line("fence_for_warpgroups();");
     multiply_by_warpgroups();
     out_.line("{}", wait_for(0));
-    out_.line("if (lane == 0) raise_signal(emptied + 8 * stage);");
+    out_.line("{}", schedule_.is_paired
+                        ? "if (lane < 2) raise_signal_in(lane, emptied + 8 * stage);"
+                        : "if (lane == 0) raise_signal(emptied + 8 * stage);");
     next_stage();
     out_.close();
     finish_sums();
     out_.line("meet_at(tile_is_free, sharers);");
     lay_out_sums();
     out_.line("arrive_at(tile_is_ready, sharers);");
-    out_.close(2);
+  }
 
-    open_role(text("else if (team == {})", multipliers / kWarpgroupThreads), false);
+  void write_loaders() {
+    const bool is_all_bulk = a_.is_bulk && b_.is_bulk;
+    out_.line("const bool leads = thread % {} == 0;", kWarpgroupThreads);
+    if (is_all_bulk) out_.line("if (!leads) break;");
     tiles_.locate_tile("block");
     tiles_.locate_operands();
     out_.open("for (idx k_step = 0; k_step < k_size; k_step += {})", schedule_.depth);
     out_.line("await_signal(emptied + 8 * stage, parity ^ 1);");
     out_.line("const i32 to_stage = stage;");
-    for (const Operand& operand : tiles_.operands()) tiles_.copy(operand, copy_target);
-    out_.line("raise_signal_once_copied(filled + 8 * stage);");
+    int bulk_bytes = 0;
+    for (const Operand& operand : tiles_.operands())
+      bulk_bytes += operand.is_bulk ? tile_bytes(schedule_, operand, tiles_.dtype()) : 0;
+    if (bulk_bytes > 0)
+      out_.line("if (leads) raise_signal_after_bytes(filled + 8 * stage, {});", bulk_bytes);
+    for (const Operand& operand : tiles_.operands())
+      operand.is_bulk ? copy_in_bulk(operand) : tiles_.copy(operand, copy_target);
+    if (!is_all_bulk) out_.line("raise_signal_once_copied(filled + 8 * stage);");
     next_stage();
-    out_.close(2);
-    out_.line("commit_copies();");
-    out_.line("AWAIT_COPIES(0);");
     out_.close();
-
-    open_role("else", false);
-    tiles_.locate_tile("block");
-    out_.line("arrive_at(tile_is_free, sharers);");
-    out_.line("meet_at(tile_is_ready, sharers);");
-    store(kWarpgroupThreads);
-    out_.close(2);
   }
 
-  /// Opens a role, and its loop over tiles. The others give up registers for a large tile's sums.
-  void open_role(const std::string& test, bool multiplies) {
-    out_.open("{}", test);
-    if (row_blocks_ * sums_in_block_ >= 128) {
-      out_.line(R"(asm volatile("setmaxnreg.{}.sync.aligned.u32 {};");)",
-                multiplies ? "inc" : "dec", multiplies ? 160 : 96);
-    }
-    out_.open("for (idx block = block_index; block < tiles; block += gridDim.x)");
+  void copy_in_bulk(const Operand& operand) {
+    const bool is_shared = schedule_.is_paired && &operand == &b_;
+    out_.open("if (leads)");
+    out_.open_unrolled("g", operand.tile / gpu::kBulkSide / (is_shared ? 2 : 1));
+    out_.line("const i32 wide = {} * {}, deep = 0;", is_shared ? "(2 * g + block_index % 2)" : "g",
+              gpu::kBulkSide);
+    const std::string first = text("{}_first + wide", operand.group);
+    out_.line("copy_square{}({}, &{}_map, {}, {}, rest, filled + 8 * stage);",
+              is_shared ? "_for_pair" : "", copy_target(tiles_, operand), operand.name,
+              operand.along_k ? "k_step" : first, operand.along_k ? first : "k_step");
+    out_.close(2);
   }
 
   void next_stage() {
@@ -259,7 +299,10 @@ class TensorCoreWriter {
 
   void store(int threads) {
     // More keep more of an epilogue's loads in flight, and take longer to compile.
-    const int most_at_once = tiles_.product().fused[2].formula.code.size() > 16 ? 2 : 4;
+    const int most_at_once =
+        tiles_.product().fused[2].formula.code.size() <= 8                                 ? 4
+        : threads > kWarpgroupThreads && schedule_.is_specialised && !std::getenv("X_TWO") ? 1
+                                                                                           : 2;
     const Pack pack{tiles_.result_type(), schedule_.result_pack};
     const int run = b_.tile / pack.count;
     const int packs = a_.tile * run / threads;
@@ -294,7 +337,7 @@ gpu::MatrixUnits tensor_cores(int architecture, int processors, int shared_bytes
   return {.float16 = {16, 8, 16},
           .bfloat16 = {16, 8, 16},
           .tf32 = {16, 8, 8},
-          .write_product = [](TileWriter& tiles) { TensorCoreWriter(tiles).write(); },
+          .write_product = [](TileWriter& tiles) { tiles.schedule().weights_side >= 0 ? write_few_rows(tiles) : TensorCoreWriter(tiles).write(); },
           .shared_bytes = shared_bytes,
           .processors = processors,
           .has_warpgroups = architecture == 90};

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backend/gpu/spelling.h"
+#include "base/arithmetic.h"
 #include "base/fail.h"
 
 namespace plait::gpu {
@@ -23,10 +24,11 @@ void Arguments::reset(bool wide, bool named) {
   named_ = named;
 }
 
-void Arguments::add(const Name& name, std::string_view type, int size, std::uint64_t bits) {
-  const std::int64_t at = (std::ssize(bytes_) + size - 1) & -size;
+void Arguments::add(const Name& name, std::string_view type, const void* value, int size,
+                    int alignment) {
+  const std::int64_t at = (std::ssize(bytes_) + alignment - 1) & -alignment;
   bytes_.resize(at + size);
-  std::memcpy(&bytes_[at], &bits, size);
+  std::memcpy(&bytes_[at], value, size);
   if (!named_) return;
   std::string full = text("{}{}", name.prefix, name.stem);
   if (name.first >= 0) full += std::to_string(name.first);
@@ -35,7 +37,8 @@ void Arguments::add(const Name& name, std::string_view type, int size, std::uint
 }
 
 void Arguments::point(const Name& name, Touch touch, std::int64_t bytes) {
-  add(name, "address", sizeof(void*), reinterpret_cast<std::uintptr_t>(touch.memory) + bytes);
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(touch.memory) + bytes;
+  add(name, "address", &address, sizeof address, sizeof address);
   addresses_.push_back(touch);
   if (touch.memory != nullptr) touches_.push_back(touch);
 }
@@ -53,7 +56,13 @@ void Arguments::scalar(const Name& name, DType dtype, std::uint64_t bits) {
     const int unused = 64 - 8 * itemsize(dtype);
     bits = static_cast<std::int64_t>(bits << unused) >> unused;
   }
-  add(name, type_name(dtype), register_bytes(dtype), bits);
+  add(name, type_name(dtype), &bits, register_bytes(dtype), register_bytes(dtype));
+}
+
+/// Its address is a multiple of 64, and on Hopper the parameters begin 16 bytes past one.
+void Arguments::map(const Name& name, const TensorMap& map) {
+  bytes_.resize(round_up(std::ssize(bytes_) + 16, 64) - 16);
+  add(name, "tensor_map", &map, sizeof map, 1);
 }
 
 void Arguments::index(const Name& name, std::int64_t value) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backend/gpu/dialect.h"
+#include "backend/gpu/limits.h"
 #include "kernel/program.h"
 
 namespace plait::gpu {
@@ -51,6 +52,7 @@ class Arguments {
   void input(const Name& name, kernel::Memory memory, DType dtype, std::int64_t offset);
   void output(const Name& name, kernel::Memory memory, DType dtype, std::int64_t offset);
   void scalar(const Name& name, DType dtype, std::uint64_t bits);
+  void map(const Name& name, const TensorMap& map);
   void index(const Name& name, std::int64_t value);
 
   /// `<name>0`, `<name>1` and so on.
@@ -60,7 +62,7 @@ class Arguments {
   void extents(std::string_view name, const Shape& values);
 
  private:
-  void add(const Name& name, std::string_view type, int size, std::uint64_t bits);
+  void add(const Name& name, std::string_view type, const void* value, int size, int alignment);
   void point(const Name& name, Touch touch, std::int64_t bytes);
 
   std::vector<std::byte> bytes_;

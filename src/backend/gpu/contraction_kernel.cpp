@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/gpu/bulk_copies.h"
 #include "backend/gpu/direct_writer.h"
 #include "backend/gpu/register_writer.h"
 #include "base/dtypes.h"
@@ -40,7 +41,7 @@ ContractionKernel::ContractionKernel(const Contraction& product, bool is_direct,
         group->c[axis] = std::exchange(stride, stride * group->extents[axis]);
     }
   }
-  if (is_direct) return;
+  if (is_direct || schedule_.weights_side >= 0) return;
   // A thread that multiplies for itself has its sums in fours.
   const int most = std::min(schedule_.unit.m > 0 ? 8 : 4, 16 / itemsize(result_type()));
   schedule_.result_pack =
@@ -85,6 +86,11 @@ void ContractionKernel::add_to(kernel::Key& key) const {
 }
 
 void ContractionKernel::collect(Arguments& arguments) const {
+  for (int i = 0; i < 2; ++i) {
+    if (!schedule_.sides[i].is_bulk) continue;
+    if (const auto matrices = as_bulk_matrices(whole_, i, schedule_.sides[i].along_k))
+      arguments.map(i == 0 ? "a_map" : "b_map", limits_.units.make_map(*matrices));
+  }
   for (const ProductTensor& tensor : tensors()) tensor.collect(arguments);
   arguments.index("part_depth", schedule_.part_depth);
   if (schedule_.is_direct) arguments.index("parts", schedule_.parts);
@@ -101,7 +107,7 @@ void ContractionKernel::collect(Arguments& arguments) const {
 }
 
 void ContractionKernel::write(Source& out) const {
-  out.expect_resident(schedule_.resident);
+  out.ask_for({schedule_.resident, schedule_.is_paired ? 2 : 1});
   TileWriter tiles(out, product(), schedule_, tensors(), result_type());
   if (schedule_.is_direct) {
     write_direct_product(tiles);

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "backend/gpu/contraction_schedule.h"
+#include "backend/gpu/few_rows_schedule.h"
 #include "base/arithmetic.h"
 #include "base/dtypes.h"
 #include "kernel/summary.h"
@@ -87,43 +88,59 @@ double combined(double arithmetic, double memory) {
 /// The times of the ways to run a product that is large enough for tiles.
 class Estimates {
  public:
-  Estimates(const Contraction& product, const Limits& limits)
-      : product_(product),
-        tiled_(kernel::arranged_for_tiles(product)),
-        work_(static_cast<double>(kRoles[2].size(product)) * static_cast<double>(product.k.size())),
-        in_tiles_(work_ * padding_of(product.m) * padding_of(product.n) /
-                  tiled_rate(product, limits)) {}
+  Estimates(const Contraction& product, const Limits& limits) {
+    const double work =
+        static_cast<double>(kRoles[2].size(product)) * static_cast<double>(product.k.size());
+    in_library_ = work / library_rate(product);
+    in_tiles_ = work * padding_of(product.m) * padding_of(product.n) / tiled_rate(product, limits);
+    const Contraction tiled = kernel::arranged_for_tiles(product);
+    // Tiles may have the roles of `a` and `b` exchanged.
+    const bool is_exchanged = kRoles[2].fastest_group(product) == &Contraction::m;
+    for (int i = 0; i < 3; ++i) {
+      Costs& costs = tensors_[i];
+      const auto elements = static_cast<double>(kRoles[i].size(product));
+      const double formula = elements * kernel::cost_of(product.fused[i].formula) / kScalarRate;
+      costs.own = elements * itemsize(product.dtype);
+      costs.moved = static_cast<double>(kernel::bytes_moved(product, i));
+      costs.staging = std::max((costs.own + costs.moved) * kCopyCost / 2, formula) + kLaunchCost;
+      const std::int64_t others = i == 0 ? product.n.size() : i == 1 ? product.m.size() : 1;
+      costs.fused_formula = formula * static_cast<double>(ceil_div(others, kLargestTile));
+      // Each tile reads its share of the operands anew, though mostly from the cache.
+      const double reads =
+          i < 2 ? std::max(costs.moved, work / 256 * itemsize(product.dtype)) : costs.moved;
+      const kernel::Role& role = kRoles[i < 2 && is_exchanged ? 1 - i : i];
+      costs.in_tiles = role.fastest_group(tiled) == &Contraction::batch ? reads * kScatteredCost
+                       : has_runs(role, tiled)                          ? costs.moved
+                                                                        : reads * 2;
+    }
+  }
 
   double of(const Route& route) const {
+    const bool is_library = route.kernel == Route::Kernel::library;
     double apart = 0;
     double memory = 0;
-    double arithmetic =
-        route.kernel == Route::Kernel::library ? work_ / library_rate(product_) : in_tiles_;
+    double arithmetic = is_library ? in_library_ : in_tiles_;
     for (int i = 0; i < 3; ++i) {
-      const auto elements = static_cast<double>(kRoles[i].size(product_));
-      const double own = elements * itemsize(product_.dtype);
-      const auto moved = static_cast<double>(kernel::bytes_moved(product_, i));
-      const double formula = elements * kernel::cost_of(product_.fused[i].formula) / kScalarRate;
-      if (route.staged[i]) {
-        apart += std::max((own + moved) * kCopyCost / 2, formula) + kLaunchCost;
-        memory += own;
-        continue;
-      }
-      const std::int64_t others = i == 0 ? product_.n.size() : i == 1 ? product_.m.size() : 1;
-      arithmetic += formula * static_cast<double>(ceil_div(others, kLargestTile));
-      // Each tile reads its share of the operands anew, though mostly from the cache.
-      const double reads = i < 2 ? std::max(moved, work_ / 256 * itemsize(product_.dtype)) : moved;
-      memory += route.kernel == Route::Kernel::library || has_runs(kRoles[i], tiled_) ? moved
-                : kRoles[i].fastest_group(tiled_) == &Contraction::batch ? reads * kScatteredCost
-                                                                         : reads * 2;
+      const Costs& costs = tensors_[i];
+      apart += route.staged[i] ? costs.staging : 0;
+      arithmetic += route.staged[i] ? 0 : costs.fused_formula;
+      memory += route.staged[i] ? costs.own : is_library ? costs.moved : costs.in_tiles;
     }
     return apart + combined(arithmetic, memory);
   }
 
  private:
-  const Contraction& product_;
-  Contraction tiled_;
-  double work_;
+  /// Of one of the three tensors.
+  struct Costs {
+    double own;    // Its bytes,
+    double moved;  // and those of its formula's operands.
+    double in_tiles;
+    double staging;
+    double fused_formula;
+  };
+
+  std::array<Costs, 3> tensors_{};
+  double in_library_;
   double in_tiles_;
 };
 
@@ -143,6 +160,13 @@ Route choose_route(Contraction& product, const Limits& limits, bool has_library)
   const kernel::RoleSet fused = kernel::fused_roles(product);
   if (const char* x = std::getenv("X_ROUTE"); x && *x)
     return *x == 'p' ? Route{program} : *x == 'l' ? Route{library, fused} : Route{tiled};  // X
+  if (const auto weights = weights_for_few_rows(product, limits);
+      weights && !has_windows && (product.is_fused() || !has_library)) {
+    // Each tile would compute the rows' formula anew.
+    Route route{tiled};
+    route.staged[1 - *weights] = fused[1 - *weights];
+    return route;
+  }
   if (is_matrix_times_vector(product)) {
     // Its threads lie along the batch, and so should what they store.
     const bool is_turned = product.batch.rank() > 0 && results >= limits.resident_threads &&
@@ -166,7 +190,7 @@ Route choose_route(Contraction& product, const Limits& limits, bool has_library)
     return {library};
   }
 
-  if (!has_windows) product = kernel::arranged_for_blas(product);
+  if (!has_windows) product = kernel::arranged_for_blas(std::move(product));
   const Estimates estimates(product, limits);
   Route best{tiled};
   const auto consider = [&](const Route& route) {

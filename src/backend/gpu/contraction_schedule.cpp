@@ -4,7 +4,9 @@
 #include <bit>
 #include <cstdio>
 #include <cstdlib>
+#include <tuple>
 
+#include "backend/gpu/few_rows_schedule.h"
 #include "backend/gpu/product_tensor.h"
 #include "backend/gpu/tensor_core_schedule.h"
 #include "base/arithmetic.h"
@@ -36,6 +38,9 @@ constexpr std::int64_t kMaxPartSteps = 2048;
 /// The columns of a direct kernel's thread, which share its loads of `a`.
 constexpr int kDirectColumns = 4;
 
+/// The packs of `a` for so many taps wait in registers.
+constexpr std::int64_t kMaxSharedTaps = 7;
+
 /// The widest load that one thread can make, and the narrowest copy that passes its registers by.
 constexpr int kPackBytes = 16;
 constexpr int kLeastCopyBytes = 4;
@@ -47,6 +52,13 @@ bool is_faster(const Strides& these, const Strides& those) {
 int tile_for(std::int64_t size, int least, int most) {
   return static_cast<int>(
       std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(size, least, most)));
+}
+
+/// Half a tile is taken where that saves more on padding than it loses in reuse.
+int snug_tile_for(std::int64_t size, int most) {
+  int tile = tile_for(size, kLeastTile, most);
+  while (!std::getenv("X_LOOSE") && tile > 2 * kLeastTile && 5 * round_up(size, tile / 2) <= 4 * round_up(size, tile)) tile /= 2;
+  return tile;
 }
 
 Side& larger(ContractionSchedule& schedule) {
@@ -80,14 +92,15 @@ void tile_for_threads(const Contraction& product, const Limits& limits,
   auto& [a, b] = schedule.sides;
   const int sum_bytes = part_count(product.dtype) * itemsize(sum_type(product.dtype));
   const int most = sum_bytes == 4 ? 128 : 64;
-  a.tile = tile_for(product.m.size(), kLeastTile, most);
-  b.tile = tile_for(product.n.size(), kLeastTile, most);
+  a.tile = snug_tile_for(product.m.size(), most);
+  b.tile = snug_tile_for(product.n.size(), most);
   schedule.depth = tile_for(product.k.size(), 4, 16);
   const auto shared_bytes = [&] {
     return schedule.depth * (schedule.pitch(a) + schedule.pitch(b)) * sum_bytes;
   };
   while (true) {
     a.own = b.own = a.tile * b.tile >= 128 * 64 ? 8 : 4;
+    if (sum_bytes == 4 && a.tile * b.tile == 64 * 64 && !std::getenv("X_FOUR")) larger(schedule).own = 8;
     schedule.threads = a.tile / a.own * (b.tile / b.own);
     const bool are_too_few =
         larger(schedule).tile > 64 && schedule.count_tiles(product) < busy_blocks(limits);
@@ -136,6 +149,24 @@ bool tile_for_warps(const Contraction& product, const Limits& limits,
   return schedule.threads <= limits.max_threads && shared_bytes() <= limits.shared_bytes;
 }
 
+/// Lets a thread load each element once for all the windows of its columns.
+void share_taps(const Contraction& product, ContractionSchedule& schedule) {
+  const auto& [n, k] = std::tie(product.n, product.k);
+  if (product.batch.rank() == 0 || n.rank() == 0 || k.rank() == 0 || k.b.back() == 0 ||
+      n.extents.back() % schedule.sides[1].own != 0 || k.extents.back() > kMaxSharedTaps ||
+      product.fused[1].has_formula()) {
+    return;
+  }
+  const std::int64_t step = n.b.back() / k.b.back();
+  for (int array = 0; array <= std::ssize(product.fused[1].bounds); ++array) {
+    if (n.strides(1, array).back() != step * k.strides(1, array).back()) return;
+  }
+  if (step == 0 || std::abs(step) >= k.extents.back()) return;
+  schedule.taps = static_cast<int>(k.extents.back());
+  schedule.column_step = static_cast<int>(std::abs(step));
+ schedule.taps_run_backwards = step < 0;
+}
+
 }  // namespace
 
 DType sum_type(DType dtype) {
@@ -174,12 +205,14 @@ void ContractionSchedule::split(const Contraction& product, std::int64_t wanted_
 
 void ContractionSchedule::add_to(kernel::Key& key) const {
   for (const Side& side : sides)
-    key.add(side.tile, side.own, side.along_k, side.pack, side.is_copied, side.is_ragged);
-  key.add(is_direct, is_specialised, depth, stages, lag, resident, result_pack, unit.m, blocked,
-          has_whole_steps, parts > 1);
+    key.add(side.tile, side.own, side.along_k, side.pack, side.is_copied, side.is_bulk,
+            side.is_ragged);
+  key.add(is_direct, taps, column_step, taps_run_backwards, weights_side, is_specialised, is_paired, depth, stages, lag, resident,
+          result_pack, unit.m, blocked, has_whole_steps, parts > 1);
 }
 
 ContractionSchedule tiled_schedule(const Contraction& product, const Limits& limits) {
+  if (const auto few_rows = few_rows_schedule(product, limits)) return *few_rows;
   if (const MatrixShape unit = unit_for(product, limits); unit.m > 0) {
     ContractionSchedule schedule{.unit = unit};
     choose_packs(product, kPackBytes / itemsize(product.dtype), schedule);
@@ -204,10 +237,14 @@ ContractionSchedule tiled_schedule(const Contraction& product, const Limits& lim
 
 ContractionSchedule direct_schedule(const Contraction& product, const Limits& limits) {
   ContractionSchedule schedule{.is_direct = true, .depth = 1, .threads = limits.usual_threads()};
-  const int pack = ProductTensor::widest_pack(product, 1, product.dtype, &Contraction::batch,
-                                              std::min(8, kPackBytes / itemsize(product.dtype)));
+  const int pack =
+      ProductTensor::widest_pack(product, 1, product.dtype, &Contraction::batch,
+                                 std::min(std::getenv("X_P") ? std::atoi(std::getenv("X_P")) : 8,
+                                          kPackBytes / itemsize(product.dtype)));
   int columns =
       static_cast<int>(ceil_div(product.n.size(), ceil_div(product.n.size(), kDirectColumns)));
+  while (product.batch.rank() > 0 && columns > 2 && product.n.extents.back() % columns != 0)
+    --columns;
   if (const char* x = std::getenv("X_COLS"); x && *x) columns = std::atoi(x);  // X
   schedule.sides = {
       {{.tile = 1, .own = 1, .pack = pack}, {.tile = columns, .own = columns, .pack = pack}}};
@@ -216,6 +253,7 @@ ContractionSchedule direct_schedule(const Contraction& product, const Limits& li
   schedule.split(product, std::min(limits.resident_threads / 2 / threads,
                                    product.k.size() / kLeastDirectDepth));
   schedule.blocks = ceil_div(threads * schedule.parts, schedule.threads);
+  if (schedule.parts == 1) share_taps(product, schedule);
   return schedule;
 }
 

@@ -18,6 +18,7 @@ struct ContractionSchedule {
     bool along_k = false;    // Whether neighbouring threads read along k, or along the group,
     int pack = 1;            // and how many elements each at once.
     bool is_copied = false;  // Whether those go to shared memory by themselves, past the registers.
+    bool is_bulk = false;    // Whether the copy engine fetches it, for a specialised block.
     bool is_ragged = false;  // Whether its last tile reaches past the group's end.
   };
 
@@ -25,6 +26,13 @@ struct ContractionSchedule {
   /// With too little reuse for tiles, as in a depthwise convolution, a thread multiplies out the
   /// packs of `sides[1].own` columns straight from memory. They lie along the batch.
   bool is_direct = false;
+  /// Where its columns are windows that overlap: the extent of k's last axis, and how many steps
+  /// along that lie between two columns. Otherwise zeros.
+  int taps = 0;
+  int column_step = 0;
+  bool taps_run_backwards = false;
+  /// If not negative, the other side has few rows, and this one passes by shared memory.
+  int weights_side = -1;
   std::array<Side, 2> sides;
   int depth = 0;     // How much of k a step of the loop takes.
   int unrolled = 0;  // How much of that is multiplied out in straight code.
@@ -32,9 +40,10 @@ struct ContractionSchedule {
   int lag = 0;  // The steps that a warpgroup's unit may still be working on as the next begins.
   int threads = 0;
   int resident = 0;  // If not zero, the blocks that must fit on one processor.
-  /// Whether a block stays for many tiles, with a warpgroup that only loads and one that only
-  /// stores.
+  /// Whether a block stays for many tiles, with warpgroups that only load, multiply or store.
   bool is_specialised = false;
+  int storing_threads = 0;
+  bool is_paired = false;  // Whether two such blocks each fetch half of `b`, for both.
   int result_pack = 1;
   MatrixShape unit;      // The matrix unit, if it is used.
   bool blocked = false;  // Whether sums are gathered in blocks, to keep their error down.

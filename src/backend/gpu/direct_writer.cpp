@@ -3,6 +3,8 @@
 // gradients of both.
 #include "backend/gpu/direct_writer.h"
 
+#include <algorithm>
+
 #include "base/dtypes.h"
 
 namespace plait::gpu {
@@ -18,6 +20,9 @@ class DirectWriter {
         b_(tiles.operands()[1].tensor),
         pack_(tiles.schedule().result_pack),
         columns_(tiles.operands()[1].own),
+        taps_(std::max(tiles.schedule().taps, 1)),
+        step_(tiles.schedule().column_step),
+        loads_(step_ == 0 ? columns_ : (columns_ - 1) * step_ + taps_),
         type_(type_name(sum_type(tiles.dtype()))) {}
 
   void write() {
@@ -26,7 +31,7 @@ class DirectWriter {
     out_.open_unrolled("j", columns_ * pack_);
     out_.line("sum[j] = {}(0);", type_);
     out_.close();
-    out_.open("for (idx term = part; term < k_size; term += parts)");
+    out_.open("for (idx term = part; term < k_size; term += parts * {})", taps_);
     multiply();
     out_.close();
     store();
@@ -47,46 +52,69 @@ class DirectWriter {
     } else {
       out_.line("const idx n_first = tile - row * n_tiles, n_step = n_tiles;");
     }
-    a_.declare(out_, 1);
-    out_.open_unrolled("g", 1);
+    a_.declare(out_, taps_);
+    out_.open_unrolled("g", taps_);
     a_.locate(out_);
     out_.close();
-    b_.declare(out_, columns_);
-    out_.open_unrolled("g", columns_);
-    out_.coordinates("n_", 0, product_.n.rank(), "min(n_first + g * n_step, n_size - 1)");
+    b_.declare(out_, loads_);
+    out_.open_unrolled("g", loads_);
+    out_.coordinates("n_", 0, product_.n.rank(),
+                     step_ == 0 ? "min(n_first + g * n_step, n_size - 1)" : "n_first");
     b_.locate(out_);
     out_.close();
   }
 
   /// Leaves the pack in an array.
-  void unpack(const ProductTensor& tensor, std::string_view array) {
+  void unpack(const ProductTensor& tensor, std::string_view array, std::string_view first) {
     const std::vector<std::string> elements = tensor.elements(out_);
     for (int e = 0; e < pack_; ++e) {
       const bool rounds = tensor.has_formula() && is_half(tiles_.dtype());
-      out_.line("{}[{}] = {}({});", array, e, type_,
+      out_.line("{}[{} + {}] = {}({});", array, first, e, type_,
                 rounds ? spell_cast(float32, tiles_.dtype(), elements[e]) : elements[e]);
     }
   }
 
-  void multiply() {
+  /// With shared taps, load `g` is of that step along k's last axis, which may be past its end.
+  void load(const ProductTensor& tensor, int count) {
+    const int last = product_.k.rank() - 1;
+    out_.open_unrolled("g", count);
     out_.coordinates("k_", 0, product_.k.rank(), "term");
-    out_.open_unrolled("g", columns_);
-    b_.load(out_, "");
+    out_.open("");
+    if (step_ != 0)
+      out_.line("const idx k_c{} = {};", last, tiles_.schedule().taps_run_backwards ? text("{} - g", taps_ - 1) : "g");
+    tensor.load(out_, "");
+    out_.close(2);
+  }
+
+  void multiply() {
+    load(b_, loads_);
+    load(a_, taps_);
+    out_.line("{} left[{}], right[{}];", type_, taps_ * pack_, pack_);
+    out_.open_unrolled("g", taps_);
+    unpack(a_, "left", text("g * {}", pack_));
     out_.close();
-    out_.line("{0} left[{1}], right[{1}];", type_, pack_);
-    out_.open_unrolled("g", 1);
-    a_.load(out_, "");
-    unpack(a_, "left");
-    out_.close();
-    out_.open_unrolled("g", columns_);
-    unpack(b_, "right");
+    const int step = std::max(step_, 1);
+    for (int load = 0; load < loads_; ++load) {
+      out_.open("");
+      out_.line("const i32 g = {};", load);
+      unpack(b_, "right", "0");
+      for (int tap = load % step; tap < taps_ && tap <= load; tap += step) {
+        if ((load - tap) / step < columns_) add_products((load - tap) / step, tap);
+      }
+      out_.close();
+    }
+  }
+
+  void add_products(int column, int tap) {
+    const std::string sum = text("sum[{} + e]", column * pack_);
+    const std::string left = text("left[{} + e]", tap * pack_);
     out_.open_unrolled("e", pack_);
     if (is_floating(tiles_.dtype())) {
-      out_.line("sum[g * {0} + e] = fma(left[e], right[e], sum[g * {0} + e]);", pack_);
+      out_.line("{0} = fma({1}, right[e], {0});", sum, left);
     } else {
-      out_.line("sum[g * {} + e] += left[e] * right[e];", pack_);
+      out_.line("{} += {} * right[e];", sum, left);
     }
-    out_.close(2);
+    out_.close();
   }
 
   /// The sums move down a column each turn, so that the epilogue is compiled once.
@@ -119,6 +147,9 @@ class DirectWriter {
   const ProductTensor& b_;
   int pack_;
   int columns_;
+  int taps_;
+  int step_;
+  int loads_;  // Of `b`, in one turn.
   std::string_view type_;
 };
 

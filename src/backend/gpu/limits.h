@@ -2,6 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
 
 #include "plait/dtype.h"
 
@@ -16,6 +19,17 @@ struct MatrixShape {
 
 class TileWriter;
 
+struct BulkMatrices {
+  std::uintptr_t address;
+  std::array<std::int64_t, 3> extents;  // Of a line, a matrix and the batch.
+  std::array<std::int64_t, 2> strides;  // In bytes, of the last two.
+};
+
+/// What a copy engine takes in their place.
+struct TensorMap {
+  std::array<std::byte, 128> bytes;
+};
+
 struct MatrixUnits {
   MatrixShape float16;
   MatrixShape bfloat16;
@@ -26,6 +40,7 @@ struct MatrixUnits {
   int shared_bytes = 0;
   int processors = 0;
   bool has_warpgroups = false;  // Whether four warps together have a faster unit.
+  TensorMap (*make_map)(const BulkMatrices&) = nullptr;  // Null if there is no copy engine.
 };
 
 /// Counts of threads are powers of two.

@@ -143,6 +143,15 @@ ProductTensor::Access ProductTensor::access_of(int array) const {
   return access;
 }
 
+int ProductTensor::scattered_arrays() const {
+  int count = 0;
+  for (int array = 0; array < arrays(); ++array) {
+    const Access access = access_of(array);
+    if (origin_of(array).memory != nullptr && access.width == 1 && access.count == pack_) ++count;
+  }
+  return count;
+}
+
 bool ProductTensor::spans_far() const {
   for (int array = 0; array < arrays(); ++array) {
     Layout reach;
@@ -319,6 +328,29 @@ std::string ProductTensor::element(int array, int element) const {
       text("{}_bits{}[g * {} + {}]", name_, array, access.count / access.width,
            index / access.width),
       index % access.width);
+}
+
+bool ProductTensor::is_uniform_in_fours(int array) const {
+  return std::ranges::all_of(std::views::iota(0, pack_), [&](int e) {
+    return index_of(array, e) == index_of(array, e / 4 * 4);
+  });
+}
+
+bool ProductTensor::has_words(int array) const {
+  return is_loaded(array) && access_of(array).width >= 4 &&
+         std::ranges::all_of(std::views::iota(0, pack_), [&](int e) {
+           return index_of(array, e) == index_of(array, e / 4 * 4) / 4 * 4 + e % 4;
+         });
+}
+
+std::string ProductTensor::word(int array, int element) const {
+  const Access access = access_of(array);
+  const int index = index_of(array, element);
+  const int size = itemsize(dtype_of(array));
+  return Pack{uint32, access.width * size / 4}.element(
+      text("{}_bits{}[g * {} + {}]", name_, array, access.count / access.width,
+           index / access.width),
+      index % access.width * size / 4);
 }
 
 std::string ProductTensor::bits() const { return text("{}_bits0[g]", name_); }

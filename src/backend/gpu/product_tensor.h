@@ -28,10 +28,15 @@ class ProductTensor {
   static int widest_pack(const kernel::Contraction& product, int tensor, DType dtype, Group run,
                          int most);
 
+  DType dtype() const { return dtype_; }
+  int pack() const { return pack_; }
+  const kernel::Program& formula() const { return fused_.formula; }
   bool has_formula() const { return fused_.has_formula(); }
   bool is_one_access() const {
     return !has_formula() && access_of(0).width == pack_ * part_count(dtype_);
   }
+  /// How many of its arrays take an access for each element.
+  int scattered_arrays() const;
   bool spans_far() const;
   void add_to(kernel::Key& key) const;
   void collect(Arguments& arguments) const;
@@ -50,6 +55,13 @@ class ProductTensor {
 
   /// Those of a pack that has been loaded, if it `is_one_access`.
   std::string bits() const;
+  /// For a writer that computes the prologue in its own way.
+  std::string element(int array, int element) const;
+  std::string scalar(int value) const { return text("{}_v{}", name_, value); }
+  bool is_uniform_in_fours(int array) const;
+  /// Whether each four neighbours lie together in whole words, and the one that `element` begins.
+  bool has_words(int array) const;
+  std::string word(int array, int element) const;
   /// Writes any prologue. Gives each element or, for complex numbers, each part.
   std::vector<std::string> elements(Source& out) const;
   /// Writes any epilogue, which takes them rounded, and the stores.
@@ -75,7 +87,6 @@ class ProductTensor {
   std::string dot(int array, std::size_t group) const;
   std::string position(int array) const;
   std::string address(int array, int index) const;
-  std::string element(int array, int element) const;
   void compute(Source& out, std::span<const std::string> own) const;
   void store_array(Source& out, int array, std::span<const std::string> values) const;
 

@@ -34,14 +34,19 @@ void write_flat(Source& out, ValueWriter& values, const Program& program, const 
 
 /// Declares where this block's tile begins, and its coordinates along the other axes.
 void locate_tile(Source& out, const Program& program, const Schedule& schedule) {
-  const int last = program.rank() - 1;
   const int side = schedule.side;
-  out.line("const idx tiles_along = (n{} + {}) / {};", last, side - 1, side);
-  out.line("const idx tiles = tiles_along * ((n{} + {}) / {});", schedule.across, side - 1, side);
+  const auto size_of = [](const Shape& axes) {
+    std::string size = "1";
+    for (const std::int64_t axis : axes) size += text(" * n{}", axis);
+    return size;
+  };
+  out.line("const idx height = {}, width = {};", size_of(schedule.across), size_of(schedule.along));
+  out.line("const idx tiles_along = (width + {}) / {};", side - 1, side);
+  out.line("const idx tiles = tiles_along * ((height + {}) / {});", side - 1, side);
   out.line("const idx tile = block_index % tiles;");
   out.line("idx rest = block_index / tiles;");
-  for (int axis = last - 1; axis >= 0; --axis) {
-    if (axis == schedule.across) continue;
+  for (int axis = program.rank() - 1; axis >= 0; --axis) {
+    if (std::ranges::count(joined(schedule.across, schedule.along), axis) > 0) continue;
     out.line("const idx c{0} = rest % n{0};", axis);
     out.line("rest /= n{};", axis);
   }
@@ -71,10 +76,9 @@ void write_transposed(Source& out, ValueWriter& values, const Program& program,
   const auto locate_by = [&](std::string_view fast, std::string_view slow) {
     out.line("const i32 {} = thread % {};", fast, side);
     out.line("const i32 {} = g * {} + thread / {};", slow, schedule.threads / side, side);
-    out.line("const bool inside = top + y < n{} && left + x < n{};", schedule.across,
-             program.rank() - 1);
-    out.line("const idx c{0} = min(top + y, n{0} - 1);", schedule.across);
-    out.line("const idx c{0} = min(left + x, n{0} - 1);", program.rank() - 1);
+    out.line("const bool inside = top + y < height && left + x < width;");
+    out.coordinates("", schedule.across, "min(top + y, height - 1)");
+    out.coordinates("", schedule.along, "min(left + x, width - 1)");
   };
   const auto locate = [&] { locate_by("x", "y"); };
 

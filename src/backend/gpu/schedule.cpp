@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <optional>
 
 #include "backend/gpu/arguments.h"
 #include "backend/gpu/spelling.h"
@@ -116,17 +117,48 @@ void choose_pairs(const Program& program, Schedule& schedule) {
   }
 }
 
+std::int64_t size_of(const Program& program, const Shape& axes) {
+  std::int64_t size = 1;
+  for (const std::int64_t axis : axes) size *= program.extents[axis];
+  return size;
+}
+
+/// While much of a tile's side would be padding, gives it the operand's next closest axis. With
+/// `in_one_run`, only one whose elements follow on.
+void lengthen(const Program& program, const Operand& operand, bool in_one_run, Shape& axes,
+              const Shape& others) {
+  for (std::int64_t size = size_of(program, axes); 7 * round_up(size, kTileSide / 2) > 8 * size;
+       size = size_of(program, axes)) {
+    std::optional<int> next;
+    const auto step = [&](std::int64_t axis) { return std::abs(operand.strides[axis]); };
+    for (int axis = 0; axis < program.rank(); ++axis) {
+      if (std::ranges::count(joined(axes, others), axis) == 0 && (!next || step(axis) < step(*next)))
+        next = axis;
+    }
+    if (!next || (in_one_run && step(*next) != size * step(axes.back()))) return;
+    axes.insert(0, *next);
+  }
+}
+
 bool choose_tiles(const Program& program, const Limits& limits, Schedule& schedule) {
   const int across = kernel::transposed_axis(program);
-  if (across < 0 || std::min(program.extents[across], program.extents.back()) < kLeastTileSide) {
-    return false;
+  if (across < 0) return false;
+  const auto turned = std::ranges::find_if(program.operands, [&](const Operand& operand) {
+    return kernel::fastest_axis(operand) == across && operand.strides.back() != 0;
+  });
+  std::array<Shape, 2> sides{Shape{across}, Shape{program.rank() - 1}};
+  for (const bool in_one_run : {true, false}) {
+    lengthen(program, program.operands[program.stores[0].operand], in_one_run, sides[1], sides[0]);
+    lengthen(program, *turned, in_one_run, sides[0], sides[1]);
+    if (std::min(size_of(program, sides[0]), size_of(program, sides[1])) < kLeastTileSide)
+      return false;
   }
+  const std::int64_t height = size_of(program, sides[0]);
+  const std::int64_t width = size_of(program, sides[1]);
   const auto bytes_of = [](int side, DType dtype) {
     return side * (side + 1) * register_bytes(dtype);
   };
-  const auto covered = [&](int side) {
-    return round_up(program.extents[across], side) * round_up(program.extents.back(), side);
-  };
+  const auto covered = [&](int side) { return round_up(height, side) * round_up(width, side); };
   const bool is_large = bytes_of(kTileSide, float64) <= limits.shared_bytes &&
                         2 * covered(kTileSide) <= 3 * covered(kTileSide / 2);
   const int side = is_large ? kTileSide : kTileSide / 2;
@@ -147,16 +179,17 @@ bool choose_tiles(const Program& program, const Limits& limits, Schedule& schedu
   }
   if (room == limits.shared_bytes) return false;
 
-  const std::int64_t down = ceil_div(program.extents[across], side);
-  const std::int64_t along = ceil_div(program.extents.back(), side);
+  const std::int64_t down = ceil_div(height, side);
+  const std::int64_t along = ceil_div(width, side);
   schedule.side = side;
   schedule.kind = Kind::transposed;
-  schedule.across = across;
+  schedule.across = sides[0];
+ schedule.along = sides[1];
   schedule.mirrored &= down == along;
   if (is_large) schedule.threads = std::min(limits.max_threads, kTileThreads);
   schedule.items = side * side / schedule.threads;
   schedule.blocks =
-      program.rows() / program.extents[across] / program.extents.back() * down * along;
+      program.rows() / height / width * down * along;
   return true;
 }
 
@@ -212,8 +245,6 @@ void choose_reduction(const Program& program, const Limits& limits, Schedule& sc
         std::ranges::count(program.code, kernel::Op::complex_prod, &kernel::Instruction::op) == 0) {
       choose_packing(program, program.outer_rank - 1, kMostPackRows, schedule);
       schedule.items = schedule.pack > 1 ? schedule.pack * (is_heavy ? 2 : 4) : schedule.items;
-      if (const char* x = std::getenv("X_ITEMS"); x && schedule.pack > 1)
-        schedule.items = schedule.pack * std::atoi(x);  // X
       handfuls = ceil_div(program.row_length(), schedule.items / schedule.pack);
     }
     const int neighbours = power_of_two_from(rows / schedule.pack, limits.warp);
@@ -231,10 +262,8 @@ void choose_reduction(const Program& program, const Limits& limits, Schedule& sc
 
   const std::int64_t steps = ceil_div(handfuls, schedule.lanes);
   // Threads with packs of rows have more loads in flight, and more results to add up.
-  std::int64_t to_fill =
+  const std::int64_t to_fill =
       2L * limits.resident_threads / (schedule.blocks * schedule.threads * schedule.pack_rows());
-  if (const char* x = std::getenv("X_FILL"); x && schedule.pack_rows() > 1)
-    to_fill = to_fill * std::atoi(x) / 4;  // X
   std::int64_t parts = std::min(to_fill, steps / kLeastSteps);
   // Once there is a second launch, a quarter of the filling is worth having however short its
   // parts.
@@ -248,7 +277,9 @@ void choose_reduction(const Program& program, const Limits& limits, Schedule& sc
 }  // namespace
 
 void Schedule::add_to(kernel::Key& key, const Program& program) const {
-  key.add(kind, items, pack, pack_axis, side, across, mirrored, resident, split, turns,
+  key.add(along.size());
+  for (const std::int64_t axis : joined(across, along)) key.add(axis);
+  key.add(kind, items, pack, pack_axis, side, across.size(), mirrored, resident, split, turns,
           program.rank(), program.outer_rank);
   for (std::size_t i = 0; i < accesses.size(); ++i) {
     std::uint64_t varying = 0;

@@ -36,8 +36,11 @@ struct Schedule {
   int pack = 1;       // and how many of them in a run are neighbours along `pack_axis`.
   int pack_axis = 0;
   int threads = 0;
-  int side = 0;           // That of a tile,
-  int across = 0;         // and its other axis.
+  int side = 0;  // That of a tile.
+  /// The axes that each of its sides runs through, the fastest last: those of the staged operands,
+  /// and those of the rest.
+  Shape across;
+  Shape along;
   bool mirrored = false;  // Whether tiles (i, j) and (j, i) run side by side, to meet in the cache.
   bool resident = false;  // Whether a row's threads hold all of it at once.
   bool split = false;     // Whether blocks share rows, so that each pass is a launch.

@@ -22,12 +22,19 @@ bool Source::share(std::string_view type, std::string_view name, int size) {
 }
 
 void Source::coordinates(std::string_view name, int first, int last, std::string_view position) {
-  if (first == last) return;
-  line("idx {}c{} = {};", name, first, position);
-  for (int axis = last - 1; axis > first; --axis) {
-    const std::string rest = text("{}c{}", name, first);
+  Shape axes;
+  for (int axis = first; axis < last; ++axis) axes.push_back(axis);
+  coordinates(name, axes, position);
+}
+
+void Source::coordinates(std::string_view name, const Shape& axes, std::string_view position) {
+  if (axes.empty()) return;
+  const std::string rest = text("{}c{}", name, axes[0]);
+  line("idx {} = {};", rest, position);
+  for (int i = axes.size() - 1; i > 0; --i) {
+    const std::int64_t axis = axes[i];
     const std::string quotient =
-        wide_ ? text("{} / {}n{}", rest, name, axis)
+        wide_ || axis == 0 ? text("{} / {}n{}", rest, name, axis)
               : text("quotient({0}, {1}magic{2}, {1}shift{2})", rest, name, axis);
     line("const idx {}q{} = {};", name, axis, quotient);
     line("const idx {0}c{1} = {2} - {0}q{1} * {0}n{1};", name, axis, rest);
@@ -45,7 +52,7 @@ std::string Source::finish(const Dialect& dialect, const Arguments& arguments, i
   std::string kernel;
   for (const std::string& array : shared_) kernel += array;
   const Signature signature{arguments.parameters(), arguments.bytes().size(), threads,
-                            arguments.addresses(), resident_blocks_};
+                            arguments.addresses(), occupancy_};
   kernel += dialect.begin_kernel(signature) + body_ + "}\n";
   std::string code = text("{}#define idx {}\n{}{}", dialect.header, wide_ ? "i64" : "i32",
                           dialect.prelude.needed_by(kernel), kernel);

@@ -19,8 +19,7 @@ class Source {
   explicit Source(bool wide) : wide_(wide) {}
 
   bool is_wide() const { return wide_; }
-  /// See `Signature::resident_blocks`.
-  void expect_resident(int blocks) { resident_blocks_ = blocks; }
+  void ask_for(Occupancy occupancy) { occupancy_ = occupancy; }
 
   template <class... Args>
   void line(FormatFor<Args...> format, const Args&... args) {
@@ -41,6 +40,7 @@ class Source {
   /// Declares coordinates `<name>c<first>` up to `<name>c<last - 1>` of the row-major position
   /// `position`. The extents are those of `Arguments::extents` under the same name.
   void coordinates(std::string_view name, int first, int last, std::string_view position);
+  void coordinates(std::string_view name, const Shape& axes, std::string_view position);
   /// The sum of those coordinates, each times its entry of the argument `strides`.
   static std::string dot(std::string_view name, int rank, std::string_view strides);
 
@@ -51,7 +51,7 @@ class Source {
   void append(std::string_view line);
 
   bool wide_;
-  int resident_blocks_ = 0;
+  Occupancy occupancy_;
   std::set<std::string> shared_;
   std::string body_;
   int depth_ = 1;

@@ -8,6 +8,8 @@
 #include <limits>
 #include <optional>
 
+#include "backend/gpu/bulk_copies.h"
+#include "backend/gpu/product_tensor.h"
 #include "base/arithmetic.h"
 #include "base/dtypes.h"
 #include "base/fail.h"  //X
@@ -60,6 +62,10 @@ constexpr double kLoadRate = 42;
 /// Operations a cycle.
 constexpr double kScalarRate = 80;
 
+/// Operations for each element that is stored, and for each access that no neighbour shares.
+constexpr int kStoringCost = 6;
+constexpr int kScatteredCost = 30;
+
 /// From a block's start until its first tiles have come, and again for its results to leave.
 constexpr double kLatency = 1500;
 
@@ -77,7 +83,8 @@ constexpr std::int64_t kLeastPartDepth = 256;
 /// Packs that wait in a thread's registers. With more, those spill.
 constexpr int kMaxWaitingPacks = 32;
 
-double cycles_of(const Contraction& product, const ContractionSchedule& schedule, int processors) {
+double cycles_of(const Contraction& product, const ContractionSchedule& schedule, int processors,
+                 int epilogue_cost) {
   const auto& [a, b] = schedule.sides;
   const double size = itemsize(product.dtype);
   const double area = a.tile * b.tile;
@@ -89,7 +96,7 @@ double cycles_of(const Contraction& product, const ContractionSchedule& schedule
     const auto elements = static_cast<double>(
         std::min<std::int64_t>(side.tile, (i == 0 ? product.m : product.n).size()) *
         schedule.depth);
-    bytes += elements * size;
+    bytes += elements * size / (i == 1 && schedule.is_paired ? 2 : 1);
     if (!side.is_copied)
       unpacking += side.tile * schedule.depth *
                    (kernel::cost_of(product.fused[i].formula) + 3 + 12.0 / side.pack);
@@ -97,12 +104,13 @@ double cycles_of(const Contraction& product, const ContractionSchedule& schedule
   const double rate = schedule.unit.m == kWarpgroupRows ? kWarpgroupRate : kWarpRate;
   const double step = kStepCycles + std::max({area * schedule.depth * size / 2 / rate,
                                               bytes / kLoadRate, unpacking / kScalarRate});
-  const double epilogue = area * (6 + kernel::cost_of(product.fused[2].formula)) / kScalarRate;
+  const double epilogue = area * epilogue_cost / kScalarRate;
   const auto blocks = static_cast<double>(ceil_div(schedule.blocks, processors));
   if (schedule.is_specialised) {
     // A lone warpgroup cannot hide its own latencies.
-    return 2 * kLatency + blocks * std::max(steps * step, 1.5 * epilogue) +
-           std::min(steps * step, 1.5 * epilogue);
+    const double storing = epilogue * (schedule.storing_threads > kWarpgroupThreads ? 1.2 : 2.2);
+    return 2 * kLatency + blocks * std::max(steps * step, storing) +
+           std::min(steps * step, storing);
   }
   // Blocks that share a processor hide one another's waits.
   const double waits =
@@ -144,8 +152,19 @@ std::optional<ContractionSchedule> fitted(const Contraction& product, const Limi
     return std::nullopt;
 
   if (schedule.is_specialised) {
-    if (!a.is_copied || !b.is_copied || a.pack + b.pack < 16) return std::nullopt;
-    schedule.threads += 2 * kWarpgroupThreads;
+    if (!a.is_copied || !b.is_copied || a.pack + b.pack < 16 || schedule.depth != kBulkSide)
+      return std::nullopt;
+    for (int i = 0; i < 2; ++i)
+      schedule.sides[i].is_bulk = limits.units.make_map != nullptr &&
+                                  as_bulk_matrices(product, i, schedule.sides[i].along_k) &&
+                                  !std::getenv("X_NOBULK");
+    // Threads that work out no addresses leave their registers to more that store.
+    const bool is_all_bulk = a.is_bulk && b.is_bulk;
+    schedule.storing_threads = (is_all_bulk ? 2 : 1) * kWarpgroupThreads;
+    schedule.is_paired = is_all_bulk && b.tile >= 2 * kBulkSide &&
+                         ceil_div(product.m.size(), a.tile) % 2 == 0 &&
+                         limits.units.processors % 2 == 0 && !std::getenv("X_NOPAIR");
+    schedule.threads += kWarpgroupThreads + schedule.storing_threads;
   }
 
   const int each = stage_bytes(schedule, product.dtype);
@@ -199,6 +218,12 @@ void tile_for_tensor_cores(const Contraction& product, const Limits& limits,
                            ContractionSchedule& schedule) {
   const ContractionSchedule given = schedule;
   const int processors = limits.units.processors;
+  const int pack =
+      ProductTensor::widest_pack(product, 2, product.result_dtype(), &Contraction::n, 4);
+  const int epilogue_cost =
+      kStoringCost + kernel::cost_of(product.fused[2].formula) +
+      kScatteredCost * ProductTensor(product, 2, product.result_dtype(), &Contraction::n, pack)
+                           .scattered_arrays();
   double least = std::numeric_limits<double>::infinity();
   std::vector<Candidate> candidates(kCandidates.begin(), kCandidates.end());  // X
   int forced = 0;                                                             // X
@@ -221,7 +246,9 @@ void tile_for_tensor_cores(const Contraction& product, const Limits& limits,
     for (const std::int64_t parts :
          {std::int64_t{1}, std::min(to_fill, product.k.size() / kLeastPartDepth)}) {
       trial->split(product, forced ? forced : parts);  // X
-      const double cycles = cycles_of(product, *trial, processors);
+      // Loads by threads take the shared memory's time from the unit.
+      const double cycles = (trial->sides[0].is_bulk && trial->sides[1].is_bulk ? 0.92 : 1) *
+                            cycles_of(product, *trial, processors, epilogue_cost);
       if (cycles >= least || !try_sharing(product, limits, *trial)) continue;
       least = cycles;
       schedule = *trial;
