@@ -160,7 +160,7 @@ void move_to_workspace(Contraction& product, int tensor, Workspace workspace) {
   const Role& role = kRoles[tensor];
   Origin& origin = product.*role.origin;
   origin = {workspace(role.size(product) * itemsize(product.dtype_of(origin)))};
-  const bool by_rows = std::getenv("X_KOUT") && tensor < 2 ? tensor == 0 : tensor < 2 && role.fastest_group(product) == role.rows;
+  const bool by_rows = tensor < 2 && role.fastest_group(product) == role.rows;
   std::array<Group, 3> order{by_rows ? role.rows : role.columns, by_rows ? role.columns : role.rows,
                              &Contraction::batch};
   if (tensor == 2 && runs_along_batch(product)) {

@@ -173,7 +173,7 @@ TEST_F(CudaSource, EachKindOfProductCompilesForTheTensorCores) {
   const Tensor scales = sample({512, 8, 1}, bfloat16);
   const Tensor singles = sample({256, 256});
   eval(x, image, filters, bytes, scales, singles);
-  EXPECT_TRUE(uses("multicast", [&] { return gelu(matmul(x, x.T())); }));
+  EXPECT_TRUE(uses("cp.async.bulk", [&] { return gelu(matmul(x, x.T())); }));
   EXPECT_TRUE(uses("wgmma", [&] {
     return nn::conv2d(permute_dims(image, {0, 3, 1, 2}), filters, {}, {.padding = 1});
   }));

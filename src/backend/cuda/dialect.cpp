@@ -98,12 +98,11 @@ gpu::Prelude make_prelude() {
 }
 
 std::string begin_kernel(const gpu::Signature& signature) {
-  const auto [resident, cluster] = signature.occupancy;
   return text(
-      "extern \"C\" __global__ void __launch_bounds__({}{}){} kernel({}) {{\n"
+      "extern \"C\" __global__ void __launch_bounds__({}{}) kernel({}) {{\n"
       "  const i32 thread = threadIdx.x, block_index = blockIdx.x;\n",
-      signature.threads, resident > 0 ? text(", {}", resident) : "",
-      cluster > 1 ? text(" __cluster_dims__({}, 1, 1)", cluster) : "",
+      signature.threads,
+      signature.resident_blocks > 0 ? text(", {}", signature.resident_blocks) : "",
       stream::parameter_list(signature));
 }
 

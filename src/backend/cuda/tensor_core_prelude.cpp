@@ -46,11 +46,6 @@ void raise_signal_once_copied(u32 at) {
   asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" :: "r"(at) : "memory");
 }
 
-void raise_signal_in(u32 block, u32 at) {
-  asm volatile("{ .reg .b32 r; mapa.shared::cluster.u32 r, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [r]; }"
-      :: "r"(at), "r"(block) : "memory");
-}
-
 void raise_signal_after_bytes(u32 at, u32 bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" :: "r"(at), "r"(bytes) : "memory");
 }
@@ -59,14 +54,6 @@ void copy_square(u32 to, const TensorMap* map, i32 x, i32 y, i32 z, u32 signal) 
   asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], [%5];"
       :: "r"(to), "l"(map), "r"(x), "r"(y), "r"(z), "r"(signal) : "memory");
 }
-
-void copy_square_for_pair(u32 to, const TensorMap* map, i32 x, i32 y, i32 z, u32 signal) {
-  asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-      " [%0], [%1, {%2, %3, %4}], [%5], %6;"
-      :: "r"(to), "l"(map), "r"(x), "r"(y), "r"(z), "r"(signal), "h"((unsigned short)3) : "memory");
-}
-
-void barrier_for_pair() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
 
 void await_signal(u32 at, u32 parity) {
   for (u32 is_raised = 0; is_raised == 0;) {
@@ -106,14 +93,18 @@ u32x2 four_float16(u32 bytes, u32 bias) {
 /// Each is one fused multiply-add, which rounds once, as computing in float32 and rounding does.
 std::string fours_definitions(DType dtype) {
   return text(
-      "u32x2 spread_{0}(f32 x) {{ const u32 two = narrow_two_{0}(x, x); return u32x2(two, two); }}\n"
+      "u32x2 spread_{0}(f32 x) {{ const u32 two = narrow_two_{0}(x, x); return u32x2(two, two); "
+      "}}\n"
       "u32x2 fma_four_{0}(u32x2 a, u32x2 b, u32x2 c) {{\n  u32x2 r;\n"
-      "  asm(\"fma.rn.{1}x2 %0, %1, %2, %3;\" : \"=r\"(r.x) : \"r\"(a.x), \"r\"(b.x), \"r\"(c.x));\n"
-      "  asm(\"fma.rn.{1}x2 %0, %1, %2, %3;\" : \"=r\"(r.y) : \"r\"(a.y), \"r\"(b.y), \"r\"(c.y));\n"
+      "  asm(\"fma.rn.{1}x2 %0, %1, %2, %3;\" : \"=r\"(r.x) : \"r\"(a.x), \"r\"(b.x), "
+      "\"r\"(c.x));\n"
+      "  asm(\"fma.rn.{1}x2 %0, %1, %2, %3;\" : \"=r\"(r.y) : \"r\"(a.y), \"r\"(b.y), "
+      "\"r\"(c.y));\n"
       "  return r;\n}}\n"
       "u32x2 add_four_{0}(u32x2 a, u32x2 b) {{ return fma_four_{0}(b, spread_{0}(1), a); }}\n"
       "u32x2 subtract_four_{0}(u32x2 a, u32x2 b) {{ return fma_four_{0}(b, spread_{0}(-1), a); }}\n"
-      "u32x2 multiply_four_{0}(u32x2 a, u32x2 b) {{ return fma_four_{0}(a, b, spread_{0}(-0.0f)); }}\n",
+      "u32x2 multiply_four_{0}(u32x2 a, u32x2 b) {{ return fma_four_{0}(a, b, spread_{0}(-0.0f)); "
+      "}}\n",
       dtype, ptx_name(dtype));
 }
 

@@ -88,16 +88,14 @@ class TensorCoreWriter {
     const int multipliers = schedule_.threads - kWarpgroupThreads - schedule_.storing_threads;
     const bool has_bulk = a_.is_bulk || b_.is_bulk;
     const bool is_all_bulk = a_.is_bulk && b_.is_bulk;
-    const int blocks = schedule_.is_paired ? 2 : 1;
-    const std::string_view meet = schedule_.is_paired ? "barrier_for_pair" : "barrier";
     out_.line("const u32 filled = base + {}, emptied = filled + {};",
               schedule_.dynamic_bytes - gpu::kSignalBytes, 8 * schedule_.stages);
     out_.open("if (thread < {})", schedule_.stages);
     out_.line("start_signal(filled + 8 * thread, {});",
               (has_bulk ? 1 : 0) + (is_all_bulk ? 0 : kWarpgroupThreads));
-    out_.line("start_signal(emptied + 8 * thread, {});", blocks * multipliers / 32);
+    out_.line("start_signal(emptied + 8 * thread, {});", multipliers / 32);
     out_.close();
-    out_.line("{}();", meet);
+    out_.line("barrier();");
     out_.line("const u32 tile_is_free = 1, tile_is_ready = 2, sharers = {};",
               multipliers + schedule_.storing_threads);
     out_.line("i32 stage = 0, parity = 0;");
@@ -119,8 +117,6 @@ class TensorCoreWriter {
     out_.line("meet_at(tile_is_ready, sharers);");
     store(schedule_.storing_threads);
     out_.close(2);
-    // The other block may still signal this one.
-    if (schedule_.is_paired) out_.line("{}();", meet);
   }
 
   /// Opens a role, and its loop over tiles. The others give up registers for a large tile's sums.
@@ -139,9 +135,7 @@ class TensorCoreWriter {
     if (!a_.is_bulk || !b_.is_bulk) out_.line("fence_for_warpgroups();");
     multiply_by_warpgroups();
     out_.line("{}", wait_for(0));
-    out_.line("{}", schedule_.is_paired
-                        ? "if (lane < 2) raise_signal_in(lane, emptied + 8 * stage);"
-                        : "if (lane == 0) raise_signal(emptied + 8 * stage);");
+    out_.line("if (lane == 0) raise_signal(emptied + 8 * stage);");
     next_stage();
     out_.close();
     finish_sums();
@@ -172,15 +166,13 @@ class TensorCoreWriter {
   }
 
   void copy_in_bulk(const Operand& operand) {
-    const bool is_shared = schedule_.is_paired && &operand == &b_;
     out_.open("if (leads)");
-    out_.open_unrolled("g", operand.tile / gpu::kBulkSide / (is_shared ? 2 : 1));
-    out_.line("const i32 wide = {} * {}, deep = 0;", is_shared ? "(2 * g + block_index % 2)" : "g",
-              gpu::kBulkSide);
+    out_.open_unrolled("g", operand.tile / gpu::kBulkSide);
+    out_.line("const i32 wide = g * {}, deep = 0;", gpu::kBulkSide);
     const std::string first = text("{}_first + wide", operand.group);
-    out_.line("copy_square{}({}, &{}_map, {}, {}, rest, filled + 8 * stage);",
-              is_shared ? "_for_pair" : "", copy_target(tiles_, operand), operand.name,
-              operand.along_k ? "k_step" : first, operand.along_k ? first : "k_step");
+    out_.line("copy_square({}, &{}_map, {}, {}, rest, filled + 8 * stage);",
+              copy_target(tiles_, operand), operand.name, operand.along_k ? "k_step" : first,
+              operand.along_k ? first : "k_step");
     out_.close(2);
   }
 
@@ -299,10 +291,7 @@ class TensorCoreWriter {
 
   void store(int threads) {
     // More keep more of an epilogue's loads in flight, and take longer to compile.
-    const int most_at_once =
-        tiles_.product().fused[2].formula.code.size() <= 8                                 ? 4
-        : threads > kWarpgroupThreads && schedule_.is_specialised && !std::getenv("X_TWO") ? 1
-                                                                                           : 2;
+    const int most_at_once = tiles_.product().fused[2].formula.code.size() <= 8 ? 4 : 2;
     const Pack pack{tiles_.result_type(), schedule_.result_pack};
     const int run = b_.tile / pack.count;
     const int packs = a_.tile * run / threads;
@@ -337,7 +326,11 @@ gpu::MatrixUnits tensor_cores(int architecture, int processors, int shared_bytes
   return {.float16 = {16, 8, 16},
           .bfloat16 = {16, 8, 16},
           .tf32 = {16, 8, 8},
-          .write_product = [](TileWriter& tiles) { tiles.schedule().weights_side >= 0 ? write_few_rows(tiles) : TensorCoreWriter(tiles).write(); },
+          .write_product =
+              [](TileWriter& tiles) {
+                tiles.schedule().weights_side >= 0 ? write_few_rows(tiles)
+                                                   : TensorCoreWriter(tiles).write();
+              },
           .shared_bytes = shared_bytes,
           .processors = processors,
           .has_warpgroups = architecture == 90};

@@ -107,7 +107,7 @@ void ContractionKernel::collect(Arguments& arguments) const {
 }
 
 void ContractionKernel::write(Source& out) const {
-  out.ask_for({schedule_.resident, schedule_.is_paired ? 2 : 1});
+  out.expect_resident(schedule_.resident);
   TileWriter tiles(out, product(), schedule_, tensors(), result_type());
   if (schedule_.is_direct) {
     write_direct_product(tiles);

@@ -48,7 +48,7 @@ double library_rate(const Contraction& product) {
 double tiled_rate(const Contraction& product, const Limits& limits) {
   if (unit_for(product, limits).m == 0)
     return (real_type(product.dtype) == float64 ? 1.7 : 6.3) / (is_complex(product.dtype) ? 5 : 1);
-  return library_rate(product) * (limits.units.has_warpgroups && is_half(product.dtype) ? 0.87
+  return library_rate(product) * (limits.units.has_warpgroups && is_half(product.dtype) ? 0.95
                                   : product.allows_tf32                                 ? 0.37
                                                                                         : 0.5);
 }
@@ -74,9 +74,9 @@ bool has_runs(const kernel::Role& role, const Contraction& tiled) {
 }
 
 /// How much more than a group's own work is done on whole tiles of it.
-double padding_of(const kernel::AxisGroup& group) {
+double padding_of(const kernel::AxisGroup& group, std::int64_t least_tile) {
   const auto tile = static_cast<std::int64_t>(
-      std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(group.size(), 16, 128)));
+      std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(group.size(), least_tile, 64)));
   return static_cast<double>(round_up(group.size(), tile)) / static_cast<double>(group.size());
 }
 
@@ -91,8 +91,10 @@ class Estimates {
   Estimates(const Contraction& product, const Limits& limits) {
     const double work =
         static_cast<double>(kRoles[2].size(product)) * static_cast<double>(product.k.size());
-    in_library_ = work / library_rate(product);
-    in_tiles_ = work * padding_of(product.m) * padding_of(product.n) / tiled_rate(product, limits);
+    in_library_ =
+        work * padding_of(product.m, 64) * padding_of(product.n, 64) / library_rate(product);
+    in_tiles_ =
+        work * padding_of(product.m, 16) * padding_of(product.n, 16) / tiled_rate(product, limits);
     const Contraction tiled = kernel::arranged_for_tiles(product);
     // Tiles may have the roles of `a` and `b` exchanged.
     const bool is_exchanged = kRoles[2].fastest_group(product) == &Contraction::m;
@@ -158,12 +160,11 @@ Route choose_route(Contraction& product, const Limits& limits, bool has_library)
   const bool has_windows = is_sliding[0] || is_sliding[1];
   const bool has_prologue = product.fused[0].has_formula() || product.fused[1].has_formula();
   const kernel::RoleSet fused = kernel::fused_roles(product);
-  if (const char* x = std::getenv("X_ROUTE"); x && *x)
-    return *x == 'p' ? Route{program} : *x == 'l' ? Route{library, fused} : Route{tiled};  // X
-  if (const auto weights = weights_for_few_rows(product, limits);
-      weights && !has_windows && (product.is_fused() || !has_library)) {
-    // Each tile would compute the rows' formula anew.
-    Route route{tiled};
+  if (const auto weights = weights_for_few_rows(product, limits); weights && !has_windows) {
+    // One row is as fast in a Program, unless the weights must be unpacked.
+    const bool is_one_row = std::min(product.m.size(), product.n.size()) == 1;
+    Route route{is_one_row && !fused[*weights] ? program : tiled};
+    // Each of the weights' tiles would compute the rows' formula anew.
     route.staged[1 - *weights] = fused[1 - *weights];
     return route;
   }

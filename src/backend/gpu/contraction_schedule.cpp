@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdio>
 #include <cstdlib>
 #include <tuple>
 
@@ -57,7 +56,8 @@ int tile_for(std::int64_t size, int least, int most) {
 /// Half a tile is taken where that saves more on padding than it loses in reuse.
 int snug_tile_for(std::int64_t size, int most) {
   int tile = tile_for(size, kLeastTile, most);
-  while (!std::getenv("X_LOOSE") && tile > 2 * kLeastTile && 5 * round_up(size, tile / 2) <= 4 * round_up(size, tile)) tile /= 2;
+  while (tile > 2 * kLeastTile && 5 * round_up(size, tile / 2) <= 4 * round_up(size, tile))
+    tile /= 2;
   return tile;
 }
 
@@ -100,7 +100,7 @@ void tile_for_threads(const Contraction& product, const Limits& limits,
   };
   while (true) {
     a.own = b.own = a.tile * b.tile >= 128 * 64 ? 8 : 4;
-    if (sum_bytes == 4 && a.tile * b.tile == 64 * 64 && !std::getenv("X_FOUR")) larger(schedule).own = 8;
+    if (sum_bytes == 4 && a.tile * b.tile == 64 * 64) larger(schedule).own = 8;
     schedule.threads = a.tile / a.own * (b.tile / b.own);
     const bool are_too_few =
         larger(schedule).tile > 64 && schedule.count_tiles(product) < busy_blocks(limits);
@@ -137,15 +137,7 @@ bool tile_for_warps(const Contraction& product, const Limits& limits,
   b.own = b.tile * (a.tile / a.own) / 4;
   schedule.depth = tile_for(product.k.size(), unit.k, (a.pack * b.pack < 8 ? 2 : 8) * unit.k);
   while (schedule.depth > unit.k && shared_bytes() > limits.shared_bytes) schedule.depth /= 2;
-  int forced = 0;  // X
-  if (const char* x = std::getenv("X_TILE"); x && *x) {
-    std::sscanf(x, "%d,%d,%d,%d,%d,%d,%d", &a.tile, &b.tile, &a.own, &b.own, &schedule.depth,
-                &schedule.stages, &forced);
-    schedule.threads = a.tile / a.own * (b.tile / b.own) * limits.warp;
-    if (shared_bytes() > limits.shared_bytes) fail<DeviceError>("unfit");
-  }  // X
   split_to_fill(product, limits, schedule);
-  if (forced) schedule.split(product, forced);  // X
   return schedule.threads <= limits.max_threads && shared_bytes() <= limits.shared_bytes;
 }
 
@@ -164,7 +156,7 @@ void share_taps(const Contraction& product, ContractionSchedule& schedule) {
   if (step == 0 || std::abs(step) >= k.extents.back()) return;
   schedule.taps = static_cast<int>(k.extents.back());
   schedule.column_step = static_cast<int>(std::abs(step));
- schedule.taps_run_backwards = step < 0;
+  schedule.taps_run_backwards = step < 0;
 }
 
 }  // namespace
@@ -207,8 +199,8 @@ void ContractionSchedule::add_to(kernel::Key& key) const {
   for (const Side& side : sides)
     key.add(side.tile, side.own, side.along_k, side.pack, side.is_copied, side.is_bulk,
             side.is_ragged);
-  key.add(is_direct, taps, column_step, taps_run_backwards, weights_side, is_specialised, is_paired, depth, stages, lag, resident,
-          result_pack, unit.m, blocked, has_whole_steps, parts > 1);
+  key.add(is_direct, taps, column_step, taps_run_backwards, weights_side, is_specialised, depth,
+          stages, lag, resident, result_pack, unit.m, blocked, has_whole_steps, parts > 1);
 }
 
 ContractionSchedule tiled_schedule(const Contraction& product, const Limits& limits) {
@@ -237,15 +229,13 @@ ContractionSchedule tiled_schedule(const Contraction& product, const Limits& lim
 
 ContractionSchedule direct_schedule(const Contraction& product, const Limits& limits) {
   ContractionSchedule schedule{.is_direct = true, .depth = 1, .threads = limits.usual_threads()};
-  const int pack =
-      ProductTensor::widest_pack(product, 1, product.dtype, &Contraction::batch,
-                                 std::min(std::getenv("X_P") ? std::atoi(std::getenv("X_P")) : 8,
-                                          kPackBytes / itemsize(product.dtype)));
-  int columns =
-      static_cast<int>(ceil_div(product.n.size(), ceil_div(product.n.size(), kDirectColumns)));
+  const int pack = ProductTensor::widest_pack(product, 1, product.dtype, &Contraction::batch,
+                                              std::min(8, kPackBytes / itemsize(product.dtype)));
+  // An epilogue needs some of their registers.
+  const int most = kDirectColumns / (pack == 8 && product.fused[2].has_formula() ? 2 : 1);
+  auto columns = static_cast<int>(ceil_div(product.n.size(), ceil_div(product.n.size(), most)));
   while (product.batch.rank() > 0 && columns > 2 && product.n.extents.back() % columns != 0)
     --columns;
-  if (const char* x = std::getenv("X_COLS"); x && *x) columns = std::atoi(x);  // X
   schedule.sides = {
       {{.tile = 1, .own = 1, .pack = pack}, {.tile = columns, .own = columns, .pack = pack}}};
   schedule.result_pack = pack;

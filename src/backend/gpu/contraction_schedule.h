@@ -43,7 +43,6 @@ struct ContractionSchedule {
   /// Whether a block stays for many tiles, with warpgroups that only load, multiply or store.
   bool is_specialised = false;
   int storing_threads = 0;
-  bool is_paired = false;  // Whether two such blocks each fetch half of `b`, for both.
   int result_pack = 1;
   MatrixShape unit;      // The matrix unit, if it is used.
   bool blocked = false;  // Whether sums are gathered in blocks, to keep their error down.

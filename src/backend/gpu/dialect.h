@@ -41,18 +41,13 @@ struct Touch {
   bool writes;
 };
 
-struct Occupancy {
-  int resident_blocks = 0;  // If not zero, a kernel leaves registers for so many on a processor.
-  int cluster_blocks = 1;   // Neighbouring blocks that run together, and reach each other's memory.
-};
-
 /// What a kernel's declaration depends on.
 struct Signature {
   std::span<const Parameter> parameters;  // Laid out as in a C struct,
   std::size_t bytes;                      // of this size.
   int threads;
   std::span<const Touch> addresses;  // What each such parameter is at the first launch; maybe null.
-  Occupancy occupancy;
+  int resident_blocks = 0;  // If not zero, it should leave registers for so many on a processor.
 };
 
 struct Dialect {

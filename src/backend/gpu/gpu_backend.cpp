@@ -71,23 +71,6 @@ void GpuBackend::launch_kernel(Family family, const Kernel& kernel, const How&..
 }
 
 void GpuBackend::run(const kernel::Program& program, kernel::Workspace workspace) {
-  if (std::getenv("X_LOG") && !is_preparing()) {
-    std::string s = text("L prog {} /{} cost {}:", program.extents, program.outer_rank,
-                         kernel::cost_of(program));
-    for (int i = 0; i < std::ssize(program.operands); ++i) {
-      const auto& o = program.operands[i];
-      if (kernel::distinct_bytes(program, o) / itemsize(o.dtype) * 16 >=
-          element_count(program.extents))
-        s += text(" {}{}{}",
-                  std::ranges::count(program.stores, i, &kernel::Store::operand) ? "->" : "",
-                  o.dtype, o.strides);
-    }
-    std::printf("%s launches %d\n", s.c_str(),
-                ProgramKernel(program, limits_, [](std::int64_t) -> kernel::Memory {
-                  return nullptr;
-                }).next_launch(0));
-    std::fflush(stdout);
-  }  // X
   const std::optional<kernel::Program> faster = jammed(program);
   const ProgramKernel kernel(faster ? *faster : program, limits_, workspace);
   int launch = 0;
@@ -120,14 +103,6 @@ void GpuBackend::run(const kernel::Contraction& product, kernel::Workspace works
 
 void GpuBackend::multiply(const kernel::Contraction& product, Route::Kernel how,
                           kernel::Workspace workspace) {
-  if (std::getenv("X_LOG") && !is_preparing())
-    std::printf("L prod %d %s\n", int(how),
-                text("{} {} {} {} fused {} {} {} c {} {}", product.batch.extents, product.m.extents,
-                     product.n.extents, product.k.extents, product.fused[0].formula.code.size(),
-                     product.fused[1].formula.code.size(), product.fused[2].formula.code.size(),
-                     product.m.c, product.n.c)
-                    .c_str()),
-        std::fflush(stdout);  // X
   if (how == Route::Kernel::library) {
     if (try_library(product)) return;
     how = is_matrix_times_vector(product) ? Route::Kernel::program : Route::Kernel::tiled;

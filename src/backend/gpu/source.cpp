@@ -35,7 +35,7 @@ void Source::coordinates(std::string_view name, const Shape& axes, std::string_v
     const std::int64_t axis = axes[i];
     const std::string quotient =
         wide_ || axis == 0 ? text("{} / {}n{}", rest, name, axis)
-              : text("quotient({0}, {1}magic{2}, {1}shift{2})", rest, name, axis);
+                           : text("quotient({0}, {1}magic{2}, {1}shift{2})", rest, name, axis);
     line("const idx {}q{} = {};", name, axis, quotient);
     line("const idx {0}c{1} = {2} - {0}q{1} * {0}n{1};", name, axis, rest);
     line("{} = {}q{};", rest, name, axis);
@@ -52,7 +52,7 @@ std::string Source::finish(const Dialect& dialect, const Arguments& arguments, i
   std::string kernel;
   for (const std::string& array : shared_) kernel += array;
   const Signature signature{arguments.parameters(), arguments.bytes().size(), threads,
-                            arguments.addresses(), occupancy_};
+                            arguments.addresses(), resident_blocks_};
   kernel += dialect.begin_kernel(signature) + body_ + "}\n";
   std::string code = text("{}#define idx {}\n{}{}", dialect.header, wide_ ? "i64" : "i32",
                           dialect.prelude.needed_by(kernel), kernel);

@@ -19,7 +19,8 @@ class Source {
   explicit Source(bool wide) : wide_(wide) {}
 
   bool is_wide() const { return wide_; }
-  void ask_for(Occupancy occupancy) { occupancy_ = occupancy; }
+  /// See `Signature::resident_blocks`.
+  void expect_resident(int blocks) { resident_blocks_ = blocks; }
 
   template <class... Args>
   void line(FormatFor<Args...> format, const Args&... args) {
@@ -51,7 +52,7 @@ class Source {
   void append(std::string_view line);
 
   bool wide_;
-  Occupancy occupancy_;
+  int resident_blocks_ = 0;
   std::set<std::string> shared_;
   std::string body_;
   int depth_ = 1;

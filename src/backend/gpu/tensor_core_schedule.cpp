@@ -3,8 +3,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdio>
-#include <cstdlib>
 #include <limits>
 #include <optional>
 
@@ -12,7 +10,6 @@
 #include "backend/gpu/product_tensor.h"
 #include "base/arithmetic.h"
 #include "base/dtypes.h"
-#include "base/fail.h"  //X
 #include "kernel/summary.h"
 
 namespace plait::gpu {
@@ -96,7 +93,7 @@ double cycles_of(const Contraction& product, const ContractionSchedule& schedule
     const auto elements = static_cast<double>(
         std::min<std::int64_t>(side.tile, (i == 0 ? product.m : product.n).size()) *
         schedule.depth);
-    bytes += elements * size / (i == 1 && schedule.is_paired ? 2 : 1);
+    bytes += elements * size;
     if (!side.is_copied)
       unpacking += side.tile * schedule.depth *
                    (kernel::cost_of(product.fused[i].formula) + 3 + 12.0 / side.pack);
@@ -156,14 +153,10 @@ std::optional<ContractionSchedule> fitted(const Contraction& product, const Limi
       return std::nullopt;
     for (int i = 0; i < 2; ++i)
       schedule.sides[i].is_bulk = limits.units.make_map != nullptr &&
-                                  as_bulk_matrices(product, i, schedule.sides[i].along_k) &&
-                                  !std::getenv("X_NOBULK");
+                                  as_bulk_matrices(product, i, schedule.sides[i].along_k);
     // Threads that work out no addresses leave their registers to more that store.
     const bool is_all_bulk = a.is_bulk && b.is_bulk;
     schedule.storing_threads = (is_all_bulk ? 2 : 1) * kWarpgroupThreads;
-    schedule.is_paired = is_all_bulk && b.tile >= 2 * kBulkSide &&
-                         ceil_div(product.m.size(), a.tile) % 2 == 0 &&
-                         limits.units.processors % 2 == 0 && !std::getenv("X_NOPAIR");
     schedule.threads += kWarpgroupThreads + schedule.storing_threads;
   }
 
@@ -225,29 +218,16 @@ void tile_for_tensor_cores(const Contraction& product, const Limits& limits,
       kScatteredCost * ProductTensor(product, 2, product.result_dtype(), &Contraction::n, pack)
                            .scattered_arrays();
   double least = std::numeric_limits<double>::infinity();
-  std::vector<Candidate> candidates(kCandidates.begin(), kCandidates.end());  // X
-  int forced = 0;                                                             // X
-  if (const char* x = std::getenv("X_TILE"); x && *x) {
-    Candidate c;
-    int w;
-    std::sscanf(x, "%d,%d,%d,%d,%d,%d,%d,%d,%d,%d", &w, &c.tile[0], &c.tile[1], &c.own[0],
-                &c.own[1], &c.depth_bytes, &c.stages, &c.lag, &c.resident, &forced);
-    c.unit = Unit(w);
-    if (fitted(product, limits, given, c))
-      candidates = {c};
-    else
-      fail<DeviceError>("unfit");
-  }  // X
-  for (const Candidate& candidate : candidates) {
+  for (const Candidate& candidate : kCandidates) {
     std::optional<ContractionSchedule> trial = fitted(product, limits, given, candidate);
     if (!trial) continue;
     const std::int64_t to_fill =
         std::int64_t{processors} * trial->resident / trial->count_tiles(product);
     for (const std::int64_t parts :
          {std::int64_t{1}, std::min(to_fill, product.k.size() / kLeastPartDepth)}) {
-      trial->split(product, forced ? forced : parts);  // X
+      trial->split(product, parts);
       // Loads by threads take the shared memory's time from the unit.
-      const double cycles = (trial->sides[0].is_bulk && trial->sides[1].is_bulk ? 0.92 : 1) *
+      const double cycles = (trial->sides[0].is_bulk && trial->sides[1].is_bulk ? 0.86 : 1) *
                             cycles_of(product, *trial, processors, epilogue_cost);
       if (cycles >= least || !try_sharing(product, limits, *trial)) continue;
       least = cycles;
@@ -256,15 +236,6 @@ void tile_for_tensor_cores(const Contraction& product, const Limits& limits,
   }
   if (schedule.is_specialised)
     schedule.blocks = std::min<std::int64_t>(schedule.blocks, processors);
-  if (std::getenv("X_SHOW"))
-    std::printf(
-        "[%ld %ld %ld %ld] unit %d tile %dx%d depth %d stages %d parts %ld packs %d %d cycles "
-        "%.0f\n",
-        product.batch.size(), product.m.size(), product.n.size(), product.k.size(),
-        schedule.unit.m + schedule.is_specialised, schedule.sides[0].tile, schedule.sides[1].tile,
-        schedule.depth, schedule.stages, schedule.parts, schedule.sides[0].pack,
-        schedule.sides[1].pack, least),
-        std::fflush(stdout);  // X
 }
 
 }  // namespace plait::gpu
