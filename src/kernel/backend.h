@@ -14,6 +14,7 @@
 #include "base/fail.h"
 #include "base/function_ref.h"
 #include "base/immortal.h"
+#include "kernel/attention.h"
 #include "kernel/contraction.h"
 #include "kernel/factorisation.h"
 #include "kernel/fourier.h"
@@ -25,7 +26,8 @@
 
 namespace plait::kernel {
 
-using AnyKernel = std::variant<Program, Contraction, Scatter, Scan, Sort, Factorisation, Fourier>;
+using AnyKernel =
+    std::variant<Program, Contraction, Attention, Scatter, Scan, Sort, Factorisation, Fourier>;
 
 /// Whether it is left to a library, which may wait for the device and so cannot be recorded.
 inline bool is_extra(const AnyKernel& kernel) {
@@ -77,6 +79,7 @@ class Backend : Pinned {
 
   virtual void run(const Program& program, Workspace workspace) = 0;
   virtual void run(const Contraction& contraction, Workspace workspace) = 0;
+  virtual void run(const Attention& attention, Workspace workspace) = 0;
   virtual void run(const Scatter& scatter, Workspace workspace) = 0;
   virtual void run(const Scan& scan, Workspace workspace) = 0;
   virtual void run(const Sort& sort, Workspace workspace) = 0;

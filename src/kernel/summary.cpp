@@ -84,6 +84,21 @@ std::int64_t bytes_written(const Contraction& contraction) {
   return contraction.batch.size() * contraction.m.size() * contraction.n.size() * each;
 }
 
+double operations_of(const Attention& attention) {
+  std::int64_t each = 2 * attention.width + cost_of(attention.formula);
+  for (const Attention::Dot& dot : attention.dots) each += 2 * dot.depth;
+  return static_cast<double>(attention.formula.rows()) *
+         static_cast<double>(attention.formula.row_length()) * static_cast<double>(each);
+}
+
+std::int64_t bytes_written(const Attention& attention) {
+  const auto bytes_of = [&](const Attention::Vectors& vectors, std::int64_t length) {
+    return distinct_bytes(attention.formula, attention.operand(vectors)) * length;
+  };
+  return bytes_of(attention.result, attention.width) +
+         (attention.normalises ? bytes_of(attention.statistics, 2) : 0);
+}
+
 std::int64_t bytes_written(const Scatter& scatter) {
   return scatter.count * element_count(scatter.rest.shape) * itemsize(scatter.dtype);
 }
@@ -157,6 +172,30 @@ std::string describe(const Contraction& contraction) {
                2 * static_cast<double>(batch * m * n) * static_cast<double>(k)) +
          list_fused(contraction.fused[0], "a") + list_fused(contraction.fused[1], "b") +
          list_fused(contraction.fused[2], "product");
+}
+
+std::string describe(const Attention& attention) {
+  const Program& formula = attention.formula;
+  std::int64_t read =
+      distinct_bytes(formula, attention.operand(attention.values)) * attention.width;
+  std::string listing;
+  for (std::size_t i = 0; i < formula.code.size(); ++i) {
+    const Instruction& each = formula.code[i];
+    const Attention::Dot* dot = attention.dot_at(each);
+    listing += dot != nullptr ? text("  %{} = dot product of {}\n", i, dot->depth)
+                              : list_instruction(formula, i);
+    if (dot != nullptr) {
+      for (const Attention::Vectors& vectors : {dot->query, dot->key})
+        read += distinct_bytes(formula, attention.operand(vectors)) * dot->depth;
+    } else if (each.op == Op::load) {
+      read += distinct_bytes(formula, formula.operands[each.slot()]);
+    }
+  }
+  return text("attention of {} with batch {}, {} queries, {} keys, width {}: ", attention.dtype(),
+              attention.batch(), attention.queries(), formula.row_length(), attention.width) +
+         costs(read, bytes_written(attention), operations_of(attention)) + listing +
+         text("  weight = {}%{}{}\n", attention.normalises ? "softmax of " : "", attention.score,
+              attention.factor ? text(", times %{}", *attention.factor) : "");
 }
 
 std::string describe(const Scatter& scatter) {

@@ -105,6 +105,7 @@ struct Binding {
       program.operands[i].offset = arrays[i].offset;
     }
   }
+  void operator()(kernel::Attention& attention) const { (*this)(attention.formula); }
   void operator()(kernel::Contraction& product) const {
     product.a = arrays[0];
     product.b = arrays[1];
@@ -190,6 +191,8 @@ void bind(kernel::AnyKernel& kernel, std::span<const Origin> arrays) {
 
 std::uint64_t& scalar_at(kernel::AnyKernel& kernel, std::size_t position) {
   if (auto* program = std::get_if<kernel::Program>(&kernel)) return program->scalars[position];
+  if (auto* attention = std::get_if<kernel::Attention>(&kernel))
+    return attention->formula.scalars[position];
   auto* fused = std::get<kernel::Contraction>(kernel).fused.begin();
   for (; position >= fused->formula.scalars.size(); ++fused)
     position -= fused->formula.scalars.size();

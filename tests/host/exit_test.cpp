@@ -20,6 +20,7 @@ struct BusyBackend final : kernel::Backend {
   void run(const kernel::Program& /*kernel*/, Workspace /*workspace*/) override {}
   void run(const kernel::Contraction& /*kernel*/, Workspace /*workspace*/) override {}
   void run(const kernel::Scatter& /*kernel*/, Workspace /*workspace*/) override {}
+  void run(const kernel::Attention& /*kernel*/, Workspace /*workspace*/) override {}
   void run(const kernel::Scan& /*kernel*/, Workspace /*workspace*/) override {}
   void run(const kernel::Sort& /*kernel*/, Workspace /*workspace*/) override {}
   void synchronize() override { is_busy = false; }

@@ -89,6 +89,7 @@ class CpuBackend final : public kernel::Backend {
   void run(const kernel::Scatter& kernel, kernel::Workspace workspace) override {
     scatter(kernel, workspace);
   }
+  void run(const kernel::Attention& /*kernel*/, kernel::Workspace /*workspace*/) override {}
   void run(const kernel::Scan& kernel, kernel::Workspace /*workspace*/) override { scan(kernel); }
   void run(const kernel::Sort& kernel, kernel::Workspace workspace) override {
     sort(kernel, workspace);

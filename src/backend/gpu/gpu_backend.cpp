@@ -114,6 +114,8 @@ void GpuBackend::multiply(const kernel::Contraction& product, Route::Kernel how,
   if (const auto sum = kernel.sum_of_parts()) run(*sum, workspace);
 }
 
+void GpuBackend::run(const kernel::Attention& /*attention*/, kernel::Workspace /*workspace*/) {}
+
 void GpuBackend::scatter_add(kernel::Scatter scatter, kernel::Workspace workspace) {
   const std::int64_t bytes = scatter.count * itemsize(limits_.index_dtype);
   const kernel::Sort sort{.dtype = limits_.index_dtype,

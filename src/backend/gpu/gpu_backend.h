@@ -48,6 +48,7 @@ class GpuBackend : public kernel::Backend {
  public:
   void run(const kernel::Program& program, kernel::Workspace workspace) final;
   void run(const kernel::Contraction& product, kernel::Workspace workspace) override;
+  void run(const kernel::Attention& attention, kernel::Workspace workspace) final;
   void run(const kernel::Scatter& scatter, kernel::Workspace workspace) final;
   void run(const kernel::Scan& scan, kernel::Workspace workspace) final;
   void run(const kernel::Sort& sort, kernel::Workspace workspace) final;

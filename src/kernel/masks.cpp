@@ -1,0 +1,164 @@
+#include "kernel/masks.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "base/dtypes.h"
+
+namespace plait::kernel {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// In additions. A dearer mask, such as a random one, is unlikely to hide whole blocks.
+constexpr int kMaxMaskCost = 56;
+
+/// What a value is wherever a mask hides, if that is certain.
+using Known = std::optional<double>;
+
+Known scalar_of(const Program& program, const Instruction& instruction) {
+  const std::uint64_t bits = program.scalars[instruction.slot()];
+  if (instruction.dtype == float64) return std::bit_cast<double>(bits);
+  if (is_floating(instruction.dtype)) return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+  return instruction.dtype == bool_ ? Known((bits & 1U) != 0) : std::nullopt;
+}
+
+/// Only zeros and infinities are followed through arithmetic, since they alone are never rounded.
+Known arithmetic(Op op, Known a, Known b, bool zero_wins) {
+  const auto is_ordinary = [](Known x) { return x && std::isfinite(*x) && *x != 0; };
+  const auto is_extreme = [](Known x) { return x && (*x == 0 || std::isinf(*x)); };
+  switch (op) {
+    case Op::add:
+      if (a == 0 && b == 0) return 0;
+      return a == -kInfinity || b == -kInfinity ? Known(-kInfinity) : std::nullopt;
+    case Op::subtract: return a == -kInfinity || (a == 0 && b == 0) ? a : std::nullopt;
+    case Op::minimum: return a == -kInfinity ? a : std::nullopt;
+    case Op::multiply:
+      if (zero_wins && (a == 0 || b == 0)) return 0;
+      if (is_ordinary(a)) std::swap(a, b);
+      [[fallthrough]];
+    case Op::divide:
+      return is_extreme(a) && is_ordinary(b) ? Known(*b < 0 ? -*a : *a) : std::nullopt;
+    default: return std::nullopt;
+  }
+}
+
+Known fold(const Attention& attention, const Instruction& each, std::span<const Known> known) {
+  if (each.op == Op::scalar) return scalar_of(attention.formula, each);
+  const auto input = [&](std::size_t i) {
+    return i < each.inputs().size() ? known[each.args[i]] : std::nullopt;
+  };
+  const Known a = input(0);
+  const Known b = input(1);
+  if (each.op == Op::where) {
+    if (a) return input(*a != 0 ? 1 : 2);
+    return b == input(2) ? b : std::nullopt;
+  }
+  if (each.op == Op::equal) return a && b ? Known(*a == *b) : std::nullopt;
+  if (each.op == Op::not_equal) return a && b ? Known(*a != *b) : std::nullopt;
+  if (each.dtype == bool_ && (each.op == Op::bitwise_or || each.op == Op::bitwise_and)) {
+    const double wins = each.op == Op::bitwise_or ? 1 : 0;
+    return a == wins || b == wins ? Known(wins) : std::nullopt;
+  }
+  if (!is_floating(each.dtype)) return std::nullopt;
+  if (each.op == Op::cast) return a == 0 || a == -kInfinity ? a : std::nullopt;
+  if (each.op == Op::exp) return a == -kInfinity ? Known(0) : std::nullopt;
+  if (each.op == Op::negative) return a ? Known(-*a) : std::nullopt;
+  return arithmetic(each.op, a, b, attention.zero_wins);
+}
+
+bool hides(const Attention& attention, Mask mask) {
+  using enum Mask::Hiding;
+  std::vector<Known> known;
+  for (const Instruction& each : attention.formula.code) {
+    known.push_back(known.size() != mask.value         ? fold(attention, each, known)
+                    : mask.hiding == is_minus_infinity ? -kInfinity
+                    : mask.hiding == is_true           ? 1
+                                                       : 0);
+  }
+  return known[attention.score] == (attention.normalises ? -kInfinity : 0);
+}
+
+/// One that differs for each of a batch is looked at as often as the weights are computed, which
+/// pays only if it has a say in each pair.
+bool is_worth_looking_at(const Attention& attention, Value value) {
+  const Program& formula = attention.formula;
+  const std::vector<bool> is_needed = needed_for(formula, {&value, 1});
+  Shape varies = Shape::filled(formula.rank(), 0);
+  int cost = 0;
+  for (std::size_t i = 0; i < formula.code.size(); ++i) {
+    const Instruction& each = formula.code[i];
+    if (!is_needed[i]) continue;
+    cost += info(each.op).cost;
+    // A float that is worked out is a bias.
+    if (is_floating(formula.code[value].dtype) && is_floating(each.dtype) &&
+        info(each.op).arity == 2)
+      return false;
+    for (int axis = 0; has_operand(each.op) && axis < formula.rank(); ++axis)
+      varies[axis] |= formula.operands[each.slot()].strides[axis];
+  }
+  const Shape in_batch = sub_shape(varies, 0, attention.query_axis());
+  const bool is_shared = in_batch.empty() || std::ranges::count(in_batch, 0) > 0;
+  const int sides = (varies[attention.query_axis()] != 0 ? 1 : 0) + (varies.back() != 0 ? 1 : 0);
+  return cost <= kMaxMaskCost && sides >= (is_shared ? 1 : 2);
+}
+
+}  // namespace
+
+std::vector<Mask> find_masks(const Attention& attention) {
+  using enum Mask::Hiding;
+  const std::vector<Instruction>& code = attention.formula.code;
+  std::vector<bool> follows_dot;
+  std::vector<bool> meets_dot(code.size());
+  for (const Instruction& each : code) {
+    follows_dot.push_back(
+        attention.dot_at(each) != nullptr ||
+        std::ranges::any_of(each.inputs(), [&](Value v) { return follows_dot[v]; }));
+    for (const Value input : each.inputs())
+      meets_dot[input] = meets_dot[input] || follows_dot.back();
+  }
+  std::vector<Mask> masks;
+  for (Value value = 0; value < code.size(); ++value) {
+    if (follows_dot[value] || !meets_dot[value] || code[value].op == Op::scalar) continue;
+    for (const Mask::Hiding hiding : {is_false, is_true, is_minus_infinity}) {
+      const DType dtype = code[value].dtype;
+      if ((hiding == is_minus_infinity ? is_floating(dtype) : dtype == bool_) &&
+          hides(attention, {value, hiding}) && is_worth_looking_at(attention, value)) {
+        masks.push_back({value, hiding});
+        break;
+      }
+    }
+  }
+  return masks;
+}
+
+std::vector<bool> needed_for(const Program& program, std::span<const Value> results) {
+  std::vector<bool> is_needed(program.code.size());
+  for (const Value value : results) is_needed[value] = true;
+  for (std::size_t i = program.code.size(); i-- > 0;) {
+    for (const Value input : program.code[i].inputs())
+      is_needed[input] = is_needed[input] || is_needed[i];
+  }
+  return is_needed;
+}
+
+Program finiteness_test(const Attention& attention, const Attention::Vectors& vectors,
+                        std::int64_t length, Operand flag) {
+  Operand source = attention.operand(vectors);
+  Layout all = attention.formula.layout_of(source);
+  all.append(length, vectors.step);
+  all = without_broadcast(all);
+  source.strides = all.strides;
+  flag.strides = Strides::filled(all.rank(), 0);
+  Program test{.extents = all.shape};
+  const Value x = test.emit(Op::load, source.dtype, {test.add(source)});
+  const Value zero = test.emit(Op::subtract, compute_type(source.dtype), {x, x});
+  const Value is_finite = test.emit(Op::equal, bool_, {zero, zero});
+  test.stores.push_back({test.emit(Op::min, bool_, {is_finite}), test.add(std::move(flag))});
+  normalise(test, Shape::filled(all.rank(), 1));
+  return test;
+}
+
+}  // namespace plait::kernel
