@@ -6,7 +6,6 @@
 
 #include "base/dtypes.h"
 #include "base/fail.h"
-#include "ops/sliding.h"
 #include "ops/zero_gradients.h"
 #include "plait/autograd.h"
 #include "plait/creation.h"
@@ -21,7 +20,6 @@
 namespace plait::autograd {
 namespace {
 
-using graph::ContractionAxis;
 using kernel::Op;
 using tape::Visit;
 
@@ -54,66 +52,6 @@ Tensor carried_back(Tensor s, const Tensor& x) {
     factor = factor * ahead(factor, distance);
   }
   return s;
-}
-
-/// The product of a gradient and the other operand, which gives the gradient of `operand`.
-Tensor product_with_partner(const tape::Contract& form, int operand, Shape shape, Tensor g,
-                            Tensor partner) {
-  graph::ContractionForm given{form.axes, form.rank,        form.may_copy,
-                               false,     form.allows_tf32, form.slides};
-  if (!form.slides.empty()) {
-    return (operand == 0 ? sliding_by_a : sliding_by_b)("backward", given, std::move(g),
-                                                        std::move(partner), shape);
-  }
-  const auto own = operand == 0 ? &ContractionAxis::a : &ContractionAxis::b;
-  const auto other = operand == 0 ? &ContractionAxis::b : &ContractionAxis::a;
-  std::vector<ContractionAxis> kept(shape.size(), {-1, -1});
-  std::vector<ContractionAxis> summed;
-  for (int i = 0; i < std::ssize(form.axes); ++i) {
-    const ContractionAxis axis{i < form.rank ? i : -1, form.axes[i].*other};
-    const int position = form.axes[i].*own;
-    if (axis.a < 0 && axis.b < 0) continue;
-    if (position >= 0 && shape[position] != 1) {
-      kept[position] = axis;
-    } else {
-      summed.push_back(axis);
-    }
-  }
-  std::vector<ContractionAxis> axes;
-  for (int position = 0; position < shape.size(); ++position) {
-    const ContractionAxis axis = kept[position];
-    const bool is_absent = axis.a < 0 && axis.b < 0;
-    shape[position] = is_absent ? 1 : axis.extent(g.shape(), partner.shape());
-    if (!is_absent) axes.push_back(axis);
-  }
-  given.rank = static_cast<int>(axes.size());
-  axes.insert(axes.end(), summed.begin(), summed.end());
-  given.axes = axes;
-  return reshape(primitive::contract("backward", std::move(g), std::move(partner), given), shape);
-}
-
-Tensor operand_gradient(const tape::Contract& form, const Visit& visit, int operand) {
-  const Tensor& partner = visit.saved[1 - operand];
-  const DType dtype = visit.step->gradient_dtype();
-  // bfloat16 is as fast as float16, and has the range that gradients need.
-  const DType narrow = dtype == visit.step->dtype ? dtype : bfloat16;
-  const auto product = [&](Tensor g, Tensor factor) {
-    return product_with_partner(form, operand, visit.input_shape(operand),
-                                astype(std::move(g), narrow), astype(std::move(factor), narrow));
-  };
-  const Tensor& g = visit.gradient();
-  if (form.rank == 0 && partner.size() == element_count(visit.input_shape(operand)) &&
-      narrow == dtype) {
-    // That of a dot product is a multiplication, in which a zero on either side wins.
-    const Tensor slope = product(ones_like(g), conj(partner));
-    return zero_where((g == 0) | (slope == 0), g * slope);
-  }
-  Tensor plain = product(g, conj(partner));
-  if (visit.has_finite_operands) return plain;
-  // What is not finite counts only where it meets a gradient other than zero.
-  const Tensor is_finite = isfinite(partner);
-  return where(product(g != 0, !is_finite) != 0, std::move(plain),
-               product(g, where(is_finite, conj(partner), 0)));
 }
 
 Tensors custom_gradients(const Derivative& derivative, const Visit& visit) {
@@ -201,14 +139,14 @@ struct Rules {
   Tensors operator()(tape::Gather /*rule*/) const { return {gather_derivative(visit)}; }
   Tensors operator()(const tape::Scatter& rule) const { return scatter_derivative(rule, visit); }
 
-  Tensors operator()(const tape::Contract& rule) const {
-    Tensors gradients(2);
-    // The second is usually the smaller, and once it is done the first operand can go.
-    for (const int operand : {1, 0}) {
-      if (visit.wanted[operand]) gradients[operand] = operand_gradient(rule, visit, operand);
-      visit.saved[1 - operand] = {};
-    }
-    return gradients;
+  Tensors operator()(const tape::Contract& rule) const { return product_derivative(rule, visit); }
+  Tensors operator()(const tape::Attend& rule) const { return attention_derivative(rule, visit); }
+
+  Tensors operator()(const tape::Softmax& rule) const {
+    const DType wide = compute_type(visit.saved[0].dtype());
+    const Tensor g = astype(gradient(), wide);
+    const Tensor y = astype(visit.saved[0], wide);
+    return {chained(g - sum(chained(g, y), rule.axes, keepdims), y)};
   }
 
   Tensors operator()(tape::Scan rule) const {

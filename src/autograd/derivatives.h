@@ -23,6 +23,8 @@ Tensor root_zeros(kernel::Op op, const tape::Visit& visit, int input,
 
 // The cases that have files of their own.
 Tensors map_derivative(kernel::Op op, tape::Visit& visit);
+Tensors product_derivative(const tape::Contract& form, tape::Visit& visit);
+Tensors attention_derivative(const tape::Attend& rule, const tape::Visit& visit);
 Tensor gather_derivative(const tape::Visit& visit);
 Tensors scatter_derivative(const tape::Scatter& scatter, tape::Visit& visit);
 

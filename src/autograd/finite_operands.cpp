@@ -58,8 +58,8 @@ bool may_mask(Step& step) {
   if (is_any_of<tape::View>(step))
     return element_count(step.shape) < element_count(step.inputs[0]->shape);
   if (is_any_of<tape::Contract>(step)) return has_constant;
-  return is_any_of<tape::Write, tape::Gather, tape::Take, tape::Scatter, tape::Constant,
-                   tape::Port>(step);
+  return is_any_of<tape::Write, tape::Gather, tape::Take, tape::Scatter, tape::Constant, tape::Port,
+                   tape::Attend>(step);
 }
 
 std::vector<bool> have_finite_operands(std::span<Step* const> products) {
@@ -71,7 +71,9 @@ std::vector<bool> have_finite_operands(std::span<Step* const> products) {
     if (!questions.empty() && (step->dropped_by() || step->device != products[0]->device)) break;
     questions.emplace_back();
     for (const Tensor& x : step->saved_values()) {
-      if (!x.has_value() || x.size() == 0 || is_parameter(x)) continue;
+      if (!x.has_value() || x.size() == 0 || is_parameter(x) ||
+          (std::get<tape::Contract>(step->rule).has_pairs && primitive::is_pairwise(x)))
+        continue;
       const auto [entry, is_new] = answer_of.try_emplace(node_of(x).get(), answers.size());
       if (is_new) answers.push_back(is_all_finite(x));
       questions.back().push_back(entry->second);

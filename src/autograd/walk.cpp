@@ -15,6 +15,7 @@
 #include "plait/creation.h"
 #include "plait/evaluation.h"
 #include "plait/manipulation.h"
+#include "tensor/primitives.h"
 #include "tensor/promotion.h"
 
 namespace plait::autograd {
@@ -113,7 +114,9 @@ void Walk::find_masked_products() {
   };
   if (std::ranges::none_of(order_, is_product)) return;
   for (Stop* stop : order_) {
-    if (stop->is_masked && is_product(stop)) masked_products_.push_back(stop->step.get());
+    if (stop->is_masked && is_product(stop) &&
+        !std::get<tape::Contract>(stop->step->rule).has_pairs)
+      masked_products_.push_back(stop->step.get());
     for (const History& step : stop->step->inputs) {
       Stop* input = wanted_stop(step);
       if (input != nullptr && !input->is_masked)
@@ -122,8 +125,11 @@ void Walk::find_masked_products() {
   }
 }
 
-bool Walk::has_finite_operands(Stop& stop) {
+bool Walk::has_finite_operands(Stop& stop, const Tensor& gradient) {
   if (!stop.is_masked) return true;
+  // In a sum over pairs a zero wins as it is.
+  if (std::get<tape::Contract>(stop.step->rule).has_pairs)
+    return primitive::is_pairwise(gradient) || have_finite_operands(std::array{stop.step.get()})[0];
   if (!stop.has_finite_operands) {
     // Those before it got no gradient, and are gone.
     while (masked_products_[next_product_] != stop.step.get()) ++next_product_;
@@ -205,7 +211,7 @@ void Walk::pass(Stop& stop, bool releases) {
   }
   if (step.saves_output) visit.saved.back() = tape::with_history(visit.saved.back(), stop.step);
   const bool is_product = std::holds_alternative<tape::Contract>(step.rule);
-  if (is_product) visit.has_finite_operands = has_finite_operands(stop);
+  if (is_product) visit.has_finite_operands = has_finite_operands(stop, visit.gradient());
   for (Tensor& x : visit.saved) {
     if (step.widens_float16 && x.has_value() && x.dtype() == float16)
       x = astype(std::move(x), float32);

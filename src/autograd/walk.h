@@ -55,7 +55,7 @@ class Walk {
   Stop* wanted_stop(const tape::History& step);
   bool follows_root(const tape::Step& reader, std::size_t input);
   void find_masked_products();
-  bool has_finite_operands(Stop& stop);
+  bool has_finite_operands(Stop& stop, const Tensor& gradient);
   void start_queues() const;
   void pass(Stop& stop, bool releases);
   void pass_root_zeros(Stop& stop, tape::Visit& visit);

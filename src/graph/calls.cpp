@@ -24,7 +24,8 @@ Ref in_order(Ref node) {
   return node->kind == Kind::constant || is_scattered ? copy(std::move(node)) : std::move(node);
 }
 
-/// Null inputs are left out.
+}  // namespace
+
 Ref record_call(planner::Call call, DType dtype, const Shape& shape,
                 std::initializer_list<Node*> inputs) {
   Graph& graph = *(*inputs.begin())->graph;
@@ -46,46 +47,10 @@ Ref record_result(Node& call, int port, DType dtype, const Shape& shape) {
   return node;
 }
 
-}  // namespace
-
 Ref make_call(Graph& graph, planner::Call call, DType dtype, const Shape& shape) {
   Ref node = graph.make(Kind::call, dtype, shape);
   node->call = std::make_unique<planner::Call>(std::move(call));
   return node;
-}
-
-Ref contract(Ref a, Ref b, const ContractionForm& form, const Shape& shape) {
-  const Lock lock(a);
-  std::array operands{std::move(a), std::move(b)};
-  const DType dtype = form.is_unrounded ? compute_type(operands[0]->dtype) : operands[0]->dtype;
-  if (operands[0]->size == 0 || operands[1]->size == 0 || element_count(shape) == 0) {
-    Ref zeros = constant(*operands[0]->graph, dtype, shape, 0);
-    for (const Ref& operand : operands) inherit(*zeros, *operand);
-    return zeros;
-  }
-  planner::Contract product{.slides = {form.slides.begin(), form.slides.end()},
-                            .may_copy = form.may_copy,
-                            .allows_tf32 = form.allows_tf32 && operands[0]->dtype == float32};
-  for (const ContractionAxis axis : form.axes) {
-    product.in_a.push_back(axis.a);
-    product.in_b.push_back(axis.b);
-  }
-  // The planner leaves out such a copy if what it copies turns out to lie well.
-  for (Ref& operand : operands) {
-    if (!form.slides.empty() && (operand->is_pending() || !planner::suits_sliding(operand->layout)))
-      operand = copy(std::move(operand));
-  }
-  double operations = 2 * static_cast<double>(element_count(shape));
-  for (const std::int64_t extent :
-       product.summed_extents(operands[0]->shape(), operands[1]->shape(), form.rank))
-    operations *= static_cast<double>(extent);
-  Ref result =
-      record_call(std::move(product), dtype, shape, {operands[0].get(), operands[1].get()});
-  mix_fingerprint(*result, std::as_bytes(form.axes));
-  mix_fingerprint(*result, std::as_bytes(form.slides));
-  operands = {};
-  queue_call(*result, operations);
-  return result;
 }
 
 Ref scan(kernel::Op op, Ref source, int axis) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <array>
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -19,6 +20,11 @@ using planner::Slide;
 /// A pending call with no inputs yet.
 Ref make_call(Graph& graph, planner::Call call, DType dtype, const Shape& shape);
 
+/// Null inputs are left out. The lock must be held, as for the next.
+Ref record_call(planner::Call call, DType dtype, const Shape& shape,
+                std::initializer_list<Node*> inputs);
+Ref record_result(Node& call, int port, DType dtype, const Shape& shape);
+
 struct ContractionForm {
   std::span<const ContractionAxis> axes;  // The result's, and then those that are summed.
   int rank;                               // The result's.
@@ -26,8 +32,22 @@ struct ContractionForm {
   bool is_unrounded = false;              // Whether 16-bit floats give their float32 sums.
   bool allows_tf32 = false;
   std::span<const Slide> slides = {};
+  bool makes_pairs = false;  // Whether the result counts as pairs (graph/pairs.h) at any size.
+  bool zero_wins = false;    // See kernel::Attention. Other kernels ignore it.
 };
+
+/// A result that is pairs joins no queue. If an operand is pairs, it is computed in passing.
 Ref contract(Ref a, Ref b, const ContractionForm& form, const Shape& shape);
+
+/// Whether either would be so.
+bool has_pairs(const Ref& a, const Ref& b, const ContractionForm& form);
+
+/// The product of `softmax(scores) * factor` with `values`, and if they are wanted the statistics
+/// of kernel::Attention, in place of the scores' last axis. The factor may be null. The caller
+/// queues the result, once it has dropped what it need not hold.
+std::array<Ref, 2> attend(const Ref& scores, const Ref& factor, const Ref& values,
+                          const ContractionForm& form, const Shape& shape, bool with_statistics);
+void queue_attention(const Ref& result);
 
 /// Running sums or products along an axis.
 Ref scan(kernel::Op op, Ref source, int axis);

@@ -1,6 +1,7 @@
 #include "graph/capture.h"
 
 #include "graph/graph.h"
+#include "graph/pairs.h"
 
 namespace plait::graph {
 namespace {
@@ -28,6 +29,7 @@ void add_value(planner::Request& request, const Node& node, const Destination* d
     value.port = node.port;
     value.axes = node.axes;
     value.is_held_by_user = node.is_held_by_user();
+    value.is_pairwise = is_pairwise(node);
     value.is_saved = node.saves > 0;
     value.is_recomputed = node.is_recomputed;
     value.has_outside_views_or_calls = value.has_outside_readers && has_outside_view_or_call(node);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/evaluator.h"
+#include "graph/pairs.h"
 #include "plait/error.h"
 #include "runtime/counters.h"
 
@@ -103,8 +104,9 @@ std::vector<kernel::AnyKernel> planned_kernels(Node& node) {
   Capture capture;
   capture.describe(roots, nullptr);
   // In the order of the queue.
-  std::ranges::copy_if(capture.nodes, std::back_inserter(roots),
-                       [&](const Node* each) { return each->kind == Kind::call && each != &node; });
+  std::ranges::copy_if(capture.nodes, std::back_inserter(roots), [&](const Node* each) {
+    return each->kind == Kind::call && !is_pairwise(*each) && each != &node;
+  });
   std::ranges::sort(roots, {}, &Node::serial);
   capture.describe(roots, nullptr);
   std::vector<kernel::AnyKernel> kernels;

@@ -24,6 +24,13 @@ struct Storage;
 
 using planner::Kind;
 
+/// What a pending value's elements follow from, but for operands that are much smaller than it.
+enum class Source : std::uint8_t {
+  memory,
+  positions,  // As a random draw's do.
+  pairs,      // See graph/pairs.h.
+};
+
 /// One use of a node by a pending one.
 struct Edge {
   Node* source;
@@ -63,6 +70,7 @@ struct Node : Pinned {
   std::uint8_t arity = 0;
   std::uint8_t axis = 0;
   std::uint8_t port = 0;
+  Source source = kind == Kind::iota ? Source::positions : Source::memory;
   bool leased = false;  // Whether its memory is being read without the lock, and so must stay put.
   bool is_recomputed = false;  // Whether a kernel has left it pending for the derivatives.
 

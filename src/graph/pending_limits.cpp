@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "graph/evaluate.h"
+#include "graph/pairs.h"
 #include "plait/error.h"
 #include "planner/costs.h"
 
@@ -126,7 +127,7 @@ void relieve_memory(Graph& graph) {
   std::vector<Node*> readers = find_readers(sources, nullptr, [](const Node&) { return true; });
   // Storing these would free nothing.
   std::erase_if(readers, [](const Node* node) {
-    return node->is_recomputed || planner::is_expanding(*node);
+    return node->is_recomputed || is_pairwise(*node) || planner::is_expanding(*node);
   });
   try {
     evaluate(readers);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/evaluate.h"
+#include "graph/pairs.h"
 #include "plait/settings.h"
 #include "planner/costs.h"
 
@@ -33,6 +34,7 @@ void queue_call(Node& call, double operations) {
       !fusion_enabled() || bytes > std::min(device.memory / kLargeShare, device.max_allocation);
   for (const Edge& edge : call.inputs()) {
     const Node& input = *edge.source;
+    if (is_pairwise(input)) continue;
     bytes += (input.is_pending() ? input.size : planner::distinct_elements(input)) *
              itemsize(input.dtype);
     if (input.home == nullptr) continue;

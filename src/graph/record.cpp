@@ -7,6 +7,7 @@
 #include "base/dtypes.h"
 #include "base/fail.h"
 #include "graph/evaluate.h"
+#include "graph/pairs.h"
 #include "graph/pending_limits.h"
 #include "graph/queueing.h"
 #include "kernel/program.h"
@@ -101,6 +102,7 @@ Ref record(const Operation& operation, const Shape& shape, std::span<Ref> inputs
     Graph::add_input(*node, *input);
     graph.drop_handle(*input.take());
   }
+  note_source(*node);
   if (reads_shared_memory) graph.context().backend().follow_other_streams();
   if (fusion_enabled() && !reads_shared_memory) {
     limit_pending_ops(*node);
@@ -152,6 +154,7 @@ Ref view(Ref source, Relayout relayout) {
     node->pending = source->pending;
     if (input.uses > (source->kind == Kind::view ? 1 : 0)) node->pending.count = 0;
     Graph::add_input(*node, input);
+    note_source(*node);
   }
   // A parameter may outlive the call, and would look held until then.
   graph.drop_handle(*source.take());

@@ -13,6 +13,12 @@ inline bool is_shared(const Ref& handle) {
   return handle->home.load(std::memory_order_relaxed) == &handle;
 }
 
+/// Whether it is such memory's home, or a view of that.
+inline bool is_in_shared_memory(const Ref& node) {
+  const Lock lock(node);
+  return node->storage != nullptr && node->storage->sharers > 0;
+}
+
 /// Makes `home`, which is stored, row-major and must not move, the home of its memory. It is so
 /// until each such call has been matched by `stop_sharing`, with any node on that memory.
 void start_sharing(Ref& home);

@@ -4,6 +4,21 @@
 
 namespace plait::kernel {
 
+DType Attention::widest_float() const {
+  const auto is_double = [&](const Dot& dot) { return operand(dot.key).dtype == float64; };
+  return dtype() == float64 || std::ranges::any_of(dots, is_double) ? float64 : float32;
+}
+
+std::optional<int> Attention::dot_with_values() const {
+  const Operand& own = operand(values);
+  const auto twin = std::ranges::find_if(dots, [&](const Dot& dot) {
+    const Operand& key = operand(dot.key);
+    return key.memory == own.memory && key.offset == own.offset && key.strides == own.strides &&
+           key.dtype == own.dtype && dot.key.step == values.step && dot.depth == width;
+  });
+  return twin == dots.end() ? std::nullopt : std::optional(static_cast<int>(twin - dots.begin()));
+}
+
 const Attention::Dot* Attention::dot_at(const Instruction& instruction) const {
   if (instruction.op != Op::load) return nullptr;
   const auto dot = std::ranges::find(dots, instruction.slot(), &Dot::operand);

@@ -46,14 +46,16 @@ struct Attention {
   Vectors result;  // In the values' dtype, or in float32.
   std::int64_t width = 1;
 
-  /// If there is a softmax, two results for each query, in the compute type: the highest score, and
-  /// one over the sum of `exp(score - highest)`. Both are zero if every score is minus infinity.
+  /// If its step is not zero, two results of the softmax for each query, in the compute type: the
+  /// highest score, and one over the sum of `exp(score - highest)`. Both are zero if every score is
+  /// minus infinity.
   Vectors statistics;
 
   /// Whether a term is zero if its weight or its value is, though the other be NaN or infinite. A
   /// query whose scores are all minus infinity then gives zeros, and otherwise NaN.
   bool zero_wins = false;
 
+  bool has_statistics() const { return statistics.step != 0; }
   int query_axis() const { return formula.outer_rank - 1; }
   std::int64_t queries() const { return formula.extents[query_axis()]; }
   std::int64_t batch() const { return formula.rows() / queries(); }
@@ -62,6 +64,10 @@ struct Attention {
 
   const Operand& operand(const Vectors& vectors) const { return formula.operands[vectors.operand]; }
   DType dtype() const { return operand(values).dtype; }
+  /// float32, unless the values or a dot are float64.
+  DType widest_float() const;
+  /// The number of a dot whose keys' vectors are the values themselves, if there is one.
+  std::optional<int> dot_with_values() const;
   /// Null unless the instruction loads one.
   const Dot* dot_at(const Instruction& instruction) const;
 };

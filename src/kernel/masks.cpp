@@ -15,63 +15,53 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// In additions. A dearer mask, such as a random one, is unlikely to hide whole blocks.
 constexpr int kMaxMaskCost = 56;
 
-/// What a value is wherever a mask hides, if that is certain.
-using Known = std::optional<double>;
+/// Stands for a value that is not certain wherever a mask hides.
+constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 
-Known scalar_of(const Program& program, const Instruction& instruction) {
+double scalar_of(const Program& program, const Instruction& instruction) {
   const std::uint64_t bits = program.scalars[instruction.slot()];
   if (instruction.dtype == float64) return std::bit_cast<double>(bits);
   if (is_floating(instruction.dtype)) return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
-  return instruction.dtype == bool_ ? Known((bits & 1U) != 0) : std::nullopt;
+  return instruction.dtype == bool_ ? static_cast<double>(bits & 1U) : kUnknown;
 }
 
 /// Only zeros and infinities are followed through arithmetic, since they alone are never rounded.
-Known arithmetic(Op op, Known a, Known b, bool zero_wins) {
-  const auto is_ordinary = [](Known x) { return x && std::isfinite(*x) && *x != 0; };
-  const auto is_extreme = [](Known x) { return x && (*x == 0 || std::isinf(*x)); };
+double arithmetic(Op op, double a, double b, bool zero_wins) {
+  const auto only_extreme = [](double x) { return x == 0 || std::isinf(x) ? x : kUnknown; };
   switch (op) {
-    case Op::add:
-      if (a == 0 && b == 0) return 0;
-      return a == -kInfinity || b == -kInfinity ? Known(-kInfinity) : std::nullopt;
-    case Op::subtract: return a == -kInfinity || (a == 0 && b == 0) ? a : std::nullopt;
-    case Op::minimum: return a == -kInfinity ? a : std::nullopt;
-    case Op::multiply:
-      if (zero_wins && (a == 0 || b == 0)) return 0;
-      if (is_ordinary(a)) std::swap(a, b);
-      [[fallthrough]];
-    case Op::divide:
-      return is_extreme(a) && is_ordinary(b) ? Known(*b < 0 ? -*a : *a) : std::nullopt;
-    default: return std::nullopt;
+    case Op::cast: return only_extreme(a);
+    case Op::negative: return -a;
+    case Op::exp: return a == -kInfinity ? 0 : kUnknown;
+    case Op::add: return a == -kInfinity || b == -kInfinity ? -kInfinity : only_extreme(a + b);
+    case Op::subtract: return a == -kInfinity ? a : only_extreme(a - b);
+    case Op::minimum: return a == -kInfinity ? a : kUnknown;
+    case Op::multiply: return zero_wins && (a == 0 || b == 0) ? 0 : only_extreme(a * b);
+    case Op::divide: return only_extreme(a / b);
+    default: return kUnknown;
   }
 }
 
-Known fold(const Attention& attention, const Instruction& each, std::span<const Known> known) {
+double fold(const Attention& attention, const Instruction& each, std::span<const double> known) {
   if (each.op == Op::scalar) return scalar_of(attention.formula, each);
   const auto input = [&](std::size_t i) {
-    return i < each.inputs().size() ? known[each.args[i]] : std::nullopt;
+    return i < each.inputs().size() ? known[each.args[i]] : kUnknown;
   };
-  const Known a = input(0);
-  const Known b = input(1);
-  if (each.op == Op::where) {
-    if (a) return input(*a != 0 ? 1 : 2);
-    return b == input(2) ? b : std::nullopt;
-  }
-  if (each.op == Op::equal) return a && b ? Known(*a == *b) : std::nullopt;
-  if (each.op == Op::not_equal) return a && b ? Known(*a != *b) : std::nullopt;
+  const double a = input(0);
+  const double b = input(1);
+  if (each.op == Op::where)
+    return !std::isnan(a) ? input(a != 0 ? 1 : 2) : b == input(2) ? b : kUnknown;
+  if (each.op == Op::equal || each.op == Op::not_equal)
+    return std::isunordered(a, b) ? kUnknown : (a == b) == (each.op == Op::equal) ? 1 : 0;
   if (each.dtype == bool_ && (each.op == Op::bitwise_or || each.op == Op::bitwise_and)) {
     const double wins = each.op == Op::bitwise_or ? 1 : 0;
-    return a == wins || b == wins ? Known(wins) : std::nullopt;
+    return a == wins || b == wins ? wins : kUnknown;
   }
-  if (!is_floating(each.dtype)) return std::nullopt;
-  if (each.op == Op::cast) return a == 0 || a == -kInfinity ? a : std::nullopt;
-  if (each.op == Op::exp) return a == -kInfinity ? Known(0) : std::nullopt;
-  if (each.op == Op::negative) return a ? Known(-*a) : std::nullopt;
-  return arithmetic(each.op, a, b, attention.zero_wins);
+  return is_floating(each.dtype) ? arithmetic(each.op, a, b, attention.zero_wins) : kUnknown;
 }
 
 bool hides(const Attention& attention, Mask mask) {
   using enum Mask::Hiding;
-  std::vector<Known> known;
+  std::vector<double> known;
   for (const Instruction& each : attention.formula.code) {
     known.push_back(known.size() != mask.value         ? fold(attention, each, known)
                     : mask.hiding == is_minus_infinity ? -kInfinity

@@ -96,7 +96,7 @@ std::int64_t bytes_written(const Attention& attention) {
     return distinct_bytes(attention.formula, attention.operand(vectors)) * length;
   };
   return bytes_of(attention.result, attention.width) +
-         (attention.normalises ? bytes_of(attention.statistics, 2) : 0);
+         (attention.has_statistics() ? bytes_of(attention.statistics, 2) : 0);
 }
 
 std::int64_t bytes_written(const Scatter& scatter) {

@@ -166,16 +166,16 @@ Tensor softplus(Tensor x) {
 }
 
 Tensor softmax(Tensor x, const Axes& axes) {
-  return activate(
-      "softmax", std::move(x),
-      [&](const Tensor& t) {
-        const Tensor e = exp(shifted("softmax", t, axes));
-        return e / sum(e, axes, keepdims);
-      },
-      From::output,
-      [=](const Tensor& g, const Tensor& y) {
-        return chained(g - sum(chained(g, y), axes, keepdims), y);
-      });
+  const DType dtype = floating(x.dtype());
+  if (is_complex(dtype)) fail_dtype("softmax", dtype);
+  tape::Entry entry(x);
+  if (entry) {
+    entry.set(tape::Softmax{axes});
+    entry.save_output();
+  }
+  Tensor powers = exp(shifted("softmax", astype(detach(std::move(x)), compute_type(dtype)), axes));
+  Tensor total = sum(powers, axes, keepdims);
+  return entry.finish(astype(std::move(powers) / std::move(total), dtype));
 }
 
 Tensor log_softmax(Tensor x, const Axes& axes) {

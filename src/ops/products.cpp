@@ -38,7 +38,7 @@ Tensor multiplied(std::string_view name, Tensor a, Tensor b) {
   return std::move(a) * std::move(b);
 }
 
-Tensor matrix_product(Tensor a, Tensor b, bool is_unrounded) {
+Tensor matrix_product(Tensor a, Tensor b, bool are_scores) {
   const Shape left = a.shape();
   const Shape right = b.shape();
   if (left.empty() || right.empty()) {
@@ -65,9 +65,11 @@ Tensor matrix_product(Tensor a, Tensor b, bool is_unrounded) {
   if (m_rank == 1) axes[rank++] = {left.size() - 2, -1};
   if (n_rank == 1) axes[rank++] = {-1, right.size() - 1};
   axes[rank] = {left.size() - 1, right_batch.size()};
-  return contracted(
-      "matmul", std::move(a), std::move(b),
-      {.axes = std::span(axes).first(rank + 1), .rank = rank, .is_unrounded = is_unrounded});
+  return contracted("matmul", std::move(a), std::move(b),
+                    {.axes = std::span(axes).first(rank + 1),
+                     .rank = rank,
+                     .is_unrounded = are_scores,
+                     .makes_pairs = are_scores});
 }
 
 }  // namespace
@@ -85,7 +87,7 @@ Tensor contracted(std::string_view name, Tensor a, Tensor b, const graph::Contra
 
 Tensor matmul(Tensor a, Tensor b) { return matrix_product(std::move(a), std::move(b), false); }
 
-Tensor unrounded_matmul(Tensor a, Tensor b) {
+Tensor scores_matmul(Tensor a, Tensor b) {
   return matrix_product(std::move(a), std::move(b), true);
 }
 

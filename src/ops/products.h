@@ -14,7 +14,8 @@ DType product_type(DType dtype);
 /// on.
 Tensor contracted(std::string_view name, Tensor a, Tensor b, const graph::ContractionForm& form);
 
-/// `matmul` of real floats, in which 16-bit ones give their float32 sums as they are.
-Tensor unrounded_matmul(Tensor a, Tensor b);
+/// `matmul` of real floats that is left for its readers to compute, whatever its size. 16-bit
+/// floats give their float32 sums as they are: the error of a score is a factor in its weight.
+Tensor scores_matmul(Tensor a, Tensor b);
 
 }  // namespace plait

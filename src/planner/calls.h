@@ -67,6 +67,16 @@ struct Contract {
   bool operator==(const Contract&) const = default;
 };
 
+/// A product whose first input is computed in passing, by a kernel::Attention. A third input is the
+/// factor, and a second result gets the statistics.
+struct Attend {
+  Contract product;
+  bool normalises;
+  bool zero_wins;
+
+  bool operator==(const Attend&) const = default;
+};
+
 /// Running sums or products of a row-major input.
 struct Scan {
   kernel::Op op;
@@ -114,7 +124,8 @@ struct Transform {
   bool operator==(const Transform&) const = default;
 };
 
-using Call = std::variant<Contract, Scan, SetPositions, Sort, Scatter, Factorise, Transform>;
+using Call =
+    std::variant<Contract, Attend, Scan, SetPositions, Sort, Scatter, Factorise, Transform>;
 
 /// The most results that a call has.
 inline constexpr int kMaxPorts = 5;

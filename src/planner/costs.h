@@ -12,6 +12,9 @@ namespace plait::planner {
 /// From this cost on, in additions, a value is stored before it is broadcast.
 inline constexpr int kExpensive = 8;
 
+/// A reduction inside another is written out term by term up to this many, each with its own loads.
+inline constexpr int kMaxUnrolledTerms = 8;
+
 constexpr bool is_elementwise(Kind kind) { return kind >= Kind::copy && kind <= Kind::complex; }
 
 /// How many elements it has, counting those of a broadcast axis once.

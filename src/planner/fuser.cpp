@@ -15,8 +15,8 @@ using kernel::Op;
 /// Larger kernels save little more memory traffic, and take long to compile on a GPU.
 constexpr int kMaxNodes = 512;
 
-/// A reduction inside another is written out term by term up to this many, each with its own loads.
-constexpr int kMaxUnrolledTerms = 8;
+/// Pairs that cost less than this are computed again for each of a batch, and never stored.
+constexpr int kExpensivePairs = 64;
 
 /// A reduction's input, split into the axes that stay and those that are reduced.
 std::array<Layout, 2> kept_and_reduced(const Node& reduction) {
@@ -36,7 +36,7 @@ Fuser::Outcome Fuser::fuse(std::span<Node* const> roots, const Layout& box, Spli
   root_count_ = roots.size();
   is_whole_ = element_count(box.shape) == roots.front()->size;
   splitting_ = splitting;
-  abandoned_ = is_cut_ = false;
+  abandoned_ = is_cut_ = is_in_scores_ = false;
   tally_ = {};
   cut_ = nullptr;
   cut_share_ = 0;
@@ -44,6 +44,7 @@ Fuser::Outcome Fuser::fuse(std::span<Node* const> roots, const Layout& box, Spli
   stack_.clear();
   visits_.clear();
   loads_.clear();
+  dots_.clear();
   outputs_.clear();
   prerequisites_.clear();
   halves_.clear();
@@ -71,6 +72,11 @@ std::optional<Parts> Fuser::fuse_prologue(Node& operand, Loop::MapId map) {
   const std::optional<int> visit = walk(operand, map);
   if (!visit || !prerequisites_.empty()) return std::nullopt;
   return visits_[*visit].value;
+}
+
+std::optional<Parts> Fuser::fuse_scores(Node& scores, Loop::MapId map) {
+  is_in_scores_ = true;
+  return fuse_prologue(scores, map);
 }
 
 bool Fuser::has_room_for_operands() const {
@@ -155,6 +161,9 @@ std::optional<int> Fuser::enter(Node& node, Loop::MapId map) {
 
   if (&node == product_ && latest < 0)
     return product_visit_ = record(node, map, builder_.product(node, map), false);
+  if (is_in_scores_ && node.kind == Kind::call && node.is_pairwise) return enter_dot(node, map);
+  if (is_in_scores_ && (node.kind == Kind::concat || node.kind == Kind::gather))
+    return require(node, map);
   if (node.kind == Kind::concat) return enter_concat(node, map);
   if (node.kind == Kind::view) {
     const auto input_map = compose(map, node.layout);
@@ -172,11 +181,22 @@ std::optional<int> Fuser::enter(Node& node, Loop::MapId map) {
   return push({&node, map, map, node.kind == Kind::gather ? 1 : 0, node.arity});
 }
 
+int Fuser::enter_dot(Node& product, Loop::MapId map) {
+  if (dots_.size() == kernel::Attention::kMaxDots) return require(product, map);
+  for (Node* operand : product.all_inputs()) {
+    if (operand->is_pending()) prerequisites_.push_back(operand);
+  }
+  const Parts value = builder_.product(product, map);
+  dots_.push_back({&product, map, value.real});
+  return record(product, map, value, false);
+}
+
 /// A loop has one set of reduced axes. A short reduction over others, such as a squared distance
 /// between all pairs, becomes plain arithmetic where its results would be large to store.
 std::optional<int> Fuser::enter_reduction(Node& node, Loop::MapId map) {
   const Node& input = node.input(0);
-  if (const auto input_map = loop_.reduce(map, input.shape(), node.axes))
+  if (const auto input_map =
+          is_in_scores_ ? std::nullopt : loop_.reduce(map, input.shape(), node.axes))
     return push({.node = &node,
                  .map = map,
                  .input_map = *input_map,
@@ -187,10 +207,10 @@ std::optional<int> Fuser::enter_reduction(Node& node, Loop::MapId map) {
   const bool is_short = terms <= std::min(kMaxUnrolledTerms, flow_.limits().max_operands / 4);
   const bool is_arithmetic =
       (node.op == Op::sum || node.op == Op::min || node.op == Op::max) && node.dtype != bool_;
-  if (!is_short || !is_arithmetic || !loop_.has_reduced_axes() || !loop_.is_one_to_one(map) ||
-      !is_expanding(input)) {
-    return require(node, map);
-  }
+  const bool is_large =
+      is_in_scores_ ? node.is_pairwise
+                    : loop_.has_reduced_axes() && loop_.is_one_to_one(map) && is_expanding(input);
+  if (!is_short || !is_arithmetic || !is_large) return require(node, map);
   return push({&node, map, map, 0, static_cast<int>(terms), true});
 }
 
@@ -245,8 +265,11 @@ std::optional<int> Fuser::leave() {
 
   // What is broadcast is stored first if it is costly, or if part of it must be in any case. A
   // value that follows a reduction is computed once a row, and so costs nothing to broadcast.
-  const bool incomplete = prerequisites_.size() > frame.prerequisites_before;
-  const bool costly = tally_.cost - frame.before.cost >= kExpensive && node.size > 1;
+  const bool are_pairs = is_in_scores_ && node.is_pairwise;
+  const bool incomplete = prerequisites_.size() > frame.prerequisites_before && !are_pairs;
+  const bool costly =
+      tally_.cost - frame.before.cost >= (are_pairs ? kExpensivePairs : kExpensive) &&
+      node.size > 1;
   if ((incomplete || costly) && !frame.follows_reduction && is_broadcast_by_reader(node) &&
       !is_expanding(node)) {
     prerequisites_.resize(frame.prerequisites_before);

@@ -44,6 +44,13 @@ class Fuser {
     Parts value;
   };
 
+  /// A product that an Attention computes for itself.
+  struct Dot {
+    Node* product;
+    Loop::MapId map;  // Onto its row-major order.
+    kernel::Value value;
+  };
+
   explicit Fuser(Dataflow& flow) : flow_(flow) {}
 
   /// The roots have one shape, and come first among the outputs. `box` gives the row-major
@@ -55,6 +62,9 @@ class Fuser {
   bool fuse_epilogue(Node& root, Node& product);
   /// Goes on with an operand, none of which is stored. Nothing if there are prerequisites.
   std::optional<Parts> fuse_prologue(Node& operand, Loop::MapId map);
+  /// The same for an Attention, whose formula has dots, and only plain loads.
+  std::optional<Parts> fuse_scores(Node& scores, Loop::MapId map);
+  std::span<const Dot> dots() const { return dots_; }
   bool has_room_for_operands() const;
   void give_up_product() { prerequisites_.push_back(product_); }
   const Node* product() const { return product_; }
@@ -114,6 +124,7 @@ class Fuser {
   std::optional<Loop::MapId> compose(Loop::MapId map, const Layout& layout);
   std::optional<int> walk(Node& root, Loop::MapId map);
   std::optional<int> enter(Node& node, Loop::MapId map);
+  int enter_dot(Node& product, Loop::MapId map);
   std::optional<int> enter_reduction(Node& node, Loop::MapId map);
   std::optional<int> push(Frame frame);
   std::optional<int> enter_next_input();
@@ -146,6 +157,7 @@ class Fuser {
   int product_visit_ = -1;
   bool is_whole_ = true;  // Whether the box is all of the roots.
   Splitting splitting_ = Splitting::nowhere;
+  bool is_in_scores_ = false;
   bool abandoned_ = false;
   bool is_cut_ = false;
   Tally tally_;
@@ -155,6 +167,7 @@ class Fuser {
   std::vector<Frame> stack_;
   std::vector<Visit> visits_;
   std::vector<Load> loads_;
+  std::vector<Dot> dots_;
   std::vector<Output> outputs_;
   std::vector<Node*> prerequisites_;
   std::vector<Layout> halves_;

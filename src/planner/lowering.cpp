@@ -25,6 +25,8 @@ struct Lowering {
     internal_error("a product has steps of its own");
   }
 
+  kernel::AnyKernel operator()(const Attend& call) const { return (*this)(call.product); }
+
   kernel::AnyKernel operator()(const Scan& call) const {
     const Shape& shape = node.shape();
     kernel::Scan scan{

@@ -45,6 +45,8 @@ class ProgramBuilder {
   /// A reduction's result so far, with one more term.
   Parts accumulate(const Node& reduction, Parts so_far, Parts term);
 
+  std::uint16_t add_operand(Slot slot, DType dtype, Loop::MapId map, int part);
+
   /// Returns the number of the store.
   int store(Parts value, DType dtype, BufferId buffer, Loop::MapId map);
 
@@ -53,7 +55,6 @@ class ProgramBuilder {
   Launch finish(const Loop& loop, bool may_abandon);
 
  private:
-  std::uint16_t add_operand(Slot slot, DType dtype, Loop::MapId map, int part);
   std::uint16_t add_input(const Node& stored, Loop::MapId map, int part);
   kernel::Value add_scalar(DType dtype, std::uint64_t bits);
   kernel::Value cast(const Node& node, kernel::Value value);

@@ -20,6 +20,9 @@ struct CallHash {
     const std::size_t flags = (call.may_copy ? 1 : 0) + (call.allows_tf32 ? 2 : 0);
     return hash_of(call.in_a) * 3 + hash_of(call.in_b) + hash_of(call.slides) * 5 + flags;
   }
+  std::size_t operator()(const Attend& call) const {
+    return (*this)(call.product) * 4 + (call.normalises ? 1 : 0) + (call.zero_wins ? 2 : 0);
+  }
   std::size_t operator()(const Scan& call) const {
     return static_cast<std::size_t>(call.op) * max_rank + call.axis;
   }

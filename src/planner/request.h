@@ -52,7 +52,9 @@ struct Value {
   bool has_outside_views_or_calls = false;  // They may count on its being row-major.
   bool overlaps_destination = false;        // If so its offset is counted from the destination's.
 
-  std::int16_t axis = 0;
+  bool is_pairwise = false;  // See graph/pairs.h.
+
+  std::uint8_t axis = 0;
   std::int16_t rank = 0;
   std::array<ValueId, 3> inputs{};
   std::int32_t storage = kNone;  // In `Request::storage_bytes`, if it may be overwritten once dead.

@@ -94,6 +94,8 @@ void Scheduler::advance(std::span<Node* const> nodes, const std::optional<Layout
   targets_.clear();
   if (as_product(first) != nullptr) {
     advance_product(first);
+  } else if (as_attend(first) != nullptr) {
+    advance_attention(first);
   } else if (first.kind == Kind::call) {
     advance_call(first);
   } else if (destination) {
@@ -117,6 +119,12 @@ void Scheduler::advance_call(Node& call) {
     return;
   }
   add(lower_call(flow_, call, plan_.buffers), std::array{&call});
+}
+
+void Scheduler::advance_attention(Node& call) {
+  if (std::optional<Step> step = attentions_.make(call, plan_.buffers))
+    return add(std::move(*step), std::array{&call});
+  for (Node* node : attentions_.prerequisites()) wait_for(*node);
 }
 
 /// What keeps a formula from fusing is stored first if it is small. Otherwise the product goes

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "planner/attention_step.h"
 #include "planner/dataflow.h"
 #include "planner/plan.h"
 #include "planner/product_step.h"
@@ -15,7 +16,8 @@ namespace plait::planner {
 /// The pass that cuts the pending values into kernels, and puts those in order.
 class Scheduler {
  public:
-  explicit Scheduler(Dataflow& flow) : flow_(flow), programs_(flow), products_(flow) {}
+  explicit Scheduler(Dataflow& flow)
+      : flow_(flow), programs_(flow), products_(flow), attentions_(flow) {}
 
   /// Each result gets a buffer of its own. The flow is left as the graph will be once the plan has
   /// run.
@@ -32,6 +34,7 @@ class Scheduler {
   void store_group();
   void advance(std::span<Node* const> nodes, const std::optional<Layout>& destination);
   void advance_call(Node& call);
+  void advance_attention(Node& call);
   void advance_product(Node& product);
   void advance_piece(Node& product, const std::array<Node*, 2>& operands, Node& concat);
   void advance_concat(Node& concat);
@@ -43,6 +46,7 @@ class Scheduler {
   Dataflow& flow_;
   ProgramSteps programs_;
   ProductSteps products_;
+  AttentionSteps attentions_;
   Plan plan_;
   std::vector<Node*> roots_;
   std::vector<Node*> group_;    // The roots that are being stored.

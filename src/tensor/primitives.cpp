@@ -126,25 +126,6 @@ Tensor gather(Tensor source, Tensor indices) {
   return entry.finish(wrap(graph::record(operation, shape, inputs)));
 }
 
-Tensor contract(std::string_view name, Tensor a, Tensor b, graph::ContractionForm form) {
-  Shape shape;
-  for (const graph::ContractionAxis& axis : form.axes.first(form.rank))
-    shape.push_back(axis.extent(a.shape(), b.shape()));
-  for (const graph::Slide& slide : form.slides) shape[slide.kept] = slide.count;
-  check_shape(name, shape);
-  form.allows_tf32 |= tape::mode().allows_tf32;
-  tape::Entry entry(a, b);
-  if (entry) {
-    entry.set(tape::Contract{{form.axes.begin(), form.axes.end()},
-                             form.rank,
-                             form.may_copy,
-                             form.allows_tf32,
-                             {form.slides.begin(), form.slides.end()}},
-              entry.wants(1) ? a : Tensor(), entry.wants(0) ? b : Tensor());
-  }
-  return entry.finish(wrap(graph::contract(take_node(a), take_node(b), form, shape)));
-}
-
 Tensor scan(Op op, Tensor x, int axis) {
   tape::Entry entry(x);
   if (entry) entry.set(tape::Scan{op, axis});

@@ -47,7 +47,16 @@ Tensor reduce(Op op, Tensor x, AxisSet axes, const Shape& shape);
 /// range.
 Tensor gather(Tensor source, Tensor indices);
 
+/// Becomes `attend` if `a` is a softmax of pending pairs.
 Tensor contract(std::string_view name, Tensor a, Tensor b, graph::ContractionForm form);
+
+/// The product of `softmax(scores) * factor` with `values`, in the dtype of those. `form` sums over
+/// the scores' last axis alone. The factor requires no gradient, and may have no value.
+Tensor attend(std::string_view name, Tensor scores, Tensor factor, Tensor values,
+              const graph::ContractionForm& form);
+
+/// See graph/pairs.h.
+bool is_pairwise(const Tensor& x);
 
 /// See graph/calls.h.
 Tensor scan(Op op, Tensor x, int axis);

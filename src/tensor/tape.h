@@ -85,6 +85,21 @@ struct Contract {
   bool may_copy;
   bool allows_tf32;
   std::vector<graph::Slide> slides;
+  DType dtype;       // The operands'.
+  bool makes_pairs;  // See graph::ContractionForm.
+  /// Whether its result is left pending, or an operand is pairs that its kernel computes.
+  bool has_pairs;
+};
+/// Saves the output.
+struct Softmax {
+  Axes axes;
+};
+/// A product whose first operand is a softmax. The inputs are the scores, the other operand and the
+/// weights, if those were ever a tensor. The gradient goes straight to the scores, unless it is
+/// wanted on the way. Saves the first two, the weights' factor, the statistics and the output.
+struct Attend {
+  Contract form;
+  std::vector<const Step*> passed;  // Between the weights and the scores.
 };
 struct Scan {
   kernel::Op op;
@@ -98,8 +113,9 @@ struct Custom {
 /// For a composite whose own derivative is cheaper or safer than that of its parts.
 using Formula = std::function<Tensors(const Visit&)>;
 
-using Rule = std::variant<Source, Identity, Constant, Port, Map, Imag, Complex, View, Write, Reduce,
-                          Gather, Take, Scatter, Contract, Scan, Sort, Custom, Formula>;
+using Rule =
+    std::variant<Source, Identity, Constant, Port, Map, Imag, Complex, View, Write, Reduce, Gather,
+                 Take, Scatter, Contract, Softmax, Attend, Scan, Sort, Custom, Formula>;
 
 /// A value that a derivative will need. Like any handle it is safe from writes, but the planner
 /// knows that no user can ask for it, and may leave it to be computed again.

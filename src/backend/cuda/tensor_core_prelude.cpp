@@ -37,7 +37,9 @@ u32 tf32_bits(u32 bits) {
 
 void start_signal(u32 at, u32 arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" :: "r"(at), "r"(arrivals) : "memory");
+  #if __CUDA_ARCH__ >= 900
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  #endif
 }
 
 void raise_signal(u32 at) { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(at) : "memory"); }
@@ -57,13 +59,55 @@ void copy_square(u32 to, const TensorMap* map, i32 x, i32 y, i32 z, u32 signal) 
 
 void await_signal(u32 at, u32 parity) {
   for (u32 is_raised = 0; is_raised == 0;) {
-    asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+    asm volatile("{ .reg .pred p; mbarrier."
+        #if __CUDA_ARCH__ >= 900
+        "try_wait"
+        #else
+        "test_wait"
+        #endif
+        ".parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
         : "=r"(is_raised) : "r"(at), "r"(parity) : "memory");
   }
 }
 
 void arrive_at(u32 gate, u32 threads) { asm volatile("bar.arrive %0, %1;" :: "r"(gate), "r"(threads) : "memory"); }
 void meet_at(u32 gate, u32 threads) { asm volatile("bar.sync %0, %1;" :: "r"(gate), "r"(threads) : "memory"); }
+
+void copy_up_to_16_bytes(u32 to, address from, i32 bytes) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(to), "l"(from), "r"(bytes) : "memory");
+}
+
+f32 quick_exp(f32 x) {
+  f32 power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x * 1.44269504f));
+  return power;
+}
+
+f32 quick_reciprocal(f32 x) {
+  f32 inverse;
+  asm("rcp.approx.f32 %0, %1;" : "=f"(inverse) : "f"(x));
+  return inverse;
+}
+
+f32 quick_divide(f32 a, f32 b) { return a * quick_reciprocal(b); }
+
+// Near zero the difference would lose digits.
+f32 quick_tanh(f32 x) {
+  f32 power, inverse;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x * 2.88539008f));
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(power + 1.0f));
+  return fabs(x) < 0.002f ? x : fma(inverse, -2.0f, 1.0f);
+}
+
+f32 quick_minimum(f32 a, f32 b) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
+f32 quick_maximum(f32 a, f32 b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
 
 u32 spread_uint8(u32 byte) { return (byte & 0xffu) * 0x01010101u; }
 u32 bitwise_and_bytes(u32 a, u32 b) { return a & b; }
@@ -139,6 +183,30 @@ std::string multiply_definition(DType dtype) {
 
 std::string_view ptx_name(DType dtype) {
   return dtype == float16 ? "f16" : dtype == bfloat16 ? "bf16" : "tf32";
+}
+
+std::string warpgroup_product(const WarpgroupProduct& product) {
+  const int count = product.columns / 2;
+  std::string numbers;
+  std::string sums;
+  for (int j = 0; j < count; ++j) {
+    numbers += text("{}%{}", j == 0 ? "" : ", ", j);
+    sums += text(R"({}"{}f"({}[{}]))", j == 0 ? "" : ", ", product.adds ? '+' : '=', product.sums,
+                 product.first_sum + j);
+  }
+  const int word = product.first_left_word;
+  const std::string left =
+      word < 0 ? text(R"("l"({}))", product.left)
+               : text(R"("r"({0}[{1}]), "r"({0}[{2}]), "r"({0}[{3}]), "r"({0}[{4}]))", product.left,
+                      word, word + 1, word + 2, word + 3);
+  return text(
+      R"(asm volatile("wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {{{2}}}, {3}, %{4}, )"
+      R"({5:d}, 1, 1, {6}{7:d};" : {8} : "l"({9}), {10});)",
+      product.columns, ptx_name(product.dtype), numbers,
+      word < 0 ? text("%{}", count + 1)
+               : text("{{%{}, %{}, %{}, %{}}}", count + 1, count + 2, count + 3, count + 4),
+      count, product.adds, word < 0 ? text("{:d}, ", product.turns_left) : "", product.turns_right,
+      sums, product.right, left);
 }
 
 std::string tensor_core_prelude() {

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "backend/cuda/attention.h"
+#include "backend/cuda/attention_schedule.h"
 #include "backend/cuda/few_rows.h"
 #include "backend/cuda/tensor_core_prelude.h"
 #include "backend/gpu/bulk_copies.h"
@@ -203,25 +205,20 @@ class TensorCoreWriter {
   }
 
   void multiply_by_warpgroups() {
-    out_.line(R"(asm volatile("wgmma.fence.sync.aligned;" ::: "memory");)");
+    out_.line("{}", kBeginWarpgroupProducts);
     for (int step = 0; step < schedule_.depth / schedule_.unit.k; ++step) {
       for (int block = 0; block < row_blocks_; ++block) {
-        std::string numbers;
-        std::string sums;
-        for (int j = 0; j < sums_in_block_; ++j) {
-          numbers += text("{}%{}", j == 0 ? "" : ", ", j);
-          sums += text("{}\"+f\"(sum[{}])", j == 0 ? "" : ", ", block * sums_in_block_ + j);
-        }
-        out_.line(
-            "asm volatile(\"wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {{{2}}}, %{3}, "
-            "%{4}, "
-            "1, 1, 1, {5:d}, {6:d};\" : {7} : \"l\"({8}), \"l\"({9}));",
-            b_.own, ptx_name(tiles_.dtype()), numbers, sums_in_block_, sums_in_block_ + 1,
-            !a_.along_k, !b_.along_k, sums, descriptor(a_, block * kWarpgroupRows, step),
-            descriptor(b_, 0, step));
+        out_.line("{}", warpgroup_product({.dtype = tiles_.dtype(),
+                                           .columns = b_.own,
+                                           .sums = "sum",
+                                           .first_sum = block * sums_in_block_,
+                                           .left = descriptor(a_, block * kWarpgroupRows, step),
+                                           .turns_left = !a_.along_k,
+                                           .right = descriptor(b_, 0, step),
+                                           .turns_right = !b_.along_k}));
       }
     }
-    out_.line(R"(asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");)");
+    out_.line("{}", kEndWarpgroupProducts);
   }
 
   /// Declares four of the unit's 8 x 16-byte matrices, from `first` along the group on. Those of
@@ -331,6 +328,8 @@ gpu::MatrixUnits tensor_cores(int architecture, int processors, int shared_bytes
                 tiles.schedule().weights_side >= 0 ? write_few_rows(tiles)
                                                    : TensorCoreWriter(tiles).write();
               },
+          .schedule_attention = schedule_attention,
+          .write_attention = write_attention,
           .shared_bytes = shared_bytes,
           .processors = processors,
           .has_warpgroups = architecture == 90};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "backend/gpu/attention_kernels.h"
 #include "backend/gpu/contraction_kernel.h"
 #include "backend/gpu/jamming.h"
 #include "backend/gpu/program_kernel.h"
@@ -114,7 +115,11 @@ void GpuBackend::multiply(const kernel::Contraction& product, Route::Kernel how,
   if (const auto sum = kernel.sum_of_parts()) run(*sum, workspace);
 }
 
-void GpuBackend::run(const kernel::Attention& /*attention*/, kernel::Workspace /*workspace*/) {}
+void GpuBackend::run(const kernel::Attention& attention, kernel::Workspace workspace) {
+  const auto [programs, kernels] = launches_for(attention, limits_, workspace);
+  for (const kernel::Program& program : programs) run(program, workspace);
+  for (const AttentionKernel& kernel : kernels) launch_kernel(Family::attention, kernel);
+}
 
 void GpuBackend::scatter_add(kernel::Scatter scatter, kernel::Workspace workspace) {
   const std::int64_t bytes = scatter.count * itemsize(limits_.index_dtype);

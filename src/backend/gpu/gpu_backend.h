@@ -90,6 +90,7 @@ class GpuBackend : public kernel::Backend {
   enum class Family : std::uint8_t {
     program,
     contraction,
+    attention,
     scatter,
     scatter_add,
     scan,

@@ -5,8 +5,13 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "plait/dtype.h"
+
+namespace plait::kernel {
+struct Attention;
+}  // namespace plait::kernel
 
 namespace plait::gpu {
 
@@ -17,7 +22,11 @@ struct MatrixShape {
   int k = 0;
 };
 
+class Source;
 class TileWriter;
+struct AttentionJob;
+struct AttentionSchedule;
+struct Limits;
 
 struct BulkMatrices {
   std::uintptr_t address;
@@ -35,6 +44,9 @@ struct MatrixUnits {
   MatrixShape bfloat16;
   MatrixShape tf32;
   void (*write_product)(TileWriter&) = nullptr;
+  std::optional<AttentionSchedule> (*schedule_attention)(const kernel::Attention&,
+                                                         const Limits&) = nullptr;
+  void (*write_attention)(Source&, const AttentionJob&) = nullptr;
 
   /// If not zero, a launch may ask for this much shared memory, and copies fill it asynchronously.
   int shared_bytes = 0;

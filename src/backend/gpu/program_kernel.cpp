@@ -105,10 +105,13 @@ void write_transposed(Source& out, ValueWriter& values, const Program& program,
   values.write_stores(stages.row_stores, locate);
 }
 
-void collect_operands(Arguments& arguments, const Program& program) {
+}  // namespace
+
+void collect_operands(Arguments& arguments, const Program& program,
+                      FunctionRef<bool(int)> is_stored) {
   for (int i = 0; i < std::ssize(program.operands); ++i) {
     const kernel::Operand& operand = program.operands[i];
-    if (std::ranges::count(program.stores, i, &kernel::Store::operand) > 0) {
+    if (is_stored(i)) {
       arguments.output({"p", i}, operand.memory, operand.dtype, operand.offset);
     } else if (operand.memory != nullptr) {
       arguments.input({"p", i}, operand.memory, operand.dtype, operand.offset);
@@ -135,8 +138,6 @@ void collect_operands(Arguments& arguments, const Program& program) {
     }
   }
 }
-
-}  // namespace
 
 ProgramKernel::ProgramKernel(const Program& program, const Limits& limits,
                              kernel::Workspace workspace)
@@ -168,7 +169,9 @@ void ProgramKernel::add_to(kernel::Key& key) const {
 }
 
 void ProgramKernel::collect(Arguments& arguments, int launch) const {
-  collect_operands(arguments, program_);
+  collect_operands(arguments, program_, [&](int operand) {
+    return std::ranges::count(program_.stores, operand, &kernel::Store::operand) > 0;
+  });
   arguments.extents("", program_.extents);
   arguments.index("rows", program_.rows());
   if (!schedule_.reduces()) return;

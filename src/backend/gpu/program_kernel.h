@@ -7,6 +7,11 @@
 
 namespace plait::gpu {
 
+/// Each operand's address `p<i>`, offset `o<i>` and strides `s<i>_<axis>`, and the scalars
+/// `k<value>`.
+void collect_operands(Arguments& arguments, const kernel::Program& program,
+                      FunctionRef<bool(int)> is_stored);
+
 class ProgramKernel {
  public:
   ProgramKernel(const kernel::Program& program, const Limits& limits, kernel::Workspace workspace);

@@ -1,0 +1,449 @@
+// One warpgroup copies tiles of keys and values, as far ahead as there are stages. The others each
+// have their own queries and never wait for one another, so one's softmax runs beside another's
+// products. Scores stay in registers, in the order in which the second product takes its weights.
+#include "backend/cuda/attention.h"
+
+#include <algorithm>
+
+#include "backend/cuda/attention_schedule.h"
+#include "backend/cuda/tensor_core_prelude.h"
+#include "backend/gpu/tensor_core_schedule.h"
+#include "base/arithmetic.h"
+
+namespace plait::cuda {
+namespace {
+
+using gpu::AttentionJob;
+using gpu::AttentionSource;
+using gpu::kWarpgroupRows;
+using gpu::kWarpgroupThreads;
+using gpu::Pack;
+using kernel::Attention;
+using Level = AttentionSource::Level;
+
+/// Blocks that run together take their tiles from so many of the batch, whose keys fit the cache.
+constexpr int kBatchesTogether = 8;
+
+/// A warp has 16 queries. Of each 8 keys, or elements of the width, a thread has two neighbours for
+/// one query, and then the same two for the query that is 8 further on.
+class AttentionWriter {
+ public:
+  AttentionWriter(gpu::Source& out, const AttentionJob& job)
+      : source_(out, job, true),
+        out_(out),
+        job_(job),
+        attention_(job.attention),
+        schedule_(job.schedule),
+        memory_(attention_, schedule_),
+        is_warpgroup_(schedule_.team_queries == kWarpgroupRows),
+        multipliers_(schedule_.threads - kWarpgroupThreads),
+        scores_(schedule_.keys / 2),
+        sums_(schedule_.width / 2) {}
+
+  void write() {
+    out_.expect_resident(schedule_.resident);
+    locate();
+    out_.open("if (team == {})", multipliers_ / kWarpgroupThreads);
+    share_out_registers("dec", kRegistersToLoad);
+    write_loaders();
+    out_.close();
+    out_.open("else");
+    share_out_registers("inc", registers_to_multiply(schedule_));
+    write_multipliers();
+    out_.close();
+  }
+
+ private:
+  void locate() {
+    source_.declare_sizes();
+    const std::int64_t widths = schedule_.width_tiles(attention_);
+    out_.line("const address memory = shared_memory();");
+    out_.line("const u32 base = u32(__cvta_generic_to_shared(memory)), lane = thread & 31;");
+    out_.line("const u32 team = __shfl_sync(~0u, thread / {}, 0);", kWarpgroupThreads);
+    out_.line("const u32 filled = base + {}, emptied = filled + {};", memory_.signals,
+              8 * schedule_.stages);
+    out_.open("if (thread < {})", schedule_.stages);
+    out_.line("start_signal(filled + 8 * thread, {});", kWarpgroupThreads);
+    out_.line("start_signal(emptied + 8 * thread, {});", multipliers_ / 32);
+    out_.close();
+    out_.line("const idx width_tile = block_index % {0}, tile = block_index / {0};", widths);
+    out_.line("const idx first_batch = tile / query_tiles / {0} * {0};", kBatchesTogether);
+    out_.line("const idx together = min(batches - first_batch, idx({}));", kBatchesTogether);
+    out_.line("const idx batch = first_batch + (tile - first_batch * query_tiles) % together;");
+    out_.line("idx query_tile = (tile - first_batch * query_tiles) / together;");
+    source_.locate_batch("batch");
+    if (!job_.masks.empty()) {
+      // If the first queries do not see the last keys, later ones likely have more to do.
+      out_.open("");
+      source_.locate_round("0");
+      out_.line("if (({} & {}u) == 0u) query_tile = query_tiles - 1 - query_tile;",
+                source_.visibility("0", "key_tiles - 1"), AttentionJob::kSomeVisible);
+      out_.close();
+    }
+    out_.line("const idx query_first = query_tile * {}, width_first = width_tile * {};",
+              schedule_.queries, schedule_.width);
+    out_.line("barrier();");
+    out_.line("i32 stage = 0, parity = 0;");
+  }
+
+  void share_out_registers(std::string_view how, int count) {
+    if (is_warpgroup_ && schedule_.resident * multipliers_ > kWarpgroupThreads)
+      out_.line(R"(asm volatile("setmaxnreg.{}.sync.aligned.u32 {};");)", how, count);
+  }
+
+  /// Opens the loop over the tiles of keys that are not hidden. A warp looks at 32 at a time.
+  void open_steps() {
+    out_.open("for (idx some = 0; some < key_tiles; some += 32)");
+    out_.line("const u32 seen = some + lane < key_tiles ? {} : 0u;",
+              job_.masks.empty() ? text("{}u", AttentionJob::kSomeVisible)
+                                 : source_.visibility("query_tile", "some + lane"));
+    out_.line("const u32 partly = ballot((seen & {}u) != 0u);", AttentionJob::kSomeHidden);
+    out_.open("for (u32 left = ballot((seen & {}u) != 0u); left != 0u; left &= left - 1u)",
+              AttentionJob::kSomeVisible);
+    out_.line("const i32 bit = __ffs(left) - 1;");
+    out_.line("const idx key_first = (some + bit) * {};", schedule_.keys);
+  }
+
+  void close_steps() {
+    out_.line("stage = stage == {} ? 0 : stage + 1;", schedule_.stages - 1);
+    out_.line("parity ^= stage == 0;");
+    out_.close(2);
+  }
+
+  void open_round() {
+    out_.open("for (idx round = 0; round < rounds; ++round)");
+    source_.locate_round("round");
+  }
+
+  std::string in_stage(int start, std::string_view stage = "stage") const {
+    return text("base + {} + {} * {}", memory_.first_stage + start, stage, memory_.stage_bytes);
+  }
+
+  /// Eight threads copy each 128 bytes of a line. Past the ends there are zeros.
+  void copy_tile(const Attention::Vectors& vectors, bool is_of_keys, std::string_view to,
+                 std::int64_t length, int run, std::string_view first_element) {
+    const int lines = is_of_keys ? schedule_.keys : schedule_.queries;
+    const std::string line = text("{}_first + own_line", is_of_keys ? "key" : "query");
+    const auto at = [&](std::string_view own) {
+      return source_.address(vectors, is_of_keys ? "" : own, is_of_keys ? own : "",
+                             text("{} + own_element", first_element), is_of_keys);
+    };
+    out_.open("");
+    out_.line("address from = {};", at(line));
+    out_.line("const i64 onward = {} - {};", at("16"), at("0"));
+    out_.line("const i32 lines_left = i32(min({} - ({}), idx({})));",
+              is_of_keys ? "keys" : "queries", line, lines);
+    out_.line("const u32 to = {} + swizzled({}, own_line, 2 * own_element);", to, lines);
+    out_.open_unrolled("g", lines / 16);
+    for (int panel = 0; panel * 64 < run; ++panel) {
+      out_.line(
+          "if (own_element < {}) copy_up_to_16_bytes(to + {} + g * 2048, from + {}, g * 16 < "
+          "lines_left ? 2 * i32(max(min({} - {} - own_element, idx(8)), idx(0))) : 0);",
+          run - panel * 64, panel * lines * 128, panel * 128, length - panel * 64L, first_element);
+    }
+    out_.line("from += onward;");
+    out_.close(2);
+  }
+
+  static int padded(std::int64_t depth) { return static_cast<int>(round_up(depth, 16)); }
+
+  void write_loaders() {
+    out_.line("const i32 own_line = thread % {} / 8, own_element = thread % 8 * 8;",
+              kWarpgroupThreads);
+    for (std::size_t i = 0; i < attention_.dots.size(); ++i) {
+      const Attention::Dot& dot = attention_.dots[i];
+      copy_tile(dot.query, false, text("base + {}", memory_.queries[i]), dot.depth,
+                padded(dot.depth), "0");
+    }
+    open_round();
+    open_steps();
+    out_.line("await_signal(emptied + 8 * stage, parity ^ 1);");
+    for (std::size_t i = 0; i < attention_.dots.size(); ++i) {
+      const Attention::Dot& dot = attention_.dots[i];
+      copy_tile(dot.key, true, in_stage(memory_.keys[i]), dot.depth, padded(dot.depth), "0");
+    }
+    if (memory_.has_own_values) {
+      copy_tile(attention_.values, true, in_stage(memory_.values), attention_.width,
+                schedule_.width, schedule_.width < attention_.width ? "width_first" : "0");
+    }
+    for (const kernel::Value value : memory_.staged_loads) {
+      const int operand = attention_.formula.code[value].slot();
+      const std::string key = text("thread % {}", kWarpgroupThreads);
+      out_.line("if ({0} < {1}) copy_4_bytes(base + {2}, {3}, key_first + {0} < keys);", key,
+                schedule_.keys, staged_load(value, key),
+                gpu::address_of(uint32, text("p{}", operand),
+                                source_.position(operand, "", "key_first + " + key)));
+    }
+    out_.line("raise_signal_once_copied(filled + 8 * stage);");
+    close_steps();
+    out_.close();
+    out_.line("commit_copies();");
+    out_.line("AWAIT_COPIES(0);");
+  }
+
+  /// In bytes from the start of shared memory.
+  std::string staged_load(kernel::Value value, std::string_view key) const {
+    const auto number =
+        std::ranges::find(memory_.staged_loads, value) - memory_.staged_loads.begin();
+    return text("{} + stage * {} + 4 * ({})", memory_.first_load + number * schedule_.keys * 4,
+                memory_.loads_bytes, key);
+  }
+
+  void write_multipliers() {
+    out_.line("const idx own_queries = query_first + thread / 32 * 16 + lane / 4;");
+    out_.line("f32 sum[{}] = {{}}, total[2] = {{}}, kept[2];", sums_);
+    out_.line("f32 highest[2] = {{{0}, {0}}};", gpu::extreme(float32, false));
+    out_.line("u32 weights[{}] = {{}};", scores_ / 2);
+    out_.line("i32 last_stage = -1;");
+    open_round();
+    source_.write_uniforms();
+    source_.write_lines(Level::query, 2, "own_queries + 8 * r");
+    open_steps();
+    out_.line("await_signal(filled + 8 * stage, parity);");
+    if (is_warpgroup_) out_.line("fence_for_warpgroups();");
+    out_.line("f32 score[{}], factor[{}];", scores_, attention_.factor ? scores_ : 1);
+    multiply_dots();
+    if (schedule_.overlaps) multiply_values("(last_stage < 0 ? stage : last_stage)");
+    await_products(schedule_.overlaps ? 1 : 0);
+    for (std::size_t i = 0; i < attention_.dots.size(); ++i) settle(text("dot{}", i), scores_);
+    write_scores();
+    if (attention_.normalises) write_softmax();
+    if (schedule_.overlaps) finish_values("last_stage");
+    round_weights();
+    if (schedule_.overlaps) {
+      out_.line("last_stage = stage;");
+    } else {
+      multiply_values("stage");
+      finish_values("stage");
+    }
+    close_steps();
+    out_.close();
+    if (schedule_.overlaps) {
+      out_.open("if (last_stage >= 0)");
+      multiply_values("last_stage");
+      finish_values("last_stage");
+      out_.close();
+    }
+    store();
+  }
+
+  void await_products(int left) {
+    if (is_warpgroup_)
+      out_.line(R"(asm volatile("wgmma.wait_group.sync.aligned {};" ::: "memory");)", left);
+  }
+
+  /// Keeps the compiler from moving uses of an array past a warpgroup's products.
+  void settle(std::string_view array, int count, char kind = 'f') {
+    if (!is_warpgroup_) return;
+    out_.open_unrolled("j", count);
+    out_.line(R"(asm volatile("" : "+{}"({}[j]) :: "memory");)", kind, array);
+    out_.close();
+  }
+
+  void multiply_dots() {
+    for (std::size_t i = 0; i < attention_.dots.size(); ++i)
+      out_.line("f32 dot{}[{}]{};", i, scores_, is_warpgroup_ ? "" : " = {}");
+    if (is_warpgroup_) out_.line("{}", kBeginWarpgroupProducts);
+    for (std::size_t i = 0; i < attention_.dots.size(); ++i) {
+      const Attention::Dot& dot = attention_.dots[i];
+      const DType dtype = attention_.operand(dot.query).dtype;
+      const auto query = [&](std::string_view line, std::string_view byte) {
+        return text("base + {} + swizzled({}, {}, {})", memory_.queries[i], schedule_.queries, line,
+                    byte);
+      };
+      const auto key = [&](std::string_view line, std::string_view byte) {
+        return text("{} + swizzled({}, {}, {})", in_stage(memory_.keys[i]), schedule_.keys, line,
+                    byte);
+      };
+      for (int byte = 0; byte < 2 * dot.depth; byte += 32) {
+        if (is_warpgroup_) {
+          const std::string at = std::to_string(byte);
+          out_.line("{}", warpgroup_product(
+                              {.dtype = dtype,
+                               .columns = schedule_.keys,
+                               .sums = text("dot{}", i),
+                               .adds = byte > 0,
+                               .left = text("tile_descriptor({}, 16)", query("team * 64", at)),
+                               .right = text("tile_descriptor({}, 16)", key("0", at))}));
+          continue;
+        }
+        out_.open("");
+        out_.line("const u32x4 left = load_matrices({});",
+                  query("thread / 32 * 16 + lane % 16", text("{} + lane / 16 * 16", byte)));
+        out_.open_unrolled("j", schedule_.keys / 16);
+        out_.line("const u32x4 right = load_matrices({});",
+                  key("j * 16 + lane / 16 * 8 + lane % 8", text("{} + lane / 8 % 2 * 16", byte)));
+        multiply_by_warp(dtype, text("dot{}", i));
+        out_.close(2);
+      }
+    }
+    if (is_warpgroup_) out_.line("{}", kEndWarpgroupProducts);
+  }
+
+  void multiply_by_warp(DType dtype, std::string_view sums) {
+    out_.line("multiply_add_{}({} + j * 8, left, right.x, right.y);", dtype, sums);
+    out_.line("multiply_add_{}({} + j * 8 + 4, left, right.z, right.w);", dtype, sums);
+  }
+
+  void multiply_values(std::string_view stage) {
+    const auto value = [&](std::string_view line, std::string_view byte) {
+      return text("{} + swizzled({}, {}, {})", in_stage(memory_.values, stage), schedule_.keys,
+                  line, byte);
+    };
+    settle("sum", sums_);
+    settle("weights", scores_ / 2, 'r');
+    if (is_warpgroup_) out_.line("{}", kBeginWarpgroupProducts);
+    for (int key = 0; key < schedule_.keys; key += 16) {
+      if (is_warpgroup_) {
+        out_.line("{}", warpgroup_product({.dtype = attention_.dtype(),
+                                           .columns = schedule_.width,
+                                           .sums = "sum",
+                                           .left = "weights",
+                                           .first_left_word = key / 4,
+                                           .right = text("tile_descriptor({}, {})",
+                                                         value(std::to_string(key), "0"),
+                                                         schedule_.keys * gpu::kPanelBytes),
+                                           .turns_right = true}));
+        continue;
+      }
+      out_.open_unrolled("j", schedule_.width / 16);
+      out_.line("const u32x4 left(weights[{}], weights[{}], weights[{}], weights[{}]);", key / 4,
+                key / 4 + 1, key / 4 + 2, key / 4 + 3);
+      out_.line("const u32x4 right = load_matrices_transposed({});",
+                value(text("{} + lane % 16", key), "j * 32 + lane / 16 * 16"));
+      multiply_by_warp(attention_.dtype(), "sum");
+      out_.close();
+    }
+    if (is_warpgroup_) out_.line("{}", kEndWarpgroupProducts);
+  }
+
+  void finish_values(std::string_view stage) {
+    await_products(0);
+    settle("sum", sums_);
+    settle("weights", scores_ / 2, 'r');
+    out_.line("__syncwarp();");
+    out_.line("if (lane == 0 && {0} >= 0) raise_signal(emptied + 8 * {0});", stage);
+  }
+
+  /// A tile with nothing hidden, and no keys past the end, takes shorter code.
+  void write_scores() {
+    out_.open("if ((partly >> bit & 1u) == 0u && key_first + {} <= keys)", schedule_.keys);
+    source_.narrow_to(AttentionSource::Scope::visible_weights);
+    write_formula(false);
+    out_.close();
+    out_.open("else");
+    source_.narrow_to(AttentionSource::Scope::weights);
+    write_formula(true);
+    out_.close();
+  }
+
+  void write_formula(bool may_be_past_end) {
+    const std::string own = "c / 2 * 8 + lane % 4 * 2 + c % 2";
+    const std::string key = "key_first + " + own;
+    source_.write_lines(Level::key, scores_ / 2, key, [&](kernel::Value value) {
+      if (std::ranges::count(memory_.staged_loads, value) == 0) return std::string();
+      const std::string two =
+          text("load_u32x2(memory + {})", staged_load(value, "c / 2 * 8 + lane % 4 * 2"));
+      return Pack{attention_.formula.code[value].dtype}.element(
+          text("(c % 2 == 0 ? {0}.x : {0}.y)", two), 0);
+    });
+    std::vector<std::string> dots(attention_.dots.size());
+    for (std::size_t i = 0; i < dots.size(); ++i) dots[i] = text("dot{}[j]", i);
+    out_.open_unrolled("j", scores_);
+    out_.line("const i32 r = j / 2 % 2, c = j / 4 * 2 + j % 2;");
+    source_.write_pair("own_queries + 8 * r", key, dots);
+    const std::string score = source_.value(attention_.score);
+    out_.line("score[j] = {};",
+              !may_be_past_end
+                  ? score
+                  : text("{} < keys ? {} : {}", key, score,
+                         attention_.normalises ? gpu::extreme(float32, false) : "0.0f"));
+    if (attention_.factor) out_.line("factor[j] = {};", source_.value(*attention_.factor));
+    out_.close();
+  }
+
+  /// A score that is NaN is passed over for the highest, and makes the total NaN.
+  void write_softmax() {
+    out_.open_unrolled("r", 2);
+    out_.line("f32 top = highest[r];");
+    out_.open_unrolled("c", scores_ / 2);
+    out_.line("top = fmaxf(top, score[c / 2 * 4 + r * 2 + c % 2]);");
+    out_.close();
+    for (const int distance : {1, 2})
+      out_.line("top = fmaxf(top, shuffle_xor_f32(top, {}));", distance);
+    out_.line("const f32 shift = top == {} ? 0.0f : top;", gpu::extreme(float32, false));
+    out_.line("kept[r] = quick_exp(highest[r] - shift);");
+    out_.line("highest[r] = top;");
+    out_.line("total[r] *= kept[r];");
+    out_.open_unrolled("c", scores_ / 2);
+    out_.line("const i32 j = c / 2 * 4 + r * 2 + c % 2;");
+    out_.line("score[j] = quick_exp(score[j] - shift);");
+    out_.line("total[r] += score[j];");
+    if (attention_.factor) out_.line("score[j] *= factor[j];");
+    out_.close(2);
+  }
+
+  void round_weights() {
+    if (attention_.normalises) {
+      out_.open_unrolled("j", sums_);
+      out_.line("sum[j] *= kept[j / 2 % 2];");
+      out_.close();
+    }
+    out_.open_unrolled("j", scores_ / 2);
+    out_.line("weights[j] = narrow_two_{}(score[2 * j], score[2 * j + 1]);", attention_.dtype());
+    out_.close();
+  }
+
+  void store() {
+    const bool in_twos =
+        attention_.width % 2 == 0 && gpu::are_aligned(attention_, attention_.result, 2);
+    const Pack pack{attention_.operand(attention_.result).dtype, in_twos ? 2 : 1};
+    out_.line("f32 spoilt = 0.0f;");
+    out_.open_unrolled("r", 2);
+    for (const int distance : {1, 2})
+      out_.line("total[r] += shuffle_xor_f32(total[r], {});", distance);
+    source_.declare_share("total[r]");
+    out_.line("const idx query = own_queries + 8 * r;");
+    out_.open("if (query < queries)");
+    out_.open("if (lane % 4 == 0 && width_tile == 0)");
+    source_.store_statistics("query", "highest[r]", "total[r]");
+    out_.close();
+    out_.open_unrolled("g", sums_ / 2 / pack.count);
+    out_.line("const i32 c = g * {}, j = c / 2 * 4 + r * 2 + c % 2;", pack.count);
+    out_.line("const idx element = width_first + c / 2 * 8 + lane % 4 * 2 + c % 2;");
+    out_.open("if (element < {})", attention_.width);
+    const std::array<std::string, 2> results{"(sum[j] * share)", "(sum[j + 1] * share)"};
+    for (int e = 0; e < pack.count; ++e) out_.line("spoilt = fma(sum[j + {}], 0.0f, spoilt);", e);
+    out_.line("{}", pack.store(source_.address(attention_.result, "query", "", "element", false),
+                               results));
+    out_.close(4);
+    if (job_.flags == nullptr) return;
+    out_.line("const u32 flag = ballot(spoilt != 0.0f);");
+    out_.line("const idx groups = (queries + {}) / {};", gpu::kQueriesInFlag - 1,
+              gpu::kQueriesInFlag);
+    out_.line("if (lane == 0 && own_queries < queries) {}",
+              gpu::store(uint32, "flags",
+                         text("(batch * {} + width_tile) * groups + own_queries / {}",
+                              schedule_.width_tiles(attention_), gpu::kQueriesInFlag),
+                         "flag"));
+  }
+
+  AttentionSource source_;
+  gpu::Source& out_;
+  const AttentionJob& job_;
+  const Attention& attention_;
+  const gpu::AttentionSchedule& schedule_;
+  AttentionMemory memory_;
+  bool is_warpgroup_;
+  int multipliers_;  // Threads.
+  int scores_;       // A thread's,
+  int sums_;         // as are these.
+};
+
+}  // namespace
+
+void write_attention(gpu::Source& out, const AttentionJob& job) {
+  AttentionWriter(out, job).write();
+}
+
+}  // namespace plait::cuda

@@ -1,0 +1,21 @@
+// Values with an element for each pair of two sets, such as attention's scores. They are much
+// larger than what they are made from, so a product that reads one had better compute it in
+// passing.
+#pragma once
+
+#include "graph/node.h"
+
+namespace plait::graph {
+
+/// Sets `Node::source` from the node's inputs. The lock must be held.
+void note_source(Node& node);
+
+/// The lock must be held.
+inline bool is_pairwise(const Node& node) {
+  return node.is_pending() && node.source == Source::pairs;
+}
+
+/// Whether a product that waits for its readers is among the last few operations behind the node.
+bool follows_lazy_product(const Node& node);
+
+}  // namespace plait::graph

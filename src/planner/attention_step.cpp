@@ -1,0 +1,168 @@
+// A launch's slots are the operands of the kernel's formula.
+#include "planner/attention_step.h"
+
+#include <algorithm>
+#include <utility>
+#include <variant>
+
+#include "planner/attention_axes.h"
+#include "planner/product_fusion.h"
+
+namespace plait::planner {
+namespace {
+
+/// A backend may need so many more operands, for its workspace.
+constexpr int kSpareOperands = 1;
+
+/// An operand's strides along some of a product's axes.
+Strides strides_along(const Shape& axes, const Layout& operand) {
+  Strides strides;
+  for (const int axis : axes)
+    strides.push_back(axis < 0 || operand.shape[axis] == 1 ? 0 : operand.strides[axis]);
+  return strides;
+}
+
+}  // namespace
+
+const Attend* as_attend(const Node& node) {
+  return node.kind == Kind::call ? std::get_if<Attend>(node.call) : nullptr;
+}
+
+std::optional<Step> AttentionSteps::make(Node& call, std::vector<Buffer>& buffers) {
+  node_ = &call;
+  call_ = as_attend(call);
+  arrays_.clear();
+  Node& values = call.input(1);
+  prerequisites_ = {&values};
+  if (values.is_pending()) return std::nullopt;
+
+  fuser_.fuse_epilogue(call, call);
+  summed_ = call_->product.summed_extents(call.input(0).shape(), values.shape(), call.rank);
+  summed_map_ = fuser_.loop().add_reduced_axes(summed_);
+  kernel::Attention attention{.normalises = call_->normalises, .zero_wins = call_->zero_wins};
+  // Failing all else, the weights are stored, and then their factor.
+  prerequisites_ = {&call.input(call.input(0).is_pending() ? 0 : call.arity - 1)};
+  if (!add_weights(attention) || !add_dots(attention)) {
+    const std::span<Node* const> named = fuser_.prerequisites();
+    if (!named.empty() && std::ranges::count(named, &call) == 0)
+      prerequisites_.assign(named.begin(), named.end());
+    return std::nullopt;
+  }
+  const auto operands = std::ssize(fuser_.loads()) + std::ssize(arrays_) + 3 + kSpareOperands;
+  if (operands > flow_.limits().max_operands && prerequisites_.front()->is_pending())
+    return std::nullopt;
+
+  attention.values =
+      add({{.value = values.id}, values.dtype, *map_onto(call_->product.in_b, values.layout)});
+  Step step = add_results(attention, buffers);
+  for (const Fuser::Load& load : fuser_.loads()) step.reads.push_back({load.node->id});
+  for (const Array& array : arrays_) {
+    if (array.slot.value != kNone) step.reads.push_back({array.slot.value});
+  }
+  step.launches.push_back(finish(std::move(attention)));
+  return step;
+}
+
+/// `axes` says which of the operand's is each of the product's.
+std::optional<Loop::MapId> AttentionSteps::map_onto(const Shape& axes, const Layout& operand) {
+  Loop& loop = fuser_.loop();
+  const Strides strides = strides_along(axes, operand);
+  const int rank = node_->rank;
+  const auto kept =
+      loop.compose(fuser_.product_map(), {node_->shape(), sub_shape(strides, 0, rank)});
+  const auto summed =
+      loop.compose(summed_map_, {summed_, sub_shape(strides, rank, strides.size())});
+  return kept && summed ? std::optional(loop.add(*kept, *summed)) : std::nullopt;
+}
+
+bool AttentionSteps::add_weights(kernel::Attention& attention) {
+  const auto fuse = [&](Node& input) -> std::optional<kernel::Value> {
+    const Layout whole = broadcast_layout(row_major(input.shape()), node_->input(0).shape());
+    const std::optional<Parts> value =
+        fuser_.fuse_scores(input, *map_onto(call_->product.in_a, whole));
+    return value ? std::optional(value->real) : std::nullopt;
+  };
+  const std::optional<kernel::Value> score = fuse(node_->input(0));
+  if (!score) return false;
+  attention.score = *score;
+  if (node_->arity > 2) attention.factor = fuse(node_->input(2));
+  return node_->arity == 2 || attention.factor;
+}
+
+bool AttentionSteps::add_dots(kernel::Attention& attention) {
+  for (const auto& [product, map, value] : fuser_.dots()) {
+    const Contract& call = *as_product(*product);
+    std::array<kernel::Attention::Vectors, 2> sides;
+    for (const int side : {0, 1}) {
+      const Node& operand = product->input(side);
+      const Strides strides = strides_along(side == 0 ? call.in_a : call.in_b, operand.layout);
+      const auto own =
+          fuser_.loop().compose(map, {product->shape(), sub_shape(strides, 0, product->rank)});
+      if (!own) {
+        prerequisites_ = {product};
+        return false;
+      }
+      sides[side] = add({{.value = operand.id}, operand.dtype, *own, strides.back()});
+    }
+    const Shape depth =
+        call.summed_extents(product->input(0).shape(), product->input(1).shape(), product->rank);
+    // `finish` turns the value into its operand.
+    attention.dots.push_back({value, sides[0], sides[1], depth.back()});
+  }
+  return true;
+}
+
+Step AttentionSteps::add_results(kernel::Attention& attention, std::vector<Buffer>& buffers) {
+  Step step;
+  const auto place = [&](const Node& result) {
+    const auto buffer = static_cast<BufferId>(buffers.size());
+    buffers.push_back({result.bytes()});
+    step.placements.push_back({result.id, buffer, row_major(result.shape())});
+    return Slot{.buffer = buffer};
+  };
+  attention.result = add({place(*node_), node_->dtype, fuser_.product_map()});
+  for (const Node* each = node_->first_dependent; each != nullptr; each = each->next_dependent) {
+    if (each->kind != Kind::result) continue;
+    Layout rows = row_major(each->shape());
+    rows.shape.back() = 1;
+    attention.statistics =
+        add({place(*each), each->dtype, *map_onto(call_->product.in_a, rows), 1});
+  }
+  return step;
+}
+
+/// Until `finish`, its operand is counted from the first array.
+kernel::Attention::Vectors AttentionSteps::add(const Array& array) {
+  arrays_.push_back(array);
+  return {static_cast<std::uint16_t>(arrays_.size() - 1), array.step};
+}
+
+Launch AttentionSteps::finish(kernel::Attention attention) {
+  ProgramBuilder& builder = fuser_.builder();
+  std::vector<std::uint16_t> operands;
+  for (const Array& array : arrays_)
+    operands.push_back(builder.add_operand(array.slot, array.dtype, array.map, 0));
+  Launch launch = builder.over_loop(fuser_.loop());
+  attention.formula = std::get<kernel::Program>(std::move(launch.kernel));
+  const auto renumber = [&](kernel::Attention::Vectors& each) {
+    each.operand = operands[each.operand];
+  };
+  renumber(attention.values);
+  renumber(attention.result);
+  if (attention.has_statistics()) renumber(attention.statistics);
+  for (kernel::Attention::Dot& dot : attention.dots) {
+    dot.operand = static_cast<std::uint16_t>(attention.formula.code[dot.operand].slot());
+    renumber(dot.query);
+    renumber(dot.key);
+  }
+  // The Fuser began with a load of the result, which nothing reads.
+  kernel::Instruction& unread = attention.formula.code[fuser_.product_value()];
+  attention.formula.operands[unread.slot()].strides = Strides::filled(attention.formula.rank(), 0);
+  unread = {kernel::Op::index, builder.index_dtype(), unread.args};
+  attention.formula.operands[unread.slot()].dtype = unread.dtype;
+  arrange_axes(attention, fuser_.loop().reduced());
+  launch.kernel = std::move(attention);
+  return launch;
+}
+
+}  // namespace plait::planner
