@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include "autograd/derivatives.h"
 #include "base/dtypes.h"
+#include "graph/queueing.h"
 #include "ops/sliding.h"
 #include "ops/zero_gradients.h"
 #include "plait/autograd.h"
@@ -53,17 +55,33 @@ Tensor product_with_partner(const tape::Contract& form, int operand, Shape shape
       summed.push_back(axis);
     }
   }
-  std::vector<ContractionAxis> axes;
+  // With a single summed axis, the result may count as pairs.
+  for (auto axis = summed.begin(); axis != summed.end() && summed.size() > 1;)
+    axis = axis->extent(g.shape(), partner.shape()) == 1 ? summed.erase(axis) : axis + 1;
+  Shape order;
   for (int position = 0; position < shape.size(); ++position) {
     const ContractionAxis axis = kept[position];
     const bool is_absent = axis.a < 0 && axis.b < 0;
     shape[position] = is_absent ? 1 : axis.extent(g.shape(), partner.shape());
-    if (!is_absent) axes.push_back(axis);
+    if (!is_absent) order.push_back(position);
   }
-  given.rank = static_cast<int>(axes.size());
+  // A sum over pairs gives whole vectors, which had better be runs.
+  if (primitive::is_pairwise(g))
+    std::ranges::stable_partition(order,
+                                  [&](std::int64_t position) { return kept[position].a >= 0; });
+  std::vector<ContractionAxis> axes;
+  for (const std::int64_t position : order) axes.push_back(kept[position]);
+  given.rank = order.size();
   axes.insert(axes.end(), summed.begin(), summed.end());
   given.axes = axes;
-  return reshape(primitive::contract("backward", std::move(g), std::move(partner), given), shape);
+  Tensor product = primitive::contract("backward", std::move(g), std::move(partner), given);
+  if (!std::ranges::is_sorted(order)) {
+    Shape back = order;
+    std::iota(back.begin(), back.end(), 0);
+    std::ranges::sort(back, {}, [&](std::int64_t axis) { return order[static_cast<int>(axis)]; });
+    product = permute_dims(std::move(product), back);
+  }
+  return reshape(std::move(product), shape);
 }
 
 /// The dtype in which a product's gradient is multiplied. bfloat16 is as fast as float16, and has
@@ -147,17 +165,20 @@ Tensors attention_derivative(const tape::Attend& rule, const Visit& visit) {
   // NaN stays only where a query that has a gradient sees a key.
   const Tensor used = mean_gradient(form, scores.shape(), astype(abs(detach(g)), wide));
   const Tensor share = where(used == 0, 0, statistics[{ellipsis, Slice(1, 2)}]);
-  const Tensor is_hidden = (scores == kHidden) | (share == 0);
-  const bool is_nested = tape::mode().records;
+  const Tensor mean =
+      mean_gradient(form, scores.shape(), chained(astype(g, wide), astype(result, wide)));
+  const Tensor top = statistics[{ellipsis, Slice(0, 1)}];
+  const Tensor highest = where(isnan(top), 0, top);
+  for (const Tensor* rows : {&share, &highest, &mean}) graph::evaluate_soon(*node_of(*rows));
   // Computed by another kernel, a score may be rounded to above the highest.
-  const Tensor weights =
-      is_nested ? plain_softmax(scores)
-                : exp(minimum(scores - statistics[{ellipsis, Slice(0, 1)}], 0)) * share;
+  const Tensor powers = exp(minimum(scores - highest, 0));
+  const Tensor weights = zero_where((powers == 0) | (share == 0),
+                                    tape::mode().records ? plain_softmax(scores) : powers * share);
 
   Tensors gradients(3);
   if (visit.wanted[1]) {
-    gradients[1] = product_with_partner(form, 1, values.shape(), g,
-                                        astype(zero_where(is_hidden, scaled(weights)), narrow));
+    gradients[1] =
+        product_with_partner(form, 1, values.shape(), g, astype(scaled(weights), narrow));
   }
   if (!visit.wanted[0] && !visit.wanted[2]) return gradients;
   tape::Contract pairs = form;
@@ -169,9 +190,7 @@ Tensors attention_derivative(const tape::Attend& rule, const Visit& visit) {
     gradients[2] = of_weights;
     return gradients;
   }
-  const Tensor mean =
-      mean_gradient(form, scores.shape(), chained(astype(g, wide), astype(result, wide)));
-  gradients[0] = zero_where(is_hidden, weights * (scaled(of_weights) - mean));
+  gradients[0] = chained(weights, scaled(of_weights) - mean);
   return gradients;
 }
 

@@ -95,7 +95,36 @@ bool is_worth_looking_at(const Attention& attention, Value value) {
   return cost <= kMaxMaskCost && sides >= (is_shared ? 1 : 2);
 }
 
+bool is_zero(const Program& program, Value value) {
+  return program.code[value].op == Op::scalar && scalar_of(program, program.code[value]) == 0;
+}
+
+/// Whether `test` holds only where a factor of the product is zero.
+bool tests_factors(const Program& program, const Instruction& test, const Instruction& product) {
+  if (test.op == Op::bitwise_or) {
+    return std::ranges::all_of(test.inputs(), [&](Value each) {
+      return tests_factors(program, program.code[each], product);
+    });
+  }
+  return test.op == Op::equal && is_zero(program, test.args[1]) &&
+         std::ranges::count(product.inputs(), test.args[0]) > 0;
+}
+
 }  // namespace
+
+std::vector<Value> find_guarded_products(const Attention& attention) {
+  const Program& formula = attention.formula;
+  std::vector<Value> found;
+  for (Value value = 0; attention.zero_wins && !attention.normalises && value < formula.code.size();
+       ++value) {
+    const auto [test, guard, product] = formula.code[value].args;
+    if (formula.code[value].op == Op::where && is_zero(formula, guard) &&
+        formula.code[product].op == Op::multiply &&
+        tests_factors(formula, formula.code[test], formula.code[product]))
+      found.push_back(value);
+  }
+  return found;
+}
 
 std::vector<Mask> find_masks(const Attention& attention) {
   using enum Mask::Hiding;

@@ -20,6 +20,10 @@ struct Mask {
 /// Unless `zero_wins`, a block may be skipped only if the values and the dots' vectors are finite.
 std::vector<Mask> find_masks(const Attention& attention);
 
+/// If `zero_wins`, each `where` that gives zero in place of a product one of whose factors is zero.
+/// The product alone gives the same, or else a result that is not finite.
+std::vector<Value> find_guarded_products(const Attention& attention);
+
 /// For each instruction, whether any of `results` needs it.
 std::vector<bool> needed_for(const Program& program, std::span<const Value> results);
 

@@ -5,6 +5,7 @@
 #include <utility>
 #include <variant>
 
+#include "base/dtypes.h"
 #include "planner/attention_axes.h"
 #include "planner/product_fusion.h"
 
@@ -155,6 +156,11 @@ Launch AttentionSteps::finish(kernel::Attention attention) {
     renumber(dot.query);
     renumber(dot.key);
   }
+  // The kernel rounds a weight itself, if it must.
+  const kernel::Instruction& last = attention.formula.code[attention.score];
+  if (!attention.normalises && last.op == kernel::Op::cast && is_half(last.dtype) &&
+      attention.formula.code[last.args[0]].dtype == float32)
+    attention.score = last.args[0];
   // The Fuser began with a load of the result, which nothing reads.
   kernel::Instruction& unread = attention.formula.code[fuser_.product_value()];
   attention.formula.operands[unread.slot()].strides = Strides::filled(attention.formula.rank(), 0);

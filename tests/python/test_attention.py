@@ -73,8 +73,8 @@ def scaled_and_masked(depth, seen):
 # The heads of queries and of keys, their lengths, the depth, the width and the dtype.
 CASES = {
     "ragged": (2, 2, 150, 203, 20, 12, "float32"),
-    "grouped": (4, 2, 70, 70, 16, 16, "bfloat16"),
-    "one query": (6, 2, 1, 333, 32, 32, "float16"),
+    "grouped": (4, 2, 100, 100, 13, 16, "float16"),
+    "one query": (6, 2, 1, 333, 32, 32, "bfloat16"),
 }
 MORE_CASES = {
     "heads of 64": (3, 3, 1000, 1000, 64, 64, "bfloat16"),
@@ -360,7 +360,7 @@ def test_a_checkpoint_gives_the_same_gradients():
         return by_hand(q @ k.mT) @ nn.attention(q, k, v, causal=True)
 
     plain, _ = run(attend, leaves, g)
-    again, _ = run(lambda *x: plait.checkpoint(attend)(*x), leaves, g)
+    again, _ = run(lambda *x: plait.checkpoint(attend, *x), leaves, g)
     for result, expected in zip(again, plain, strict=True):
         np.testing.assert_array_equal(wide(result), wide(expected))
 

@@ -21,9 +21,6 @@ using gpu::Pack;
 using kernel::Attention;
 using Level = AttentionSource::Level;
 
-/// Blocks that run together take their tiles from so many of the batch, whose keys fit the cache.
-constexpr int kBatchesTogether = 8;
-
 /// A warp has 16 queries. Of each 8 keys, or elements of the width, a thread has two neighbours for
 /// one query, and then the same two for the query that is 8 further on.
 class AttentionWriter {
@@ -56,7 +53,6 @@ class AttentionWriter {
  private:
   void locate() {
     source_.declare_sizes();
-    const std::int64_t widths = schedule_.width_tiles(attention_);
     out_.line("const address memory = shared_memory();");
     out_.line("const u32 base = u32(__cvta_generic_to_shared(memory)), lane = thread & 31;");
     out_.line("const u32 team = __shfl_sync(~0u, thread / {}, 0);", kWarpgroupThreads);
@@ -66,22 +62,7 @@ class AttentionWriter {
     out_.line("start_signal(filled + 8 * thread, {});", kWarpgroupThreads);
     out_.line("start_signal(emptied + 8 * thread, {});", multipliers_ / 32);
     out_.close();
-    out_.line("const idx width_tile = block_index % {0}, tile = block_index / {0};", widths);
-    out_.line("const idx first_batch = tile / query_tiles / {0} * {0};", kBatchesTogether);
-    out_.line("const idx together = min(batches - first_batch, idx({}));", kBatchesTogether);
-    out_.line("const idx batch = first_batch + (tile - first_batch * query_tiles) % together;");
-    out_.line("idx query_tile = (tile - first_batch * query_tiles) / together;");
-    source_.locate_batch("batch");
-    if (!job_.masks.empty()) {
-      // If the first queries do not see the last keys, later ones likely have more to do.
-      out_.open("");
-      source_.locate_round("0");
-      out_.line("if (({} & {}u) == 0u) query_tile = query_tiles - 1 - query_tile;",
-                source_.visibility("0", "key_tiles - 1"), AttentionJob::kSomeVisible);
-      out_.close();
-    }
-    out_.line("const idx query_first = query_tile * {}, width_first = width_tile * {};",
-              schedule_.queries, schedule_.width);
+    source_.locate_tile();
     out_.line("barrier();");
     out_.line("i32 stage = 0, parity = 0;");
   }
@@ -131,18 +112,28 @@ class AttentionWriter {
     out_.open("");
     out_.line("address from = {};", at(line));
     out_.line("const i64 onward = {} - {};", at("16"), at("0"));
-    out_.line("const i32 lines_left = i32(min({} - ({}), idx({})));",
-              is_of_keys ? "keys" : "queries", line, lines);
     out_.line("const u32 to = {} + swizzled({}, own_line, 2 * own_element);", to, lines);
+    const auto copy_line = [&](std::string_view exists) {
+      for (int panel = 0; panel * 64 < run; ++panel) {
+        const bool is_whole = first_element == "0" && panel * 64 + 64 <= length;
+        out_.line("if ({}) copy_up_to_16_bytes(to + {} + g * 2048, from + {}, {} ? {} : 0);",
+                  is_whole ? "true" : text("own_element < {}", run - panel * 64),
+                  panel * lines * 128, panel * 128, exists,
+                  is_whole ? "16"
+                           : text("2 * i32(max(min({} - {} - own_element, idx(8)), idx(0)))",
+                                  length - panel * 64L, first_element));
+      }
+      out_.line("from += onward;");
+      out_.close(2);
+    };
+    const std::string_view end = is_of_keys ? "keys" : "queries";
+    out_.open("if ({}_first + {} <= {})", is_of_keys ? "key" : "query", lines, end);
     out_.open_unrolled("g", lines / 16);
-    for (int panel = 0; panel * 64 < run; ++panel) {
-      out_.line(
-          "if (own_element < {}) copy_up_to_16_bytes(to + {} + g * 2048, from + {}, g * 16 < "
-          "lines_left ? 2 * i32(max(min({} - {} - own_element, idx(8)), idx(0))) : 0);",
-          run - panel * 64, panel * lines * 128, panel * 128, length - panel * 64L, first_element);
-    }
-    out_.line("from += onward;");
-    out_.close(2);
+    copy_line("true");
+    out_.open("else");
+    out_.open("_Pragma(\"unroll 1\") for (i32 g = 0; g < {}; ++g)", lines / 16);
+    copy_line(text("{} + g * 16 < {}", line, end));
+    out_.close();
   }
 
   static int padded(std::int64_t depth) { return static_cast<int>(round_up(depth, 16)); }
@@ -208,7 +199,13 @@ class AttentionWriter {
     for (std::size_t i = 0; i < attention_.dots.size(); ++i) settle(text("dot{}", i), scores_);
     write_scores();
     if (attention_.normalises) write_softmax();
-    if (schedule_.overlaps) finish_values("last_stage");
+    if (schedule_.overlaps) {
+      // This returns at once. Its loop keeps the compiler from moving the next wait before the
+      // softmax.
+      settle("score", scores_);
+      out_.line("await_signal(filled + 8 * stage, parity);");
+      finish_values("last_stage");
+    }
     round_weights();
     if (schedule_.overlaps) {
       out_.line("last_stage = stage;");
@@ -240,6 +237,11 @@ class AttentionWriter {
     out_.close();
   }
 
+  /// The offset is a constant, so that a tile's descriptors share most of their work.
+  static std::string descriptor(std::string_view tile, int panel_bytes, std::string_view offset) {
+    return text("further(tile_descriptor({}, {}), {})", tile, panel_bytes, offset);
+  }
+
   void multiply_dots() {
     for (std::size_t i = 0; i < attention_.dots.size(); ++i)
       out_.line("f32 dot{}[{}]{};", i, scores_, is_warpgroup_ ? "" : " = {}");
@@ -257,14 +259,16 @@ class AttentionWriter {
       };
       for (int byte = 0; byte < 2 * dot.depth; byte += 32) {
         if (is_warpgroup_) {
-          const std::string at = std::to_string(byte);
-          out_.line("{}", warpgroup_product(
-                              {.dtype = dtype,
-                               .columns = schedule_.keys,
-                               .sums = text("dot{}", i),
-                               .adds = byte > 0,
-                               .left = text("tile_descriptor({}, 16)", query("team * 64", at)),
-                               .right = text("tile_descriptor({}, 16)", key("0", at))}));
+          out_.line("{}",
+                    warpgroup_product(
+                        {.dtype = dtype,
+                         .columns = schedule_.keys,
+                         .sums = text("dot{}", i),
+                         .adds = byte > 0,
+                         .left = descriptor(query("team * 64", "0"), 16,
+                                            text("swizzled({}, 0, {})", schedule_.queries, byte)),
+                         .right = descriptor(key("0", "0"), 16,
+                                             text("swizzled({}, 0, {})", schedule_.keys, byte))}));
           continue;
         }
         out_.open("");
@@ -295,15 +299,15 @@ class AttentionWriter {
     if (is_warpgroup_) out_.line("{}", kBeginWarpgroupProducts);
     for (int key = 0; key < schedule_.keys; key += 16) {
       if (is_warpgroup_) {
-        out_.line("{}", warpgroup_product({.dtype = attention_.dtype(),
-                                           .columns = schedule_.width,
-                                           .sums = "sum",
-                                           .left = "weights",
-                                           .first_left_word = key / 4,
-                                           .right = text("tile_descriptor({}, {})",
-                                                         value(std::to_string(key), "0"),
-                                                         schedule_.keys * gpu::kPanelBytes),
-                                           .turns_right = true}));
+        out_.line("{}", warpgroup_product(
+                            {.dtype = attention_.dtype(),
+                             .columns = schedule_.width,
+                             .sums = "sum",
+                             .left = "weights",
+                             .first_left_word = key / 4,
+                             .right = descriptor(value("0", "0"), schedule_.keys * gpu::kPanelBytes,
+                                                 std::to_string(key * gpu::kPanelBytes)),
+                             .turns_right = true}));
         continue;
       }
       out_.open_unrolled("j", schedule_.width / 16);
@@ -419,13 +423,10 @@ class AttentionWriter {
     out_.close(4);
     if (job_.flags == nullptr) return;
     out_.line("const u32 flag = ballot(spoilt != 0.0f);");
-    out_.line("const idx groups = (queries + {}) / {};", gpu::kQueriesInFlag - 1,
-              gpu::kQueriesInFlag);
-    out_.line("if (lane == 0 && own_queries < queries) {}",
-              gpu::store(uint32, "flags",
-                         text("(batch * {} + width_tile) * groups + own_queries / {}",
-                              schedule_.width_tiles(attention_), gpu::kQueriesInFlag),
-                         "flag"));
+    out_.open_unrolled("r", 2);
+    out_.line("if (lane == 0 && own_queries + 8 * r < queries) {}",
+              source_.store_flag("own_queries + 8 * r", "flag"));
+    out_.close();
   }
 
   AttentionSource source_;

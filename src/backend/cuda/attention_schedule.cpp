@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdio>   // X
-#include <cstdlib>  // X
 
 #include "backend/gpu/tensor_core_schedule.h"
 #include "base/arithmetic.h"
@@ -25,17 +23,17 @@ struct Candidate {
 
 /// The fastest first.
 constexpr auto kCandidates = std::to_array<Candidate>({
-    {3, 128, 3, 1, false},
+    {2, 64, 3, 2, false},
     {2, 128, 3, 1, true},
     {2, 128, 2, 1, false},
-    {2, 64, 3, 1, false},
+    {2, 64, 3, 1, true},
     {2, 64, 2, 1, false},
     {1, 64, 2, 1, false},
     {1, 32, 2, 1, false},
 });
 
 /// What a thread needs for addresses, a softmax's state and the formula.
-constexpr int kOtherRegisters = 44;
+constexpr int kOtherRegisters = 40;
 
 constexpr int kMaxWidth = 256;
 
@@ -74,20 +72,10 @@ AttentionMemory::AttentionMemory(const Attention& attention,
 std::optional<gpu::AttentionSchedule> schedule_attention(const Attention& attention,
                                                          const gpu::Limits& limits) {
   const bool has_warpgroups = limits.units.has_warpgroups;
-  std::vector<Candidate> candidates(kCandidates.begin(), kCandidates.end());  // X
-  const char* x = std::getenv(attention.normalises         ? "X_F"
-                              : attention.dots.size() == 1 ? "X_V"
-                                                           : "X_Q");  // X
-  if (x) {                                                            // X
-    int o;
-    std::sscanf(x, "%d,%d,%d,%d,%d", &candidates[0].groups, &candidates[0].keys,
-                &candidates[0].stages, &candidates[0].resident, &o);
-    candidates[0].overlaps = o;  // X
-  }  // X
   for (const std::int64_t parts : {1, 2, 4}) {
     const std::int64_t width =
         round_up(ceil_div(attention.width, parts * ceil_div(attention.width, kMaxWidth)), 16);
-    for (const Candidate& candidate : candidates) {
+    for (const Candidate& candidate : kCandidates) {
       gpu::AttentionSchedule schedule{.queries = candidate.groups * kWarpgroupRows,
                                       .keys = candidate.keys,
                                       .width = static_cast<int>(width),
@@ -106,7 +94,7 @@ std::optional<gpu::AttentionSchedule> schedule_attention(const Attention& attent
           (candidate.groups > 1 && attention.queries() <= schedule.queries - kWarpgroupRows) ||
           (schedule.keys > 64 && attention.keys() <= 64);
       if (memory.bytes <= limits.units.shared_bytes / candidate.resident &&
-          (x || (registers <= registers_to_multiply(schedule) && !is_mostly_padding)))  // X
+          registers <= registers_to_multiply(schedule) && !is_mostly_padding)
         return schedule;
     }
   }

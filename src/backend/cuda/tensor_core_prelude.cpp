@@ -29,6 +29,8 @@ u64 tile_descriptor(u32 at, u32 panel_bytes) {
   return join_words(((at & 0x3ffff) >> 4) | (panel_bytes >> 4) << 16, groups_of_eight | swizzle_128);
 }
 
+u64 further(u64 descriptor, u32 bytes) { return join_words(low_word(descriptor) + (bytes >> 4), high_word(descriptor)); }
+
 u32 tf32_bits(u32 bits) {
   u32 rounded;
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(__uint_as_float(bits)));

@@ -49,6 +49,22 @@ kernel::Program aligned_copy(kernel::Program& formula, Attention::Vectors& vecto
   return kernel::copy_program(extents, std::move(from), std::move(to));
 }
 
+/// Values that were a dot's keys stay so, since the schedule may count on that.
+std::vector<kernel::Program> align_vectors(Attention& attention, kernel::Workspace workspace) {
+  std::vector<kernel::Program> copies;
+  const std::optional<int> twin = attention.dot_with_values();
+  for (const auto& [vectors, length] : inputs_of(attention)) {
+    if (!are_aligned(attention, *vectors, kAlignment) && !(twin && vectors == &attention.values))
+      copies.push_back(aligned_copy(attention.formula, *vectors, length, workspace));
+  }
+  if (twin) {
+    const Attention::Vectors& keys = attention.dots[*twin].key;
+    attention.formula.operands[attention.values.operand] = attention.operand(keys);
+    attention.values.step = keys.step;
+  }
+  return copies;
+}
+
 /// It has an axis wherever a mask has one.
 void add_table(AttentionJob& job, kernel::Workspace workspace) {
   Attention& attention = job.attention;
@@ -82,12 +98,10 @@ AttentionLaunches launches_for(Attention attention, const Limits& limits,
 
   AttentionLaunches launches;
   const std::optional<AttentionSchedule> for_units = schedule_for_units(attention, limits);
-  for (const auto& [vectors, length] : inputs_of(attention)) {
-    if (for_units && !are_aligned(attention, *vectors, kAlignment))
-      launches.programs.push_back(aligned_copy(formula, *vectors, length, workspace));
-  }
+  if (for_units) launches.programs = align_vectors(attention, workspace);
   AttentionJob job{attention,
                    for_units ? *for_units : schedule_for_threads(attention, limits, true)};
+  if (for_units) job.shortcuts = kernel::find_guarded_products(attention);
   if (job.schedule.key_tiles(attention) >= kLeastStepsToSkip)
     job.masks = kernel::find_masks(attention);
   if (!job.masks.empty()) {
@@ -108,18 +122,18 @@ AttentionLaunches launches_for(Attention attention, const Limits& limits,
                           itemsize(attention.widest_float()));
   }
   if (for_units && attention.zero_wins) {
-    job.flagged_width = job.schedule.width;
-    job.flags = workspace(attention.batch() * job.schedule.width_tiles(attention) *
+    job.flagged_tiles = job.schedule.width_tiles(attention);
+    job.flags = workspace(attention.batch() * job.flagged_tiles *
                           ceil_div(attention.queries(), kQueriesInFlag) * itemsize(uint32));
   }
   launches.kernels.emplace_back(job, Phase::sums, limits);
   if (job.schedule.parts > 1) launches.kernels.emplace_back(job, Phase::merge, limits);
-  if (job.flagged_width > 0) {
+  if (job.flagged_tiles > 0) {
     launches.kernels.emplace_back(
         AttentionJob{.attention = attention,
                      .schedule = schedule_for_threads(attention, limits, false),
                      .flags = job.flags,
-                     .flagged_width = job.flagged_width},
+                     .flagged_tiles = job.flagged_tiles},
         Phase::sums, limits);
   }
   return launches;
@@ -143,8 +157,10 @@ std::int64_t AttentionKernel::blocks() const {
   switch (phase_) {
     case Phase::table: return element_count(table_layout().shape);
     case Phase::merge: return ceil_div(attention.formula.rows() * attention.width, threads());
-    default: return job_.schedule.tiles(attention) * job_.schedule.parts;
+    case Phase::sums: break;
   }
+  const std::int64_t tiles = job_.schedule.tiles(attention);
+  return is_repair() ? std::min<std::int64_t>(tiles, kRepairBlocks) : tiles * job_.schedule.parts;
 }
 
 double AttentionKernel::operations() const {

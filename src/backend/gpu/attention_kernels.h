@@ -35,6 +35,7 @@ class AttentionKernel {
   void write(Source& out) const;
 
  private:
+  bool is_repair() const { return job_.flags != nullptr && !job_.schedule.uses_units(); }
   Layout table_layout() const;
   void write_table(Source& out) const;
 

@@ -24,6 +24,7 @@ struct AttentionSchedule {
   int staged_keys = 0;
 
   /// For a matrix unit. Otherwise zeros.
+  int unit_side = 0;      // If it is square.
   int team_queries = 0;   // Those of a warp or a warpgroup.
   int stages = 0;         // The steps whose tiles shared memory has room for.
   int resident = 0;       // The blocks that must fit on one processor.
@@ -46,7 +47,7 @@ struct AttentionSchedule {
 inline constexpr int kKeyLanes = 16;
 
 /// A matrix unit says for each so many queries whether their results are finite.
-inline constexpr int kQueriesInFlag = 16;
+inline constexpr int kQueriesInFlag = 8;
 
 AttentionSchedule schedule_for_threads(const kernel::Attention& attention, const Limits& limits,
                                        bool may_split);

@@ -16,6 +16,9 @@ using kernel::Instruction;
 using kernel::Op;
 using kernel::Value;
 
+/// Blocks that run together take their tiles from so many of the batch, whose keys fit the cache.
+constexpr int kBatchesTogether = 8;
+
 /// With the length of each.
 std::vector<std::pair<Attention::Vectors, std::int64_t>> all_vectors(const Attention& attention) {
   std::vector<std::pair<Attention::Vectors, std::int64_t>> all{{attention.values, attention.width},
@@ -53,13 +56,14 @@ void AttentionJob::add_to(kernel::Key& key) const {
   key.add_code(formula);
   key.add(formula.rank(), formula.outer_rank, attention.score, attention.factor.value_or(0),
           attention.normalises, attention.zero_wins, attention.has_statistics(), masks.size(),
-          attention.dots.size(), flags != nullptr);
+          shortcuts.size(), attention.dots.size(), flags != nullptr);
   for (const kernel::Operand& operand : formula.operands) {
     std::uint64_t varying = 0;
     for (const std::int64_t stride : operand.strides)
       varying = varying << 1U | (stride != 0 ? 1U : 0U);
     key.add(operand.dtype, varying);
   }
+  for (const Value value : shortcuts) key.add(value);
   for (const kernel::Mask& mask : masks) key.add(mask.value, mask.hiding);
   for (const auto& [vectors, length] : all_vectors(attention)) {
     key.add(vectors.operand, vectors.step == 1, are_aligned(attention, vectors, 2),
@@ -82,7 +86,7 @@ void AttentionJob::collect(Arguments& arguments, bool writes_table) const {
   arguments.extents("", formula.extents);
   if (flags != nullptr) {
     arguments.output("flags", flags, uint32, 0);
-    arguments.index("flagged_width", flagged_width);
+    arguments.index("flagged_tiles", flagged_tiles);
   }
   if (schedule.parts > 1) {
     arguments.output("all_parts", parts, attention.widest_float(), 0);
@@ -117,6 +121,26 @@ void AttentionSource::declare_sizes() {
             product_of(formula_.outer_rank, formula_.rank() - 1));
   out_.line("const idx query_tiles = (queries + {}) / {};", schedule.queries - 1, schedule.queries);
   out_.line("const idx key_tiles = (keys + {}) / {};", schedule.keys - 1, schedule.keys);
+}
+
+void AttentionSource::locate_tile() {
+  out_.line("const idx width_tile = block_index % {0}, tile = block_index / {0};",
+            job_.schedule.width_tiles(job_.attention));
+  out_.line("const idx first_batch = tile / query_tiles / {0} * {0};", kBatchesTogether);
+  out_.line("const idx together = min(batches - first_batch, idx({}));", kBatchesTogether);
+  out_.line("const idx batch = first_batch + (tile - first_batch * query_tiles) % together;");
+  out_.line("idx query_tile = (tile - first_batch * query_tiles) / together;");
+  locate_batch("batch");
+  if (!job_.masks.empty()) {
+    // If the first queries do not see the last keys, later ones likely have more to do.
+    out_.open("");
+    locate_round("0");
+    out_.line("if (({} & {}u) == 0u) query_tile = query_tiles - 1 - query_tile;",
+              visibility("0", "key_tiles - 1"), AttentionJob::kSomeVisible);
+    out_.close();
+  }
+  out_.line("const idx query_first = query_tile * {}, width_first = width_tile * {};",
+            job_.schedule.queries, job_.schedule.width);
 }
 
 void AttentionSource::locate_batch(std::string_view batch) {
@@ -160,6 +184,11 @@ const kernel::Mask* AttentionSource::constant_mask(Value value) const {
   return is_constant ? &*mask : nullptr;
 }
 
+/// Where something is hidden, what is not finite is likely, and the guards stay.
+bool AttentionSource::is_shortcut(Value value) const {
+  return scope_ == Scope::visible_weights && std::ranges::count(job_.shortcuts, value) > 0;
+}
+
 void AttentionSource::narrow_to(Scope scope) {
   scope_ = scope;
   is_needed_.assign(formula_.code.size(), false);
@@ -171,7 +200,7 @@ void AttentionSource::narrow_to(Scope scope) {
   }
   for (auto value = static_cast<Value>(formula_.code.size()); value-- > 0;) {
     if (constant_mask(value) != nullptr) is_needed_[value] = false;
-    for (const Value input : formula_.code[value].inputs())
+    for (const Value input : formula_.code[value].inputs().subspan(is_shortcut(value) ? 2 : 0))
       is_needed_[input] = is_needed_[input] || is_needed_[value];
   }
 }
@@ -194,8 +223,14 @@ std::string AttentionSource::computed(Value at, std::string_view query,
   if (each.op == Op::index)
     return text("o{} + {}({})", each.slot(), type_name(each.dtype),
                 position(each.slot(), query, key));
+  if (is_shortcut(at)) return value(each.args[2]);
   std::vector<std::string> arguments;
   for (const Value input : each.inputs()) arguments.push_back(value(input));
+  // So spelt, they stay in predicate registers.
+  if (each.dtype == bool_ && (each.op == Op::bitwise_and || each.op == Op::bitwise_or)) {
+    return text("u32({} != 0u {} {} != 0u)", arguments[0], each.op == Op::bitwise_and ? "&&" : "||",
+                arguments[1]);
+  }
   constexpr std::array kQuick{Op::exp, Op::tanh, Op::divide, Op::minimum, Op::maximum};
   if (is_quick_ && each.dtype == float32 && std::ranges::count(kQuick, each.op) > 0)
     return fmt::format("quick_{}({})", info(each.op).name, fmt::join(arguments, ", "));
@@ -254,6 +289,13 @@ void AttentionSource::declare_share(std::string_view total) {
             !attention.normalises ? text("{}(1)", type())
             : attention.zero_wins ? text("{1} == {0}(0) ? {0}(0) : {2}", type(), total, one_over)
                                   : one_over);
+}
+
+std::string AttentionSource::store_flag(std::string_view query, std::string_view flag) const {
+  return store(uint32, "flags",
+               text("(batch * {0} + width_tile) * ((queries + {1} - 1) / {1}) + ({2}) / {1}",
+                    job_.schedule.width_tiles(job_.attention), kQueriesInFlag, query),
+               std::string(flag));
 }
 
 void AttentionSource::store_statistics(std::string_view query, std::string_view highest,

@@ -19,6 +19,10 @@ struct AttentionJob {
   AttentionSchedule schedule;
   std::vector<kernel::Mask> masks;
 
+  /// For matrix units, whose results are redone if they are not finite: see
+  /// `find_guarded_products`.
+  std::vector<kernel::Value> shortcuts;
+
   /// If there are masks, an operand with a word for each tile of queries and of keys. Its last two
   /// axes count tiles.
   std::uint16_t table = 0;
@@ -28,7 +32,7 @@ struct AttentionJob {
   /// A word for each `kQueriesInFlag` queries and tile of the width, which is not zero if one of
   /// their results is not finite. Matrix units write them, and threads then redo those alone.
   kernel::Memory flags = nullptr;
-  int flagged_width = 0;
+  std::int64_t flagged_tiles = 0;  // Of the width.
 
   /// If keys are split: for each part and query, its sums, its highest score and its total weight.
   kernel::Memory parts = nullptr;
@@ -50,15 +54,16 @@ class AttentionSource {
   /// floats, which err by much less than a 16-bit float is rounded.
   AttentionSource(Source& out, const AttentionJob& job, bool is_quick = false);
 
-  Source& out() const { return out_; }
   const AttentionJob& job() const { return job_; }
-  Level level_of(kernel::Value value) const { return levels_[value]; }
   /// That of weights and sums.
   std::string_view type() const { return type_name(job_.attention.widest_float()); }
 
   /// Declares `queries` and `keys`, the counts of tiles, and how many `rounds` the other axes of
   /// the keys make.
   void declare_sizes();
+  /// For a block that has one tile: declares its `batch`, `query_tile`, `width_tile`, and where
+  /// they begin. Those with the most to do come first.
+  void locate_tile();
   /// Declare the coordinates of one of the batch, and of a round.
   void locate_batch(std::string_view batch);
   void locate_round(std::string_view round);
@@ -85,16 +90,17 @@ class AttentionSource {
   void write_pair(std::string_view query, std::string_view key, std::span<const std::string> dots);
   std::string value(kernel::Value value) const;
 
-  /// Whether it is needed within the scope.
-  bool is_needed(kernel::Value value) const { return is_needed_[value]; }
-
   /// Declares `share`, which turns a query's sums into its results, from its `total` weight.
   void declare_share(std::string_view total);
   /// If there are any.
   void store_statistics(std::string_view query, std::string_view highest, std::string_view total);
 
+  /// A statement. See `AttentionJob::flags`.
+  std::string store_flag(std::string_view query, std::string_view flag) const;
+
  private:
   std::string computed(kernel::Value value, std::string_view query, std::string_view key) const;
+  bool is_shortcut(kernel::Value value) const;
   const kernel::Mask* constant_mask(kernel::Value value) const;
 
   Source& out_;

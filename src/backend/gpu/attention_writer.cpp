@@ -42,16 +42,19 @@ class ThreadWriter {
         columns_(is_narrow_ ? schedule_.width : schedule_.width / kKeyLanes) {}
 
   void write() {
+    source_.declare_sizes();
+    const bool is_repair = job_.flags != nullptr;
+    if (is_repair) open_flagged_tiles();
     locate();
     out_.line("{0} sum[{1}], highest[{2}], total[{2}];", type_, rows_ * columns_, rows_);
     // Only if a result is not finite is there a second, careful pass.
-    const bool is_repair = job_.flags != nullptr;
     out_.open("for (i32 pass = {}; pass < {}; ++pass)", is_repair ? 1 : 0,
               attention_.zero_wins ? 2 : 1);
     write_pass();
     if (attention_.zero_wins && !is_repair) leave_if_finite();
     out_.close();
     finish();
+    if (is_repair) out_.close(2);
   }
 
  private:
@@ -61,33 +64,54 @@ class ThreadWriter {
   std::string lowest() const { return extreme(attention_.widest_float(), false); }
 
   void locate() {
-    source_.declare_sizes();
     const std::int64_t widths = schedule_.width_tiles(attention_);
     out_.line("const i32 lane = thread % {0}, row_lane = thread / {0};", kKeyLanes);
     if (schedule_.parts == 1) out_.line("const idx parts = 1;");
-    out_.line("const idx part = block_index % parts, tile = block_index / parts;");
+    out_.line("const idx part = block_index % parts;");
+    if (job_.flags == nullptr) out_.line("const idx tile = block_index / parts;");
     out_.line("const idx width_first = tile % {} * {};", widths, schedule_.width);
     out_.line("const idx batch = tile / {0} / query_tiles, query_tile = tile / {0} % query_tiles;",
               widths);
     out_.line("const idx query_first = query_tile * {};", schedule_.queries);
     source_.locate_batch("batch");
-    if (job_.flags != nullptr) return_unless_flagged();
     const int quads = std::max((schedule_.queries + schedule_.keys) * (schedule_.depth / 4 + 1),
                                schedule_.staged_keys * schedule_.width / 4);
     out_.share(text("{}x4", type_), "staged", quads);
     out_.share(type_, "by_lane", schedule_.queries * kKeyLanes);
   }
 
-  void return_unless_flagged() {
-    out_.line("const idx groups = (queries + {}) / {};", kQueriesInFlag - 1, kQueriesInFlag);
-    out_.line("const idx widths = ({} + flagged_width - 1) / flagged_width;", attention_.width);
-    out_.line("u32 is_flagged = 0u;");
-    out_.open("for (idx w = 0; w < widths; ++w)");
+  /// Adds to `is_flagged` the flags of `tile`.
+  void read_flags() {
+    const std::int64_t widths = schedule_.width_tiles(attention_);
+    out_.open("for (idx w = 0; w < flagged_tiles; ++w)");
     out_.open_unrolled("g", static_cast<int>(ceil_div(schedule_.queries, kQueriesInFlag)));
-    out_.line("const idx group = min(query_first / {} + g, groups - 1);", kQueriesInFlag);
-    out_.line("is_flagged |= {};", load(uint32, "flags", "(batch * widths + w) * groups + group"));
+    out_.line("const idx group = min(tile / {} % query_tiles * {} / {} + g, groups - 1);", widths,
+              schedule_.queries, kQueriesInFlag);
+    out_.line("is_flagged |= {};",
+              load(uint32, "flags",
+                   text("(tile / {} / query_tiles * flagged_tiles + w) * groups + group", widths)));
     out_.close(2);
-    out_.line("if (is_flagged == 0u) return;");
+  }
+
+  /// A block has many tiles. Usually none is flagged, which its threads find out side by side.
+  void open_flagged_tiles() {
+    out_.line("const idx groups = (queries + {}) / {};", kQueriesInFlag - 1, kQueriesInFlag);
+    out_.line("const idx tiles = batches * query_tiles * {};", schedule_.width_tiles(attention_));
+    out_.share("u32", "has_work", 1);
+    out_.line("if (thread == 0) has_work[0] = 0u;");
+    out_.line("barrier();");
+    out_.open("for (idx tile = block_index + thread * {0}; tile < tiles; tile += {1})",
+              kRepairBlocks, kRepairBlocks * schedule_.threads);
+    out_.line("u32 is_flagged = 0u;");
+    read_flags();
+    out_.line("if (is_flagged != 0u) has_work[0] = 1u;");
+    out_.close();
+    out_.line("barrier();");
+    out_.line("if (has_work[0] == 0u) return;");
+    out_.open("for (idx tile = block_index; tile < tiles; tile += {})", kRepairBlocks);
+    out_.line("u32 is_flagged = 0u;");
+    read_flags();
+    out_.open("if (is_flagged != 0u)");
   }
 
   void write_pass() {

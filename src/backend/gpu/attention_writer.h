@@ -5,6 +5,9 @@
 
 namespace plait::gpu {
 
+/// The most that a kernel has which redoes flagged results.
+inline constexpr int kRepairBlocks = 256;
+
 void write_attention_by_threads(Source& out, const AttentionJob& job);
 
 /// Where keys were split between blocks, combines the parts. A thread takes one result.

@@ -6,6 +6,7 @@
 #include <bit>
 #include <vector>
 
+#include "backend/vulkan/attention.h"
 #include "backend/vulkan/chain.h"
 #include "backend/vulkan/cooperative_matrices.h"
 #include "backend/vulkan/glsl.h"
@@ -181,6 +182,8 @@ class Survey {
       return best;
     };
     limits.units.write_product = write_cooperative_product;
+    limits.units.schedule_attention = schedule_attention;
+    limits.units.write_attention = write_attention;
     limits.units.float16 = largest(VK_COMPONENT_TYPE_FLOAT16_KHR);
     if (limits.units.float16.m > 0 && brain.shaderBFloat16CooperativeMatrix != 0) {
       limits.units.bfloat16 = largest(VK_COMPONENT_TYPE_BFLOAT16_KHR);

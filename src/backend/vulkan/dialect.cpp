@@ -67,6 +67,12 @@ void warp_barrier() { subgroupBarrier(); }
 u32 ballot(bool vote) { return subgroupBallot(vote).x; }
 u32 count_bits(u32 word) { return u32(bitCount(word)); }
 
+f32 quick_exp(f32 x) { return exp2(x * 1.44269504); }
+f32 quick_divide(f32 a, f32 b) { return a * divide_f32(1.0, b); }
+f32 quick_tanh(f32 x) { return abs(x) >= 0.002 ? 1.0 - 2.0 / (exp2(min(x, 20.0) * 2.88539008) + 1.0) : x; }
+f32 quick_minimum(f32 a, f32 b) { return minimum_f32(a, b); }
+f32 quick_maximum(f32 a, f32 b) { return maximum_f32(a, b); }
+
 layout(buffer_reference, buffer_reference_align = 4) buffer Atomic { u32 word; };
 Atomic atomic_at(address p) { return Atomic(p); }
 void atomic_max(address p, u32 word) { atomicMax(atomic_at(p).word, word); }
