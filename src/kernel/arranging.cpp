@@ -103,11 +103,12 @@ bool Role::is_plain(const Contraction& product) const {
 
 Contraction arranged_for_tiles(Contraction product) {
   const auto& [a, b, c] = kRoles;
+  // The order of k decides the sums' bits, so the result's layout has no say in it.
+  const bool a_is_larger = a.size(product) >= b.size(product);
+  arrange(product, &Contraction::k, a_is_larger ? a : b, a_is_larger ? b : a);
   if (c.fastest_group(product) == &Contraction::m) product = transposed(std::move(product));
   arrange(product, &Contraction::n, c, b);
   arrange(product, &Contraction::m, c, a);
-  const bool a_is_larger = a.size(product) >= b.size(product);
-  arrange(product, &Contraction::k, a_is_larger ? a : b, a_is_larger ? b : a);
   return product;
 }
 
