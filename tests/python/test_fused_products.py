@@ -59,7 +59,11 @@ def sizes(request):
 def test_operands_in_each_order(sizes, dtype):
     m, k, n = sizes
     lefts = drawn(m, k, dtype=dtype), drawn(k, m, dtype=dtype).T
-    rights = drawn(k, n, dtype=dtype), drawn(n, k, dtype=dtype).T, drawn(k, n, 2, dtype=dtype)[..., 1]
+    rights = (
+        drawn(k, n, dtype=dtype),
+        drawn(n, k, dtype=dtype).T,
+        drawn(k, n, 2, dtype=dtype)[..., 1],
+    )
     pairs = [(a, b) for a in lefts for b in rights]
     for a, b in pairs[::4] if is_imitated() else pairs:
         expected = wide(a) @ wide(b)
@@ -124,7 +128,9 @@ UNPACKINGS = {
     "bytes": lambda xp, w: w,
     "shifts": lambda xp, w: (w[..., None] >> xp.asarray([0, 4], dtype=xp.uint8)) & 15,
     "stack": lambda xp, w: xp.stack([w & 15, w >> 4], axis=-1),
-    "concat": lambda xp, w: xp.concat([(w & 15).astype("int8") - 8, (w >> 4).astype("int8") - 8], axis=-1),
+    "concat": lambda xp, w: xp.concat(
+        [(w & 15).astype("int8") - 8, (w >> 4).astype("int8") - 8], axis=-1
+    ),
 }
 
 
@@ -141,7 +147,9 @@ def test_quantised_weights_are_not_stored_unpacked(unpacking, rows):
     def weights(unpacked):
         return (unpacked.reshape(n, blocks, 32).astype(dtype) * scales).reshape(n, -1)
 
-    y, kernels, written = kernels_and_bytes(lambda: nn.linear(x, weights(UNPACKINGS[unpacking](plait, w))))
+    y, kernels, written = kernels_and_bytes(
+        lambda: nn.linear(x, weights(UNPACKINGS[unpacking](plait, w)))
+    )
     assert (kernels, written) == (1, y.nbytes)
     expected = wide(x) @ wide(weights(plait.asarray(UNPACKINGS[unpacking](np, np.asarray(w))))).T
     assert np.abs(wide(y) - expected).max() <= TOLERANCES[dtype] * np.abs(expected).max()
@@ -174,6 +182,47 @@ def test_a_batch_of_large_products_with_an_epilogue():
         pytest.skip("too slow to compile")
     x, w = whole_numbers(5, 1000, 200, dtype="float16"), whole_numbers(5, 1512, 200, dtype="float16")
     np.testing.assert_array_equal(wide(plait.relu(x @ w.mT)), np.maximum(wide(x) @ wide(w).mT, 0))
+
+
+def write_rows(w):
+    w[3:5] = 2
+
+
+def write_by_index(w):
+    w[plait.asarray([7, 1])] = 3
+
+
+def write_in_place(w):
+    w += 1
+
+
+def write_from_numpy(w):
+    np.from_dlpack(w)[2] = 5
+
+
+@pytest.mark.parametrize("write", [write_rows, write_by_index, write_in_place, write_from_numpy])
+@pytest.mark.parametrize("origin", ["own", "exported", "imported"])
+def test_a_weight_that_is_used_often_is_read_again_after_a_write(device, write, origin):
+    if device.backend != "cpu":
+        pytest.skip("only the CPU keeps a packed form")
+    x, w = whole_numbers(24, 200), whole_numbers(150, 200)
+    if origin != "own":
+        outside = np.from_dlpack(w) if origin == "exported" else np.array(w)
+        w = w if origin == "exported" else plait.from_dlpack(outside)
+    values = np.array(w.copy())
+
+    def check():
+        for _ in range(4):
+            np.testing.assert_array_equal(wide(x @ w.T), wide(x) @ values.T)
+
+    check()
+    write(w)
+    before, values = values, np.array(w.copy())
+    assert not np.array_equal(before, values)
+    check()
+    if origin != "own":
+        outside[9] = values[9] = -1
+        check()
 
 
 def test_integers_wrap_before_an_epilogue():

@@ -1,40 +1,23 @@
 #include "backend/cpu/cpu_backend.h"
 
 #include "backend/cpu/fourier.h"
-#include "backend/cpu/gemm.h"
-#include "backend/cpu/gemv.h"
 #include "backend/cpu/host.h"
 #include "backend/cpu/interpreter.h"
 #include "backend/cpu/lapack.h"
+#include "backend/cpu/products/multiplier.h"
 #include "backend/cpu/scan.h"
 #include "backend/cpu/scatter.h"
 #include "backend/cpu/sort.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/fail.h"
-#include "kernel/unfusing.h"
 
 namespace plait::cpu {
 namespace {
 
-using kernel::AxisGroup;
-using kernel::Contraction;
 using kernel::Memory;
-
-/// Up to this many multiplications a matrix, packing costs more than it saves.
-constexpr std::int64_t kTinyProduct = 256;
 
 /// Each operand is a stream to follow and a tile to keep in the cache.
 constexpr int kMaxOperands = 32;
-
-/// A tensor of this size is read from the cache, in whatever order.
-constexpr std::int64_t kCachedBytes = 512 * kKiB;
-
-bool is_worth_packing(const Contraction& product) {
-  const std::int64_t m = product.m.size();
-  const std::int64_t n = product.n.size();
-  const std::int64_t k = product.k.size();
-  return m > 1 && n > 1 && k > 1 && m * n > kTinyProduct / k;
-}
 
 class CpuBackend final : public kernel::Backend {
  public:
@@ -58,34 +41,9 @@ class CpuBackend final : public kernel::Backend {
     interpreter_.run(program);
   }
 
-  void run(const Contraction& product, kernel::Workspace workspace) override {
-    if (product.is_fused()) {
-      run_staged({product, kernel::fused_roles(product), workspace}, workspace);
-      return;
-    }
-    if (try_gemv(product)) return;
-    if (!is_complex(product.dtype) && !is_worth_packing(product)) {
-      interpreter_.run(kernel::as_program(product));
-      return;
-    }
-    // Packing takes one batch entry at a time, and would use one element of each line of these.
-    kernel::RoleSet copied{};
-    for (std::size_t i = 0; i < copied.size() && product.may_copy && product.batch.rank() > 0;
-         ++i) {
-      const kernel::Role& role = kernel::kRoles[i];
-      copied[i] = role.fastest_group(product) == &Contraction::batch &&
-                  role.size(product) * itemsize(product.dtype) > kCachedBytes;
-    }
-    if (copied == kernel::RoleSet{}) {
-      multiply(product, workspace);
-      return;
-    }
-    const kernel::Staged staged(product, copied, workspace);
-    for (const kernel::Program& copy : staged.before) interpreter_.run(copy);
-    multiply(staged.product, workspace);
-    if (staged.after) interpreter_.run(*staged.after);
+  void run(const kernel::Contraction& product, kernel::Workspace workspace) override {
+    multiplier_.run(product, workspace);
   }
-
   void run(const kernel::Scatter& kernel, kernel::Workspace workspace) override {
     scatter(kernel, workspace);
   }
@@ -105,40 +63,6 @@ class CpuBackend final : public kernel::Backend {
   }
 
  private:
-  void run_staged(const kernel::Staged& staged, kernel::Workspace workspace) {
-    for (const kernel::Program& program : staged.before) interpreter_.run(program);
-    run(staged.product, workspace);
-    if (staged.after) interpreter_.run(*staged.after);
-  }
-
-  void multiply(const Contraction& product, kernel::Workspace workspace) {
-    if (gemm_result_type(product.dtype) == product.result_dtype()) {
-      gemm(product);
-    } else {
-      multiply_and_narrow(product, workspace);
-    }
-  }
-
-  /// Sums in a wider dtype, and rounds once at the end.
-  void multiply_and_narrow(const Contraction& product, kernel::Workspace workspace) {
-    const DType wide = gemm_result_type(product.dtype);
-    const Shape extents =
-        joined(joined(product.batch.extents, product.m.extents), product.n.extents);
-    const Strides dense = row_major(extents).strides;
-    Contraction widened = product;
-    widened.c = {workspace(element_count(extents) * itemsize(wide)), 0};
-    int axis = 0;
-    for (AxisGroup* group : {&widened.batch, &widened.m, &widened.n}) {
-      group->c = sub_shape(dense, axis, axis + group->rank());
-      axis += group->rank();
-    }
-    gemm(widened);
-    interpreter_.run(
-        kernel::copy_program(extents, {widened.c.memory, wide, 0, dense},
-                             {product.c.memory, product.dtype, product.c.offset,
-                              joined(joined(product.batch.c, product.m.c), product.n.c)}));
-  }
-
   kernel::Properties properties_{.name = text("{} ({})", processor_name(), instruction_set()),
                                  .memory = usable_memory(),
                                  .dtypes = {all_dtypes.begin(), all_dtypes.end()},
@@ -146,6 +70,7 @@ class CpuBackend final : public kernel::Backend {
                                  .selects = true,
                                  .max_operands = kMaxOperands};
   Interpreter interpreter_;
+  Multiplier multiplier_{interpreter_};
   OnDemand<Lapack> lapack_;
 };
 

@@ -76,6 +76,16 @@ std::int64_t usable_memory() {
   return bytes;
 }
 
+std::int64_t l2_bytes() {
+  static const std::int64_t bytes = [] {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+    if (const std::int64_t size = ::sysconf(_SC_LEVEL2_CACHE_SIZE); size > 0) return size;
+#endif
+    return 512 * kKiB;
+  }();
+  return bytes;
+}
+
 std::string processor_name() {
   std::ifstream file("/proc/cpuinfo");
   for (std::string line; std::getline(file, line);) {

@@ -12,6 +12,9 @@ int usable_cores();
 /// The bytes of physical memory, or the cgroup's limit if that is lower.
 std::int64_t usable_memory();
 
+/// The bytes of one core's second cache, or a common size if the system does not say.
+std::int64_t l2_bytes();
+
 std::string processor_name();
 
 /// Aligned to a cache line, and backed by huge pages if it is large. Null if there is no room.

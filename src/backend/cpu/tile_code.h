@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/cpu/simd/simd.h"
+#include "base/arithmetic.h"
 #include "kernel/program.h"
 
 namespace plait::cpu {
@@ -37,6 +38,26 @@ struct Step {
   Map map = nullptr;
   CopyBox copy = nullptr;
 };
+
+/// Runs a map on registers that have a `value` and a `home`. Unless the result is a splat, it goes
+/// to the address that `find_place` gives, if that is not null.
+template <class Register, class FindPlace>
+void run_map(const Step& step, Register* registers, std::int64_t count,
+             const FindPlace& find_place) {
+  const Source& a = registers[step.in[0]].value;
+  const Source& b = registers[step.in[1]].value;
+  const Source& c = registers[step.in[2]].value;
+  Register& out = registers[step.out];
+  if ((a.step | b.step | c.step) == 0) {
+    step.map(out.home, a, b, c, 1);
+    out.value = {out.home, 0};
+    return;
+  }
+  std::byte* to = step.slot == Step::kNone ? nullptr : find_place();
+  if (to == nullptr) to = out.home;
+  step.map(to, a, b, c, ceil_div(count, kBlock));
+  out.value = {to, kBlock};
+}
 
 struct Reduction {
   Reducer reducer;

@@ -378,22 +378,12 @@ void TileMachine::gather_rows(const Step& step) {
 }
 
 void TileMachine::map(const Step& step, std::int64_t count) {
-  const Source& a = registers_[step.in[0]].value;
-  const Source& b = registers_[step.in[1]].value;
-  const Source& c = registers_[step.in[2]].value;
-  Register& out = registers_[step.out];
-  if ((a.step | b.step | c.step) == 0) {
-    step.map(out.home, a, b, c, 1);
-    out.value = {out.home, 0};
-    return;
-  }
-  std::byte* to = out.home;
-  if (step.slot != Step::kNone && launch_->accesses[step.slot].direct && count % kBlock == 0 &&
-      launch_->code->reductions.empty()) {
-    to = launch_->accesses[step.slot].origin + offset_of(step.slot) * step.itemsize;
-  }
-  step.map(to, a, b, c, ceil_div(count, kBlock));
-  out.value = {to, kBlock};
+  run_map(step, registers_.data(), count, [&] {
+    const Access& access = launch_->accesses[step.slot];
+    const bool is_direct =
+        access.direct && count % kBlock == 0 && launch_->code->reductions.empty();
+    return is_direct ? access.origin + offset_of(step.slot) * step.itemsize : nullptr;
+  });
 }
 
 void TileMachine::expand(const Step& step) {

@@ -10,24 +10,45 @@
 #include <cstring>
 
 #include "backend/cpu/simd/loops-inl.h"
+#include "backend/cpu/simd/transposes-inl.h"
 #include "plait/shape.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
+/// The most offsets in a table, for a side of a transposition that spans several axes.
+constexpr std::int64_t kMaxTable = 1024;
+
+/// A side of a transposition takes in further axes while it is shorter than this.
+constexpr std::int64_t kLongSide = 32;
+
+/// Runs of `bytes` or more, in moves of that many. The last overlaps the one before it, which
+/// spares a tail.
+template <std::int64_t bytes, class T>
+HWY_INLINE void copy_runs(T* to, const T* from, CopyAxis outer, std::int64_t length) {
+  constexpr std::int64_t kLanes = bytes / sizeof(T);
+  if constexpr (kLanes > 1) {
+    if (length < kLanes) return copy_runs<bytes / 2>(to, from, outer, length);
+  }
+  const hn::CappedTag<T, kLanes> tag;
+  const std::int64_t last = length - kLanes;
+  for (std::int64_t run = 0; run < outer.extent; ++run, to += outer.to, from += outer.from) {
+    StoreU(LoadU(tag, from), tag, to);
+    if constexpr (kLanes == hn::MaxLanes(hn::ScalableTag<T>())) {
+      for (std::int64_t i = kLanes; i < last; i += kLanes)
+        StoreU(LoadU(tag, from + i), tag, to + i);
+    }
+    StoreU(LoadU(tag, from + last), tag, to + last);
+  }
+}
 
 template <class T>
-HWY_INLINE void copy_run(T* HWY_RESTRICT to, const T* HWY_RESTRICT from, CopyAxis axis) {
+HWY_INLINE void copy_strided(T* HWY_RESTRICT to, const T* HWY_RESTRICT from, CopyAxis axis) {
   const hn::ScalableTag<T> tag;
   const auto lanes = static_cast<std::int64_t>(Lanes(tag));
   const std::int64_t last = axis.extent - lanes;
-  // The last vector overlaps the one before it, which spares a scalar tail.
-  if (axis.to == 1 && axis.from == 1 && last >= 0) {
-    for (std::int64_t i = 0; i < last; i += lanes) StoreU(LoadU(tag, from + i), tag, to + i);
-    StoreU(LoadU(tag, from + last), tag, to + last);
-  } else if (axis.to == 1 && axis.from == 0 && last >= 0) {
+  if (axis.to == 1 && axis.from == 0 && last >= 0) {
     const auto value = Set(tag, *from);
     for (std::int64_t i = 0; i < last; i += lanes) StoreU(value, tag, to + i);
     StoreU(value, tag, to + last);
@@ -42,90 +63,96 @@ HWY_INLINE void copy_run(T* HWY_RESTRICT to, const T* HWY_RESTRICT from, CopyAxi
     }
     for (; i < axis.extent; ++i) to[i] = from[2 * i];
   } else {
+#pragma GCC unroll 4
     for (std::int64_t i = 0; i < axis.extent; ++i) to[i * axis.to] = from[i * axis.from];
   }
 }
 
-#if HWY_TARGET != HWY_SCALAR
-template <class T>
-constexpr std::int64_t kSquare = 16 / sizeof(T);
-
-/// Interleaving the first half of the rows with the second, log2(n) times, transposes a square.
-template <class T, class Vectors>
-HWY_INLINE void transpose_square(T* to, const T* from, const Vectors& vectors) {
-  constexpr std::int64_t n = kSquare<T>;
-  const hn::Full128<T> tag;
-  std::array<hn::Vec<decltype(tag)>, n> rows;
-  for (int i = 0; i < n; ++i) rows[i] = LoadU(tag, from + vectors(i).from);
-  for (int round = 1; round < n; round *= 2) {
-    const auto old = rows;
-    for (std::size_t i = 0; i < n / 2; ++i) {
-      rows[2 * i] = InterleaveLower(tag, old[i], old[i + n / 2]);
-      rows[2 * i + 1] = InterleaveUpper(tag, old[i], old[i + n / 2]);
-    }
-  }
-  for (int i = 0; i < n; ++i) StoreU(rows[i], tag, to + vectors(i).to);
-}
-
-/// `read` is contiguous in the source and `written` in the destination; both hold a square. It goes
-/// by blocks of whole lines on both sides, since the lines of either may share a cache set.
-template <class T>
-void transpose(T* to, const T* from, CopyAxis read, CopyAxis written) {
-  constexpr std::int64_t n = kSquare<T>;
-  constexpr std::int64_t kBand = kLine / sizeof(T);
-  const auto vectors = [&](int row) { return Move{row * read.to, row * written.from}; };
-  for (std::int64_t band = 0; band < written.extent; band += kBand) {
-    const std::int64_t end = std::min(band + kBand, written.extent);
-    for (std::int64_t next_j = 0; next_j < read.extent; next_j += n) {
-      const std::int64_t j = std::min(next_j, read.extent - n);
-      for (std::int64_t next_i = band; next_i < end; next_i += n) {
-        const std::int64_t i = std::min(next_i, written.extent - n);
-        transpose_square(to + i + j * read.to, from + i * written.from + j, vectors);
-      }
-    }
-  }
-}
-#endif
-
 template <class T>
 void copy_plane(T* to, const T* from, CopyAxis outer, CopyAxis inner) {
-#if HWY_TARGET != HWY_SCALAR
-  if (std::min(outer.extent, inner.extent) >= kSquare<T>) {
-    if (inner.to == 1 && outer.from == 1 && inner.from != 0 && inner.from != 1) {
-      transpose(to, from, outer, inner);
-      return;
-    }
-    if (inner.from == 1 && outer.to == 1 && inner.to != 1) {
-      transpose(to, from, inner, outer);
-      return;
-    }
+  if (inner.to == 1 && inner.from == 1) {
+    copy_runs<hn::MaxLanes(hn::ScalableTag<T>()) * sizeof(T)>(to, from, outer, inner.extent);
+    return;
   }
-#endif
   // Very short runs cost more to set up than to copy.
   if (inner.extent < 8 && outer.extent > inner.extent) std::swap(inner, outer);
-  for (std::int64_t i = 0; i < outer.extent; ++i) {
-    copy_run(to + i * outer.to, from + i * outer.from, inner);
+  for (std::int64_t i = 0; i < outer.extent; ++i)
+    copy_strided(to + i * outer.to, from + i * outer.from, inner);
+}
+
+/// Calls `copy` at each point of `axes`.
+template <class T, class Copy>
+void for_each_start(T* to, const T* from, std::span<const CopyAxis> axes, const Copy& copy) {
+  const CopyAxis axis = axes.empty() ? CopyAxis{1, 0, 0} : axes[0];
+  for (std::int64_t i = 0; i < axis.extent; ++i, to += axis.to, from += axis.from)
+    axes.size() > 1 ? for_each_start(to, from, axes.subspan(1), copy) : copy(to, from);
+}
+
+/// One side of a transposition: neighbours in one array, with their offsets in the other.
+struct Side {
+  std::int64_t count;
+  std::int64_t stride;  // Unless there is a table.
+  std::array<std::int64_t, kMaxTable> table;
+  bool has_table = false;
+
+  Side(std::int64_t extent, std::int64_t step) : count(extent), stride(step) {}
+
+  void fill_table() {
+    for (std::int64_t i = 0; i < count && !has_table; ++i) table[i] = i * stride;
+    has_table = true;
   }
+
+  /// Takes from `axes` one along which the neighbours go on, if there is one.
+  bool grow(std::span<CopyAxis>& axes, std::int64_t CopyAxis::* own,
+            std::int64_t CopyAxis::* other) {
+    const auto next = std::ranges::find(axes, count, own);
+    if (count >= kLongSide || next == axes.end() || count * next->extent > kMaxTable) return false;
+    fill_table();
+    for (std::int64_t i = count; i < count * next->extent; ++i)
+      table[i] = table[i - count] + (*next).*other;
+    count *= next->extent;
+    std::rotate(next, next + 1, axes.end());
+    axes = axes.first(axes.size() - 1);
+    return true;
+  }
+};
+
+/// False if a side is too short for vectors.
+template <class T>
+bool try_transpose(T* to, const T* from, std::span<CopyAxis> outer, CopyAxis down,
+                   CopyAxis across) {
+  Side rows(down.extent, down.to);
+  Side columns(across.extent, across.from);
+  while (std::max(rows.count, columns.count) <= kMaxTable &&
+         (columns.grow(outer, &CopyAxis::to, &CopyAxis::from) ||
+          rows.grow(outer, &CopyAxis::from, &CopyAxis::to))) {
+  }
+  if (rows.has_table || columns.has_table) {
+    rows.fill_table();
+    columns.fill_table();
+    for_each_start(to, from, outer, [&](T* out, const T* in) {
+      transpose(
+          rows.count, columns.count, [&](std::int64_t i) { return out + rows.table[i]; },
+          [&](std::int64_t j) { return in + columns.table[j]; });
+    });
+    return true;
+  }
+  if (std::min(rows.count, columns.count) < kSquare<T>) return false;
+  for_each_start(to, from, outer, [&](T* out, const T* in) {
+    transpose(
+        down.extent, across.extent, [=](std::int64_t i) { return out + i * down.to; },
+        [=](std::int64_t j) { return in + j * across.from; });
+  });
+  return true;
 }
 
 template <class T>
-void copy_axes(T* to, const T* from, std::span<const CopyAxis> axes) {
-  if (axes.size() > 2) {
-    for (std::int64_t i = 0; i < axes[0].extent; ++i) {
-      copy_axes(to + i * axes[0].to, from + i * axes[0].from, axes.subspan(1));
-    }
-  } else if (axes.size() == 2) {
-    copy_plane(to, from, axes[0], axes[1]);
-  } else {
-    copy_run(to, from, axes.empty() ? CopyAxis{1, 1, 1} : axes[0]);
-  }
-}
-
-template <class T>
-void copy_box(std::byte* to, const std::byte* from, std::span<const CopyAxis> axes) {
+void copy_box(std::byte* to_bytes, const std::byte* from_bytes, std::span<const CopyAxis> given) {
+  auto* const to = reinterpret_cast<T*>(to_bytes);
+  const auto* const from = reinterpret_cast<const T*>(from_bytes);
   std::array<CopyAxis, max_rank> merged;
   std::size_t rank = 0;
-  for (const CopyAxis& axis : axes) {
+  for (const CopyAxis& axis : given) {
     if (axis.extent == 1) continue;
     if (rank > 0 && merged[rank - 1].to == axis.to * axis.extent &&
         merged[rank - 1].from == axis.from * axis.extent) {
@@ -134,74 +161,26 @@ void copy_box(std::byte* to, const std::byte* from, std::span<const CopyAxis> ax
       merged[rank++] = axis;
     }
   }
-  // An axis that is contiguous on one side joins the last, so that the two can be transposed.
+  if (rank < 2) {
+    copy_plane(to, from, {1, 0, 0}, rank == 0 ? CopyAxis{1, 1, 1} : merged[0]);
+    return;
+  }
+  // The axis that is contiguous in the destination goes last, and that in the source before it.
+  const std::span axes = std::span(merged).first(rank);
+  for (std::size_t i = 0; i + 1 < rank; ++i) {
+    if (axes[i].to == 1) std::swap(axes[i], axes[i + 1]);
+  }
   for (std::size_t i = 0; i + 2 < rank; ++i) {
-    if (merged[i].to == 1 || merged[i].from == 1) std::swap(merged[i], merged[rank - 2]);
+    if (axes[i].from == 1) std::swap(axes[i], axes[i + 1]);
   }
-  copy_axes(reinterpret_cast<T*>(to), reinterpret_cast<const T*>(from),
-            std::span(merged).first(rank));
-}
-
-template <class T>
-HWY_INLINE void move_square(T* to, const T* from, const Square& square) {
-#if HWY_TARGET != HWY_SCALAR
-  transpose_square(to, from, [&](int i) { return square[i]; });
-#else
-  for (std::size_t i = 0; i < kSquareBytes / sizeof(T); ++i) {
-    for (std::size_t j = 0; j < kSquareBytes / sizeof(T); ++j)
-      to[square[i].to + j] = from[square[j].from + i];
+  const CopyAxis outer = axes[rank - 2];
+  const CopyAxis inner = axes[rank - 1];
+  if (inner.to == 1 && outer.from == 1 && inner.from != 0 && inner.from != 1 &&
+      try_transpose(to, from, axes.first(rank - 2), outer, inner)) {
+    return;
   }
-#endif
-}
-
-/// In vectors, of which the last overlaps the one before it.
-template <class T, std::int64_t lanes>
-HWY_INLINE void move_run(T* HWY_RESTRICT to, const T* HWY_RESTRICT from, std::int64_t length) {
-  for (std::int64_t i = 0; i < length - lanes; i += lanes)
-    hwy::CopyBytes<lanes * sizeof(T)>(from + i, to + i);
-  hwy::CopyBytes<lanes * sizeof(T)>(from + length - lanes, to + length - lanes);
-}
-
-/// The next shifts' lines are asked for this far ahead, since the processor cannot guess them.
-constexpr std::size_t kShiftsAhead = 4;
-
-template <class T>
-void move_all(std::byte* to_bytes, const std::byte* from_bytes, const Moves& moves) {
-  auto* to = reinterpret_cast<T*>(to_bytes);
-  const auto* from = reinterpret_cast<const T*>(from_bytes);
-  const std::span<const Move> shifts = moves.shifts;
-  constexpr std::int64_t kInLine = kLine / sizeof(T);
-  for (std::size_t i = 0; i < moves.squares.size() && moves.shifts_are_close; ++i) {
-    const Square square = moves.squares[i];
-    const Square& later = moves.squares[std::min(i + 2, moves.squares.size() - 1)];
-    for (std::size_t j = 0; j < shifts.size(); ++j) {
-      __builtin_prefetch(from + shifts[j].from + later[j % (kSquareBytes / sizeof(T))].from);
-      move_square(to + shifts[j].to, from + shifts[j].from, square);
-    }
-  }
-  for (std::size_t j = 0; j < shifts.size(); ++j) {
-    T* const out = to + shifts[j].to;
-    const T* const in = from + shifts[j].from;
-    const T* const ahead = from + shifts[std::min(j + kShiftsAhead, shifts.size() - 1)].from;
-    for (const auto& [start, length] : moves.runs) {
-      for (std::int64_t i = 0; i < length; i += kInLine)
-        __builtin_prefetch(ahead + start.from + i, 0, 2);
-      if (length >= kInLine / 2) {
-        move_run<T, kInLine / 2>(out + start.to, in + start.from, length);
-      } else {
-        move_run<T, kInLine / 4>(out + start.to, in + start.from, length);
-      }
-    }
-    for (std::size_t i = 0; i < moves.squares.size() && !moves.shifts_are_close; ++i) {
-      __builtin_prefetch(ahead + moves.squares[i][i % (kSquareBytes / sizeof(T))].from, 0, 2);
-      move_square(out, in, moves.squares[i]);
-    }
-    for (const Move single : moves.singles) out[single.to] = in[single.from];
-  }
-}
-
-Mover mover(int itemsize) {
-  return itemsize == 4 ? move_all<std::uint32_t> : move_all<std::uint64_t>;
+  for_each_start(to, from, axes.first(rank - 2),
+                 [&](T* out, const T* in) { copy_plane(out, in, outer, inner); });
 }
 
 CopyBox box_copier(int itemsize) {
@@ -277,10 +256,7 @@ namespace plait::cpu {
 HWY_EXPORT(box_copier);
 HWY_EXPORT(interleaver);
 HWY_EXPORT(unzipper);
-HWY_EXPORT(mover);
 HWY_EXPORT(streamer);
-
-Mover find_mover(int itemsize) { return HWY_DYNAMIC_DISPATCH(mover)(itemsize); }
 
 Map find_interleaving(int itemsize) { return HWY_DYNAMIC_DISPATCH(interleaver)(itemsize); }
 

@@ -101,72 +101,11 @@ struct Move {
   std::int64_t from;
 };
 
-/// At least `kSquareBytes` of neighbours.
-struct Run {
-  Move start;
-  std::int64_t length;
-};
-
-/// The vectors of a square that is transposed: where each is read, and where each is written.
-inline constexpr int kSquareBytes = 16;
-using Square = std::array<Move, 4>;
-
-/// Runs, squares and single elements, which are copied once for each of the `shifts`.
-struct Moves {
-  std::span<const Run> runs;
-  std::span<const Square> squares;
-  std::span<const Move> singles;
-  std::span<const Move> shifts;
-  bool shifts_are_close;  // Whether they run along the source, and so are the inner loop.
-};
-
-/// For elements of 4 or 8 bytes.
-using Mover = void (*)(std::byte* to, const std::byte* from, const Moves& moves);
-Mover find_mover(int itemsize);
-
 /// Copies whole lines to an aligned address, past the cache. Other threads see them only after
 /// `end_streaming`.
 using StreamLines = void (*)(std::byte* to, const std::byte* from, std::int64_t lines);
 StreamLines find_stream_lines();
 void end_streaming();
-
-/// Multiplies `rows` x k of packed A by k x `columns` of packed B, into or onto rows of C.
-template <class T>
-struct Microkernel {
-  /// Elements between the rows of packed A: the longest k, padded so that rows fall in different
-  /// cache sets.
-  static constexpr std::int64_t kDepth = 1536 / sizeof(T) < 256 ? 256 : 1536 / sizeof(T);
-  static constexpr std::int64_t kPitch = kDepth + 64 / sizeof(T);
-
-  int rows = 0;
-  int columns = 0;
-  int lanes = 0;  // A row of C is stored in runs of this many, each at its first column's offset.
-  void (*run)(std::int64_t k, const T* a, const T* b, T* c, const std::int64_t* row_offsets,
-              const std::int64_t* column_offsets, bool accumulate) = nullptr;
-
-  /// Copies `k` rows of `panels` panels each, from rows that are `stride` apart.
-  void (*pack_panels)(T* to, std::int64_t panel_stride, const T* from, std::int64_t stride,
-                      std::int64_t k, std::int64_t panels) = nullptr;
-};
-
-/// For float, double, uint32_t and uint64_t.
-template <class T>
-Microkernel<T> find_microkernel();
-
-/// Loops that multiply a vector by a matrix, which they read once and in several streams at a time.
-template <class T>
-struct VectorLoops {
-  /// out[i] = the sum over j below `length` of matrix[i * pitch + j] * x[j]
-  void (*dots)(T* out, const T* matrix, std::int64_t pitch, const T* x, std::int64_t rows,
-               std::int64_t length) = nullptr;
-  /// out[j] = the sum over i below `rows` of matrix[i * pitch + j] * x[i]
-  void (*blend)(T* out, const T* matrix, std::int64_t pitch, const T* x, std::int64_t rows,
-                std::int64_t length) = nullptr;
-};
-
-/// For float and double.
-template <class T>
-VectorLoops<T> find_vector_loops();
 
 std::string instruction_set();
 
