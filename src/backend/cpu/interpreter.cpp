@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "backend/cpu/permutation.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/arithmetic.h"
 
@@ -58,6 +59,7 @@ bool pays_to_share_length(const Launch& launch, double work, int threads) {
 }  // namespace
 
 void Interpreter::run(const kernel::Program& program) {
+  if (try_permutation(program)) return;
   if (gathers_runs(program)) {
     rearranged_ = program;
     --rearranged_.outer_rank;
