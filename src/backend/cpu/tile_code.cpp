@@ -30,6 +30,7 @@ class Translator {
     }
     for (const kernel::Store& store : program.stores) ++values_[store.value].uses;
     for (std::size_t i = 0; i < program.code.size(); ++i) find_pair_for(static_cast<Value>(i));
+    absorb_comparisons();
     for (const kernel::Store& store : program.stores) keep_narrow(store);
   }
 
@@ -57,7 +58,7 @@ class Translator {
     int reg = Step::kNone;
     int expanded = Step::kNone;  // The register that repeats a row value along its row.
     int reduction = Step::kNone;
-    bool absorbed = false;   // Whether its one user computes it too.
+    bool absorbed = false;   // Whether its users compute it too.
     bool is_narrow = false;  // Whether a 16-bit float stays as it is in memory.
     Map pair = nullptr;
     int absorbs = 0;  // Which argument, if `pair` is set.
@@ -91,6 +92,26 @@ class Translator {
                               std::ranges::all_of(product.inputs(), varies);
   }
 
+  /// A comparison that only chooses between values as wide as its own need not be packed to bytes.
+  void absorb_comparisons() {
+    std::vector<int> choices(values_.size());
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      const auto value = static_cast<Value>(i);
+      const auto& [op, dtype, args] = program_.code[value];
+      if (op != Op::where || stages_.levels[args[0]] != stages_.levels[value] ||
+          choice_for(args[0]) == nullptr)
+        continue;
+      if (itemsize(held_as(value)) == itemsize(held_as(program_.code[args[0]].args[0])))
+        values_[args[0]].absorbed = ++choices[args[0]] == values_[args[0]].uses;
+    }
+  }
+
+  Choice choice_for(Value condition) const {
+    const Instruction& comparison = program_.code[condition];
+    return info(comparison.op).arity == 2 ? find_choice(comparison.op, held_as(comparison.args[0]))
+                                          : nullptr;
+  }
+
   /// A 16-bit float that is only moved, or has its sign changed, need not be widened on the way.
   void keep_narrow(const kernel::Store& store) {
     const DType dtype = program_.operands[store.operand].dtype;
@@ -121,7 +142,7 @@ class Translator {
     return append(*section_, {.kind = Kind::map,
                               .itemsize = itemsize(result),
                               .arity = 1,
-                              .in = {input, input, input},
+                              .in = {input, input, input, input},
                               .map = map});
   }
 
@@ -197,6 +218,13 @@ class Translator {
       default: break;
     }
     std::array<Value, 3> inputs = instruction.args;
+    if (instruction.op == Op::where && values_[inputs[0]].absorbed) {
+      const auto& compared = program_.code[inputs[0]].args;
+      Step step = step_over(Kind::map, held_as(value),
+                            std::array{compared[0], compared[1], inputs[1], inputs[2]});
+      step.choice = choice_for(inputs[0]);
+      return step;
+    }
     if (state.pair != nullptr) {
       const Instruction& inner = program_.code[inputs[state.absorbs]];
       inputs = {inner.args[0], inner.args[1], inputs[1 - state.absorbs]};

@@ -31,11 +31,12 @@ struct Step {
   int itemsize = 0;  // Of the result; for a store or a reduction, of the argument.
   int out = kNone;
   int arity = 0;
-  std::array<int, 3> in{};
+  std::array<int, 4> in{};
   int slot = kNone;  // The operand, scalar or reduction. For a map, an operand it is stored to.
   bool is_stored = false;  // For a load, whether a store takes the result as it is.
   int partner = kNone;  // For a load, the register of the next operand's, if that load comes next.
   Map map = nullptr;
+  Choice choice = nullptr;  // In place of that, for a map of four arguments.
   CopyBox copy = nullptr;
 };
 
@@ -47,16 +48,13 @@ void run_map(const Step& step, Register* registers, std::int64_t count,
   const Source& a = registers[step.in[0]].value;
   const Source& b = registers[step.in[1]].value;
   const Source& c = registers[step.in[2]].value;
-  Register& out = registers[step.out];
-  if ((a.step | b.step | c.step) == 0) {
-    step.map(out.home, a, b, c, 1);
-    out.value = {out.home, 0};
-    return;
-  }
-  std::byte* to = step.slot == Step::kNone ? nullptr : find_place();
-  if (to == nullptr) to = out.home;
-  step.map(to, a, b, c, ceil_div(count, kBlock));
-  out.value = {to, kBlock};
+  const Source& d = registers[step.in[3]].value;
+  const bool is_splat = (a.step | b.step | c.step | d.step) == 0;
+  std::byte* to = is_splat || step.slot == Step::kNone ? nullptr : find_place();
+  if (to == nullptr) to = registers[step.out].home;
+  const std::int64_t blocks = is_splat ? 1 : ceil_div(count, kBlock);
+  step.map != nullptr ? step.map(to, a, b, c, blocks) : step.choice(to, a, b, c, d, blocks);
+  registers[step.out].value = {to, is_splat ? 0 : kBlock};
 }
 
 struct Reduction {

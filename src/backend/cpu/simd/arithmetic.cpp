@@ -29,6 +29,18 @@ HWY_INLINE T select(std::uint8_t condition, T yes, T no) {
   return condition != 0 ? yes : no;
 }
 
+template <Op comparison, class T, class Bits = hwy::MakeUnsigned<T>>
+HWY_INLINE Bits choose(T a, T b, Bits yes, Bits no) {
+  return binary<comparison, T>(a, b) != 0 ? yes : no;
+}
+
+template <Op comparison, class T, class Bits = hwy::MakeUnsigned<T>>
+void map_choice(std::byte* out, const Source& a, const Source& b, const Source& yes,
+                const Source& no, std::int64_t blocks) {
+  map_blocks<choose<comparison, T>>(out, blocks, Cursor<T>(a), Cursor<T>(b), Cursor<Bits>(yes),
+                                    Cursor<Bits>(no));
+}
+
 template <Op inner, Op outer, bool reversed, class T>
 HWY_INLINE T pair(T a, T b, T c) {
   return reversed ? apply<outer>(c, apply<inner>(a, b)) : apply<outer>(apply<inner>(a, b), c);
@@ -144,6 +156,22 @@ Map pair_for(Op inner, Op outer, bool reversed) {
   }
 }
 
+template <class T>
+Choice choice_for(Op op) {
+  switch (op) {
+    case Op::equal: return map_choice<Op::equal, T>;
+    case Op::not_equal: return map_choice<Op::not_equal, T>;
+    case Op::less: return map_choice<Op::less, T>;
+    case Op::less_equal: return map_choice<Op::less_equal, T>;
+    default: return nullptr;
+  }
+}
+
+Choice choice_map(Op op, DType dtype) {
+  if (dtype == float32) return choice_for<float>(op);
+  return dtype == float64 ? choice_for<double>(op) : nullptr;
+}
+
 Map arithmetic_map(Op op, DType dtype) {
   return with_lane_type(dtype, [&]<class T>() { return find_for<T>(op); });
 }
@@ -164,6 +192,7 @@ namespace plait::cpu {
 
 HWY_EXPORT(arithmetic_map);
 HWY_EXPORT(pair_map);
+HWY_EXPORT(choice_map);
 HWY_EXPORT(target_name);
 
 Map find_arithmetic(kernel::Op op, DType dtype) {
@@ -172,6 +201,10 @@ Map find_arithmetic(kernel::Op op, DType dtype) {
 
 Map find_pair(kernel::Op inner, kernel::Op outer, bool reversed, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(pair_map)(inner, outer, reversed, dtype);
+}
+
+Choice find_choice(kernel::Op op, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(choice_map)(op, dtype);
 }
 
 std::string instruction_set() {

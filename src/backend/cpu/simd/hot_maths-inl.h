@@ -86,6 +86,13 @@ HWY_INLINE Floats value_of(const Exponential& e) {
 }
 
 HWY_INLINE Floats exp(Floats x) {
+#if HWY_TARGET != HWY_AVX3
+  // Where every result is a normal number, the same bits take fewer steps.
+  if (HWY_LIKELY(AllTrue(FloatTag(), Lt(Abs(x), splat(86.0F))))) {
+    const auto [exponent, fraction] = split_exponential(x);
+    return from_bits(Add(bits_of(Add(fraction, splat(1.0F))), hn::ShiftLeft<23>(exponent)));
+  }
+#endif
   // Results that vanish are never computed, since underflow is slow on some processors.
   const auto vanishes = Lt(x, splat(-104.0F));
   const Exponential parts = split_exponential(at_most(IfThenZeroElse(vanishes, x), 89));

@@ -49,6 +49,13 @@ Map find_sign_change(kernel::Op op);
 /// roundings. Null unless both are add, subtract or multiply on floats.
 Map find_pair(kernel::Op inner, kernel::Op outer, bool reversed, DType dtype);
 
+/// `where(comparison(a, b), yes, no)` in one loop. All four have elements of one size.
+using Choice = void (*)(std::byte* out, const Source& a, const Source& b, const Source& yes,
+                        const Source& no, std::int64_t blocks);
+
+/// Null unless `op` compares, and `dtype` is float32 or float64.
+Choice find_choice(kernel::Op op, DType dtype);
+
 /// Gives two elements for each: that of `a`, and then that of `b`. They have 4 or 8 bytes.
 Map find_interleaving(int itemsize);
 
