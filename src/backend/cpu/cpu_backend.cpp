@@ -1,5 +1,6 @@
 #include "backend/cpu/cpu_backend.h"
 
+#include "backend/cpu/attention/attention.h"
 #include "backend/cpu/fourier.h"
 #include "backend/cpu/host.h"
 #include "backend/cpu/interpreter.h"
@@ -47,7 +48,9 @@ class CpuBackend final : public kernel::Backend {
   void run(const kernel::Scatter& kernel, kernel::Workspace workspace) override {
     scatter(kernel, workspace);
   }
-  void run(const kernel::Attention& /*kernel*/, kernel::Workspace /*workspace*/) override {}
+  void run(const kernel::Attention& kernel, kernel::Workspace /*workspace*/) override {
+    attention::run(kernel, interpreter_);
+  }
   void run(const kernel::Scan& kernel, kernel::Workspace /*workspace*/) override { scan(kernel); }
   void run(const kernel::Sort& kernel, kernel::Workspace workspace) override {
     sort(kernel, workspace);

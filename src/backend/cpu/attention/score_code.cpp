@@ -1,0 +1,337 @@
+#include "backend/cpu/attention/score_code.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "base/arithmetic.h"
+#include "base/dtypes.h"
+#include "base/fail.h"
+
+namespace plait::cpu::attention {
+namespace {
+
+using kernel::Instruction;
+using kernel::Mask;
+using kernel::Op;
+using Kind = Node::Kind;
+constexpr int kNone = Node::kNone;
+
+constexpr std::int64_t kWidestItem = 8;
+
+/// It keeps strips and tiles out of each other's cache sets.
+constexpr std::int64_t kPadding = 5 * kLine;
+
+constexpr Level operator|(Level a, Level b) {
+  return static_cast<Level>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
+}
+
+/// Turns instructions into nodes. Those that vary with one side alone serve every variant.
+class Translator {
+ public:
+  Translator(const Geometry& geometry, ScoreCode& code)
+      : geometry_(geometry), formula_(geometry.kernel.formula), code_(code), nodes_(code.nodes) {}
+
+  /// Gives the links that store the factors, if any, and the scores.
+  std::array<int, 2> translate(std::span<const Mask> masks, std::size_t variant) {
+    std::vector<int> node_of;
+    node_of.reserve(formula_.code.size());
+    for (const Instruction& instruction : formula_.code) {
+      const std::size_t value = node_of.size();
+      const auto mask = std::ranges::find(masks, value, &Mask::value);
+      const auto is_same = [&](kernel::Value input) {
+        return node_of[input] == code_.node_of[input];
+      };
+      if (mask != masks.end() && (variant >> (mask - masks.begin()) & 1U) != 0) {
+        node_of.push_back(scalar(compute_type(instruction.dtype),
+                                 mask->hiding == Mask::Hiding::is_false ? 1 : 0));
+      } else if (variant > 0 && nodes_[code_.node_of[value]].level != Level::pair &&
+                 std::ranges::all_of(instruction.inputs(), is_same)) {
+        node_of.push_back(code_.node_of[value]);
+      } else {
+        node_of.push_back(node_for(instruction, node_of));
+      }
+    }
+    const kernel::Attention& kernel = geometry_.kernel;
+    const std::array results{
+        kernel.factor ? store(node_of[*kernel.factor], ScoreCode::kFactorTile) : kNone,
+        store(node_of[kernel.score], 0)};
+    if (variant == 0) code_.node_of = std::move(node_of);
+    return results;
+  }
+
+ private:
+  int add(const Node& node) {
+    nodes_.push_back(node);
+    return static_cast<int>(nodes_.size()) - 1;
+  }
+
+  int scalar(DType dtype, std::uint64_t bits) {
+    return add({.kind = Kind::scalar, .dtype = dtype, .bits = bits});
+  }
+
+  /// NaN unless the node is a float scalar.
+  double float_in(int index) const {
+    if (index == kNone || nodes_[index].kind != Kind::scalar || !is_floating(nodes_[index].dtype))
+      return std::numeric_limits<double>::quiet_NaN();
+    const Node& node = nodes_[index];
+    if (node.dtype == float64) return std::bit_cast<double>(node.bits);
+    return std::bit_cast<float>(static_cast<std::uint32_t>(node.bits));
+  }
+
+  int float_scalar(double value) {
+    return scalar(geometry_.dtype, geometry_.dtype == float64
+                                       ? kernel::scalar_bits(value)
+                                       : kernel::scalar_bits(static_cast<float>(value)));
+  }
+
+  Level level_of(const std::array<int, 3>& args) const {
+    Level level = Level::uniform;
+    for (const int arg : args) level = level | (arg == kNone ? level : nodes_[arg].level);
+    return level;
+  }
+
+  int map(Map loop, DType dtype, std::array<int, 3> args) {
+    const Level level = level_of(args);
+    for (int& arg : args) {
+      if (arg == kNone || nodes_[arg].level == level || nodes_[arg].level == Level::uniform)
+        continue;
+      arg = add({Kind::expand, nodes_[arg].level, nodes_[arg].dtype, {arg, kNone, kNone}});
+    }
+    return add({.kind = Kind::map, .level = level, .dtype = dtype, .args = args, .map = loop});
+  }
+
+  int cast(int from, DType to) {
+    if (nodes_[from].dtype == to) return from;
+    return map(find_cast(nodes_[from].dtype, to), compute_type(to), {from, kNone, kNone});
+  }
+
+  int link(Link::Kind kind, int held, int operand = kNone) {
+    return add({.kind = Kind::link,
+                .level = Level::pair,
+                .dtype = geometry_.dtype,
+                .args = {held, operand, kNone},
+                .link = kind});
+  }
+
+  int in_tile(int node, std::int64_t tile) {
+    nodes_[node].home = tile * code_.tile_bytes;
+    nodes_[node].row_bytes = geometry_.row_bytes();
+    return node;
+  }
+
+  int store(int node, int tile) {
+    return in_tile(link(Link::Kind::load, cast(node, geometry_.dtype)), tile);
+  }
+
+  int source(const Instruction& instruction) {
+    if (const kernel::Attention::Dot* dot = geometry_.kernel.dot_at(instruction)) {
+      const int products = add({Kind::dot, Level::pair, geometry_.dtype});
+      return cast(in_tile(products, dot - geometry_.kernel.dots.data()), instruction.dtype);
+    }
+    const int operand = instruction.slot();
+    const bool is_load = instruction.op == Op::load;
+    const int node =
+        add({.kind = is_load ? Kind::load : Kind::index,
+             .level = (geometry_.query_stride(operand) != 0 ? Level::query : Level::uniform) |
+                      (geometry_.key_stride(operand) != 0 ? Level::key : Level::uniform),
+             .dtype = is_load ? instruction.dtype : int64,
+             .operand = operand});
+    if (!is_half(instruction.dtype)) return node;
+    return map(find_widening(instruction.dtype), float32, {node, kNone, kNone});
+  }
+
+  /// For an op on floats of the tiles' dtype. It gives `kNone` if no link does that.
+  int try_link(Op op, int a, int b) {
+    using enum Link::Kind;
+    // The chain goes on from the argument that is a link itself.
+    const bool swaps = b != kNone && nodes_[a].kind != Kind::link &&
+                       (nodes_[b].kind == Kind::link || nodes_[a].level != Level::pair);
+    const int held = swaps ? b : a;
+    const int other = swaps ? a : b;
+    const double number = float_in(other);
+    switch (op) {
+      case Op::add: return link(add, held, other);
+      case Op::subtract: return link(swaps ? subtract_from : subtract, held, other);
+      case Op::multiply: return link(multiply, held, other);
+      case Op::negative: return link(multiply, held, float_scalar(-1));
+      case Op::divide:
+        if (swaps || !std::isnormal(static_cast<float>(1 / number))) return kNone;
+        return link(multiply, held, float_scalar(1 / number));
+      case Op::minimum: return std::isnan(number) ? kNone : link(at_most, held, other);
+      case Op::exp: {
+        const Node& from = nodes_[held];
+        const bool is_bounded = from.link == at_most && float_in(from.args[1]) <= 0;
+        return link(is_bounded ? exp_nonpositive : exp, held);
+      }
+      case Op::tanh: return geometry_.dtype == float32 ? link(tanh, held) : kNone;
+      default: return kNone;
+    }
+  }
+
+  /// Links that give zero where the condition is `when`, and otherwise `held`. They compare floats
+  /// in registers, so that no bools are stored. It gives `kNone` if they cannot.
+  int try_zero_where(kernel::Value condition, bool when, int held, std::span<const int> node_of) {
+    const auto where_equal = [&](int operand, double number) {
+      const int node = link(Link::Kind::zero_where_equal, held, operand);
+      nodes_[node].number = number;
+      return node;
+    };
+    const Node& known = nodes_[node_of[condition]];
+    if (held == kNone || (known.kind == Kind::scalar && ((known.bits & 1U) != 0) != when))
+      return held;
+    if (known.level != Level::pair)
+      return where_equal(cast(node_of[condition], geometry_.dtype), when ? 1 : 0);
+    const auto& [op, dtype, args] = formula_.code[condition];
+    if (op == (when ? Op::bitwise_or : Op::bitwise_and))
+      return try_zero_where(args[1], when, try_zero_where(args[0], when, held, node_of), node_of);
+    if (op != (when ? Op::equal : Op::not_equal) ||
+        nodes_[node_of[args[0]]].dtype != geometry_.dtype)
+      return kNone;
+    const double number = float_in(node_of[args[1]]);
+    return std::isnan(number) ? kNone : where_equal(node_of[args[0]], number);
+  }
+
+  int try_link(const Instruction& instruction, const std::array<int, 3>& args,
+               std::span<const int> node_of) {
+    if (instruction.op != Op::where) return try_link(instruction.op, args[0], args[1]);
+    const auto is_zero = [&](int node) {
+      return nodes_[node].kind == Kind::scalar && nodes_[node].bits == 0;
+    };
+    if (is_zero(args[1])) return try_zero_where(instruction.args[0], true, args[2], node_of);
+    return is_zero(args[2]) ? try_zero_where(instruction.args[0], false, args[1], node_of) : kNone;
+  }
+
+  int node_for(const Instruction& instruction, std::span<const int> node_of) {
+    const Op op = instruction.op;
+    if (op == Op::scalar)
+      return scalar(compute_type(instruction.dtype), formula_.scalars[instruction.slot()]);
+    if (op == Op::index || op == Op::load) return source(instruction);
+    std::array args{kNone, kNone, kNone};
+    std::ranges::transform(instruction.inputs(), args.begin(),
+                           [&](kernel::Value input) { return node_of[input]; });
+    if (op == Op::cast) return cast(args[0], instruction.dtype);
+    if (op == Op::where && nodes_[args[0]].kind == Kind::scalar)
+      return args[(nodes_[args[0]].bits & 1U) != 0 ? 1 : 2];
+    if (instruction.dtype == geometry_.dtype && level_of(args) == Level::pair) {
+      if (const int node = try_link(instruction, args, node_of); node != kNone) return node;
+    }
+    const DType from = nodes_[node_of[instruction.inputs().back()]].dtype;
+    Map loop = find_arithmetic(op, from);
+    if (loop == nullptr) loop = find_maths(op, from);
+    if (loop == nullptr) internal_error(text("attention has no {} of {}", info(op).name, from));
+    return map(loop, instruction.dtype, args);
+  }
+
+  const Geometry& geometry_;
+  const kernel::Program& formula_;
+  ScoreCode& code_;
+  std::vector<Node>& nodes_;
+};
+
+/// Orders the nodes that are needed, and gives each a home. Those of strips share theirs.
+class Scheduler {
+ public:
+  Scheduler(const Geometry& geometry, ScoreCode& code)
+      : code_(code),
+        nodes_(code.nodes),
+        row_side_(geometry.has_few_queries ? Level::query : Level::key),
+        strip_bytes_(round_up(std::min(kStripRows, geometry.rows_of({0, geometry.tile_queries, 0,
+                                                                     geometry.tile_keys})) *
+                                  geometry.loops.columns,
+                              kBlock) *
+                         kWidestItem +
+                     kPadding) {}
+
+  /// The variant's own nodes begin at `first`.
+  void schedule(int first, std::array<int, 2> results) {
+    uses_.assign(nodes_.size(), 0);
+    for (const int result : results) {
+      if (result != kNone) ++uses_[result];
+    }
+    for (int i = results[1]; i >= 0; --i) {
+      for (const int arg : nodes_[i].args) {
+        if (arg != kNone && uses_[i] > 0) ++uses_[arg];
+      }
+    }
+    for (int i = first; i <= results[1]; ++i) {
+      if (nodes_[i].kind != Kind::link || uses_[i] == 0) continue;
+      const int held = nodes_[i].args[0];
+      nodes_[held].is_chained = nodes_[held].kind == Kind::link && uses_[held] == 1;
+    }
+    std::vector<int>& steps = code_.per_strip.emplace_back();
+    for (int i = 0; i <= results[1]; ++i) {
+      Node& node = nodes_[i];
+      if (uses_[i] == 0 || node.kind == Kind::dot || node.is_chained) continue;
+      if (!is_of_strip(node)) {
+        if (node.home == kNone) place_lasting(i);
+      } else if (node.home == kNone || node.home != nodes_[node.args[0]].home) {
+        steps.push_back(i);
+        if (node.home == kNone) node.home = take_strip();
+        release_arguments(node);
+      }
+    }
+  }
+
+ private:
+  static bool is_of_strip(const Node& node) {
+    return node.level == Level::pair || (node.kind == Kind::expand && node.level == Level::key);
+  }
+
+  std::int64_t allocate(std::int64_t bytes) {
+    code_.bytes += bytes;
+    return code_.bytes - bytes;
+  }
+
+  void place_lasting(int index) {
+    Node& node = nodes_[index];
+    (node.level == Level::key ? code_.per_keys : code_.per_queries).push_back(index);
+    node.home = allocate(node.kind == Kind::expand ? strip_bytes_ : kMaxKeys * kWidestItem);
+    if (node.kind != Kind::expand && node.level == row_side_) node.row_bytes = itemsize(node.dtype);
+  }
+
+  std::int64_t take_strip() {
+    if (spare_.empty()) return allocate(strip_bytes_);
+    const std::int64_t home = spare_.back();
+    spare_.pop_back();
+    return home;
+  }
+
+  void release_arguments(const Node& node) {
+    for (const int arg : node.args) {
+      if (arg == kNone) continue;
+      const Node& input = nodes_[arg];
+      if (input.is_chained) {
+        release_arguments(input);
+      } else if (--uses_[arg] == 0 && is_of_strip(input) && input.kind != Kind::dot) {
+        spare_.push_back(input.home);
+      }
+    }
+  }
+
+  ScoreCode& code_;
+  std::vector<Node>& nodes_;
+  Level row_side_;
+  std::int64_t strip_bytes_;
+  std::vector<int> uses_;
+  std::vector<std::int64_t> spare_;
+};
+
+}  // namespace
+
+ScoreCode::ScoreCode(const Geometry& geometry, std::span<const Mask> masks)
+    : tile_bytes((geometry.has_few_queries ? kStripRows : kMaxKeys) * geometry.row_bytes() +
+                 kPadding),
+      bytes((kFactorTile + 1) * tile_bytes) {
+  masks = masks.first(std::min(masks.size(), kMaxFoldedMasks));
+  nodes.reserve(2 * geometry.kernel.formula.code.size() + 1);
+  Translator translator(geometry, *this);
+  Scheduler scheduler(geometry, *this);
+  for (std::size_t variant = 0; variant < 1U << masks.size(); ++variant) {
+    const int first = static_cast<int>(nodes.size());
+    scheduler.schedule(first, translator.translate(masks, variant));
+  }
+}
+
+}  // namespace plait::cpu::attention

@@ -1,0 +1,66 @@
+// An Attention's formula as steps over tiles.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "backend/cpu/attention/geometry.h"
+#include "backend/cpu/simd/simd.h"
+#include "kernel/masks.h"
+
+namespace plait::cpu::attention {
+
+/// What a value varies with, within one segment. The bits combine.
+enum class Level : std::uint8_t { uniform, query, key, pair };
+
+/// A value, and the step that computes it.
+struct Node {
+  enum class Kind : std::uint8_t {
+    scalar,
+    index,
+    load,
+    dot,
+    map,
+    expand,  // Repeats a value of each query, or of each key, to fill a strip.
+    link,
+  };
+  static constexpr int kNone = -1;
+
+  Kind kind;
+  Level level = Level::uniform;
+  DType dtype;
+  std::array<int, 3> args{kNone, kNone, kNone};  // A link takes the chain's value, and an operand.
+  int operand = 0;
+  std::uint64_t bits = 0;  // Of a scalar.
+  Map map = nullptr;
+  Link::Kind link = Link::Kind::load;
+  double number = 0;        // As in a Link.
+  bool is_chained = false;  // Whether it stays in registers for the link that follows it.
+
+  std::int64_t home = kNone;   // Where it is, in bytes.
+  std::int64_t row_bytes = 0;  // How far that moves for each row of the tile before a strip.
+};
+
+struct ScoreCode {
+  /// The code has a variant for each subset of so many masks, without what they compute.
+  static constexpr std::size_t kMaxFoldedMasks = 2;
+
+  ScoreCode(const Geometry& geometry, std::span<const kernel::Mask> masks);
+
+  std::vector<Node> nodes;
+  std::vector<int> node_of;  // For each instruction, in the first variant.
+
+  std::vector<int> per_queries;
+  std::vector<int> per_keys;
+  /// Bit i of the index says that mask i hides nothing in the strip, and if it is a float, is zero.
+  std::vector<std::vector<int>> per_strip;
+
+  /// Tile i is at `i * tile_bytes`, and has that dot's products. The scores replace the first.
+  static constexpr int kFactorTile = kernel::Attention::kMaxDots;
+  std::int64_t tile_bytes;
+  std::int64_t bytes;
+};
+
+}  // namespace plait::cpu::attention

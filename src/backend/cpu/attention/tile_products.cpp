@@ -1,0 +1,156 @@
+#include "backend/cpu/attention/tile_products.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "backend/cpu/scratch.h"
+#include "backend/cpu/simd/simd.h"
+#include "base/dtypes.h"
+
+namespace plait::cpu::attention {
+namespace {
+
+using kernel::Attention;
+
+/// Vectors that lie a multiple of this apart fall in so few sets of L1 that a copy pays.
+constexpr std::int64_t kCrowdedStrideBytes = 1024;
+
+}  // namespace
+
+TileProducts::TileProducts(const Geometry& geometry, Origins origins)
+    : geometry_(geometry), origins_(origins) {
+  thread_local std::array<Scratch, Attention::kMaxDots> queries;
+  thread_local Scratch packed;
+  thread_local Scratch lane_sums;
+  const int size = itemsize(geometry.dtype);
+  std::int64_t longest = geometry.kernel.width;
+  for (std::size_t i = 0; i < geometry.kernel.dots.size(); ++i) {
+    const std::int64_t depth = geometry.kernel.dots[i].depth;
+    queries_[i] = queries[i].reserve(round_up(depth, kBlock) * geometry.tile_queries * size);
+    longest = std::max(longest, depth);
+  }
+  packed_ = packed.reserve(round_up(longest, kBlock) * geometry.tile_keys * size);
+  lane_sums_ = lane_sums.reserve(
+      geometry.has_few_queries ? geometry.queries * geometry.tile_keys * kLine : 0);
+}
+
+Matrix TileProducts::sums_at(std::byte* buffer, const Geometry& geometry, std::int64_t queries) {
+  const std::int64_t width = geometry.kernel.width;
+  if (geometry.has_few_queries)
+    return {buffer, geometry.dtype, queries, width, round_up(width, kRowStep), 1};
+  return {buffer, geometry.dtype, width, queries, geometry.loops.columns, 1};
+}
+
+Matrix TileProducts::of_queries(const Attention::Vectors& vectors, std::int64_t length,
+                                const Block& block) const {
+  return {geometry_.address(vectors.operand, origins_, block),
+          geometry_.operand(vectors.operand).dtype,
+          block.queries,
+          length,
+          geometry_.query_stride(vectors.operand),
+          vectors.step};
+}
+
+void TileProducts::begin_queries(const Block& block) {
+  const DType dtype = geometry_.dtype;
+  for (std::size_t i = 0; i < geometry_.kernel.dots.size(); ++i) {
+    const Attention::Dot& dot = geometry_.kernel.dots[i];
+    const Matrix queries = of_queries(dot.query, dot.depth, block);
+    if (!geometry_.has_few_queries) {
+      pack(queries_[i], dtype, geometry_.loops.columns, queries.transposed());
+      continue;
+    }
+    // In steps, as RowLoops::dots has them.
+    const std::int64_t pitch = round_up(dot.depth, kRowStep);
+    const std::int64_t size = itemsize(dtype);
+    pack(packed_, dtype, pitch, queries);
+    const std::int64_t zeros = dot.depth < kRowStep ? 0 : (pitch - dot.depth) * size;
+    for (std::int64_t row = 1; row <= block.queries && zeros > 0; ++row) {
+      std::byte* const end = packed_ + row * pitch * size;
+      std::rotate(end - kRowStep * size, end - zeros, end);
+    }
+    find_copy_box(itemsize(dtype))(
+        queries_[i], packed_,
+        std::array{CopyAxis{pitch / kRowStep, block.queries * kRowStep, kRowStep},
+                   CopyAxis{block.queries, kRowStep, pitch}, CopyAxis{kRowStep, 1, 1}});
+  }
+}
+
+Matrix TileProducts::read_keys(const Attention::Vectors& vectors, std::int64_t length,
+                               const Block& block, bool must_pack) const {
+  const Matrix there{geometry_.address(vectors.operand, origins_, block),
+                     geometry_.operand(vectors.operand).dtype,
+                     block.keys,
+                     length,
+                     geometry_.key_stride(vectors.operand),
+                     vectors.step};
+  const DType dtype = geometry_.dtype;
+  if (geometry_.has_few_queries) {
+    if (!must_pack && there.column_step == 1 && length >= kRowStep &&
+        compute_type(there.dtype) == dtype) {
+      return there;
+    }
+    Matrix packed = pack(packed_, dtype, round_up(length, kRowStep), there);
+    packed.columns = std::max(length, kRowStep);
+    return packed;
+  }
+  const std::int64_t apart = std::max(std::abs(there.row_step), std::abs(there.column_step));
+  const bool is_crowded = apart > length && apart * itemsize(dtype) % kCrowdedStrideBytes == 0;
+  return there.dtype == dtype && !is_crowded ? there : pack(packed_, dtype, length, there);
+}
+
+RowProduct TileProducts::row_product(const Matrix& matrix, const Block& block) const {
+  return {.x_rows = block.queries,
+          .weights = matrix.data,
+          .pitch = matrix.row_step,
+          .rows = matrix.rows,
+          .length = matrix.columns,
+          .ahead = geometry_.tile_keys * matrix.row_step * itemsize(matrix.dtype)};
+}
+
+void TileProducts::compute_dots(int dot, const Block& block, std::byte* tile) const {
+  const Attention::Dot& given = geometry_.kernel.dots[dot];
+  const Matrix keys = read_keys(given.key, given.depth, block, false);
+  if (!geometry_.has_few_queries) {
+    geometry_.loops.multiply({keys.data, keys.row_step, keys.column_step, block.keys, given.depth,
+                              queries_[dot], tile, block.queries, false});
+    return;
+  }
+  const RowLoops loops = find_row_loops(geometry_.dtype, keys.dtype);
+  const std::int64_t count = block.queries * geometry_.tile_keys;
+  if (block.keys < geometry_.tile_keys)
+    std::memset(lane_sums_, 0, count * loops.lanes * itemsize(geometry_.dtype));
+  RowProduct product = row_product(keys, block);
+  product.x = queries_[dot];
+  product.x_pitch = block.queries * kRowStep;
+  product.sums = lane_sums_;
+  product.sums_pitch = geometry_.tile_keys;
+  loops.dots(product);
+  loops.add_lanes(tile, lane_sums_, count);
+}
+
+void TileProducts::add_values(const Block& block, const std::byte* weights, const Matrix& sums,
+                              bool zero_wins) const {
+  const AttentionLoops& loops = geometry_.loops;
+  const Matrix values =
+      read_keys(geometry_.kernel.values, geometry_.kernel.width, block, zero_wins);
+  if (!geometry_.has_few_queries) {
+    const TileProduct product{values.data, values.column_step, values.row_step,
+                              sums.rows,   block.keys,         weights,
+                              sums.data,   block.queries,      true};
+    zero_wins ? loops.multiply_zero_wins(product, loops.columns) : loops.multiply(product);
+  } else if (zero_wins) {
+    loops.multiply_zero_wins({weights, loops.columns, 1, block.queries, block.keys, values.data,
+                              sums.data, sums.columns, true},
+                             sums.row_step);
+  } else {
+    RowProduct product = row_product(values, block);
+    product.x = weights;
+    product.x_pitch = loops.columns;
+    product.sums = sums.data;
+    product.sums_pitch = sums.row_step;
+    find_row_loops(geometry_.dtype, values.dtype).axpys(product);
+  }
+}
+
+}  // namespace plait::cpu::attention

@@ -1,0 +1,44 @@
+// The two products of one tile: queries by keys, and weights by values.
+#pragma once
+
+#include <array>
+
+#include "backend/cpu/attention/conversion.h"
+#include "backend/cpu/attention/geometry.h"
+#include "backend/cpu/simd/row_loops.h"
+
+namespace plait::cpu::attention {
+
+/// A thread may have one at a time.
+class TileProducts {
+ public:
+  TileProducts(const Geometry& geometry, Origins origins);
+
+  /// How the sums of a block of queries lie in their buffer: as a tile has its queries.
+  static Matrix sums_at(std::byte* buffer, const Geometry& geometry, std::int64_t queries);
+
+  /// A row for each query, where they lie.
+  Matrix of_queries(const kernel::Attention::Vectors& vectors, std::int64_t length,
+                    const Block& block) const;
+
+  /// Packs the queries of the blocks that follow.
+  void begin_queries(const Block& block);
+  /// The rest of each row is set to zero.
+  void compute_dots(int dot, const Block& block, std::byte* tile) const;
+  void add_values(const Block& block, const std::byte* weights, const Matrix& sums,
+                  bool zero_wins) const;
+
+ private:
+  /// A row for each key: where they lie if the loops can read that, and otherwise a copy.
+  Matrix read_keys(const kernel::Attention::Vectors& vectors, std::int64_t length,
+                   const Block& block, bool must_pack) const;
+  RowProduct row_product(const Matrix& matrix, const Block& block) const;
+
+  const Geometry& geometry_;
+  Origins origins_;
+  std::array<std::byte*, kernel::Attention::kMaxDots> queries_{};
+  std::byte* packed_;
+  std::byte* lane_sums_;
+};
+
+}  // namespace plait::cpu::attention

@@ -1,0 +1,73 @@
+// The inner loops of attention, for float32 and float64. They work on tiles, whose rows are aligned
+// and have `AttentionLoops::columns` elements each. Steps count elements.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "plait/dtype.h"
+
+namespace plait::cpu {
+
+/// A matrix that is read one element at a time, and so may have any strides, times a tile.
+struct TileProduct {
+  const std::byte* a;
+  std::int64_t row_step;
+  std::int64_t step;
+  std::int64_t rows;
+  std::int64_t depth;
+  const std::byte* b;
+  std::byte* c;
+  std::int64_t columns;  // The vectors after these are left alone, or set to zero.
+  bool accumulate;
+};
+
+/// One operation of a chain, on the value that the chain holds in registers.
+struct Link {
+  enum class Kind : std::uint8_t {
+    load,
+    add,
+    subtract,
+    subtract_from,
+    multiply,
+    at_most,           // The operand is not NaN.
+    zero_where_equal,  // Where the operand equals `number`.
+    exp,
+    exp_nonpositive,  // It gives zero in place of a subnormal number.
+    tanh,             // For float32 alone.
+  };
+
+  Kind kind;
+  const std::byte* operand = nullptr;
+  std::int64_t row_step = 0;
+  bool is_broadcast = false;  // Whether a row of the operand is one element.
+  double number = 0;
+};
+
+/// Each has an element for each query.
+struct OnlineSoftmax {
+  std::byte* highest;
+  std::byte* total;    // Of exp(score - highest).
+  std::byte* rescale;  // What the weights of earlier tiles are now to be multiplied by.
+};
+
+struct AttentionLoops {
+  std::int64_t columns;
+  void (*multiply)(const TileProduct& product);
+  /// Slowly adds a product in which zero times anything is zero. The rows of B and C have any
+  /// length, `columns`, and are `pitch` apart.
+  void (*multiply_zero_wins)(const TileProduct& product, std::int64_t pitch);
+  /// `out` may be one of the operands.
+  void (*run_chain)(std::byte* out, std::span<const Link> links, std::int64_t rows);
+  /// These turn scores into exp(score - highest), with a query in each column or in each row.
+  using Softmax = void (*)(std::byte* tile, std::int64_t rows, const OnlineSoftmax& state);
+  Softmax softmax_of_columns;
+  Softmax softmax_of_rows;
+  /// The count is of whole vectors' elements.
+  bool (*all_finite)(const std::byte* numbers, std::int64_t count);
+};
+
+AttentionLoops find_attention_loops(DType dtype);
+
+}  // namespace plait::cpu
