@@ -41,10 +41,8 @@ class RunningSums {
   /// Multiplies each query's sums by its factor.
   void scale(const T* factors) const {
     if (!geometry_.has_few_queries) {
-      const std::array links{
-          Link{Link::Kind::load, sums.data, sums.row_step},
-          Link{Link::Kind::multiply, reinterpret_cast<const std::byte*>(factors)}};
-      geometry_.loops.run_chain(sums.data, links, sums.rows);
+      const Link link{Link::Kind::multiply, reinterpret_cast<const std::byte*>(factors)};
+      geometry_.loops.combine(sums.data, sums.data, link, sums.rows);
       return;
     }
     for (std::int64_t query = 0; query < queries_; ++query) {

@@ -142,6 +142,46 @@ class Translator {
     return map(find_widening(instruction.dtype), float32, {node, kNone, kNone});
   }
 
+  /// The weights of a softmax whose highest score is known take one loop.
+  int try_capped_exp(const Node& capped) {
+    if (capped.link != Link::Kind::at_most || float_in(capped.args[1]) != 0) return kNone;
+    const Node& difference = nodes_[capped.args[0]];
+    if (difference.link != Link::Kind::subtract || nodes_[difference.args[0]].level != Level::pair)
+      return kNone;
+    return add({Kind::capped_exp, Level::pair, geometry_.dtype, difference.args});
+  }
+
+  /// Whether the value is a dot product that nothing reads but one instruction.
+  bool is_dot_read_once(kernel::Value value) const {
+    const kernel::Attention& kernel = geometry_.kernel;
+    const kernel::Attention::Dot* dot = kernel.dot_at(formula_.code[value]);
+    const auto is_dot = [&](kernel::Value other) {
+      return kernel.dot_at(formula_.code[other]) == dot;
+    };
+    if (dot == nullptr || is_dot(kernel.score) || (kernel.factor && is_dot(*kernel.factor)))
+      return false;
+    std::int64_t reads = 0;
+    for (const Instruction& each : formula_.code)
+      reads += std::ranges::count_if(each.inputs(), is_dot);
+    return reads == 1;
+  }
+
+  /// If the link only scales a dot product, that is done as it is stored, and the link is not
+  /// needed.
+  int absorb_scale(int node, const Instruction& instruction) {
+    const auto [dot, scale, unused] = nodes_[node].args;
+    const auto is_fixed = [&](kernel::Value input) {
+      return formula_.code[input].op == Op::scalar || is_dot_read_once(input);
+    };
+    if (nodes_[node].link != Link::Kind::multiply || nodes_[dot].kind != Kind::dot ||
+        nodes_[scale].kind != Kind::scalar ||
+        !std::ranges::all_of(instruction.inputs(), is_fixed)) {
+      return node;
+    }
+    code_.dot_scales[nodes_[dot].home / code_.tile_bytes] = float_in(scale);
+    return dot;
+  }
+
   /// For an op on floats of the tiles' dtype. It gives `kNone` if no link does that.
   int try_link(Op op, int a, int b) {
     using enum Link::Kind;
@@ -160,12 +200,7 @@ class Translator {
         if (swaps || !std::isnormal(static_cast<float>(1 / number))) return kNone;
         return link(multiply, held, float_scalar(1 / number));
       case Op::minimum: return std::isnan(number) ? kNone : link(at_most, held, other);
-      case Op::exp: {
-        const Node& from = nodes_[held];
-        const bool is_bounded = from.link == at_most && float_in(from.args[1]) <= 0;
-        return link(is_bounded ? exp_nonpositive : exp, held);
-      }
-      case Op::tanh: return geometry_.dtype == float32 ? link(tanh, held) : kNone;
+      case Op::exp: return try_capped_exp(nodes_[a]);
       default: return kNone;
     }
   }
@@ -215,7 +250,8 @@ class Translator {
     if (op == Op::where && nodes_[args[0]].kind == Kind::scalar)
       return args[(nodes_[args[0]].bits & 1U) != 0 ? 1 : 2];
     if (instruction.dtype == geometry_.dtype && level_of(args) == Level::pair) {
-      if (const int node = try_link(instruction, args, node_of); node != kNone) return node;
+      if (const int node = try_link(instruction, args, node_of); node != kNone)
+        return absorb_scale(node, instruction);
     }
     const DType from = nodes_[node_of[instruction.inputs().back()]].dtype;
     Map loop = find_arithmetic(op, from);

@@ -25,6 +25,7 @@ struct Node {
     map,
     expand,  // Repeats a value of each query, or of each key, to fill a strip.
     link,
+    capped_exp,  // Of the difference of its arguments.
   };
   static constexpr int kNone = -1;
 
@@ -51,6 +52,9 @@ struct ScoreCode {
 
   std::vector<Node> nodes;
   std::vector<int> node_of;  // For each instruction, in the first variant.
+
+  /// What each dot product is to be multiplied by, as it is stored to its tile.
+  std::array<double, kernel::Attention::kMaxDots> dot_scales{1, 1};
 
   std::vector<int> per_queries;
   std::vector<int> per_keys;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "backend/cpu/scratch.h"
 
@@ -55,6 +56,10 @@ void ScoreMachine::run_steps(std::span<const int> steps, const Block& block) {
         add_links(node, block);
         geometry_.loops.run_chain(out, links_, rows);
         break;
+      case Kind::capped_exp:
+        geometry_.loops.capped_exp(out, values(code_.nodes[node.args[0]], block),
+                                   link_to(Link::Kind::subtract, node.args[1], block), rows);
+        break;
       case Kind::map: {
         const auto source = [&](int i) {
           const Node& arg = code_.nodes[node.args[node.args[i] == Node::kNone ? 0 : i]];
@@ -88,8 +93,10 @@ void ScoreMachine::fill(const Node& node, const Block& block, std::int64_t rows,
   if (node.kind == Kind::index) {
     auto* to = reinterpret_cast<std::int64_t*>(out);
     const std::int64_t first = geometry_.position(node.operand, origins_, block);
-    for (std::int64_t j = 0; j < columns; ++j) {
-      for (std::int64_t i = 0; i < rows; ++i) to[i * columns + j] = first + i * down + j * across;
+    // A single column is filled as one row.
+    const auto [length, step] = columns == 1 ? std::pair(rows, down) : std::pair(columns, across);
+    for (std::int64_t i = 0; i < rows * columns / length; ++i, to += length) {
+      for (std::int64_t j = 0; j < length; ++j) to[j] = first + i * down + j * step;
     }
     return;
   }
@@ -100,20 +107,21 @@ void ScoreMachine::fill(const Node& node, const Block& block, std::int64_t rows,
                       std::array{CopyAxis{rows, columns, down}, CopyAxis{used, 1, across}});
 }
 
+Link ScoreMachine::link_to(Link::Kind kind, int operand, const Block& block) const {
+  const Node& node = code_.nodes[operand];
+  const bool is_broadcast = !varies_across(node);
+  const std::int64_t row_length = is_broadcast ? 1 : geometry_.loops.columns;
+  return {kind, values(node, block), varies_down(node) ? row_length : 0, is_broadcast};
+}
+
 void ScoreMachine::add_links(const Node& node, const Block& block) {
-  const auto with_operand = [&](Link::Kind kind, const Node& operand) {
-    const bool is_broadcast = !varies_across(operand);
-    const std::int64_t row_length = is_broadcast ? 1 : geometry_.loops.columns;
-    links_.push_back({kind, values(operand, block), varies_down(operand) ? row_length : 0,
-                      is_broadcast, node.number});
-  };
-  const Node& held = code_.nodes[node.args[0]];
-  held.is_chained ? add_links(held, block) : with_operand(Link::Kind::load, held);
-  if (node.args[1] != Node::kNone) {
-    with_operand(node.link, code_.nodes[node.args[1]]);
-  } else if (node.link != Link::Kind::load) {
-    links_.push_back({node.link});
+  if (const Node& held = code_.nodes[node.args[0]]; held.is_chained) {
+    add_links(held, block);
+  } else {
+    links_.push_back(link_to(Link::Kind::load, node.args[0], block));
   }
+  if (node.args[1] != Node::kNone)
+    links_.emplace_back(link_to(node.link, node.args[1], block)).number = node.number;
 }
 
 }  // namespace plait::cpu::attention

@@ -34,6 +34,7 @@ class ScoreMachine {
 
   void run_steps(std::span<const int> steps, const Block& block);
   void fill(const Node& node, const Block& block, std::int64_t rows, std::int64_t columns) const;
+  Link link_to(Link::Kind kind, int operand, const Block& block) const;
   void add_links(const Node& node, const Block& block);
 
   const Geometry& geometry_;

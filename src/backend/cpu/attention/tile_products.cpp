@@ -108,12 +108,12 @@ RowProduct TileProducts::row_product(const Matrix& matrix, const Block& block) c
           .ahead = geometry_.tile_keys * matrix.row_step * itemsize(matrix.dtype)};
 }
 
-void TileProducts::compute_dots(int dot, const Block& block, std::byte* tile) const {
+void TileProducts::compute_dots(int dot, double scale, const Block& block, std::byte* tile) const {
   const Attention::Dot& given = geometry_.kernel.dots[dot];
   const Matrix keys = read_keys(given.key, given.depth, block, false);
   if (!geometry_.has_few_queries) {
     geometry_.loops.multiply({keys.data, keys.row_step, keys.column_step, block.keys, given.depth,
-                              queries_[dot], tile, block.queries, false});
+                              queries_[dot], tile, block.queries, false, scale});
     return;
   }
   const RowLoops loops = find_row_loops(geometry_.dtype, keys.dtype);
@@ -127,6 +127,12 @@ void TileProducts::compute_dots(int dot, const Block& block, std::byte* tile) co
   product.sums_pitch = geometry_.tile_keys;
   loops.dots(product);
   loops.add_lanes(tile, lane_sums_, count);
+  const auto single = static_cast<float>(scale);
+  const void* const factor =
+      geometry_.dtype == float64 ? static_cast<const void*>(&scale) : &single;
+  geometry_.loops.combine(tile, tile,
+                          {Link::Kind::multiply, static_cast<const std::byte*>(factor), 0, true},
+                          block.queries);
 }
 
 void TileProducts::add_values(const Block& block, const std::byte* weights, const Matrix& sums,

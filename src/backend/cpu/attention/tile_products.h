@@ -24,7 +24,7 @@ class TileProducts {
   /// Packs the queries of the blocks that follow.
   void begin_queries(const Block& block);
   /// The rest of each row is set to zero.
-  void compute_dots(int dot, const Block& block, std::byte* tile) const;
+  void compute_dots(int dot, double scale, const Block& block, std::byte* tile) const;
   void add_values(const Block& block, const std::byte* weights, const Matrix& sums,
                   bool zero_wins) const;
 

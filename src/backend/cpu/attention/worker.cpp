@@ -66,11 +66,9 @@ void Worker<T>::sweep(const RunningSums<T>& sums, std::int64_t first, std::int64
     if (geometry_.kernel.normalises) weigh(sums, part, pass);
     std::byte* const weights = machine_.tile(0, part);
     if (geometry_.kernel.factor) {
-      const std::int64_t pitch = geometry_.loops.columns;
-      const std::array links{
-          Link{Link::Kind::load, weights, pitch},
-          Link{Link::Kind::multiply, machine_.tile(ScoreCode::kFactorTile, part), pitch}};
-      geometry_.loops.run_chain(weights, links, geometry_.rows_of(part));
+      const Link factors{Link::Kind::multiply, machine_.tile(ScoreCode::kFactorTile, part),
+                         geometry_.loops.columns};
+      geometry_.loops.combine(weights, weights, factors, geometry_.rows_of(part));
     }
     products_.add_values(part, weights, sums.sums,
                          pass == Pass::careful && geometry_.kernel.zero_wins);
@@ -97,7 +95,7 @@ Block Worker<T>::compute_scores() {
 
   const Block part = keys_between(first, end);
   for (int dot = 0; dot < std::ssize(geometry_.kernel.dots); ++dot)
-    products_.compute_dots(dot, part, machine_.tile(dot, part));
+    products_.compute_dots(dot, job_.code.dot_scales[dot], part, machine_.tile(dot, part));
   for (std::int64_t i = first; i < end; ++i)
     machine_.run(strips[i].variant, keys_between(i, i + 1));
   return part;
@@ -115,11 +113,14 @@ void Worker<T>::weigh(const RunningSums<T>& sums, const Block& part, Pass pass) 
   std::byte* const scores = machine_.tile(0, part);
   const std::int64_t rows = geometry_.rows_of(part);
   if (pass == Pass::careful) {
-    const std::array links{Link{Link::Kind::load, scores, loops.columns},
-                           by_query(Link::Kind::subtract, statistics_.data()),
-                           Link{Link::Kind::exp},
-                           by_query(Link::Kind::multiply, &statistics_[kMaxKeys])};
-    loops.run_chain(scores, links, rows);
+    std::byte* const spare = machine_.tile(1, part);
+    geometry_.loops.combine(spare, scores, by_query(Link::Kind::subtract, statistics_.data()),
+                            rows);
+    const Source shifted{spare, kBlock};
+    find_maths(kernel::Op::exp, geometry_.dtype)(scores, shifted, shifted, shifted,
+                                                 ceil_div(rows * loops.columns, kBlock));
+    geometry_.loops.combine(scores, scores, by_query(Link::Kind::multiply, &statistics_[kMaxKeys]),
+                            rows);
     return;
   }
   for (std::int64_t row = 0; row < rows && geometry_.has_few_queries; ++row) {

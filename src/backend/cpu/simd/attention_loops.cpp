@@ -59,10 +59,11 @@ HWY_INLINE void multiply_panel(const TileProduct& product, const T* a, const T* 
     }
   }
   const bool accumulate = product.accumulate;
+  const auto scale = Set(tag, static_cast<T>(product.scale));
 #pragma GCC unroll 24
   for (int i = 0; i < rows * vectors; ++i) {
     T* const to = c + i / vectors * kColumns<T> + i % vectors * kLanes<T>;
-    Store(accumulate ? Add(Load(tag, to), sums[i]) : sums[i], tag, to);
+    Store(accumulate ? Add(Load(tag, to), sums[i]) : Mul(sums[i], scale), tag, to);
   }
 }
 
@@ -125,20 +126,38 @@ HWY_INLINE V at_most(V x, V limit) {
   return kMinGivesSecond ? Min(limit, x) : IfThenElse(Gt(x, limit), limit, x);
 }
 
-HWY_INLINE Vector<float> exp(Vector<float> x) { return hot::exp(x); }
-
 HWY_INLINE Vector<float> exp_nonpositive(Vector<float> x) {
   const auto [exponent, fraction] = hot::split_exponential(x);
   const auto scale = hot::power_of_two(exponent);
   return IfThenZeroElse(Lt(x, hot::splat(-87.0F)), MulAdd(fraction, scale, scale));
 }
 
-HWY_INLINE Vector<double> exp(Vector<double> x) {
+HWY_INLINE Vector<double> exp_nonpositive(Vector<double> x) {
   const Tag<double> tag;
-  return IfThenElse(Eq(x, x), hn::CallExp(tag, Min(Max(x, Set(tag, -750)), Set(tag, 710))), x);
+  return IfThenElse(Eq(x, x), hn::Exp(tag, Max(x, Set(tag, -750))), x);
 }
 
-HWY_INLINE Vector<double> exp_nonpositive(Vector<double> x) { return exp(x); }
+template <class T>
+void capped_exp(std::byte* out, const std::byte* tile, const Link& shift, std::int64_t rows) {
+  const Tag<T> tag;
+  const auto for_each_vector = [&](auto load_shift) __attribute__((always_inline)) {
+    const T* shifts = reinterpret_cast<const T*>(shift.operand);
+    const std::int64_t step = shift.row_step;
+    for (std::int64_t row = 0; row < rows * kColumns<T>; row += kColumns<T>, shifts += step) {
+#pragma GCC unroll 4
+      for (std::int64_t j = 0; j < kColumns<T>; j += kLanes<T>) {
+        const auto x =
+            Sub(Load(tag, reinterpret_cast<const T*>(tile) + row + j), load_shift(shifts, j));
+        Store(exp_nonpositive(at_most(x, Zero(tag))), tag, reinterpret_cast<T*>(out) + row + j);
+      }
+    }
+  };
+  if (shift.is_broadcast) {
+    for_each_vector([&](const T* row, std::int64_t /*j*/) { return Set(tag, *row); });
+  } else {
+    for_each_vector([&](const T* row, std::int64_t j) { return LoadU(tag, row + j); });
+  }
+}
 
 template <class T, int rows>
 HWY_INLINE void run_chain_rows(T* out, std::span<const Link> links, std::int64_t first) {
@@ -177,19 +196,6 @@ HWY_INLINE void run_chain_rows(T* out, std::span<const Link> links, std::int64_t
         combine([&](V x, V y) { return IfThenZeroElse(Eq(y, number), x); });
         break;
       }
-      case exp:
-#pragma GCC unroll 24
-        for (V& x : held) x = HWY_NAMESPACE::exp(x);
-        break;
-      case exp_nonpositive:
-#pragma GCC unroll 24
-        for (V& x : held) x = HWY_NAMESPACE::exp_nonpositive(x);
-        break;
-      case tanh:
-        if constexpr (std::same_as<T, float>) {
-#pragma GCC unroll 24
-          for (V& x : held) x = hot::tanh(x);
-        }
     }
   }
 #pragma GCC unroll 24
@@ -283,9 +289,9 @@ bool all_finite(const std::byte* numbers, std::int64_t count) {
 }
 
 template <class T>
-constexpr AttentionLoops kLoops{kColumns<T>,  multiply<T>,           multiply_zero_wins<T>,
-                                run_chain<T>, softmax_of_columns<T>, softmax_of_rows<T>,
-                                all_finite<T>};
+constexpr AttentionLoops kLoops{kColumns<T>,        multiply<T>,   multiply_zero_wins<T>,
+                                run_chain<T>,       capped_exp<T>, softmax_of_columns<T>,
+                                softmax_of_rows<T>, all_finite<T>};
 
 AttentionLoops attention_loops(DType dtype) {
   return dtype == float64 ? kLoops<double> : kLoops<float>;

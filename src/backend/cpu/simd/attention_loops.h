@@ -2,6 +2,7 @@
 // and have `AttentionLoops::columns` elements each. Steps count elements.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -21,6 +22,7 @@ struct TileProduct {
   std::byte* c;
   std::int64_t columns;  // The vectors after these are left alone, or set to zero.
   bool accumulate;
+  double scale = 1;  // Of the product, unless it is accumulated.
 };
 
 /// One operation of a chain, on the value that the chain holds in registers.
@@ -33,9 +35,6 @@ struct Link {
     multiply,
     at_most,           // The operand is not NaN.
     zero_where_equal,  // Where the operand equals `number`.
-    exp,
-    exp_nonpositive,  // It gives zero in place of a subnormal number.
-    tanh,             // For float32 alone.
   };
 
   Kind kind;
@@ -60,12 +59,19 @@ struct AttentionLoops {
   void (*multiply_zero_wins)(const TileProduct& product, std::int64_t pitch);
   /// `out` may be one of the operands.
   void (*run_chain)(std::byte* out, std::span<const Link> links, std::int64_t rows);
+  /// exp(minimum(tile - shift, 0)). It may give zero in place of a subnormal number.
+  void (*capped_exp)(std::byte* out, const std::byte* tile, const Link& shift, std::int64_t rows);
   /// These turn scores into exp(score - highest), with a query in each column or in each row.
   using Softmax = void (*)(std::byte* tile, std::int64_t rows, const OnlineSoftmax& state);
   Softmax softmax_of_columns;
   Softmax softmax_of_rows;
   /// The count is of whole vectors' elements.
   bool (*all_finite)(const std::byte* numbers, std::int64_t count);
+
+  /// A chain of one operation on a tile.
+  void combine(std::byte* out, const std::byte* tile, const Link& link, std::int64_t rows) const {
+    run_chain(out, std::array{Link{Link::Kind::load, tile, columns}, link}, rows);
+  }
 };
 
 AttentionLoops find_attention_loops(DType dtype);
