@@ -52,8 +52,8 @@ class Problem {
   Attention::Vectors vectors(const std::vector<Axis>& axes, std::int64_t length, DType dtype) {
     kernel::Operand operand{.dtype = dtype, .strides = Strides::filled(4, 0)};
     std::int64_t count = sizes_.is_transposed ? 1 : length;
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
-      operand.strides[*axis] = std::exchange(count, count * sizes_.extents[*axis]);
+    for (std::size_t i = axes.size(); i-- > 0;)
+      operand.strides[axes[i]] = std::exchange(count, count * sizes_.extents[axes[i]]);
     const std::int64_t step = sizes_.is_transposed ? std::exchange(count, count * length) : 1;
     operand.memory = memory_.emplace_back(count * itemsize(dtype)).data();
     numbers_.resize(kernel.formula.operands.size() + 1);
@@ -318,6 +318,7 @@ INSTANTIATE_TEST_SUITE_P(Of, CpuAttention,
                                          Sizes{{13, 17, 2, 5}, 3, 20, float64, true},
                                          Sizes{{1, 70, 1, 33}, 5, 3, bfloat16, true},
                                          Sizes{{1, 40, 1, 130}, 16, 16, float16},
+                                         Sizes{{1, 20, 1, 141}, 35, 100, bfloat16},
                                          Sizes{{1, 11, 1, 20}, 256, 1},
                                          Sizes{{3, 1, 1, 700}, 21, 80, float32, false, true},
                                          Sizes{{1, 2, 3, 900}, 16, 17, bfloat16},

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <numeric>
 #include <vector>
 
 #include "backend/cpu/attention/worker.h"
@@ -28,6 +27,24 @@ constexpr double kUnwatchedWork = 20'000'000;
 
 /// With fewer blocks of queries for each thread, their keys are split to keep all threads busy.
 constexpr std::int64_t kLeastBlocksPerThread = 4;
+
+/// What it costs to begin a part of the keys, and to merge it, in tiles.
+constexpr double kTilesOfBeginning = 1;
+constexpr double kTilesOfMerging = 0.5;
+
+/// Into how many parts each block's keys are split, for the threads to end soonest.
+std::int64_t parts_for(std::int64_t blocks, std::int64_t tiles, std::int64_t threads) {
+  const auto time = [&](std::int64_t parts) {
+    return static_cast<double>(ceil_div(blocks * parts, threads)) *
+               (static_cast<double>(ceil_div(tiles, parts)) + kTilesOfBeginning) +
+           static_cast<double>(parts) * kTilesOfMerging;
+  };
+  std::int64_t best = 1;
+  for (std::int64_t parts = 2; parts <= std::min(threads, tiles); ++parts) {
+    if (time(parts) < time(best)) best = parts;
+  }
+  return best;
+}
 
 double work_of(const Geometry& geometry) {
   std::int64_t length = geometry.kernel.width + kWorkOfScore;
@@ -60,8 +77,7 @@ class Tasks {
     const std::int64_t blocks = geometry_.batch * blocks_per_entry_;
     const auto wanted =
         static_cast<std::int64_t>(std::clamp<double>(work / kWorkPerThread, 1, thread_count()));
-    if (blocks < kLeastBlocksPerThread * wanted)
-      parts_ = std::min(wanted / std::gcd(blocks, wanted), job.tiles());
+    if (blocks < kLeastBlocksPerThread * wanted) parts_ = parts_for(blocks, job.tiles(), wanted);
     count_ = blocks * parts_;
     queues_ = std::vector<Counter>(std::min(wanted, count_));
     if (parts_ > 1) {

@@ -32,7 +32,7 @@ int query_axis_of(const Attention& attention) {
     };
     const bool shares_keys = !varies(attention.values) &&
                              std::ranges::none_of(attention.dots, varies, &Attention::Dot::key);
-    if (shares_keys && (attention.statistics.step == 0 || varies(attention.statistics)) &&
+    if (shares_keys && (!attention.has_statistics() || varies(attention.statistics)) &&
         attention.formula.extents[axis] > attention.formula.extents[best]) {
       best = axis;
     }

@@ -27,7 +27,9 @@ class RunningSums {
 
   static std::int64_t size(const Geometry& geometry) {
     const Matrix most = TileProducts::sums_at(nullptr, geometry, geometry.tile_queries);
-    return 2 * side(geometry) + round_up(most.rows * most.row_step, kBlock);
+    const std::int64_t rows =
+        round_up(most.rows, geometry.has_few_queries ? 1 : BFloat16Products::kRowUnit);
+    return 2 * side(geometry) + round_up(rows * most.row_step, kBlock);
   }
 
   void clear() const {

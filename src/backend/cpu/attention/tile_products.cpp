@@ -18,7 +18,7 @@ constexpr std::int64_t kCrowdedStrideBytes = 1024;
 }  // namespace
 
 TileProducts::TileProducts(const Geometry& geometry, Origins origins)
-    : geometry_(geometry), origins_(origins) {
+    : geometry_(geometry), origins_(origins), narrow_(geometry) {
   thread_local std::array<Scratch, Attention::kMaxDots> queries;
   thread_local Scratch packed;
   thread_local Scratch lane_sums;
@@ -56,6 +56,10 @@ void TileProducts::begin_queries(const Block& block) {
   for (std::size_t i = 0; i < geometry_.kernel.dots.size(); ++i) {
     const Attention::Dot& dot = geometry_.kernel.dots[i];
     const Matrix queries = of_queries(dot.query, dot.depth, block);
+    if (narrow_.takes(queries.dtype)) {
+      narrow_.pack_queries(static_cast<int>(i), queries);
+      continue;
+    }
     if (!geometry_.has_few_queries) {
       pack(queries_[i], dtype, geometry_.loops.columns, queries.transposed());
       continue;
@@ -76,14 +80,16 @@ void TileProducts::begin_queries(const Block& block) {
   }
 }
 
-Matrix TileProducts::read_keys(const Attention::Vectors& vectors, std::int64_t length,
-                               const Block& block, bool must_pack) const {
-  const Matrix there{geometry_.address(vectors.operand, origins_, block),
-                     geometry_.operand(vectors.operand).dtype,
-                     block.keys,
-                     length,
-                     geometry_.key_stride(vectors.operand),
-                     vectors.step};
+Matrix TileProducts::of_keys(const Attention::Vectors& vectors, std::int64_t length,
+                             const Block& block) const {
+  Matrix keys = of_queries(vectors, length, block);
+  keys.rows = block.keys;
+  keys.row_step = geometry_.key_stride(vectors.operand);
+  return keys;
+}
+
+Matrix TileProducts::readable(const Matrix& there, bool must_pack) const {
+  const std::int64_t length = there.columns;
   const DType dtype = geometry_.dtype;
   if (geometry_.has_few_queries) {
     if (!must_pack && there.column_step == 1 && length >= kRowStep &&
@@ -110,12 +116,28 @@ RowProduct TileProducts::row_product(const Matrix& matrix, const Block& block) c
 
 void TileProducts::compute_dots(int dot, double scale, const Block& block, std::byte* tile) const {
   const Attention::Dot& given = geometry_.kernel.dots[dot];
-  const Matrix keys = read_keys(given.key, given.depth, block, false);
-  if (!geometry_.has_few_queries) {
+  const Matrix there = of_keys(given.key, given.depth, block);
+  if (geometry_.has_few_queries) {
+    compute_few_dots(dot, readable(there, false), block, tile);
+  } else if (narrow_.takes(there.dtype)) {
+    narrow_.compute_dots(dot, there, tile);
+  } else {
+    const Matrix keys = readable(there, false);
     geometry_.loops.multiply({keys.data, keys.row_step, keys.column_step, block.keys, given.depth,
                               queries_[dot], tile, block.queries, false, scale});
     return;
   }
+  if (scale == 1) return;
+  const auto single = static_cast<float>(scale);
+  const void* const factor =
+      geometry_.dtype == float64 ? static_cast<const void*>(&scale) : &single;
+  geometry_.loops.combine(tile, tile,
+                          {Link::Kind::multiply, static_cast<const std::byte*>(factor), 0, true},
+                          geometry_.rows_of(block));
+}
+
+void TileProducts::compute_few_dots(int dot, const Matrix& keys, const Block& block,
+                                    std::byte* tile) const {
   const RowLoops loops = find_row_loops(geometry_.dtype, keys.dtype);
   const std::int64_t count = block.queries * geometry_.tile_keys;
   if (block.keys < geometry_.tile_keys)
@@ -127,19 +149,18 @@ void TileProducts::compute_dots(int dot, double scale, const Block& block, std::
   product.sums_pitch = geometry_.tile_keys;
   loops.dots(product);
   loops.add_lanes(tile, lane_sums_, count);
-  const auto single = static_cast<float>(scale);
-  const void* const factor =
-      geometry_.dtype == float64 ? static_cast<const void*>(&scale) : &single;
-  geometry_.loops.combine(tile, tile,
-                          {Link::Kind::multiply, static_cast<const std::byte*>(factor), 0, true},
-                          block.queries);
 }
 
 void TileProducts::add_values(const Block& block, const std::byte* weights, const Matrix& sums,
-                              bool zero_wins) const {
+                              bool is_careful) const {
   const AttentionLoops& loops = geometry_.loops;
-  const Matrix values =
-      read_keys(geometry_.kernel.values, geometry_.kernel.width, block, zero_wins);
+  const Matrix there = of_keys(geometry_.kernel.values, geometry_.kernel.width, block);
+  if (narrow_.takes(there.dtype) && !is_careful) {
+    narrow_.add_values(there, weights, sums.data);
+    return;
+  }
+  const bool zero_wins = is_careful && geometry_.kernel.zero_wins;
+  const Matrix values = readable(there, zero_wins);
   if (!geometry_.has_few_queries) {
     const TileProduct product{values.data, values.column_step, values.row_step,
                               sums.rows,   block.keys,         weights,

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "backend/cpu/attention/bfloat16_products.h"
 #include "backend/cpu/attention/conversion.h"
 #include "backend/cpu/attention/geometry.h"
 #include "backend/cpu/simd/row_loops.h"
@@ -25,17 +26,21 @@ class TileProducts {
   void begin_queries(const Block& block);
   /// The rest of each row is set to zero.
   void compute_dots(int dot, double scale, const Block& block, std::byte* tile) const;
+  /// If it is careful, it flushes nothing to zero, and follows the kernel's `zero_wins`.
   void add_values(const Block& block, const std::byte* weights, const Matrix& sums,
-                  bool zero_wins) const;
+                  bool is_careful) const;
 
  private:
-  /// A row for each key: where they lie if the loops can read that, and otherwise a copy.
-  Matrix read_keys(const kernel::Attention::Vectors& vectors, std::int64_t length,
-                   const Block& block, bool must_pack) const;
+  Matrix of_keys(const kernel::Attention::Vectors& vectors, std::int64_t length,
+                 const Block& block) const;
+  /// The keys or values themselves if the loops can read them there, and otherwise a copy.
+  Matrix readable(const Matrix& there, bool must_pack) const;
+  void compute_few_dots(int dot, const Matrix& keys, const Block& block, std::byte* tile) const;
   RowProduct row_product(const Matrix& matrix, const Block& block) const;
 
   const Geometry& geometry_;
   Origins origins_;
+  BFloat16Products narrow_;
   std::array<std::byte*, kernel::Attention::kMaxDots> queries_{};
   std::byte* packed_;
   std::byte* lane_sums_;

@@ -70,8 +70,7 @@ void Worker<T>::sweep(const RunningSums<T>& sums, std::int64_t first, std::int64
                          geometry_.loops.columns};
       geometry_.loops.combine(weights, weights, factors, geometry_.rows_of(part));
     }
-    products_.add_values(part, weights, sums.sums,
-                         pass == Pass::careful && geometry_.kernel.zero_wins);
+    products_.add_values(part, weights, sums.sums, pass == Pass::careful);
   }
 }
 
@@ -158,7 +157,7 @@ void Worker<T>::finish(const RunningSums<T>& sums) {
   const bool is_turned = !geometry_.has_few_queries;
   const Matrix results = products_.of_queries(kernel.result, kernel.width, block_);
   unpack(is_turned ? results.transposed() : results, sums.sums);
-  if (kernel.statistics.step != 0 && !geometry_.repeats(kernel.statistics.operand, entry_)) {
+  if (kernel.has_statistics() && !geometry_.repeats(kernel.statistics.operand, entry_)) {
     unpack(products_.of_queries(kernel.statistics, 2, block_).transposed(),
            {bytes(statistics_.data()), geometry_.dtype, 2, queries, kMaxKeys, 1});
   }

@@ -40,7 +40,7 @@ HWY_INLINE void multiply_panel(const TileProduct& product, const T* a, const T* 
   const Tag<T> tag;
   const std::int64_t row_step = product.row_step;
   const std::int64_t step = product.step;
-  std::array<Vector<T>, rows * vectors> sums;
+  std::array<Vector<T>, std::size_t{rows} * vectors> sums;
 #pragma GCC unroll 24
   for (auto& sum : sums) sum = Zero(tag);
   const T* const end = b + product.depth * kColumns<T>;
@@ -164,7 +164,7 @@ HWY_INLINE void run_chain_rows(T* out, std::span<const Link> links, std::int64_t
   using V = Vector<T>;
   using enum Link::Kind;
   const Tag<T> tag;
-  std::array<V, rows * kVectors> held;
+  std::array<V, std::size_t{rows} * kVectors> held;
 #pragma GCC unroll 24
   for (V& x : held) x = Zero(tag);
   for (const Link& link : links) {
