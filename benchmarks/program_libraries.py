@@ -82,10 +82,7 @@ class Plait(Library):
         return x.astype(dtype)
 
     def attention(self, q: Array, k: Array, v: Array) -> Array:
-        if q.shape[1] == k.shape[1]:
-            return self.nn.attention(q, k, v, causal=True)
-        groups = q.reshape(q.shape[0], k.shape[1], -1, *q.shape[2:])
-        return self.nn.attention(groups, k[:, :, None], v[:, :, None], causal=True).reshape(q.shape)
+        return self.nn.attention(q, k, v, causal=True)
 
     def mixed_precision(self) -> contextlib.AbstractContextManager[Any]:
         return plait.autocast() if self.on_gpu else contextlib.nullcontext()

@@ -74,8 +74,12 @@ Tensor fitted_to(const tape::Step& step, Tensor gradient) {
     const DType wide = compute_type(gradient.dtype());
     gradient = summed_to(astype(std::move(gradient), wide), step.shape);
   }
-  if (gradient.device() == step.device) return astype(std::move(gradient), step.gradient_dtype());
-  return converted(std::move(gradient), step.gradient_dtype(), step.device);
+  if (gradient.device() != step.device)
+    return converted(std::move(gradient), step.gradient_dtype(), step.device);
+  // On its way past a float32 bias it was widened, and would be stored so for the bias's sum.
+  graph::Ref narrow = graph::before_widening(node_of(gradient), step.gradient_dtype());
+  if (narrow.get() != nullptr && !gradient.requires_grad()) return wrap(std::move(narrow));
+  return astype(std::move(gradient), step.gradient_dtype());
 }
 
 void Total::add(Tensor gradient) {

@@ -29,10 +29,12 @@ void note_source(Node& node) {
   if (!planner::is_elementwise(node.kind)) return;
   Source source = Source::memory;
   int small_inputs = 0;
+  bool is_uniform = true;
   for (const Edge& edge : node.inputs()) {
     const Node& input = *edge.source;
     const std::int64_t distinct = planner::distinct_elements(input);
     if (input.kind == Kind::constant || distinct == 1) continue;
+    is_uniform = false;
     if (input.is_pending() && input.source != Source::memory) {
       source = std::max(source, input.source);
     } else if (2 * distinct > node.size && input.dtype != bool_) {
@@ -44,7 +46,7 @@ void note_source(Node& node) {
       return;
     small_inputs += kLeastExpansion * distinct <= node.size ? 1 : 0;
   }
-  node.source = small_inputs >= 2 ? Source::pairs : source;
+  node.source = small_inputs >= 2 ? Source::pairs : is_uniform ? Source::positions : source;
 }
 
 bool follows_lazy_product(const Node& node) {

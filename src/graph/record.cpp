@@ -117,6 +117,14 @@ Ref copy(Ref source) {
   return record({Kind::copy, source->dtype}, shape, {&source, 1});
 }
 
+Ref before_widening(const Ref& node, DType dtype) {
+  if (!is_half(dtype) || node->dtype != float32) return {};
+  const Lock lock(node);
+  const bool is_widening =
+      node->kind == Kind::map && node->op == kernel::Op::cast && node->input(0).dtype == dtype;
+  return is_widening ? node->graph->hold(node->input(0)) : Ref();
+}
+
 Ref view(Ref source, Relayout relayout) {
   Graph& graph = *source->graph;
   const Lock lock(graph);

@@ -46,6 +46,9 @@ Ref record(const Operation& operation, const Shape& shape, std::span<Ref> inputs
 
 Ref copy(Ref source);
 
+/// If the node is a pending cast of 16-bit floats of `dtype` to float32, those. Otherwise null.
+Ref before_widening(const Ref& node, DType dtype);
+
 /// Gives the layout of a view from that of its source, or nothing if strides cannot express it. It
 /// must succeed on a row-major layout.
 using Relayout = FunctionRef<std::optional<Layout>(const Layout&)>;

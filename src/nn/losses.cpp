@@ -3,12 +3,16 @@
 #include <utility>
 
 #include "nn/checks.h"
+#include "nn/windows.h"
 #include "ops/subscript.h"
+#include "ops/widening.h"
+#include "ops/zero_gradients.h"
 #include "plait/activation.h"
 #include "plait/autograd.h"
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
 #include "plait/reduction.h"
+#include "tensor/tape.h"
 
 namespace plait::nn {
 namespace {
@@ -38,6 +42,29 @@ Tensor weighted(const Tensor& x, const Tensor& weight) {
   return where((weight == 0) & isinf(x), 0, x) * weight;
 }
 
+/// Minus the log-probability of each row's pick. Only that logit is gathered, so that neither the
+/// log-probabilities nor a wider copy of the logits is stored.
+Tensor surprise(const Tensor& logits, int axis, const Tensor& picks) {
+  const Tensor x = widened(detach(logits));
+  const Tensor top = max(x, axis, keepdims);
+  const Tensor total = sum(exp(x - top), axis, keepdims);
+  tape::Entry entry(logits);
+  if (entry) {
+    entry.set(
+        [axis](const tape::Visit& visit) {
+          const Tensor wide = widened(visit.saved[0]);
+          const Tensor shares = tape::mode().records
+                                    ? softmax(wide, axis)
+                                    : exp(wide - visit.saved[2]) * (1 / visit.saved[3]);
+          const Tensor is_pick =
+              positions(wide, wide.shape(axis), wide.ndim() - 1 - axis) == visit.saved[1];
+          return Tensors{chained(visit.gradient(), where(is_pick, shares - 1, shares))};
+        },
+        logits, picks, top, total);
+  }
+  return entry.finish(log(total) - (widened(gathered_along(detach(logits), axis, picks)) - top));
+}
+
 }  // namespace
 
 Tensor mse_loss(Tensor x, Tensor target, Reduction reduction) {
@@ -64,7 +91,7 @@ Tensor cross_entropy(Tensor logits, Tensor target, const CrossEntropyOptions& op
   const double smoothing = options.label_smoothing;
   check_fraction(kName, "label smoothing", smoothing);
   check_member(kName, "weight", options.weight, {classes}, logits);
-  const Tensor x = widened(kName, std::move(logits));
+  const Tensor x = widened(kName, logits);
   Shape spread = Shape::filled(x.ndim(), 1);
   spread[axis] = classes;
   const Tensor weights = options.weight.has_value()
@@ -91,13 +118,12 @@ Tensor cross_entropy(Tensor logits, Tensor target, const CrossEntropyOptions& op
   const Tensor counts = target != options.ignore_index;
   const Tensor picks =
       checked(kName, x, axis, where(counts, target, 0), target.size() > 0, /*wraps=*/false);
-  // Only one logit of each row is picked, so the log-probabilities need never be stored.
-  const Tensor top = max(detach(x), axis, keepdims);
-  const Tensor spare = log(sum(exp(x - top), axis, keepdims));
+  Tensor losses = surprise(logits, axis, picks);
   const Tensor weight =
-      options.weight.has_value() ? gathered_along(weights, axis, picks) : ones_like(spare);
-  Tensor losses = (spare - (gathered_along(x, axis, picks) - top)) * weight;
-  if (smoothing > 0) losses = smoothed(losses, sum((spare - (x - top)) * weights, axis, keepdims));
+      options.weight.has_value() ? gathered_along(weights, axis, picks) : ones_like(losses);
+  losses = std::move(losses) * weight;
+  if (smoothing > 0)
+    losses = smoothed(losses, -sum(log_softmax(x, axis) * weights, axis, keepdims));
   losses = squeeze(where(counts, std::move(losses), 0), axis);
   if (options.reduction != Reduction::mean) return reduced(std::move(losses), options.reduction);
   return sum(std::move(losses)) / sum(where(counts, weight, 0));

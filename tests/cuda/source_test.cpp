@@ -97,7 +97,8 @@ class CudaSource : public testing::Test {
 
   int compile_kernels(const std::vector<kernel::AnyKernel>& kernels) {
     const int before = backend_->modules();
-    const auto no_workspace = [](std::int64_t /*bytes*/) -> Memory { return nullptr; };
+    alignas(256) static char unused;
+    const auto no_workspace = [](std::int64_t /*bytes*/) -> Memory { return &unused; };
     for (const kernel::AnyKernel& any : kernels) backend_->run_any(any, no_workspace);
     return backend_->modules() - before;
   }
@@ -166,23 +167,32 @@ TEST_F(CudaSource, EveryScheduleCompiles) {
 }
 
 TEST_F(CudaSource, EachKindOfProductCompilesForTheTensorCores) {
-  const Tensor x = sample({4096, 256}, bfloat16);
-  const Tensor image = sample({8, 32, 32, 64}, float16);
+  const Tensor x = sample({4096, 512}, bfloat16);
+  const Tensor image = sample({32, 32, 32, 64}, float16);
   const Tensor filters = sample({64, 64, 3, 3}, float16);
-  const Tensor bytes = counting({512, 8, 16}, uint8);
-  const Tensor scales = sample({512, 8, 1}, bfloat16);
-  const Tensor singles = sample({256, 256});
+  const Tensor bytes = counting({4096, 8, 16}, uint8);
+  const Tensor scales = sample({4096, 8, 1}, bfloat16);
+  const Tensor singles = sample({512, 512});
   eval(x, image, filters, bytes, scales, singles);
-  EXPECT_TRUE(uses("cp.async.bulk", [&] { return gelu(matmul(x, x.T())); }));
+  EXPECT_TRUE(uses("cp.async.bulk", [&] { return relu(matmul(x, x.T())); }));
   EXPECT_TRUE(uses("wgmma", [&] {
     return nn::conv2d(permute_dims(image, {0, 3, 1, 2}), filters, {}, {.padding = 1});
   }));
   EXPECT_TRUE(uses("fma.rn.bf16x2", [&] {
     const Tensor unpacked = astype(concat({bytes & 15, bytes >> 4}, -1), bfloat16);
-    return nn::linear(x[Slice(0, 8)], reshape((unpacked - 8) * scales, {512, 256}));
+    return nn::linear(x[{Slice(0, 8), Slice(0, 256)}],
+                      reshape((unpacked - 8) * scales, {4096, 256}));
   }));
   const AllowTf32 allowed;
   EXPECT_TRUE(uses("m16n8k8", [&] { return matmul(singles, singles); }));
+}
+
+TEST_F(CudaSource, AttentionCompilesForTheTensorCores) {
+  const Tensor x = sample({2, 400, 20}, bfloat16);
+  eval(x);
+  EXPECT_TRUE(uses("wgmma", [&] { return nn::attention(x, x, x, {.causal = true}); }));
+  EXPECT_TRUE(
+      uses("all_parts", [&] { return nn::attention(x[{ellipsis, Slice(0, 1), Slice()}], x, x); }));
 }
 
 TEST_F(CudaSource, ScansAndSortsCompile) {

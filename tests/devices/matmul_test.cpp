@@ -87,7 +87,7 @@ TEST_P(Matmul, SixteenBitFloatsCanGiveTheirSumsUnrounded) {
     for (const Shape& s : {Shape{1, 300, 9}, {136, 400, 72}, {67, 350, 45}, {16, 5000, 16}}) {
       const Tensor a = abs(digits({2, s[0], s[1]}, dtype));
       const Tensor b = abs(digits({s[2], s[1]}, dtype)).T();
-      EXPECT_TRUE(same(unrounded_matmul(a, b), matmul(astype(a, float32), astype(b, float32))))
+      EXPECT_TRUE(same(scores_matmul(a, b), matmul(astype(a, float32), astype(b, float32))))
           << dtype << s;
     }
   }
