@@ -98,7 +98,7 @@ class Bench:
     def seconds(self, work: Work) -> float:
         """The median of whole calls, after one that is not counted."""
         # Another library's idle threads may still be spinning.
-        time.sleep(0.1 if self.on_cpu else 0)
+        time.sleep(0.3 if self.on_cpu else 0)
         times: list[float] = []
         while len(times) <= self.options.repeats:
             start = time.perf_counter()

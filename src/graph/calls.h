@@ -39,8 +39,8 @@ struct ContractionForm {
 /// A result that is pairs joins no queue. If an operand is pairs, it is computed in passing.
 Ref contract(Ref a, Ref b, const ContractionForm& form, const Shape& shape);
 
-/// Whether either would be so.
-bool has_pairs(const Ref& a, const Ref& b, const ContractionForm& form);
+/// Whether either would be so, with enough pairs that their gradients are pairs too.
+bool has_pairs(const Ref& a, const Ref& b, const ContractionForm& form, const Shape& shape);
 
 /// The product of `softmax(scores) * factor` with `values`, and if they are wanted the statistics
 /// of kernel::Attention, in place of the scores' last axis. The factor may be null. The caller

@@ -8,9 +8,6 @@
 namespace plait::graph {
 namespace {
 
-/// A smaller value is cheaper to store than to think about.
-constexpr std::int64_t kLeastPairs = 4096;
-
 /// A value is an outer product of inputs that are each this many times smaller.
 constexpr std::int64_t kLeastExpansion = 16;
 

@@ -7,6 +7,9 @@
 
 namespace plait::graph {
 
+/// A formula of fewer elements is cheaper to store than to think about.
+inline constexpr std::int64_t kLeastPairs = 4096;
+
 /// Sets `Node::source` from the node's inputs. The lock must be held.
 void note_source(Node& node);
 

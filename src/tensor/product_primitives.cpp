@@ -72,7 +72,7 @@ Tensor contract(std::string_view name, Tensor a, Tensor b, ContractionForm form)
   const Shape shape = result_shape(name, a, b, form);
   tape::Entry entry(a, b);
   if (entry) {
-    entry.set(rule_for(form, a.dtype(), graph::has_pairs(node_of(a), node_of(b), form)),
+    entry.set(rule_for(form, a.dtype(), graph::has_pairs(node_of(a), node_of(b), form, shape)),
               entry.wants(1) ? a : Tensor(), entry.wants(0) ? b : Tensor());
   }
   return entry.finish(wrap(graph::contract(take_node(a), take_node(b), form, shape)));

@@ -1,7 +1,6 @@
 // Compiles generated kernels with NVRTC, which needs no GPU. The kernels are those that the CPU is
 // asked to run.
 #include <complex>
-#include <mutex>
 #include <variant>
 
 #include "backend/cuda/dialect.h"
@@ -32,7 +31,12 @@ class CompilingBackend final : public gpu::GpuBackend {
       : GpuBackend({.shared_bytes = 48 * 1024,
                     .resident_threads = 132 * 2048,
                     .units = hopper_units(),
-                    .has_ballots = true}) {}
+                    .has_ballots = true}) {
+    dialect_.translate = [this](std::string_view code, const gpu::Signature& /*signature*/) {
+      sources_ += code;
+      return std::string(code);
+    };
+  }
 
   const kernel::Properties& properties() const override { return properties_; }
   Memory allocate(std::int64_t /*bytes*/) override { return nullptr; }
@@ -45,12 +49,10 @@ class CompilingBackend final : public gpu::GpuBackend {
   const std::string& sources() const { return sources_; }
 
  private:
-  const gpu::Dialect& dialect() override { return cuda::dialect(); }
+  const gpu::Dialect& dialect() override { return dialect_; }
   std::string compiler_identity() override { return nvrtc_.identity(90); }
   gpu::Compiled compile(const std::string& source) override {
     const std::string binary = nvrtc_.compile(source, 90);
-    const std::lock_guard guard(mutex_);
-    sources_ += source;
     return {binary, load(binary)};
   }
   std::unique_ptr<gpu::Module> load(const std::string& binary) override {
@@ -67,7 +69,7 @@ class CompilingBackend final : public gpu::GpuBackend {
   cuda::Nvrtc nvrtc_{13};
   kernel::Properties properties_;
   int modules_ = 0;
-  std::mutex mutex_;
+  gpu::Dialect dialect_ = cuda::dialect();
   std::string sources_;
 };
 
@@ -98,8 +100,8 @@ class CudaSource : public testing::Test {
   int compile_kernels(const std::vector<kernel::AnyKernel>& kernels) {
     const int before = backend_->modules();
     alignas(256) static char unused;
-    const auto no_workspace = [](std::int64_t /*bytes*/) -> Memory { return &unused; };
-    for (const kernel::AnyKernel& any : kernels) backend_->run_any(any, no_workspace);
+    const auto workspace = [](std::int64_t /*bytes*/) -> Memory { return &unused; };
+    for (const kernel::AnyKernel& any : kernels) backend_->run_any(any, workspace);
     return backend_->modules() - before;
   }
 
