@@ -12,8 +12,13 @@ namespace {
 
 using kernel::Attention;
 
-/// Vectors that lie a multiple of this apart fall in so few sets of L1 that a copy pays.
-constexpr std::int64_t kCrowdedStrideBytes = 1024;
+/// Vectors that lie a multiple of this apart fall in the same sets of L1, so that a copy pays.
+constexpr std::int64_t kCrowdedStrideBytes = 4096;
+
+/// Keys are prefetched if so few blocks of queries read them, or they are so large, that they are
+/// unlikely to be in a cache. For others that takes a few percent and gains nothing.
+constexpr std::int64_t kMaxColdBlocks = 2;
+constexpr std::int64_t kMaxCachedBytes = 4 * kMiB;
 
 }  // namespace
 
@@ -105,6 +110,16 @@ Matrix TileProducts::readable(const Matrix& there, bool must_pack) const {
   return there.dtype == dtype && !is_crowded ? there : pack(packed_, dtype, length, there);
 }
 
+Upcoming TileProducts::after(const Matrix& keys, const Block& block) const {
+  const std::int64_t size = itemsize(keys.dtype);
+  const std::int64_t left = geometry_.keys - block.first_key - block.keys;
+  const bool is_cold = geometry_.queries <= kMaxColdBlocks * geometry_.tile_queries ||
+                       geometry_.keys * keys.columns * size > kMaxCachedBytes;
+  if (!is_cold || left == 0 || keys.column_step != 1) return {};
+  return {keys.data + block.keys * keys.row_step * size, keys.columns * size, keys.row_step * size,
+          std::min(left, geometry_.tile_keys)};
+}
+
 RowProduct TileProducts::row_product(const Matrix& matrix, const Block& block) const {
   return {.x_rows = block.queries,
           .weights = matrix.data,
@@ -124,7 +139,8 @@ void TileProducts::compute_dots(int dot, double scale, const Block& block, std::
   } else {
     const Matrix keys = readable(there, false);
     geometry_.loops.multiply({keys.data, keys.row_step, keys.column_step, block.keys, given.depth,
-                              queries_[dot], tile, block.queries, false, scale});
+                              queries_[dot], tile, block.queries, false, scale,
+                              after(there, block)});
     return;
   }
   if (scale == 1) return;
@@ -164,7 +180,8 @@ void TileProducts::add_values(const Block& block, const std::byte* weights, cons
   if (!geometry_.has_few_queries) {
     const TileProduct product{values.data, values.column_step, values.row_step,
                               sums.rows,   block.keys,         weights,
-                              sums.data,   block.queries,      true};
+                              sums.data,   block.queries,      true,
+                              1,           after(there, block)};
     zero_wins ? loops.multiply_zero_wins(product, loops.columns) : loops.multiply(product);
   } else if (zero_wins) {
     loops.multiply_zero_wins({weights, loops.columns, 1, block.queries, block.keys, values.data,

@@ -36,6 +36,8 @@ class TileProducts {
   /// The keys or values themselves if the loops can read them there, and otherwise a copy.
   Matrix readable(const Matrix& there, bool must_pack) const;
   void compute_few_dots(int dot, const Matrix& keys, const Block& block, std::byte* tile) const;
+  /// The vectors of the next tile, if they are worth prefetching.
+  Upcoming after(const Matrix& keys, const Block& block) const;
   RowProduct row_product(const Matrix& matrix, const Block& block) const;
 
   const Geometry& geometry_;

@@ -11,6 +11,7 @@
 #include <limits>
 
 #include "backend/cpu/simd/hot_maths-inl.h"
+#include "backend/cpu/simd/simd.h"
 #include "backend/cpu/simd/widening-inl.h"
 #include "base/arithmetic.h"
 
@@ -71,7 +72,15 @@ HWY_INLINE void multiply_panel(const TileProduct& product, const T* a, const T* 
 template <class T, int rows, int vectors>
 HWY_NOINLINE void multiply_rows(const TileProduct& product, std::int64_t first,
                                 std::int64_t column) {
+  const Upcoming& upcoming = product.upcoming;
+  const std::int64_t share =
+      column == 0 && upcoming.count > 0 ? ceil_div(upcoming.count, product.rows) : 0;
   for (; first + rows <= product.rows; first += rows) {
+    for (std::int64_t run = first * share; run < std::min((first + rows) * share, upcoming.count);
+         ++run) {
+      for (std::int64_t at = 0; at < upcoming.bytes; at += kLine)
+        __builtin_prefetch(upcoming.first + run * upcoming.pitch + at, 0, 2);
+    }
     multiply_panel<T, rows, vectors>(
         product, reinterpret_cast<const T*>(product.a) + first * product.row_step,
         reinterpret_cast<const T*>(product.b) + column,

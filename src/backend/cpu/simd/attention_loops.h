@@ -11,6 +11,14 @@
 
 namespace plait::cpu {
 
+/// Runs of bytes that will soon be read.
+struct Upcoming {
+  const std::byte* first = nullptr;
+  std::int64_t bytes = 0;
+  std::int64_t pitch = 0;
+  std::int64_t count = 0;
+};
+
 /// A matrix that is read one element at a time, and so may have any strides, times a tile.
 struct TileProduct {
   const std::byte* a;
@@ -22,7 +30,8 @@ struct TileProduct {
   std::byte* c;
   std::int64_t columns;  // The vectors after these are left alone, or set to zero.
   bool accumulate;
-  double scale = 1;  // Of the product, unless it is accumulated.
+  double scale = 1;   // Of the product, unless it is accumulated.
+  Upcoming upcoming;  // They are prefetched meanwhile.
 };
 
 /// One operation of a chain, on the value that the chain holds in registers.
