@@ -296,6 +296,25 @@ TEST_P(CpuAttention, AGradientHasTwoDotsAndNumbersOfEachSide) {
   p.check();
 }
 
+TEST_P(CpuAttention, AGuardKeepsNaNOutOfAProductWithZero) {
+  const DType dtype = compute_type(GetParam().dtype);
+  const auto shares = p.vectors({batch, query}, 1, dtype);
+  const auto slopes = p.vectors({key}, 1, dtype);
+  const Value share = p.load(shares);
+  const Value slope = p.emit(Op::add, p.dot(), p.load(slopes));
+  const Value zero = p.number(0);
+  p.kernel.zero_wins = true;
+  p.use_weight(
+      p.emit(Op::where, p.emit(Op::equal, share, zero), zero, p.emit(Op::multiply, share, slope)),
+      [&](const Point& at) {
+        return p.get(shares, at) == 0 ? 0 : p.get(shares, at) * (p.dot_at(at) + p.get(slopes, at));
+      });
+  p.set(shares, 0, 0);
+  p.check();
+  p.set(slopes, 0, kNaN);
+  p.check();
+}
+
 TEST_P(CpuAttention, AKernelSumNeedsNoDot) {
   const DType dtype = compute_type(GetParam().dtype);
   const auto x = p.vectors({batch, query}, 1, dtype);

@@ -130,7 +130,7 @@ Visibility MaskBounds::look_at(const Block& block) {
       return {.is_hidden = true};
     const bool is_clear =
         hiding == is_false ? x.is(1) : x.is(0) && (hiding == is_true || !std::signbit(x.low));
-    if (is_clear && i < ScoreCode::kMaxFoldedMasks) found.variant |= 1U << i;
+    if (is_clear && i < ScoreCode::kMaxFoldedMasks) found.clear |= 1U << i;
     found.is_settled = found.is_settled && is_clear;
   }
   return found;

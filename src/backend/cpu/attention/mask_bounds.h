@@ -18,8 +18,8 @@ struct Interval {
 
 struct Visibility {
   bool is_hidden = false;
-  std::size_t variant = 0;  // Of the ScoreCode.
-  bool is_settled = true;   // Whether it is the same for every part of the block.
+  std::size_t clear = 0;   // A bit for each mask that the ScoreCode can leave out.
+  bool is_settled = true;  // Whether it is the same for every part of the block.
 };
 
 class MaskBounds {

@@ -33,8 +33,11 @@ class Translator {
   Translator(const Geometry& geometry, ScoreCode& code)
       : geometry_(geometry), formula_(geometry.kernel.formula), code_(code), nodes_(code.nodes) {}
 
-  /// Gives the links that store the factors, if any, and the scores.
-  std::array<int, 2> translate(std::span<const Mask> masks, std::size_t variant) {
+  /// Gives the links that store the factors, if any, and the scores. `clear` has a bit for each
+  /// mask that hides nothing, and `unguarded` has the `where`s that give their last argument.
+  std::array<int, 2> translate(std::span<const Mask> masks, std::size_t clear,
+                               std::span<const kernel::Value> unguarded) {
+    const bool is_first = code_.node_of.empty();
     std::vector<int> node_of;
     node_of.reserve(formula_.code.size());
     for (const Instruction& instruction : formula_.code) {
@@ -43,12 +46,14 @@ class Translator {
       const auto is_same = [&](kernel::Value input) {
         return node_of[input] == code_.node_of[input];
       };
-      if (mask != masks.end() && (variant >> (mask - masks.begin()) & 1U) != 0) {
+      if (mask != masks.end() && (clear >> (mask - masks.begin()) & 1U) != 0) {
         node_of.push_back(scalar(compute_type(instruction.dtype),
                                  mask->hiding == Mask::Hiding::is_false ? 1 : 0));
-      } else if (variant > 0 && nodes_[code_.node_of[value]].level != Level::pair &&
+      } else if (!is_first && nodes_[code_.node_of[value]].level != Level::pair &&
                  std::ranges::all_of(instruction.inputs(), is_same)) {
         node_of.push_back(code_.node_of[value]);
+      } else if (std::ranges::count(unguarded, value) > 0) {
+        node_of.push_back(node_of[instruction.args[2]]);
       } else {
         node_of.push_back(node_for(instruction, node_of));
       }
@@ -57,7 +62,7 @@ class Translator {
     const std::array results{
         kernel.factor ? store(node_of[*kernel.factor], ScoreCode::kFactorTile) : kNone,
         store(node_of[kernel.score], 0)};
-    if (variant == 0) code_.node_of = std::move(node_of);
+    if (is_first) code_.node_of = std::move(node_of);
     return results;
   }
 
@@ -364,10 +369,14 @@ ScoreCode::ScoreCode(const Geometry& geometry, std::span<const Mask> masks)
   nodes.reserve(2 * geometry.kernel.formula.code.size() + 1);
   Translator translator(geometry, *this);
   Scheduler scheduler(geometry, *this);
-  for (std::size_t variant = 0; variant < 1U << masks.size(); ++variant) {
+  const auto add_variant = [&](std::size_t clear, std::span<const kernel::Value> unguarded) {
     const int first = static_cast<int>(nodes.size());
-    scheduler.schedule(first, translator.translate(masks, variant));
-  }
+    scheduler.schedule(first, translator.translate(masks, clear, unguarded));
+  };
+  const std::vector<kernel::Value> guarded = find_guarded_products(geometry.kernel);
+  if (!guarded.empty()) add_variant(0, {});
+  first_fast = per_strip.size();
+  for (std::size_t clear = 0; clear < 1U << masks.size(); ++clear) add_variant(clear, guarded);
 }
 
 }  // namespace plait::cpu::attention

@@ -58,8 +58,10 @@ struct ScoreCode {
 
   std::vector<int> per_queries;
   std::vector<int> per_keys;
-  /// Bit i of the index says that mask i hides nothing in the strip, and if it is a float, is zero.
+  /// The first variant is the whole formula. Those from `first_fast` on leave out the guards of
+  /// products, and bit i of their number says that mask i hides nothing, and is zero if a float.
   std::vector<std::vector<int>> per_strip;
+  std::size_t first_fast = 0;
 
   /// Tile i is at `i * tile_bytes`, and has that dot's products. The scores replace the first.
   static constexpr int kFactorTile = kernel::Attention::kMaxDots;

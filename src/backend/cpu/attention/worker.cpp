@@ -61,7 +61,7 @@ void Worker<T>::sweep(const RunningSums<T>& sums, std::int64_t first, std::int64
   for (std::int64_t tile = first; tile < end; ++tile) {
     job_.interrupt.check();
     seek(tile);
-    const Block part = compute_scores();
+    const Block part = compute_scores(pass);
     if (part.keys == 0) continue;
     if (geometry_.kernel.normalises) weigh(sums, part, pass);
     std::byte* const weights = machine_.tile(0, part);
@@ -75,7 +75,7 @@ void Worker<T>::sweep(const RunningSums<T>& sums, std::int64_t first, std::int64
 }
 
 template <class T>
-Block Worker<T>::compute_scores() {
+Block Worker<T>::compute_scores(Pass pass) {
   const Visibility whole = bounds_.look_at(block_);
   if (whole.is_hidden && job_.skips_hidden) return {};
   const std::int64_t length = geometry_.has_few_queries ? block_.keys : kStripRows;
@@ -95,8 +95,10 @@ Block Worker<T>::compute_scores() {
   const Block part = keys_between(first, end);
   for (int dot = 0; dot < std::ssize(geometry_.kernel.dots); ++dot)
     products_.compute_dots(dot, job_.code.dot_scales[dot], part, machine_.tile(dot, part));
-  for (std::int64_t i = first; i < end; ++i)
-    machine_.run(strips[i].variant, keys_between(i, i + 1));
+  for (std::int64_t i = first; i < end; ++i) {
+    const std::size_t variant = pass == Pass::fast ? job_.code.first_fast + strips[i].clear : 0;
+    machine_.run(variant, keys_between(i, i + 1));
+  }
   return part;
 }
 

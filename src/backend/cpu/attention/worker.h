@@ -46,7 +46,7 @@ class Worker {
   void seek(std::int64_t tile);
   void sweep(const RunningSums<T>& sums, std::int64_t first, std::int64_t end, Pass pass);
   /// Gives the part of the current block that has scores, which may have no keys.
-  Block compute_scores();
+  Block compute_scores(Pass pass);
   void weigh(const RunningSums<T>& sums, const Block& part, Pass pass);
   Link by_query(Link::Kind kind, const T* operand) const;
 
