@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "base/arithmetic.h"
+#include "backend/cpu/attention/score_scheduler.h"
 #include "base/dtypes.h"
 #include "base/fail.h"
 
@@ -17,11 +17,6 @@ using kernel::Mask;
 using kernel::Op;
 using Kind = Node::Kind;
 constexpr int kNone = Node::kNone;
-
-constexpr std::int64_t kWidestItem = 8;
-
-/// It keeps strips and tiles out of each other's cache sets.
-constexpr std::int64_t kPadding = 5 * kLine;
 
 constexpr Level operator|(Level a, Level b) {
   return static_cast<Level>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
@@ -271,104 +266,16 @@ class Translator {
   std::vector<Node>& nodes_;
 };
 
-/// Orders the nodes that are needed, and gives each a home. Those of strips share theirs.
-class Scheduler {
- public:
-  Scheduler(const Geometry& geometry, ScoreCode& code)
-      : code_(code),
-        nodes_(code.nodes),
-        row_side_(geometry.has_few_queries ? Level::query : Level::key),
-        strip_bytes_(round_up(std::min(kStripRows, geometry.rows_of({0, geometry.tile_queries, 0,
-                                                                     geometry.tile_keys})) *
-                                  geometry.loops.columns,
-                              kBlock) *
-                         kWidestItem +
-                     kPadding) {}
-
-  /// The variant's own nodes begin at `first`.
-  void schedule(int first, std::array<int, 2> results) {
-    uses_.assign(nodes_.size(), 0);
-    for (const int result : results) {
-      if (result != kNone) ++uses_[result];
-    }
-    for (int i = results[1]; i >= 0; --i) {
-      for (const int arg : nodes_[i].args) {
-        if (arg != kNone && uses_[i] > 0) ++uses_[arg];
-      }
-    }
-    for (int i = first; i <= results[1]; ++i) {
-      if (nodes_[i].kind != Kind::link || uses_[i] == 0) continue;
-      const int held = nodes_[i].args[0];
-      nodes_[held].is_chained = nodes_[held].kind == Kind::link && uses_[held] == 1;
-    }
-    std::vector<int>& steps = code_.per_strip.emplace_back();
-    for (int i = 0; i <= results[1]; ++i) {
-      Node& node = nodes_[i];
-      if (uses_[i] == 0 || node.kind == Kind::dot || node.is_chained) continue;
-      if (!is_of_strip(node)) {
-        if (node.home == kNone) place_lasting(i);
-      } else if (node.home == kNone || node.home != nodes_[node.args[0]].home) {
-        steps.push_back(i);
-        if (node.home == kNone) node.home = take_strip();
-        release_arguments(node);
-      }
-    }
-  }
-
- private:
-  static bool is_of_strip(const Node& node) {
-    return node.level == Level::pair || (node.kind == Kind::expand && node.level == Level::key);
-  }
-
-  std::int64_t allocate(std::int64_t bytes) {
-    code_.bytes += bytes;
-    return code_.bytes - bytes;
-  }
-
-  void place_lasting(int index) {
-    Node& node = nodes_[index];
-    (node.level == Level::key ? code_.per_keys : code_.per_queries).push_back(index);
-    node.home = allocate(node.kind == Kind::expand ? strip_bytes_ : kMaxKeys * kWidestItem);
-    if (node.kind != Kind::expand && node.level == row_side_) node.row_bytes = itemsize(node.dtype);
-  }
-
-  std::int64_t take_strip() {
-    if (spare_.empty()) return allocate(strip_bytes_);
-    const std::int64_t home = spare_.back();
-    spare_.pop_back();
-    return home;
-  }
-
-  void release_arguments(const Node& node) {
-    for (const int arg : node.args) {
-      if (arg == kNone) continue;
-      const Node& input = nodes_[arg];
-      if (input.is_chained) {
-        release_arguments(input);
-      } else if (--uses_[arg] == 0 && is_of_strip(input) && input.kind != Kind::dot) {
-        spare_.push_back(input.home);
-      }
-    }
-  }
-
-  ScoreCode& code_;
-  std::vector<Node>& nodes_;
-  Level row_side_;
-  std::int64_t strip_bytes_;
-  std::vector<int> uses_;
-  std::vector<std::int64_t> spare_;
-};
-
 }  // namespace
 
 ScoreCode::ScoreCode(const Geometry& geometry, std::span<const Mask> masks)
     : tile_bytes((geometry.has_few_queries ? kStripRows : kMaxKeys) * geometry.row_bytes() +
-                 kPadding),
+                 ScoreScheduler::kPadding),
       bytes((kFactorTile + 1) * tile_bytes) {
   masks = masks.first(std::min(masks.size(), kMaxFoldedMasks));
   nodes.reserve(2 * geometry.kernel.formula.code.size() + 1);
   Translator translator(geometry, *this);
-  Scheduler scheduler(geometry, *this);
+  ScoreScheduler scheduler(geometry, *this);
   const auto add_variant = [&](std::size_t clear, std::span<const kernel::Value> unguarded) {
     const int first = static_cast<int>(nodes.size());
     scheduler.schedule(first, translator.translate(masks, clear, unguarded));
