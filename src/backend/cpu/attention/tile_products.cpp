@@ -138,9 +138,15 @@ void TileProducts::compute_dots(int dot, double scale, const Block& block, std::
     narrow_.compute_dots(dot, there, tile);
   } else {
     const Matrix keys = readable(there, false);
-    geometry_.loops.multiply({keys.data, keys.row_step, keys.column_step, block.keys, given.depth,
-                              queries_[dot], tile, block.queries, false, scale,
-                              after(there, block)});
+    geometry_.loops.multiply({.a = keys.data,
+                              .b = queries_[dot],
+                              .c = tile,
+                              .a_steps = {keys.row_step, keys.column_step},
+                              .rows = block.keys,
+                              .depth = given.depth,
+                              .columns = block.queries,
+                              .scale = scale,
+                              .upcoming = after(there, block)});
     return;
   }
   if (scale == 1) return;
@@ -178,14 +184,24 @@ void TileProducts::add_values(const Block& block, const std::byte* weights, cons
   const bool zero_wins = is_careful && geometry_.kernel.zero_wins;
   const Matrix values = readable(there, zero_wins);
   if (!geometry_.has_few_queries) {
-    const TileProduct product{values.data, values.column_step, values.row_step,
-                              sums.rows,   block.keys,         weights,
-                              sums.data,   block.queries,      true,
-                              1,           after(there, block)};
+    const TileProduct product{.a = values.data,
+                              .b = weights,
+                              .c = sums.data,
+                              .a_steps = {values.column_step, values.row_step},
+                              .rows = sums.rows,
+                              .depth = block.keys,
+                              .columns = block.queries,
+                              .accumulate = true,
+                              .upcoming = after(there, block)};
     zero_wins ? loops.multiply_zero_wins(product, loops.columns) : loops.multiply(product);
   } else if (zero_wins) {
-    loops.multiply_zero_wins({weights, loops.columns, 1, block.queries, block.keys, values.data,
-                              sums.data, sums.columns, true},
+    loops.multiply_zero_wins({.a = weights,
+                              .b = values.data,
+                              .c = sums.data,
+                              .a_steps = {loops.columns, 1},
+                              .rows = block.queries,
+                              .depth = block.keys,
+                              .columns = sums.columns},
                              sums.row_step);
   } else {
     RowProduct product = row_product(values, block);

@@ -39,8 +39,7 @@ constexpr T kInfinity = std::numeric_limits<T>::infinity();
 template <class T, int rows, int vectors>
 HWY_INLINE void multiply_panel(const TileProduct& product, const T* a, const T* b, T* c) {
   const Tag<T> tag;
-  const std::int64_t row_step = product.row_step;
-  const std::int64_t step = product.step;
+  const auto [row_step, step] = product.a_steps;
   std::array<Vector<T>, std::size_t{rows} * vectors> sums;
 #pragma GCC unroll 24
   for (auto& sum : sums) sum = Zero(tag);
@@ -82,7 +81,7 @@ HWY_NOINLINE void multiply_rows(const TileProduct& product, std::int64_t first,
         __builtin_prefetch(upcoming.first + run * upcoming.pitch + at, 0, 2);
     }
     multiply_panel<T, rows, vectors>(
-        product, reinterpret_cast<const T*>(product.a) + first * product.row_step,
+        product, reinterpret_cast<const T*>(product.a) + first * product.a_steps[0],
         reinterpret_cast<const T*>(product.b) + column,
         reinterpret_cast<T*>(product.c) + first * kColumns<T> + column);
   }
@@ -114,11 +113,11 @@ void multiply_zero_wins(const TileProduct& product, std::int64_t pitch) {
   const Tag<T> tag;
   const auto zero = Zero(tag);
   for (std::int64_t row = 0; row < product.rows; ++row) {
-    const T* const a = reinterpret_cast<const T*>(product.a) + row * product.row_step;
+    const T* const a = reinterpret_cast<const T*>(product.a) + row * product.a_steps[0];
     for (std::int64_t j = 0; j < product.columns; j += kLanes<T>) {
       auto sum = zero;
       for (std::int64_t k = 0; k < product.depth; ++k) {
-        const auto x = Set(tag, a[k * product.step]);
+        const auto x = Set(tag, a[k * product.a_steps[1]]);
         const auto y = Load(tag, reinterpret_cast<const T*>(product.b) + k * pitch + j);
         sum = MulAdd(IfThenZeroElse(Eq(y, zero), x), IfThenZeroElse(Eq(x, zero), y), sum);
       }

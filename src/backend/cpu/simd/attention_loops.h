@@ -22,14 +22,13 @@ struct Upcoming {
 /// A matrix that is read one element at a time, and so may have any strides, times a tile.
 struct TileProduct {
   const std::byte* a;
-  std::int64_t row_step;
-  std::int64_t step;
-  std::int64_t rows;
-  std::int64_t depth;
   const std::byte* b;
   std::byte* c;
+  std::array<std::int64_t, 2> a_steps;  // Along the rows, and along the depth.
+  std::int64_t rows;
+  std::int64_t depth;
   std::int64_t columns;  // The vectors after these are left alone, or set to zero.
-  bool accumulate;
+  bool accumulate = false;
   double scale = 1;   // Of the product, unless it is accumulated.
   Upcoming upcoming;  // They are prefetched meanwhile.
 };
