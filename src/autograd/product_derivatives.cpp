@@ -67,8 +67,9 @@ Tensor product_with_partner(const tape::Contract& form, int operand, Shape shape
   }
   // A sum over pairs gives whole vectors, which had better be runs.
   if (primitive::is_pairwise(g))
-    std::ranges::stable_partition(order,
-                                  [&](std::int64_t position) { return kept[position].a >= 0; });
+    std::ranges::sort(order, {}, [&](std::int64_t position) {
+      return std::pair(kept[position].a < 0, position);
+    });
   std::vector<ContractionAxis> axes;
   for (const std::int64_t position : order) axes.push_back(kept[position]);
   given.rank = order.size();

@@ -7,13 +7,13 @@ namespace plait::graph {
 namespace {
 
 bool has_outside_view_or_call(const Node& node) {
+  bool is_found = false;
   for (const Edge& edge : node.readers) {
     const Node& reader = *edge.reader;
-    if (reader.mark.walk != node.mark.walk &&
-        (reader.kind == Kind::view || reader.kind == Kind::call))
-      return true;
+    is_found |= reader.mark.walk != node.mark.walk &&
+                (reader.kind == Kind::view || reader.kind == Kind::call);
   }
-  return false;
+  return is_found;
 }
 
 void add_value(planner::Request& request, const Node& node, const Destination* destination) {

@@ -130,7 +130,8 @@ Ref contract(Ref a, Ref b, const ContractionForm& form, const Shape& shape) {
 
 bool has_pairs(const Ref& a, const Ref& b, const ContractionForm& form, const Shape& shape) {
   const Lock lock(a);
-  return side_with_pairs(*a, *b, form) || (element_count(shape) >= kLeastPairs && makes_pairs(*a, *b, form));
+  return side_with_pairs(*a, *b, form) ||
+         (element_count(shape) >= kLeastPairs && makes_pairs(*a, *b, form));
 }
 
 std::array<Ref, 2> attend(const Ref& scores, const Ref& factor, const Ref& values,

@@ -19,6 +19,17 @@ std::optional<int> Attention::dot_with_values() const {
   return twin == dots.end() ? std::nullopt : std::optional(static_cast<int>(twin - dots.begin()));
 }
 
+std::vector<bool> Attention::values_after_dots() const {
+  std::vector<bool> follows;
+  follows.reserve(formula.code.size());
+  for (const Instruction& each : formula.code) {
+    follows.push_back(
+        dot_at(each) != nullptr ||
+        std::ranges::any_of(each.inputs(), [&](Value input) { return follows[input]; }));
+  }
+  return follows;
+}
+
 const Attention::Dot* Attention::dot_at(const Instruction& instruction) const {
   if (instruction.op != Op::load) return nullptr;
   const auto dot = std::ranges::find(dots, instruction.slot(), &Dot::operand);

@@ -68,6 +68,8 @@ struct Attention {
   DType widest_float() const;
   /// The number of a dot whose keys' vectors are the values themselves, if there is one.
   std::optional<int> dot_with_values() const;
+  /// For each value of the formula, whether it depends on a dot.
+  std::vector<bool> values_after_dots() const;
   /// Null unless the instruction loads one.
   const Dot* dot_at(const Instruction& instruction) const;
 };

@@ -62,6 +62,7 @@ double fold(const Attention& attention, const Instruction& each, std::span<const
 bool hides(const Attention& attention, Mask mask) {
   using enum Mask::Hiding;
   std::vector<double> known;
+  known.reserve(attention.formula.code.size());
   for (const Instruction& each : attention.formula.code) {
     known.push_back(known.size() != mask.value         ? fold(attention, each, known)
                     : mask.hiding == is_minus_infinity ? -kInfinity
@@ -115,7 +116,7 @@ bool tests_factors(const Program& program, const Instruction& test, const Instru
 std::vector<Value> find_guarded_products(const Attention& attention) {
   const Program& formula = attention.formula;
   std::vector<Value> found;
-  for (Value value = 0; attention.zero_wins && !attention.normalises && value < formula.code.size();
+  for (Value value = 0; attention.zero_wins && !attention.normalises && value < formula.end();
        ++value) {
     const auto [test, guard, product] = formula.code[value].args;
     if (formula.code[value].op == Op::where && is_zero(formula, guard) &&
@@ -129,17 +130,14 @@ std::vector<Value> find_guarded_products(const Attention& attention) {
 std::vector<Mask> find_masks(const Attention& attention) {
   using enum Mask::Hiding;
   const std::vector<Instruction>& code = attention.formula.code;
-  std::vector<bool> follows_dot;
+  const std::vector<bool> follows_dot = attention.values_after_dots();
   std::vector<bool> meets_dot(code.size());
-  for (const Instruction& each : code) {
-    follows_dot.push_back(
-        attention.dot_at(each) != nullptr ||
-        std::ranges::any_of(each.inputs(), [&](Value v) { return follows_dot[v]; }));
-    for (const Value input : each.inputs())
-      meets_dot[input] = meets_dot[input] || follows_dot.back();
+  for (std::size_t i = 0; i < code.size(); ++i) {
+    for (const Value input : code[i].inputs())
+      meets_dot[input] = meets_dot[input] || follows_dot[i];
   }
   std::vector<Mask> masks;
-  for (Value value = 0; value < code.size(); ++value) {
+  for (Value value = 0; value < attention.formula.end(); ++value) {
     if (follows_dot[value] || !meets_dot[value] || code[value].op == Op::scalar) continue;
     for (const Mask::Hiding hiding : {is_false, is_true, is_minus_infinity}) {
       const DType dtype = code[value].dtype;

@@ -62,6 +62,8 @@ struct Program {
   bool may_abandon = false;  // Whether it overwrites nothing of value, and so may stop half way.
 
   int rank() const { return extents.size(); }
+  /// The value that the next instruction would give.
+  Value end() const { return static_cast<Value>(code.size()); }
   std::int64_t rows() const;
   std::int64_t row_length() const;
   Layout layout_of(const Operand& operand) const {

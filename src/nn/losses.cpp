@@ -44,7 +44,7 @@ Tensor weighted(const Tensor& x, const Tensor& weight) {
 
 /// Minus the log-probability of each row's pick. Only that logit is gathered, so that neither the
 /// log-probabilities nor a wider copy of the logits is stored.
-Tensor surprise(const Tensor& logits, int axis, const Tensor& picks) {
+Tensor surprise(Tensor logits, int axis, const Tensor& picks) {
   const Tensor x = widened(detach(logits));
   const Tensor top = max(x, axis, keepdims);
   const Tensor total = sum(exp(x - top), axis, keepdims);
@@ -62,7 +62,8 @@ Tensor surprise(const Tensor& logits, int axis, const Tensor& picks) {
         },
         logits, picks, top, total);
   }
-  return entry.finish(log(total) - (widened(gathered_along(detach(logits), axis, picks)) - top));
+  return entry.finish(log(total) -
+                      (widened(gathered_along(detach(std::move(logits)), axis, picks)) - top));
 }
 
 }  // namespace
@@ -118,7 +119,7 @@ Tensor cross_entropy(Tensor logits, Tensor target, const CrossEntropyOptions& op
   const Tensor counts = target != options.ignore_index;
   const Tensor picks =
       checked(kName, x, axis, where(counts, target, 0), target.size() > 0, /*wraps=*/false);
-  Tensor losses = surprise(logits, axis, picks);
+  Tensor losses = surprise(std::move(logits), axis, picks);
   const Tensor weight =
       options.weight.has_value() ? gathered_along(weights, axis, picks) : ones_like(losses);
   losses = std::move(losses) * weight;

@@ -105,15 +105,17 @@ Tensor max_pool(std::string_view name, int rank, Tensor x, const Sizes& kernel,
   const DType dtype = x.dtype();
   if (is_complex(dtype) || dtype == bool_) fail_dtype(name, dtype);
   const Windows windows = windows_for(name, rank, x, kernel, options);
-  Tensor maxima = fold_windows(name, Op::maximum, windows, x, lowest_of(dtype));
   tape::Entry entry(x);
+  const Tensor saved = entry ? x : Tensor();
+  Tensor maxima = fold_windows(name, Op::maximum, windows, std::move(x), lowest_of(dtype));
   if (entry) {
     entry.set(
         [name, windows](const tape::Visit& visit) {
-          return Tensors{spread(name, windows, visit.input_shape(0), widened(visit.gradient()),
-                                chosen_taps(name, windows, detach(visit.saved[0]), visit.saved[1]))};
+          return Tensors{
+              spread(name, windows, visit.input_shape(0), widened(visit.gradient()),
+                     chosen_taps(name, windows, detach(visit.saved[0]), visit.saved[1]))};
         },
-        x, maxima);
+        saved, maxima);
   }
   return entry.finish(std::move(maxima));
 }

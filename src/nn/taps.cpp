@@ -68,8 +68,8 @@ Tensor fold_taps(Op op, const Shape& kernel, FunctionRef<Tensor(const Tap&)> ter
   return squeeze(std::move(total), last_axes(rank));
 }
 
-// Element `q * stride + phase` is tap `phase + before + j * stride` of window `q - j`. So the values
-// of `j` make windows too, which slide over `values` a step at a time.
+// Element `q * stride + phase` is tap `phase + before + j * stride` of window `q - j`. So the
+// values of `j` make windows too, which slide over `values` a step at a time.
 Tensor spread(std::string_view name, const Windows& windows, const Shape& shape, Tensor values,
               const std::optional<Tensor>& chosen) {
   const int rank = windows.rank();
@@ -110,8 +110,8 @@ Tensor spread(std::string_view name, const Windows& windows, const Shape& shape,
       number = axis == 0 ? own : std::move(number) * windows.kernel[axis] + own;
       counts = axis == 0 ? exists : std::move(counts) & exists;
     }
-    if (!chosen) return where(std::move(counts), tap.of(all_values), 0);
-    const Tensor wanted = astype(where(std::move(counts), std::move(number), -1), chosen->dtype());
+    if (!chosen) return where(counts, tap.of(all_values), 0);
+    const Tensor wanted = astype(where(counts, std::move(number), -1), chosen->dtype());
     return where(tap.of(all_chosen) == wanted, tap.of(all_values), 0);
   });
   return cropped(reshape(std::move(total), whole), shape);

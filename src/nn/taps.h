@@ -23,8 +23,8 @@ struct Tap {
   Tensor number(const Tensor& beside) const;
 };
 
-/// Combines the terms of all taps by `op`: add, maximum or minimum. Few taps make one formula, which
-/// reads through the padding, where a reduction would have it stored first.
+/// Combines the terms of all taps by `op`: add, maximum or minimum. Few taps make one formula,
+/// which reads through the padding, where a reduction would have it stored first.
 Tensor fold_taps(kernel::Op op, const Shape& kernel, FunctionRef<Tensor(const Tap&)> term);
 
 /// Gives each element of `shape` the sum of `values` over the windows that cover it, in one pass.

@@ -36,9 +36,10 @@ int width_axis(const Attention& attention, const Shape& reduced) {
   return best;
 }
 
-bool fits(const Attention& attention, const Attention::Dot& dot, int queries, int keys) {
-  return stride_of(attention.operand(dot.query), keys) == 0 &&
-         stride_of(attention.operand(dot.key), queries) == 0;
+/// Whether the dot's `query` may run along the first axis, and its `key` along the second.
+bool fits(const Attention& attention, const Attention::Dot& dot, int first, int second) {
+  return stride_of(attention.operand(dot.query), second) == 0 &&
+         stride_of(attention.operand(dot.key), first) == 0;
 }
 
 /// The two that give the most pairs.

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "base/dtypes.h"
+#include "base/fail.h"
 #include "planner/attention_axes.h"
 #include "planner/product_fusion.h"
 
@@ -40,10 +41,23 @@ std::optional<Step> AttentionSteps::make(Node& call, std::vector<Buffer>& buffer
   fuser_.fuse_epilogue(call, call);
   summed_ = call_->product.summed_extents(call.input(0).shape(), values.shape(), call.rank);
   summed_map_ = fuser_.loop().add_reduced_axes(summed_);
+  // These come first, since the formula's views may split the loop's axes in ways that they do not
+  // fit.
+  const Shape& scores = call.input(0).shape();
+  const auto onto_scores = [&](const Shape& shape) {
+    return map_onto(call_->product.in_a, broadcast_layout(row_major(shape), scores));
+  };
+  Shape rows = scores;
+  if (call_->normalises) rows.back() = 1;
+  const Loop::MapId rows_map = onto_scores(rows);
+  const Loop::MapId values_map = map_onto(call_->product.in_b, values.layout);
+  const std::array weight_maps{onto_scores(scores),
+                               onto_scores(call.input(call.arity > 2 ? 2 : 0).shape())};
+
   kernel::Attention attention{.normalises = call_->normalises, .zero_wins = call_->zero_wins};
   // Failing all else, the weights are stored, and then their factor.
   prerequisites_ = {&call.input(call.input(0).is_pending() ? 0 : call.arity - 1)};
-  if (!add_weights(attention) || !add_dots(attention)) {
+  if (!add_weights(attention, weight_maps) || !add_dots(attention)) {
     const std::span<Node* const> named = fuser_.prerequisites();
     if (!named.empty() && std::ranges::count(named, &call) == 0)
       prerequisites_.assign(named.begin(), named.end());
@@ -53,9 +67,8 @@ std::optional<Step> AttentionSteps::make(Node& call, std::vector<Buffer>& buffer
   if (operands > flow_.limits().max_operands && prerequisites_.front()->is_pending())
     return std::nullopt;
 
-  attention.values =
-      add({{.value = values.id}, values.dtype, *map_onto(call_->product.in_b, values.layout)});
-  Step step = add_results(attention, buffers);
+  attention.values = add({{.value = values.id}, values.dtype, values_map});
+  Step step = add_results(attention, rows_map, buffers);
   for (const Fuser::Load& load : fuser_.loads()) step.reads.push_back({load.node->id});
   for (const Array& array : arrays_) {
     if (array.slot.value != kNone) step.reads.push_back({array.slot.value});
@@ -65,7 +78,7 @@ std::optional<Step> AttentionSteps::make(Node& call, std::vector<Buffer>& buffer
 }
 
 /// `axes` says which of the operand's is each of the product's.
-std::optional<Loop::MapId> AttentionSteps::map_onto(const Shape& axes, const Layout& operand) {
+Loop::MapId AttentionSteps::map_onto(const Shape& axes, const Layout& operand) {
   Loop& loop = fuser_.loop();
   const Strides strides = strides_along(axes, operand);
   const int rank = node_->rank;
@@ -73,21 +86,19 @@ std::optional<Loop::MapId> AttentionSteps::map_onto(const Shape& axes, const Lay
       loop.compose(fuser_.product_map(), {node_->shape(), sub_shape(strides, 0, rank)});
   const auto summed =
       loop.compose(summed_map_, {summed_, sub_shape(strides, rank, strides.size())});
-  return kept && summed ? std::optional(loop.add(*kept, *summed)) : std::nullopt;
+  if (!kept || !summed) internal_error("an operand did not fit its product's loop");
+  return loop.add(*kept, *summed);
 }
 
-bool AttentionSteps::add_weights(kernel::Attention& attention) {
-  const auto fuse = [&](Node& input) -> std::optional<kernel::Value> {
-    const Layout whole = broadcast_layout(row_major(input.shape()), node_->input(0).shape());
-    const std::optional<Parts> value =
-        fuser_.fuse_scores(input, *map_onto(call_->product.in_a, whole));
-    return value ? std::optional(value->real) : std::nullopt;
-  };
-  const std::optional<kernel::Value> score = fuse(node_->input(0));
+/// The maps are onto the scores and the factor.
+bool AttentionSteps::add_weights(kernel::Attention& attention, std::array<Loop::MapId, 2> maps) {
+  const std::optional<Parts> score = fuser_.fuse_scores(node_->input(0), maps[0]);
   if (!score) return false;
-  attention.score = *score;
-  if (node_->arity > 2) attention.factor = fuse(node_->input(2));
-  return node_->arity == 2 || attention.factor;
+  attention.score = score->real;
+  if (node_->arity == 2) return true;
+  const std::optional<Parts> factor = fuser_.fuse_scores(node_->input(2), maps[1]);
+  if (factor) attention.factor = factor->real;
+  return factor.has_value();
 }
 
 bool AttentionSteps::add_dots(kernel::Attention& attention) {
@@ -113,7 +124,8 @@ bool AttentionSteps::add_dots(kernel::Attention& attention) {
   return true;
 }
 
-Step AttentionSteps::add_results(kernel::Attention& attention, std::vector<Buffer>& buffers) {
+Step AttentionSteps::add_results(kernel::Attention& attention, Loop::MapId rows,
+                                 std::vector<Buffer>& buffers) {
   Step step;
   const auto place = [&](const Node& result) {
     const auto buffer = static_cast<BufferId>(buffers.size());
@@ -124,10 +136,7 @@ Step AttentionSteps::add_results(kernel::Attention& attention, std::vector<Buffe
   attention.result = add({place(*node_), node_->dtype, fuser_.product_map()});
   for (const Node* each = node_->first_dependent; each != nullptr; each = each->next_dependent) {
     if (each->kind != Kind::result) continue;
-    Layout rows = row_major(each->shape());
-    rows.shape.back() = 1;
-    attention.statistics =
-        add({place(*each), each->dtype, *map_onto(call_->product.in_a, rows), 1});
+    attention.statistics = add({place(*each), each->dtype, fuser_.loop().add(rows, rows), 1});
   }
   return step;
 }
@@ -141,6 +150,7 @@ kernel::Attention::Vectors AttentionSteps::add(const Array& array) {
 Launch AttentionSteps::finish(kernel::Attention attention) {
   ProgramBuilder& builder = fuser_.builder();
   std::vector<std::uint16_t> operands;
+  operands.reserve(arrays_.size());
   for (const Array& array : arrays_)
     operands.push_back(builder.add_operand(array.slot, array.dtype, array.map, 0));
   Launch launch = builder.over_loop(fuser_.loop());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <vector>
@@ -32,10 +33,10 @@ class AttentionSteps {
     std::int64_t step = 0;
   };
 
-  std::optional<Loop::MapId> map_onto(const Shape& axes, const Layout& operand);
-  bool add_weights(kernel::Attention& attention);
+  Loop::MapId map_onto(const Shape& axes, const Layout& operand);
+  bool add_weights(kernel::Attention& attention, std::array<Loop::MapId, 2> maps);
   bool add_dots(kernel::Attention& attention);
-  Step add_results(kernel::Attention& attention, std::vector<Buffer>& buffers);
+  Step add_results(kernel::Attention& attention, Loop::MapId rows, std::vector<Buffer>& buffers);
   kernel::Attention::Vectors add(const Array& array);
   Launch finish(kernel::Attention attention);
 

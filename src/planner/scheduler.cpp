@@ -24,6 +24,9 @@ constexpr int kMaxPieces = 16;
 /// A root that nobody holds dies if its readers compute it in passing.
 bool is_wanted(const Node& root) { return root.is_pending() && root.is_alive(); }
 
+/// Like a root, it is not kept alive by what waits for it, which may be its epilogue.
+bool is_lazy_product(const Node& node) { return node.is_pairwise && node.call != nullptr; }
+
 struct Piece {
   Node* node;
   Layout place;
@@ -80,11 +83,11 @@ void Scheduler::store_group() {
       std::erase_if(group_, [](const Node* node) { return !is_wanted(*node); });
       if (group_.empty()) return;
       advance(group_, flow_.request().destination);
-    } else if (Node* next = waiting_.back(); next->is_pending()) {
+    } else if (Node* next = waiting_.back(); is_wanted(*next)) {
       advance({&next, 1}, std::nullopt);
     } else {
       waiting_.pop_back();
-      flow_.drop_use(*next);
+      if (!is_lazy_product(*next)) flow_.drop_use(*next);
     }
   }
 }
@@ -122,8 +125,10 @@ void Scheduler::advance_call(Node& call) {
 }
 
 void Scheduler::advance_attention(Node& call) {
-  if (std::optional<Step> step = attentions_.make(call, plan_.buffers))
-    return add(std::move(*step), std::array{&call});
+  if (std::optional<Step> step = attentions_.make(call, plan_.buffers)) {
+    add(std::move(*step), std::array{&call});
+    return;
+  }
   for (Node* node : attentions_.prerequisites()) wait_for(*node);
 }
 
@@ -133,22 +138,31 @@ void Scheduler::advance_product(Node& product) {
   std::array<Node*, 2> operands{};
   for (const int side : {0, 1}) {
     const auto [node, must_wait] = find_operand(flow_, product, side);
-    if (must_wait) return wait_for(*node);
+    if (must_wait) {
+      wait_for(*node);
+      return;
+    }
     operands[side] = node;
   }
   if (Node* concat = find_concat_of_products(flow_, product);
       concat != nullptr && std::ranges::none_of(operands, &Node::is_pending)) {
-    return advance_piece(product, operands, *concat);
+    advance_piece(product, operands, *concat);
+    return;
   }
   const auto is_small = [&](const Node* node) { return node->size < product.size; };
   for (Node* root = &find_epilogue(flow_, product);; root = &product) {
-    if (std::optional<Step> step = products_.make(product, operands, {root}, plan_.buffers))
-      return add(std::move(*step), std::array{&product});
+    if (std::optional<Step> step = products_.make(product, operands, {root}, plan_.buffers)) {
+      add(std::move(*step), std::array{&product});
+      return;
+    }
     if (std::ranges::all_of(products_.prerequisites(), is_small)) {
       for (Node* node : products_.prerequisites()) wait_for(*node);
       return;
     }
-    if (root == &product) return wait_for(*operands[operands[0]->is_pending() ? 0 : 1]);
+    if (root == &product) {
+      wait_for(*operands[operands[0]->is_pending() ? 0 : 1]);
+      return;
+    }
   }
 }
 
@@ -226,7 +240,7 @@ BufferId Scheduler::add_buffer(const Buffer& buffer) {
 
 void Scheduler::wait_for(Node& node) {
   waiting_.push_back(&node);
-  ++node.uses;
+  if (!is_lazy_product(node)) ++node.uses;
 }
 
 }  // namespace plait::planner

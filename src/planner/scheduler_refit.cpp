@@ -63,6 +63,7 @@ std::optional<Plan> Scheduler::refit(const Request& earlier, const Plan& plan) {
         (!is_call(first.kind) || (as_product(first) != nullptr &&
                                   find_concat_of_products(flow_, *group_.front()) == nullptr));
     std::vector<Node*> results;
+    results.reserve(step.placements.size());
     for (const Placement& output : step.placements) results.push_back(&flow_.nodes()[output.value]);
     if (is_plain && !reads_resized(flow_, std::move(results))) {
       repeat(step, plan, renumbered);

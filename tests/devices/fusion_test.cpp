@@ -12,7 +12,6 @@ namespace plait::test {
 namespace {
 
 using testing::HasSubstr;
-using testing::Not;
 
 PLAIT_DEVICE_SUITE(Fusion, FusedTest);
 

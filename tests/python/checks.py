@@ -1,5 +1,7 @@
 import numpy as np
 
+import plait
+
 
 def assert_same(tensor, expected):
     """The shape and the values, with NaN equal to NaN."""
@@ -10,3 +12,13 @@ def assert_same(tensor, expected):
 def assert_close(tensor, expected, tolerance=1e-5):
     assert tensor.shape == np.shape(expected)
     np.testing.assert_allclose(np.asarray(tensor), expected, rtol=tolerance, atol=tolerance / 100)
+
+
+def wide(tensor):
+    """As NumPy's float64."""
+    return np.asarray(tensor.detach().to("cpu").astype("float64"))
+
+
+def is_imitated():
+    """Whether the default device is a GPU that the CPU imitates, which compiles slowly."""
+    return "llvmpipe" in plait.device_info(plait.default_device()).name

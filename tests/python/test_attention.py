@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from checks import is_imitated, wide
 
 import plait
 from plait import nn
@@ -9,14 +10,6 @@ from plait import nn
 pytestmark = pytest.mark.usefixtures("device")
 
 TOLERANCES = {"float64": 1e-12, "float32": 1e-5, "float16": 3e-3, "bfloat16": 2.5e-2}
-
-
-def is_imitated():
-    return "llvmpipe" in plait.device_info(plait.default_device()).name
-
-
-def wide(x):
-    return np.asarray(x.detach().to("cpu").astype("float64"))
 
 
 def drawn(seed, *shape, dtype="float32"):
@@ -159,6 +152,12 @@ PATTERNS = {
         lambda s: by_hand(s - (abs(plait.subtract(*positions())) / 16).astype(s.dtype)),
         lambda s: (s - abs(ROWS - COLUMNS) / 16, 1),
     ),
+    "every 41st by division": (
+        lambda s: plait.softmax(
+            plait.where((d := plait.subtract(*positions()) / 41) == plait.floor(d), s, -np.inf), -1
+        ),
+        lambda s: (np.where((ROWS - COLUMNS) % 41 == 0, s, -np.inf), 1),
+    ),
     "no shift": (lambda s: (e := plait.exp(s)) / e.sum(-1)[..., None], lambda s: (s, 1)),
 }
 
@@ -195,9 +194,7 @@ def test_attention_by_hand_is_one_kernel_while_its_scores_are_held():
 def test_a_bias_gets_its_gradient():
     *leaves, g = operands()
     bias = drawn(5, N, N)
-    results, _ = run(
-        lambda q, k, v, b: nn.attention(q, k, v, mask=b, scale=1), [*leaves, bias], g
-    )
+    results, _ = run(lambda q, k, v, b: nn.attention(q, k, v, mask=b, scale=1), [*leaves, bias], g)
     *expected, of_scores = reference(*leaves, g, lambda s: (s + wide(bias), 1))
     for result, right in zip(results, [*expected, of_scores.sum(0)], strict=True):
         assert_near(result, right)
@@ -309,10 +306,14 @@ def test_what_is_hidden_has_no_part_even_if_it_is_not_finite(dtype):
         pytest.skip("too slow to compile")
     q, k, v, g = operands(dtype)
     seen = (COLUMNS < 333) & (ROWS != 5)
-    spoilt = [plait.where(plait.arange(N)[:, None] < 333, x, bad) for x, bad in [(k, np.nan), (v, np.inf)]]
+    spoilt = [
+        plait.where(plait.arange(N)[:, None] < 333, x, bad) for x, bad in [(k, np.nan), (v, np.inf)]
+    ]
     mask = plait.asarray(seen)
     results, _ = run(lambda q, k, v: nn.attention(q, k, v, mask=mask), [q, *spoilt], g)
-    for result, expected in zip(results, reference(q, k, v, g, scaled_and_masked(DEPTH, seen)), strict=False):
+    for result, expected in zip(
+        results, reference(q, k, v, g, scaled_and_masked(DEPTH, seen)), strict=False
+    ):
         assert_near(result, expected, dtype)
     assert not wide(results[0])[:, 5].any()
 
@@ -345,7 +346,11 @@ def test_a_row_that_is_masked_by_a_large_number_has_the_right_gradient():
 
 @pytest.mark.parametrize(("queries", "keys", "depth"), [(0, 5, 4), (5, 0, 4), (5, 6, 0)])
 def test_empty_lengths(queries, keys, depth):
-    q, k, v = plait.ones((2, queries, depth)), plait.ones((2, keys, depth)), plait.ones((2, keys, 3))
+    q, k, v = (
+        plait.ones((2, queries, depth)),
+        plait.ones((2, keys, depth)),
+        plait.ones((2, keys, 3)),
+    )
     (y, *_, of_values), _ = run(nn.attention, [q, k, v], plait.ones((2, queries, 3)))
     np.testing.assert_allclose(wide(y), np.full((2, queries, 3), float(keys > 0)), 1e-6)
     np.testing.assert_allclose(wide(of_values), np.full((2, keys, 3), queries / max(keys, 1)), 1e-6)
@@ -375,4 +380,6 @@ def test_memory_grows_with_the_length_alone(device):
     (y, *_), _ = run(lambda q, k, v: nn.attention(q, k, v, causal=True), [q, k, v], g)
     assert plait.stats().peak_bytes - before < 30 * q.nbytes
     last = q[:, :, -1:]
-    assert_near(y[:, :, -1:], reference(last, k, v, last, scaled_and_masked(16, True))[0], "float16")
+    assert_near(
+        y[:, :, -1:], reference(last, k, v, last, scaled_and_masked(16, True))[0], "float16"
+    )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from checks import is_imitated, wide
 
 import plait
 from plait import nn
@@ -56,10 +57,6 @@ def drawn(seed, shape, dtype):
     return x.requires_grad_(), wide(x)
 
 
-def wide(x):
-    return np.asarray(x.detach().to("cpu").astype("float64"))
-
-
 def assert_near(x, expected, dtype):
     assert x.shape == expected.shape
     assert np.abs(wide(x) - expected).max() <= TOLERANCES[dtype] * np.abs(expected).max()
@@ -98,7 +95,7 @@ MORE_CASES = {
 
 @pytest.fixture(params=CASES | MORE_CASES)
 def case(request, device):
-    if request.param in MORE_CASES and "llvmpipe" in plait.device_info(device).name:
+    if request.param in MORE_CASES and is_imitated():
         pytest.skip("too slow to compile")
     return (CASES | MORE_CASES)[request.param]
 
@@ -120,7 +117,9 @@ def test_a_transposed_convolution_is_the_gradient_of_the_input(case):
     stride, padding, dilation = (np.array(v) for v in case[2:5])
     extra = (case.x[2:] + 2 * padding - dilation * (np.array(case.w[2:]) - 1) - 1) % stride
     transposed = getattr(nn, f"conv_transpose{x.ndim - 2}d")
-    z = transposed(g, w, None, case.stride, case.padding, extra.tolist(), case.groups, case.dilation)
+    z = transposed(
+        g, w, None, case.stride, case.padding, extra.tolist(), case.groups, case.dilation
+    )
     dx, dw = by_taps(case, x64, w64, g64)
     assert_near(z, dx, case.dtype)
     if case.dtype in ("float32", "float64"):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from checks import is_imitated, wide
 
 import plait
 from plait import nn
@@ -9,14 +10,6 @@ from plait import nn
 pytestmark = pytest.mark.usefixtures("device")
 
 TOLERANCES = {"float64": 1e-13, "float32": 3e-6, "float16": 1e-3, "bfloat16": 8e-3}
-
-
-def is_imitated():
-    return "llvmpipe" in plait.device_info(plait.default_device()).name
-
-
-def wide(x):
-    return np.asarray(x.detach().to("cpu").astype("float64"))
 
 
 def drawn(*shape, dtype="float32"):
@@ -180,7 +173,10 @@ def test_unpacked_weights_have_the_bits_of_their_formula(formula, dtype):
 def test_a_batch_of_large_products_with_an_epilogue():
     if is_imitated():
         pytest.skip("too slow to compile")
-    x, w = whole_numbers(5, 1000, 200, dtype="float16"), whole_numbers(5, 1512, 200, dtype="float16")
+    x, w = (
+        whole_numbers(5, 1000, 200, dtype="float16"),
+        whole_numbers(5, 1512, 200, dtype="float16"),
+    )
     np.testing.assert_array_equal(wide(plait.relu(x @ w.mT)), np.maximum(wide(x) @ wide(w).mT, 0))
 
 

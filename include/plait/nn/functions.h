@@ -120,7 +120,8 @@ struct AttentionOptions {
 };
 
 /// softmax(query @ key.mT * scale) @ value, for shapes (..., length, width). A query that may look
-/// nowhere gives zeros. The heads (axis -3) of the keys and values may be a divisor of the queries'.
+/// nowhere gives zeros. The heads (axis -3) of the keys and values may be a divisor of the
+/// queries'.
 Tensor attention(Tensor query, Tensor key, Tensor value, const AttentionOptions& options = {});
 
 struct Projection {

@@ -57,7 +57,7 @@ AttentionMemory::AttentionMemory(const Attention& attention,
   if (has_own_values) stage_bytes += tile_bytes(schedule.keys, schedule.width);
 
   const kernel::Program& formula = attention.formula;
-  for (kernel::Value value = 0; value < formula.code.size(); ++value) {
+  for (kernel::Value value = 0; value < formula.end(); ++value) {
     const kernel::Instruction& each = formula.code[value];
     if (each.op != kernel::Op::load || itemsize(each.dtype) != 4) continue;
     const Strides& strides = formula.operands[each.slot()].strides;

@@ -48,7 +48,7 @@ class FewRowsWriter {
     return text("{}_first + g % {} * 8 + lane / 4", operand.group, lines(operand));
   }
 
-  std::string term_of(const Operand& operand) const {
+  static std::string term_of(const Operand& operand) {
     return text("k_first + (g / {} * 4 + lane % 4) * {}", lines(operand), operand.pack);
   }
 

@@ -39,7 +39,7 @@ class PackedPrologue {
   /// Gives the two words of the four elements from `first` on.
   std::string write(gpu::Source& out, int first) {
     first_ = first;
-    for (Value value = 0; value < formula_.code.size(); ++value) {
+    for (Value value = 0; value < formula_.end(); ++value) {
       const Instruction& each = formula_.code[value];
       if (each.op == Op::scalar) continue;
       const Form form = forms_[value];
@@ -79,7 +79,8 @@ class PackedPrologue {
       case Op::bitwise_or:
       case Op::bitwise_xor: return only_if(is_byte(each.dtype), Form::bytes);
       case Op::shift_left:
-      case Op::shift_right: return only_if(each.dtype == uint8 && is_uniform(each.args[1]), Form::bytes);
+      case Op::shift_right:
+        return only_if(each.dtype == uint8 && is_uniform(each.args[1]), Form::bytes);
       case Op::where: return only_if(is_byte(each.dtype) && is_uniform(first), Form::bytes);
       case Op::add:
       case Op::subtract:

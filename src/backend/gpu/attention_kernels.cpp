@@ -1,6 +1,7 @@
 #include "backend/gpu/attention_kernels.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "backend/gpu/attention_writer.h"
@@ -16,6 +17,8 @@ using Phase = AttentionKernel::Phase;
 
 /// A matrix unit takes its vectors in pieces of 16 bytes.
 constexpr int kAlignment = 8;
+
+constexpr std::int64_t kWordBytes = 4;
 
 /// With fewer steps to a block, finding the hidden ones takes longer than they would.
 constexpr std::int64_t kLeastStepsToSkip = 3;
@@ -54,7 +57,7 @@ std::vector<kernel::Program> align_vectors(Attention& attention, kernel::Workspa
   std::vector<kernel::Program> copies;
   const std::optional<int> twin = attention.dot_with_values();
   for (const auto& [vectors, length] : inputs_of(attention)) {
-    if (!are_aligned(attention, *vectors, kAlignment) && !(twin && vectors == &attention.values))
+    if (!are_aligned(attention, *vectors, kAlignment) && (!twin || vectors != &attention.values))
       copies.push_back(aligned_copy(attention.formula, *vectors, length, workspace));
   }
   if (twin) {
@@ -70,7 +73,7 @@ void add_table(AttentionJob& job, kernel::Workspace workspace) {
   Attention& attention = job.attention;
   kernel::Program& formula = attention.formula;
   std::vector<kernel::Value> masks;
-  for (const kernel::Mask& mask : job.masks) masks.push_back(mask.value);
+  std::ranges::transform(job.masks, std::back_inserter(masks), &kernel::Mask::value);
   const std::vector<bool> is_needed = kernel::needed_for(formula, masks);
   Shape extents = formula.extents;
   extents[attention.query_axis()] = job.schedule.query_tiles(attention);
@@ -110,9 +113,9 @@ AttentionLaunches launches_for(Attention attention, const Limits& limits,
     int tests = 0;
     for (const auto& [vectors, length] :
          attention.zero_wins ? decltype(inputs_of(attention))() : inputs_of(attention)) {
-      if (tests == 0) finiteness = workspace((1 + 2 * Attention::kMaxDots) * itemsize(uint32));
+      if (tests == 0) finiteness = workspace((1 + 2 * Attention::kMaxDots) * kWordBytes);
       launches.programs.push_back(kernel::finiteness_test(
-          attention, *vectors, length, {finiteness, bool_, tests++ * itemsize(uint32)}));
+          attention, *vectors, length, {finiteness, bool_, tests++ * kWordBytes}));
     }
     launches.kernels.emplace_back(job, Phase::table, limits, finiteness, tests);
   }
@@ -165,8 +168,9 @@ std::int64_t AttentionKernel::blocks() const {
 
 double AttentionKernel::operations() const {
   if (phase_ == Phase::sums) return kernel::operations_of(job_.attention);
-  const std::int64_t each = phase_ == Phase::table ? job_.schedule.queries * job_.schedule.keys
-                                                   : threads() * job_.schedule.parts;
+  const std::int64_t each = phase_ == Phase::table
+                                ? std::int64_t{job_.schedule.queries} * job_.schedule.keys
+                                : threads() * job_.schedule.parts;
   return static_cast<double>(blocks() * each) * kOperationsPerAccess;
 }
 
@@ -239,7 +243,7 @@ void AttentionKernel::write_table(Source& out) const {
   out.close(2);
   for (int test_number = 0; test_number < tests_; ++test_number) {
     out.line("if ({} == 0u) has_visible = true;",
-             load(bool_, "finiteness", std::to_string(test_number * itemsize(uint32))));
+             load(bool_, "finiteness", std::to_string(test_number * kWordBytes)));
   }
   out.line("if (has_visible) found[0] = {}u;", AttentionJob::kSomeVisible);
   out.line("if (has_hidden) found[1] = {}u;", AttentionJob::kSomeHidden);

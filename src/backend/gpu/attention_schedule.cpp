@@ -24,6 +24,11 @@ constexpr std::int64_t kLeastQueriesForUnits = 12;
 /// better than the units can.
 constexpr std::int64_t kMaxKeysForEachQuery = 16;
 
+/// Of one block. They bound its time and its sums' error. lavapipe ends all loops after 65,535
+/// turns.
+constexpr std::int64_t kMaxSteps = 4096;
+constexpr std::int64_t kMaxSoftwareSteps = 128;
+
 }  // namespace
 
 std::int64_t AttentionSchedule::query_tiles(const Attention& attention) const {
@@ -54,10 +59,10 @@ AttentionSchedule schedule_for_threads(const Attention& attention, const Limits&
   const std::int64_t busy = ceil_div(limits.resident_threads, kThreadsPerBusyBlock);
   const bool is_narrow = attention.width <= kNarrowWidth;
   schedule.width = is_narrow                          ? static_cast<int>(attention.width)
-                   : attention.width <= 4 * kKeyLanes ? 4 * kKeyLanes
+                   : attention.width <= schedule.keys ? 4 * kKeyLanes
                                                       : 8 * kKeyLanes;
   schedule.queries = 4 * lanes;
-  if (attention.queries() <= 2 * lanes || 2 * schedule.tiles(attention) < busy ||
+  if (attention.queries() <= schedule.queries / 2 || 2 * schedule.tiles(attention) < busy ||
       limits.is_software)
     schedule.queries = lanes;
 
@@ -80,10 +85,8 @@ AttentionSchedule schedule_for_threads(const Attention& attention, const Limits&
   }
   const std::int64_t steps =
       attention.formula.row_length() / attention.keys() * schedule.key_tiles(attention);
-  // It also bounds a block's time, and its turns of a loop: lavapipe stops one after 65,535.
-  constexpr std::int64_t kMaxSteps = 1024;
-  const std::int64_t wanted =
-      std::max(busy / schedule.tiles(attention), ceil_div(steps, kMaxSteps));
+  const std::int64_t most = limits.is_software ? kMaxSoftwareSteps : kMaxSteps;
+  const std::int64_t wanted = std::max(busy / schedule.tiles(attention), ceil_div(steps, most));
   if (may_split) schedule.parts = ceil_div(steps, ceil_div(steps, wanted));
   return schedule;
 }
@@ -99,6 +102,7 @@ std::optional<AttentionSchedule> schedule_for_units(const Attention& attention,
   if (limits.units.schedule_attention == nullptr || !is_half(attention.dtype()) ||
       attention.width <= kNarrowWidth || attention.queries() < kLeastQueriesForUnits ||
       attention.keys() < kLeastQueriesForUnits ||
+      (limits.is_software && formula.row_length() > kMaxSoftwareSteps * 4 * kKeyLanes) ||
       formula.row_length() > kMaxKeysForEachQuery * formula.rows() ||
       !std::ranges::all_of(attention.dots, suits) || attention.widest_float() == float64) {
     return std::nullopt;

@@ -95,7 +95,11 @@ void AttentionJob::collect(Arguments& arguments, bool writes_table) const {
 }
 
 AttentionSource::AttentionSource(Source& out, const AttentionJob& job, bool is_quick)
-    : out_(out), job_(job), formula_(job.attention.formula), is_quick_(is_quick) {
+    : out_(out),
+      job_(job),
+      formula_(job.attention.formula),
+      may_be_quick_(is_quick ? job.attention.values_after_dots()
+                             : std::vector<bool>(formula_.code.size())) {
   for (const Instruction& each : formula_.code) {
     unsigned bits = job.attention.dot_at(each) != nullptr ? 3 : 0;
     if (has_operand(each.op)) {
@@ -198,7 +202,7 @@ void AttentionSource::narrow_to(Scope scope) {
     is_needed_[job_.attention.score] = true;
     is_needed_[job_.attention.factor.value_or(job_.attention.score)] = true;
   }
-  for (auto value = static_cast<Value>(formula_.code.size()); value-- > 0;) {
+  for (Value value = formula_.end(); value-- > 0;) {
     if (constant_mask(value) != nullptr) is_needed_[value] = false;
     for (const Value input : formula_.code[value].inputs().subspan(is_shortcut(value) ? 2 : 0))
       is_needed_[input] = is_needed_[input] || is_needed_[value];
@@ -232,13 +236,13 @@ std::string AttentionSource::computed(Value at, std::string_view query,
                 arguments[1]);
   }
   constexpr std::array kQuick{Op::exp, Op::tanh, Op::divide, Op::minimum, Op::maximum};
-  if (is_quick_ && each.dtype == float32 && std::ranges::count(kQuick, each.op) > 0)
+  if (may_be_quick_[at] && each.dtype == float32 && std::ranges::count(kQuick, each.op) > 0)
     return fmt::format("quick_{}({})", info(each.op).name, fmt::join(arguments, ", "));
   return spell(formula_, each, arguments);
 }
 
 void AttentionSource::write_uniforms() {
-  for (Value at = 0; at < formula_.code.size(); ++at) {
+  for (Value at = 0; at < formula_.end(); ++at) {
     if (is_needed_[at] && levels_[at] == Level::neither && formula_.code[at].op != Op::scalar)
       out_.line("const {} v{} = {};", type_name(formula_.code[at].dtype), at, computed(at, "", ""));
   }
@@ -251,7 +255,7 @@ void AttentionSource::write_lines(Level level, int count, std::string_view coord
 void AttentionSource::write_lines(Level level, int count, std::string_view coordinate,
                                   FunctionRef<std::string(Value)> staged) {
   std::vector<Value> values;
-  for (Value at = 0; at < formula_.code.size(); ++at) {
+  for (Value at = 0; at < formula_.end(); ++at) {
     if (!is_needed_[at] || levels_[at] != level) continue;
     values.push_back(at);
     out_.line("{} v{}[{}];", type_name(formula_.code[at].dtype), at, count);
@@ -271,7 +275,7 @@ void AttentionSource::write_pair(std::string_view query, std::string_view key,
                                  std::span<const std::string> dots) {
   out_.line("const idx own_query = min(idx({}), queries - 1);", query);
   out_.line("const idx own_key = min(idx({}), keys - 1);", key);
-  for (Value at = 0; at < formula_.code.size(); ++at) {
+  for (Value at = 0; at < formula_.end(); ++at) {
     if (!is_needed_[at] || levels_[at] != Level::pair) continue;
     const Instruction& each = formula_.code[at];
     const Attention::Dot* dot = job_.attention.dot_at(each);

@@ -99,14 +99,15 @@ class AttentionSource {
   std::string store_flag(std::string_view query, std::string_view flag) const;
 
  private:
-  std::string computed(kernel::Value value, std::string_view query, std::string_view key) const;
+  std::string computed(kernel::Value at, std::string_view query, std::string_view key) const;
   bool is_shortcut(kernel::Value value) const;
   const kernel::Mask* constant_mask(kernel::Value value) const;
 
   Source& out_;
   const AttentionJob& job_;
   const kernel::Program& formula_;
-  bool is_quick_;
+  /// Not what follows from positions alone: its rounding may decide what a mask hides.
+  std::vector<bool> may_be_quick_;
   Scope scope_ = Scope::weights;
   std::vector<Level> levels_;
   std::vector<bool> is_needed_;

@@ -151,6 +151,33 @@ bool has_single_axes(const Contraction& product) {
          1;
 }
 
+Route for_few_rows(const Contraction& product, int weights) {
+  const kernel::RoleSet fused = kernel::fused_roles(product);
+  // One row is as fast in a Program, unless the weights must be unpacked.
+  const bool is_one_row = std::min(product.m.size(), product.n.size()) == 1;
+  Route route{is_one_row && !fused[weights] ? Route::Kernel::program : Route::Kernel::tiled};
+  // Each of the weights' tiles would compute the rows' formula anew.
+  route.staged[1 - weights] = fused[1 - weights];
+  return route;
+}
+
+Route for_matrix_times_vector(const Contraction& product, const Limits& limits, bool has_windows,
+                              bool has_library) {
+  using enum Route::Kernel;
+  const std::int64_t results = kRoles[2].size(product);
+  // Its threads lie along the batch, and so should what they store.
+  const bool is_turned = product.batch.rank() > 0 && results >= limits.resident_threads &&
+                         kRoles[2].fastest_group(product) != &Contraction::batch;
+  if (has_windows) return {direct, {false, false, is_turned}};
+  if (results < kLeastLibraryGemv / product.k.size()) return {program};
+  // A Program would unpack the weights again for each row.
+  const bool has_rows = std::min(product.m.size(), product.n.size()) > 1 &&
+                        results >= kLargestTile * product.batch.size();
+  if (product.fused[0].has_formula() || product.fused[1].has_formula())
+    return {has_rows && unit_for(product, limits).m > 0 ? tiled : program};
+  return has_library ? Route{library, kernel::fused_roles(product)} : Route{program};
+}
+
 }  // namespace
 
 Route choose_route(Contraction& product, const Limits& limits, bool has_library) {
@@ -158,28 +185,11 @@ Route choose_route(Contraction& product, const Limits& limits, bool has_library)
   const std::int64_t results = kRoles[2].size(product);
   const std::array is_sliding{slides(product, 0), slides(product, 1), false};
   const bool has_windows = is_sliding[0] || is_sliding[1];
-  const bool has_prologue = product.fused[0].has_formula() || product.fused[1].has_formula();
   const kernel::RoleSet fused = kernel::fused_roles(product);
-  if (const auto weights = weights_for_few_rows(product, limits); weights && !has_windows) {
-    // One row is as fast in a Program, unless the weights must be unpacked.
-    const bool is_one_row = std::min(product.m.size(), product.n.size()) == 1;
-    Route route{is_one_row && !fused[*weights] ? program : tiled};
-    // Each of the weights' tiles would compute the rows' formula anew.
-    route.staged[1 - *weights] = fused[1 - *weights];
-    return route;
-  }
-  if (is_matrix_times_vector(product)) {
-    // Its threads lie along the batch, and so should what they store.
-    const bool is_turned = product.batch.rank() > 0 && results >= limits.resident_threads &&
-                           kRoles[2].fastest_group(product) != &Contraction::batch;
-    if (has_windows) return {direct, {false, false, is_turned}};
-    if (results < kLeastLibraryGemv / product.k.size()) return {program};
-    // A Program would unpack the weights again for each row.
-    const bool has_rows = std::min(product.m.size(), product.n.size()) > 1 &&
-                          results >= kLargestTile * product.batch.size();
-    if (has_prologue) return {has_rows && unit_for(product, limits).m > 0 ? tiled : program};
-    return has_library ? Route{library, fused} : Route{program};
-  }
+  if (const auto weights = weights_for_few_rows(product, limits); weights && !has_windows)
+    return for_few_rows(product, *weights);
+  if (is_matrix_times_vector(product))
+    return for_matrix_times_vector(product, limits, has_windows, has_library);
   // Each other form of product would need a kernel of its own compiled.
   if (!limits.is_software && has_single_axes(product) && !is_complex(product.dtype) &&
       results < kLeastTiledShare * limits.resident_threads / product.k.size()) {
@@ -203,8 +213,8 @@ Route choose_route(Contraction& product, const Limits& limits, bool has_library)
     const bool is_plain = kRoles[i].is_plain(product);
     for_library[i] = fused[i] || !is_plain;
     may_be_plain &= product.may_copy || fused[i] || is_plain;
-    if (is_sliding[i] || !(product.fused[i].has_formula() || (product.may_copy && !is_plain)))
-      continue;
+    const bool may_gain = product.fused[i].has_formula() || (product.may_copy && !is_plain);
+    if (is_sliding[i] || !may_gain) continue;
     Route route = best;
     route.staged[i] = true;
     consider(route);

@@ -81,7 +81,8 @@ class DirectWriter {
     out_.coordinates("k_", 0, product_.k.rank(), "term");
     out_.open("");
     if (step_ != 0)
-      out_.line("const idx k_c{} = {};", last, tiles_.schedule().taps_run_backwards ? text("{} - g", taps_ - 1) : "g");
+      out_.line("const idx k_c{} = {};", last,
+                tiles_.schedule().taps_run_backwards ? text("{} - g", taps_ - 1) : "g");
     tensor.load(out_, "");
     out_.close(2);
   }

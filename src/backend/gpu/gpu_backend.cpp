@@ -95,7 +95,10 @@ bool GpuBackend::try_library(const kernel::Contraction& product) {
 void GpuBackend::run(const kernel::Contraction& product, kernel::Workspace workspace) {
   kernel::Contraction arranged = product;
   const Route route = choose_route(arranged, limits_, has_library(product.dtype));
-  if (route.staged == kernel::RoleSet{}) return multiply(arranged, route.kernel, workspace);
+  if (route.staged == kernel::RoleSet{}) {
+    multiply(arranged, route.kernel, workspace);
+    return;
+  }
   const kernel::Staged staged(arranged, route.staged, workspace, limits_.index_dtype);
   for (const kernel::Program& program : staged.before) run(program, workspace);
   multiply(staged.product, route.kernel, workspace);
@@ -108,8 +111,10 @@ void GpuBackend::multiply(const kernel::Contraction& product, Route::Kernel how,
     if (try_library(product)) return;
     how = is_matrix_times_vector(product) ? Route::Kernel::program : Route::Kernel::tiled;
   }
-  if (how == Route::Kernel::program)
-    return run(kernel::as_program(product, limits_.index_dtype), workspace);
+  if (how == Route::Kernel::program) {
+    run(kernel::as_program(product, limits_.index_dtype), workspace);
+    return;
+  }
   const ContractionKernel kernel(product, how == Route::Kernel::direct, limits_, workspace);
   launch_kernel(Family::contraction, kernel);
   if (const auto sum = kernel.sum_of_parts()) run(*sum, workspace);

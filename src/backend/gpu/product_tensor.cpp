@@ -309,7 +309,10 @@ void ProductTensor::load(Source& out, std::string_view also) const {
       }
     }
   };
-  if (test.empty()) return assign_all(false);
+  if (test.empty()) {
+    assign_all(false);
+    return;
+  }
   assign_all(true);
   out.open("if ({})", test);
   assign_all(false);
@@ -400,7 +403,10 @@ void ProductTensor::store_array(Source& out, int array, std::span<const std::str
 }
 
 void ProductTensor::store(Source& out, std::span<const std::string> values) const {
-  if (!has_formula()) return store_array(out, 0, values);
+  if (!has_formula()) {
+    store_array(out, 0, values);
+    return;
+  }
   compute(out, values);
   for (std::size_t i = 0; i < fused_.formula.stores.size(); ++i) {
     std::vector<std::string> results(pack_);

@@ -132,7 +132,8 @@ void lengthen(const Program& program, const Operand& operand, bool in_one_run, S
     std::optional<int> next;
     const auto step = [&](std::int64_t axis) { return std::abs(operand.strides[axis]); };
     for (int axis = 0; axis < program.rank(); ++axis) {
-      if (std::ranges::count(joined(axes, others), axis) == 0 && (!next || step(axis) < step(*next)))
+      if (std::ranges::count(joined(axes, others), axis) == 0 &&
+          (!next || step(axis) < step(*next)))
         next = axis;
     }
     if (!next || (in_one_run && step(*next) != size * step(axes.back()))) return;
@@ -184,12 +185,11 @@ bool choose_tiles(const Program& program, const Limits& limits, Schedule& schedu
   schedule.side = side;
   schedule.kind = Kind::transposed;
   schedule.across = sides[0];
- schedule.along = sides[1];
+  schedule.along = sides[1];
   schedule.mirrored &= down == along;
   if (is_large) schedule.threads = std::min(limits.max_threads, kTileThreads);
   schedule.items = side * side / schedule.threads;
-  schedule.blocks =
-      program.rows() / height / width * down * along;
+  schedule.blocks = program.rows() / height / width * down * along;
   return true;
 }
 

@@ -185,7 +185,7 @@ bool try_sharing(const Contraction& product, const Limits& limits, ContractionSc
   schedule.dynamic_bytes = schedule.is_specialised ? schedule.stages * each + result + kSignalBytes
                                                    : std::max(used * each, result);
   return schedule.dynamic_bytes <= limits.units.shared_bytes &&
-         !(schedule.is_specialised && schedule.parts > 1);
+         (!schedule.is_specialised || schedule.parts == 1);
 }
 
 }  // namespace

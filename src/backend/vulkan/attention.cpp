@@ -99,7 +99,7 @@ class AttentionWriter {
   }
   DType dtype_of(const Tile& tile) const { return attention_.operand(tile.vectors).dtype; }
   int packs_of(const Tile& tile) const {
-    return static_cast<int>(ceil_div(kKeys * (tile.pitch() - 1), schedule_.threads));
+    return static_cast<int>(ceil_div(std::int64_t{kKeys} * (tile.pitch() - 1), schedule_.threads));
   }
 
   void locate() {
@@ -139,7 +139,7 @@ class AttentionWriter {
     for (auto word = static_cast<int>(tile.length % 8 / 2); tile.length % 8 != 0 && word < 4;
          ++word) {
       out_.line("if (element + 8 > {}) bits[{}] &= {}u;", tile.length, word,
-                2 * word < tile.length % 8 ? 0xffff : 0);
+                word < (tile.length % 8 + 1) / 2 ? 0xffff : 0);
     }
     out_.line("{}_next[g] = bits;", tile.name);
     out_.close();

@@ -249,7 +249,9 @@ class Translator {
     if (op == Op::cast) return cast(args[0], instruction.dtype);
     if (op == Op::where && nodes_[args[0]].kind == Kind::scalar)
       return args[(nodes_[args[0]].bits & 1U) != 0 ? 1 : 2];
-    if (instruction.dtype == geometry_.dtype && level_of(args) == Level::pair) {
+    // A link divides by a reciprocal, and a quotient of positions may decide what a mask hides.
+    const bool must_be_exact = op == Op::divide && !follows_dot_[instruction.args[0]];
+    if (instruction.dtype == geometry_.dtype && level_of(args) == Level::pair && !must_be_exact) {
       if (const int node = try_link(instruction, args, node_of); node != kNone)
         return absorb_scale(node, instruction);
     }
@@ -262,6 +264,7 @@ class Translator {
 
   const Geometry& geometry_;
   const kernel::Program& formula_;
+  std::vector<bool> follows_dot_ = geometry_.kernel.values_after_dots();
   ScoreCode& code_;
   std::vector<Node>& nodes_;
 };

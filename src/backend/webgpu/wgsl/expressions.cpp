@@ -235,6 +235,7 @@ Expression ExpressionWriter::read_primary() {
     return inner;
   }
   if (gpu::is_digit(token[0])) return number(token);
+  if (token == "true" || token == "false") return {std::string(token), "bool"};
   if (tokens_.peek() == "(") return call(token, read_arguments());
   const Expression* meaning = find(token);
   if (meaning == nullptr) internal_error(text("generated code has not declared '{}'", token));

@@ -140,6 +140,7 @@ class StatementWriter {
   /// One that needs no braces, up to its semicolon.
   std::string simple_statement() {
     if (tokens_.accept("continue")) return "continue";
+    if (tokens_.accept("break")) return "break";
     if (tokens_.accept("return")) {
       return result_ == "void" ? "return" : "return " + expressions_.read_as(result_);
     }
