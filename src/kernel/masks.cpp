@@ -171,8 +171,11 @@ Program finiteness_test(const Attention& attention, const Attention::Vectors& ve
   flag.strides = Strides::filled(all.rank(), 0);
   Program test{.extents = all.shape};
   const Value x = test.emit(Op::load, source.dtype, {test.add(source)});
-  const Value zero = test.emit(Op::subtract, compute_type(source.dtype), {x, x});
-  const Value is_finite = test.emit(Op::equal, bool_, {zero, zero});
+  const DType dtype = compute_type(source.dtype);
+  test.scalars = {dtype == float64 ? scalar_bits(kInfinity)
+                                   : scalar_bits(std::numeric_limits<float>::infinity())};
+  const Value size = test.emit(Op::abs, dtype, {x});
+  const Value is_finite = test.emit(Op::less, bool_, {size, test.emit(Op::scalar, dtype, {0})});
   test.stores.push_back({test.emit(Op::min, bool_, {is_finite}), test.add(std::move(flag))});
   normalise(test, Shape::filled(all.rank(), 1));
   return test;
