@@ -107,8 +107,8 @@ Tensor spread(std::string_view name, const Windows& windows, const Shape& shape,
                          ((back.padding[axis].before - tap.along(all_values, axis)) * stride +
                           windows.padding[axis].before);
       const Tensor exists = (own >= 0) & (own < windows.kernel[axis]);
-      number = axis == 0 ? own : std::move(number) * windows.kernel[axis] + own;
-      counts = axis == 0 ? exists : std::move(counts) & exists;
+      number = axis == 0 ? own : number * windows.kernel[axis] + own;
+      counts = axis == 0 ? exists : counts & exists;
     }
     if (!chosen) return where(counts, tap.of(all_values), 0);
     const Tensor wanted = astype(where(counts, std::move(number), -1), chosen->dtype());
