@@ -47,6 +47,18 @@ else()
   message(STATUS "plait: leaving out the WebGPU backend, for want of wgpu-native's headers")
 endif()
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  find_path(PLAIT_XBYAK_INCLUDE_DIR xbyak/xbyak.h)
+endif()
+if(PLAIT_XBYAK_INCLUDE_DIR)
+  set(with_jit 1)
+  message(STATUS "plait: assembling hot kernels for the CPU")
+else()
+  set(with_jit 0)
+  list(FILTER sources EXCLUDE REGEX "/cpu/jit/(encoder|loop_writer).cpp")
+  message(STATUS "plait: interpreting all kernels on the CPU, for want of x86-64 or of xbyak")
+endif()
+
 # What it takes to include the headers under src/. Unit tests use it too.
 add_library(plait_internals INTERFACE)
 target_include_directories(plait_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -94,6 +106,11 @@ file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS backend/cpu/*.cpp)
 set_source_files_properties(${cpu_sources} PROPERTIES
   COMPILE_OPTIONS "-fno-strict-aliasing;-fno-math-errno;-fno-trapping-math;-Wno-ignored-attributes"
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR)")
+set_property(SOURCE backend/cpu/jit/machine_code.cpp APPEND PROPERTY COMPILE_DEFINITIONS PLAIT_WITH_JIT=${with_jit})
+if(with_jit)
+  set_property(SOURCE backend/cpu/jit/encoder.cpp backend/cpu/jit/loop_writer.cpp APPEND PROPERTY
+               COMPILE_OPTIONS -idirafter ${PLAIT_XBYAK_INCLUDE_DIR} -O1 -fvisibility=hidden)
+endif()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   # Highway 1.0 counts the crypto extension as part of NEON, though plait uses none of it. Unless
   # the whole file has it, GCC cannot put vectors in a std::array.

@@ -37,9 +37,12 @@ add_subdirectory(faults)
 add_subdirectory(manual)
 add_subdirectory(rocm)
 
-# The device suite again: with each operation a kernel of its own, and without SIMD.
+# The device suite again: with each operation a kernel of its own, with every kernel in machine code,
+# and without SIMD.
 add_test(NAME unfused COMMAND plait_tests --gtest_filter=On/*-*/vulkan:*/webgpu:On/Large.* --gtest_brief=1)
 set_tests_properties(unfused PROPERTIES ENVIRONMENT "${own_cache};PLAIT_FUSION=0")
+add_test(NAME assembled COMMAND plait_tests --gtest_filter=On/*/cpu:CpuProducts*-On/Large.* --gtest_brief=1)
+set_tests_properties(assembled PROPERTIES ENVIRONMENT PLAIT_JIT=always)
 add_test(NAME baseline_instructions
          COMMAND plait_tests --baseline --gtest_filter=On/*/cpu-On/Large.* --gtest_brief=1)
 

@@ -304,7 +304,7 @@ class CpuProducts : public testing::Test {
     multiplier_.run(product, [&](std::int64_t bytes) { return held.emplace_back(bytes).data(); });
   }
 
-  FormulaCache cache_;
+  CodeCache cache_;
 
  private:
   Interpreter interpreter_;

@@ -12,6 +12,8 @@ namespace plait::cpu {
 class alignas(kLine) Accumulator {
  public:
   static constexpr int kLevels = 5;
+  /// More means fewer merges, and a larger error bound.
+  static constexpr int kFanIn = 64;
 
   /// `memory` has room for 2 * kLevels arrays, `pitch` bytes apart.
   Accumulator(Reducer reducer, std::byte* memory, std::int64_t pitch) : reducer_(reducer) {
@@ -22,9 +24,18 @@ class alignas(kLine) Accumulator {
   }
 
   void add(const Piece& piece) {
-    reducer_.fold(levels_[0].partial, piece, levels_[0].filled++ == 0);
+    reducer_.fold(open(), piece, is_fresh());
+    count_pieces(1, piece.rows);
+  }
+
+  // The same in parts, for up to `room()` pieces that are folded elsewhere.
+  Partial open() const { return levels_[0].partial; }
+  bool is_fresh() const { return levels_[0].filled == 0; }
+  std::int64_t room() const { return kFanIn - levels_[0].filled; }
+  void count_pieces(std::int64_t count, std::int64_t rows) {
+    levels_[0].filled += static_cast<int>(count);
     for (int level = 0; level + 1 < kLevels && levels_[level].filled == kFanIn; ++level) {
-      carry(levels_[level], levels_[level + 1], piece.rows);
+      carry(levels_[level], levels_[level + 1], rows);
     }
   }
 
@@ -48,9 +59,6 @@ class alignas(kLine) Accumulator {
   const Reducer& reducer() const { return reducer_; }
 
  private:
-  /// More means fewer merges, and a larger error bound.
-  static constexpr int kFanIn = 64;
-
   struct Level {
     Partial partial;
     int filled = 0;

@@ -31,6 +31,9 @@ constexpr double kWorkOfMeeting = 20'000;
 constexpr double kUnwatchedWork = 2'000'000;
 constexpr double kWorkOfLaunch = 20'000;
 
+/// What an interpreted step costs however few its elements, in additions.
+constexpr double kWorkOfStep = 200;
+
 int threads_for(const kernel::Program& program, double work) {
   double wanted = work / kWorkPerThread;
   // Less work than this cannot touch so many bytes.
@@ -76,23 +79,31 @@ void Interpreter::run(const kernel::Program& program) {
 }
 
 void Interpreter::run_tiles(const kernel::Program& program) {
-  Tiling tiling = choose_tiling(program);
-  const bool resident = tiling.is_resident();
-  key_.clear();
-  key_.add_structure(program);
-  key_.add(resident, tiling.vertical);
-  const TileCode& code =
-      cache_.find(key_, [&] { return compile(program, resident, tiling.vertical); }, [] {});
-  launch_.prepare(program, code, std::move(tiling));
+  launch_.prepare(program, choose_tiling(program));
+  CodeCache::Entry& entry =
+      cache_.find(program, launch_.tiling.is_resident(), launch_.tiling.vertical);
+  const TileCode& interpreted = *entry.interpreted();
+  const auto elements = static_cast<double>(program.rows() * program.row_length());
+  const double work = elements * (interpreted.cost + 1) * std::min(interpreted.widest, 4) / 4;
+  const int threads = threads_for(program, work);
 
-  const double work = static_cast<double>(program.rows() * program.row_length()) * (code.cost + 1) *
-                      std::min(code.widest, 4) / 4;
+  CodeCache::Code assembled;
+  if (entry.is_warm()) {
+    launch_.find_addressing();
+    assembled = cache_.assembled(entry, program, launch_.addressing);
+  }
+  if (assembled) {
+    launch_.grow_tiles(*assembled, threads == 1 ? 1 : threads * kSharesPerThread);
+  } else {
+    entry.add_work(work + interpreted.cost * kWorkOfStep);
+  }
+  launch_.use(assembled ? *assembled : interpreted);
+
   unwatched_work_ += work + kWorkOfLaunch;
   const bool watches = program.may_abandon && unwatched_work_ > kUnwatchedWork;
   if (watches) unwatched_work_ = 0;
   launch_.interrupt = watches ? Interrupt::current() : Interrupt();
 
-  const int threads = threads_for(program, work);
   if (std::ssize(machines_) < threads) machines_.resize(threads);
   if (pays_to_share_length(launch_, work, threads)) {
     share_length(threads);

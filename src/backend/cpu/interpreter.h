@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "backend/cpu/code_cache.h"
 #include "backend/cpu/tile_machine.h"
-#include "kernel/kernel_cache.h"
 
 namespace plait::cpu {
 
@@ -24,8 +24,7 @@ class Interpreter {
   void share_rows(int threads);
   void share_length(int threads);
 
-  kernel::Key key_;
-  kernel::KernelCache<TileCode> cache_;
+  CodeCache cache_;
   Launch launch_;
   kernel::Program rearranged_;
   double unwatched_work_ = 0;

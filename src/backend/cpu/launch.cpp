@@ -1,6 +1,8 @@
 #include "backend/cpu/launch.h"
 
 #include <algorithm>
+#include <optional>
+#include <span>
 #include <utility>
 
 #include "backend/cpu/stream_writer.h"
@@ -22,19 +24,26 @@ constexpr std::int64_t kPrefetchBytes = 1 * kMiB;
 /// With fewer steps to spread them over, prefetches come in bursts, which only stall.
 constexpr std::int64_t kLeastPrefetchSteps = 4;
 
-Access::Pattern pattern_of(const Launch& launch, const Strides& strides, const Shape& axes) {
-  bool splat = true;
-  bool contiguous = true;
-  std::int64_t run = 1;
-  for (int i = axes.size() - 1; i >= 0; --i) {
+/// The distance from each of a tile's elements along `axes` to the next, if that is always the
+/// same.
+std::optional<std::int64_t> stride_over(const Tiling& tiling, const Strides& strides,
+                                        std::span<const std::int64_t> axes) {
+  if (axes.empty()) return 0;
+  const std::int64_t stride = strides[static_cast<int>(axes.back())];
+  std::int64_t run = stride;
+  for (std::size_t i = axes.size(); i-- > 0;) {
     const int axis = static_cast<int>(axes[i]);
-    const bool whole = launch.tiling.counts[axis] == 1;
-    splat = splat && strides[axis] == 0;
-    contiguous = contiguous && strides[axis] == run && (whole || i == 0);
-    run *= launch.tiling.tile[axis];
+    if (strides[axis] != run || (i > 0 && stride != 0 && tiling.counts[axis] > 1))
+      return std::nullopt;
+    run *= tiling.tile[axis];
   }
-  if (splat) return Access::Pattern::splat;
-  return contiguous ? Access::Pattern::contiguous : Access::Pattern::strided;
+  return stride;
+}
+
+Access::Pattern pattern_of(const Launch& launch, const Strides& strides, const Shape& axes) {
+  const std::optional<std::int64_t> stride = stride_over(launch.tiling, strides, axes);
+  if (stride == 0) return Access::Pattern::splat;
+  return stride == 1 ? Access::Pattern::contiguous : Access::Pattern::strided;
 }
 
 /// The elements at the end of a tile's order that are neighbours in memory.
@@ -96,11 +105,69 @@ void join_pair(Launch& launch, std::size_t first) {
   launch.streams = launch.streams || access.streams;
 }
 
+bool is_worth_prefetching(const kernel::Program& program, const kernel::Operand& operand) {
+  // Of shifted views of one tensor, the foremost brings in what the others need.
+  const auto leads = [&](const kernel::Operand& other) {
+    return other.memory == operand.memory && other.offset > operand.offset &&
+           (other.offset - operand.offset) * itemsize(operand.dtype) < kPrefetchBytes;
+  };
+  return distinct_bytes(program, operand) >= kPrefetchBytes &&
+         std::ranges::none_of(program.operands, leads);
+}
+
+/// A loop aligns its stores once for all that stream.
+bool is_aligned_like_first_stream(const Launch& launch, std::size_t i) {
+  const auto& reaches = launch.addressing.operands;
+  const std::size_t first =
+      std::min<std::size_t>(std::ranges::find_if(reaches, &Reach::streams) - reaches.begin(), i);
+  const kernel::Operand& own = launch.program->operands[i];
+  const kernel::Operand& other = launch.program->operands[first];
+  const auto address = reinterpret_cast<std::intptr_t>(launch.accesses[i].origin);
+  return address % itemsize(own.dtype) == 0 && itemsize(own.dtype) == itemsize(other.dtype) &&
+         own.strides == other.strides &&
+         (launch.accesses[i].origin - launch.accesses[first].origin) % kLine == 0;
+}
+
+void find_reach(Launch& launch, std::size_t i) {
+  const kernel::Program& program = *launch.program;
+  const Tiling& tiling = launch.tiling;
+  const Strides& strides = program.operands[i].strides;
+  Access& access = launch.accesses[i];
+  Reach& reach = launch.addressing.operands[i];
+  const bool is_stored = std::ranges::count(program.stores, i, &kernel::Store::operand) > 0;
+  const bool reduces = program.outer_rank < program.rank();
+  if (reduces && !access.by_element) {
+    // What holds for one row must hold if the tile grows.
+    const auto stride = tiling.rows == 1 ? strides[program.outer_rank - 1]
+                                         : stride_over(tiling, strides, launch.row_axes);
+    if (!is_stored && (stride == 0 || stride == 1)) reach = {.direct = true, .along = stride == 1};
+    return;
+  }
+
+  const auto is_along_runs = [&](std::int64_t axis) {
+    if (launch.addressing.is_flat) return true;
+    return reduces ? (axis < program.outer_rank) == tiling.vertical : axis == program.rank() - 1;
+  };
+  const std::span<const std::int64_t> axes = launch.element_axes;
+  const std::size_t inner = std::ranges::count_if(axes, is_along_runs);
+  const auto along = stride_over(tiling, strides, axes.last(inner));
+  const auto across = stride_over(tiling, strides, axes.first(axes.size() - inner));
+  if (!across || (along != 1 && (is_stored || along != 0))) return;
+  access.run_stride = *across * itemsize(program.operands[i].dtype);
+  reach = {.direct = true, .along = along == 1};
+  for (int axis = 0; axis < program.rank(); ++axis)
+    reach.across |= !is_along_runs(axis) && strides[axis] != 0;
+  reach.streams = access.streams && is_aligned_like_first_stream(launch, i);
+  reach.prefetched =
+      !is_stored && reach.along && is_worth_prefetching(program, program.operands[i]);
+}
+
 void plan_prefetching(Launch& launch) {
   const auto& operands = launch.program->operands;
   const auto computing_steps = [](const Section& section) -> std::int64_t {
     return std::ranges::count_if(section.steps, [](const Step& step) {
-      return step.kind == Step::Kind::map || step.kind == Step::Kind::reduce;
+      return step.kind == Step::Kind::map || step.kind == Step::Kind::reduce ||
+             step.kind == Step::Kind::loop;
     });
   };
   std::int64_t steps =
@@ -120,14 +187,8 @@ void plan_prefetching(Launch& launch) {
 
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const kernel::Operand& operand = operands[i];
-    // Of shifted views of one tensor, the foremost brings in what the others need.
-    const auto leads = [&](const kernel::Operand& other) {
-      return other.memory == operand.memory && other.offset > operand.offset &&
-             (other.offset - operand.offset) * itemsize(operand.dtype) < kPrefetchBytes;
-    };
-    launch.accesses[i].prefetched = distinct_bytes(*launch.program, operand) >= kPrefetchBytes &&
-                                    std::ranges::none_of(operands, leads);
     Access& access = launch.accesses[i];
+    access.prefetched = is_worth_prefetching(*launch.program, operand);
     if (access.prefetched && access.pattern == Access::Pattern::strided &&
         launch.code->passes.empty()) {
       list_runs(launch.tiling, operand, access);
@@ -137,9 +198,8 @@ void plan_prefetching(Launch& launch) {
 
 }  // namespace
 
-void Launch::prepare(const kernel::Program& to_run, const TileCode& compiled, Tiling chosen) {
+void Launch::prepare(const kernel::Program& to_run, Tiling chosen) {
   program = &to_run;
-  code = &compiled;
   tiling = std::move(chosen);
 
   Shape reduced_axes;
@@ -190,6 +250,35 @@ void Launch::prepare(const kernel::Program& to_run, const TileCode& compiled, Ti
   for (std::size_t i = 0; i < accesses.size(); ++i) {
     if (begins_contiguous_pair(*this, i)) join_pair(*this, i++);
   }
+}
+
+void Launch::find_addressing() {
+  const int rank = program->rank();
+  addressing.is_flat = program->outer_rank < rank ? tiling.is_narrow()
+                                                  : rank > 1 && tiling.tile.back() < kLeastLoopRun;
+  addressing.is_in_place = std::ranges::any_of(accesses, &Access::overwritten);
+  addressing.operands.assign(accesses.size(), {});
+  for (std::size_t i = 0; i < accesses.size(); ++i) {
+    if (program->operands[i].memory != nullptr) find_reach(*this, i);
+  }
+}
+
+void Launch::grow_tiles(const TileCode& assembled, std::int64_t least_tiles) {
+  const auto is_whole_loop = [](const Section& pass) {
+    return pass.steps.size() == 1 && pass.steps[0].kind == Step::Kind::loop;
+  };
+  const bool has_passes =
+      assembled.passes.size() > 1 && std::ranges::all_of(assembled.passes, is_whole_loop);
+  if (tiling.row_tiles == 1 || addressing.is_flat || (assembled.holds_tiles && !has_passes)) return;
+  if (!try_to_grow(tiling, *program, has_passes, least_tiles)) return;
+  prepare(*program, std::move(tiling));
+  find_addressing();
+}
+
+void Launch::use(const TileCode& compiled) {
+  code = &compiled;
+  joins_pieces = !compiled.holds_tiles && !tiling.vertical && !compiled.passes.empty() &&
+                 tiling.counts.back() > 1;
   plan_prefetching(*this);
 }
 

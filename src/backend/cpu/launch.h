@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "backend/cpu/loop_fusion.h"
 #include "backend/cpu/tile_code.h"
 #include "backend/cpu/tiling.h"
 #include "base/interrupt.h"
@@ -24,8 +25,9 @@ struct Access {
   bool streams = false;      // Whether stores go past the cache.
   bool direct = false;       // Whether a result may be computed straight into it.
   bool prefetched = false;
-  Map interleave = nullptr;  // For imaginary parts.
-  Unzip unzip = nullptr;     // For a load of real parts, if the numbers are contiguous.
+  std::int64_t run_stride = 0;  // In bytes, if loops reach it directly.
+  Map interleave = nullptr;     // For imaginary parts.
+  Unzip unzip = nullptr;        // For a load of real parts, if the numbers are contiguous.
   // If it is prefetched and strided: the runs of a whole tile, in bytes from its first element.
   std::vector<std::int64_t> run_starts;
   std::int64_t run_bytes = 0;
@@ -40,10 +42,18 @@ struct Launch {
   std::vector<Access> accesses;
   Interrupt interrupt;
   bool streams = false;
+  bool joins_pieces = false;        // Whether one call of a loop takes several of a long row.
   std::int64_t steps_per_tile = 1;  // That compute, from one load of an operand to the next.
 
-  /// Reuses this object's memory.
-  void prepare(const kernel::Program& to_run, const TileCode& compiled, Tiling chosen);
+  Addressing addressing;  // For machine code.
+
+  /// Reuses this object's memory. The next two follow if machine code may run, and `use` comes
+  /// last.
+  void prepare(const kernel::Program& to_run, Tiling chosen);
+  void find_addressing();
+  /// Where the code needs no small tiles, larger ones spread the cost of each call.
+  void grow_tiles(const TileCode& assembled, std::int64_t least_tiles);
+  void use(const TileCode& compiled);
 };
 
 }  // namespace plait::cpu

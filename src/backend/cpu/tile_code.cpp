@@ -20,7 +20,7 @@ using Kind = Step::Kind;
 /// Translates instructions into steps, each result in a register of its own.
 class Translator {
  public:
-  Translator(const kernel::Program& program, bool resident, bool vertical)
+  Translator(const kernel::Program& program, bool resident, bool vertical, bool pairs)
       : program_(program),
         is_vertical_(vertical),
         stages_(kernel::find_stages(program, resident)),
@@ -29,8 +29,10 @@ class Translator {
       for (const Value input : instruction.inputs()) ++values_[input].uses;
     }
     for (const kernel::Store& store : program.stores) ++values_[store.value].uses;
-    for (std::size_t i = 0; i < program.code.size(); ++i) find_pair_for(static_cast<Value>(i));
-    absorb_comparisons();
+    if (pairs) {
+      for (Value value = 0; value < program.end(); ++value) find_pair_for(value);
+      absorb_comparisons();
+    }
     for (const kernel::Store& store : program.stores) keep_narrow(store);
   }
 
@@ -138,12 +140,14 @@ class Translator {
     return step.out;
   }
 
-  int append_map(Map map, DType result, int input) {
+  /// Between a 16-bit float in memory and the float32 that holds it.
+  int append_cast(DType from, DType to, int input) {
     return append(*section_, {.kind = Kind::map,
-                              .itemsize = itemsize(result),
+                              .itemsize = itemsize(to),
                               .arity = 1,
                               .in = {input, input, input, input},
-                              .map = map});
+                              .map = is_half(to) ? find_narrowing(to) : find_widening(from),
+                              .meaning = {Op::cast, from, to, is_half(to)}});
   }
 
   DType held_as(Value value) const {
@@ -233,6 +237,7 @@ class Translator {
     Step step = step_over(Kind::map, held_as(value), std::span(inputs).first(arity));
     std::fill(step.in.begin() + arity, step.in.end(), step.in[0]);
     step.map = state.pair != nullptr ? state.pair : map_for(instruction);
+    step.meaning = {instruction.op, held_as(instruction.inputs().back()), instruction.dtype};
     return step;
   }
 
@@ -242,7 +247,7 @@ class Translator {
     if (values_[value].absorbed) return;
     int reg = append(*section_, step_for(value));
     if (has_operand(instruction.op) && is_half(instruction.dtype) && !values_[value].is_narrow) {
-      reg = append_map(find_widening(instruction.dtype), float32, reg);
+      reg = append_cast(instruction.dtype, float32, reg);
     }
     values_[value].reg = reg;
   }
@@ -258,6 +263,7 @@ class Translator {
     }
     Step step = step_over(Kind::reduce, from,
                           (multiplies ? program_.code[instruction.args[0]] : instruction).inputs());
+    step.meaning = {instruction.op, from, instruction.dtype};
     step.slot = values_[value].reduction = static_cast<int>(code_.reductions.size());
     // The step's register is spare room while the pass runs, and the result once it is over.
     values_[value].reg = append(*section_, step);
@@ -272,7 +278,7 @@ class Translator {
       Step step = step_over(Kind::store, dtype, std::span(&store.value, 1));
       step.slot = store.operand;
       if (is_half(dtype) && !values_[store.value].is_narrow)
-        step.in[0] = append_map(find_narrowing(dtype), dtype, step.in[0]);
+        step.in[0] = append_cast(float32, dtype, step.in[0]);
       for (Step& maker : section_->steps) {
         if (maker.kind == Kind::map && maker.out == step.in[0]) maker.slot = store.operand;
       }
@@ -289,87 +295,17 @@ class Translator {
   Section* rows_before_ = nullptr;  // Null unless the current section is a pass.
 };
 
-/// Where a value is made and last used, and the register that it ends up in.
-struct Life {
-  const Section* section = nullptr;
-  const Step* last_use = nullptr;
-  bool shares = false;
-  int reg = Step::kNone;
-};
-
-/// A value may share its register unless it outlives its section, or is kept from tile to tile.
-std::vector<Life> find_lives(const TileCode& code, std::span<Section* const> sections) {
-  std::vector<Life> lives(code.registers);
-  for (const Section* section : sections) {
-    for (const Step& step : section->steps) {
-      if (step.out == Step::kNone) continue;
-      lives[step.out] = {section, nullptr, step.kind == Kind::map && section != &code.uniform};
-    }
-  }
-  for (const Section* section : sections) {
-    for (const Step& step : section->steps) {
-      for (const int input : std::span(step.in).first(step.arity)) {
-        lives[input].last_use = &step;
-        lives[input].shares &= lives[input].section == section;
-      }
-    }
-  }
-  return lives;
-}
-
-/// Gives the step's result a register, and then frees those of the values that die with it.
-void assign_registers(Step& step, std::vector<Life>& lives, std::vector<int>& spare, int& count) {
-  if (step.out != Step::kNone && lives[step.out].shares) {
-    if (spare.empty()) spare.push_back(count++);
-    lives[step.out].reg = spare.back();
-    spare.pop_back();
-  }
-  for (const int input : std::span(step.in).first(step.arity)) {
-    Life& life = lives[input];
-    if (life.shares && life.last_use == &step) {
-      spare.push_back(life.reg);
-      life.last_use = nullptr;
-    }
-  }
-  for (int& input : step.in) input = lives[input].reg;
-  if (step.out != Step::kNone) step.out = lives[step.out].reg;
-}
-
-/// Lets maps share registers, so that few are in use and they stay in L1.
-void share_registers(TileCode& code) {
-  std::vector<Section*> sections{&code.uniform};
-  for (Section& section : code.row_sections) sections.push_back(&section);
-  for (Section& section : code.passes) sections.push_back(&section);
-  std::vector<Life> lives = find_lives(code, sections);
-
-  code.registers = 0;
-  for (Life& life : lives) {
-    if (!life.shares) life.reg = code.registers++;
-  }
-  std::vector<int> spare;
-  for (Section* section : sections) {
-    for (Step& step : section->steps) assign_registers(step, lives, spare, code.registers);
-  }
-  for (Reduction& reduction : code.reductions) reduction.out = lives[reduction.out].reg;
-}
-
-void find_partners(Section& section) {
-  for (std::size_t i = 1; i < section.steps.size(); ++i) {
-    Step& first = section.steps[i - 1];
-    const Step& second = section.steps[i];
-    if (first.kind == Kind::load && second.kind == Kind::load && first.slot + 1 == second.slot)
-      first.partner = second.out;
-  }
-}
-
 }  // namespace
 
-TileCode compile(const kernel::Program& program, bool resident, bool vertical) {
-  TileCode code = Translator(program, resident, vertical).translate();
-  share_registers(code);
-  std::ranges::for_each(code.row_sections, find_partners);
-  std::ranges::for_each(code.passes, find_partners);
-  return code;
+std::vector<Section*> TileCode::sections() {
+  std::vector<Section*> all{&uniform};
+  for (Section& section : row_sections) all.push_back(&section);
+  for (Section& section : passes) all.push_back(&section);
+  return all;
+}
+
+TileCode translate(const kernel::Program& program, bool resident, bool vertical, bool pairs) {
+  return Translator(program, resident, vertical, pairs).translate();
 }
 
 }  // namespace plait::cpu

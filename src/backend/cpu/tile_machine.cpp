@@ -12,6 +12,9 @@ namespace {
 using Kind = Step::Kind;
 using Pattern = Access::Pattern;
 
+/// Bytes ahead of a loop: enough to cover the latency of memory, and few enough to stay in L1.
+constexpr std::int64_t kPrefetchDistance = 2 * kKiB;
+
 /// Calls `f.operator()<T>()` with the unsigned integer of `size` bytes.
 template <class F>
 void with_word(int size, const F& f) {
@@ -65,10 +68,11 @@ std::int64_t pitch_for(std::int64_t elements, int size) {
 void TileMachine::reserve(const Launch& launch) {
   launch_ = &launch;
   const TileCode& code = *launch.code;
-  const std::int64_t elements = launch.tiling.rows * launch.tiling.length;
+  const std::int64_t rows = code.holds_tiles || !code.passes.empty() ? launch.tiling.rows : 1;
+  const std::int64_t elements = code.holds_tiles ? rows * launch.tiling.length : rows;
   const std::int64_t pitch = pitch_for(elements, code.widest);
   const std::int64_t spare_pitch = pitch_for(elements, sizeof(std::int64_t));
-  const std::int64_t row_pitch = pitch_for(launch.tiling.rows, code.widest);
+  const std::int64_t row_pitch = pitch_for(rows, code.widest);
   const std::int64_t accumulator_bytes = row_pitch * 2 * Accumulator::kLevels;
   std::byte* memory = scratch_.reserve(code.registers * pitch + 4 * spare_pitch +
                                        std::ssize(code.reductions) * accumulator_bytes);
@@ -79,6 +83,8 @@ void TileMachine::reserve(const Launch& launch) {
   spare_ = {take(spare_pitch), take(spare_pitch)};
   pairs_ = take(2 * spare_pitch);
   if (launch.streams) writers_.assign(launch.accesses.size(), {});
+  for (const FusedLoop& loop : code.loops)
+    cursors_.resize(std::max(cursors_.size(), loop.bindings.size() + kLine / sizeof(jit::Cursor)));
   accumulators_.clear();
   for (const Reduction& reduction : code.reductions) {
     accumulators_.emplace_back(reduction.reducer, take(accumulator_bytes), row_pitch);
@@ -86,6 +92,7 @@ void TileMachine::reserve(const Launch& launch) {
 }
 
 void TileMachine::begin() {
+  joined_ = 1;
   prefetcher_.reset(launch_->steps_per_tile);
   position_ = Shape::filled(launch_->program->rank(), 0);
   extents_ = Shape::filled(launch_->program->rank(), 1);
@@ -122,8 +129,9 @@ void TileMachine::run_pass(std::size_t stage, std::int64_t first_piece, std::int
   const kernel::Program& program = *launch_->program;
   const Section& pass = launch_->code->passes[stage];
   seek(program.outer_rank, program.rank(), first_piece);
-  for (std::int64_t piece = first_piece; piece < last_piece; ++piece) {
+  for (std::int64_t piece = first_piece; piece < last_piece; piece += joined_) {
     if (piece > first_piece) advance(program.outer_rank, program.rank());
+    if (launch_->joins_pieces) join_pieces(pass, last_piece - piece);
     run(pass, true);
   }
   for (const int slot : pass.reductions) {
@@ -132,6 +140,16 @@ void TileMachine::run_pass(std::size_t stage, std::int64_t first_piece, std::int
     registers_[reduction.out].value = {reduction.gives_second ? result.second : result.first,
                                        kBlock};
   }
+}
+
+/// Lengthens the tile along the last axis, by as many pieces as its folds have room for.
+void TileMachine::join_pieces(const Section& pass, std::int64_t most) {
+  const std::int64_t piece = launch_->tiling.length;
+  const std::int64_t left = launch_->program->extents.back() - position_.back();
+  const std::int64_t room =
+      pass.reductions.empty() ? Accumulator::kFanIn : accumulators_[pass.reductions[0]].room();
+  joined_ = std::min({most, room, ceil_div(left, piece)});
+  length_ = extents_.back() = std::min(joined_ * piece, left);
 }
 
 void TileMachine::combine(std::span<TileMachine> machines, std::size_t stage) {
@@ -184,7 +202,8 @@ void TileMachine::run(const Section& section, bool by_element) {
   launch_->interrupt.check();
   const std::int64_t count = by_element ? rows_ * length_ : rows_;
   for (const Step& step : section.steps) {
-    if (step.kind == Kind::map || step.kind == Kind::reduce) prefetcher_.step();
+    if (step.kind == Kind::map || step.kind == Kind::reduce || step.kind == Kind::loop)
+      prefetcher_.step();
     switch (step.kind) {
       case Kind::scalar: set_splat(step, &launch_->program->scalars[step.slot]); break;
       case Kind::index: {
@@ -205,6 +224,7 @@ void TileMachine::run(const Section& section, bool by_element) {
         registers_[step.out].value = {accumulators_[step.slot].result().second, kBlock};
         break;
       case Kind::store: store(step, by_element, count); break;
+      case Kind::loop: loop(launch_->code->loops[step.slot], by_element, count); break;
     }
   }
 }
@@ -265,15 +285,29 @@ void TileMachine::index(const Step& step, bool by_element, std::int64_t count, s
   }
 }
 
-void TileMachine::expect_next_tile(const Step& step, const std::byte* current) {
+/// In elements, from the current tile of an operand to the next.
+std::int64_t TileMachine::distance_to_next_tile(int operand) const {
   const kernel::Program& program = *launch_->program;
-  const Strides& strides = program.operands[step.slot].strides;
+  const Strides& strides = program.operands[operand].strides;
   std::int64_t distance = 0;
   for (int axis = program.rank() - 1; axis >= 0; --axis) {
     const bool wraps = position_[axis] + extents_[axis] == program.extents[axis];
     distance += (wraps ? -position_[axis] : extents_[axis]) * strides[axis];
     if (!wraps) break;
   }
+  return distance;
+}
+
+/// In bytes. A loop that keeps nothing in tiles has large ones, and looks less far.
+std::int64_t TileMachine::distance_ahead(int operand, int size) const {
+  const bool is_one_sweep = launch_->code->passes.size() <= 1 || launch_->joins_pieces;
+  return is_one_sweep && !launch_->code->holds_tiles && !launch_->tiling.vertical
+             ? kPrefetchDistance
+             : distance_to_next_tile(operand) * size;
+}
+
+void TileMachine::expect_next_tile(const Step& step, const std::byte* current) {
+  const std::int64_t distance = distance_to_next_tile(step.slot);
   const Access& access = launch_->accesses[step.slot];
   for (const std::int64_t start : access.run_starts) {
     prefetcher_.expect(current + distance * step.itemsize + start, access.run_bytes);
@@ -409,7 +443,35 @@ void TileMachine::reduce(const Step& step, std::int64_t count) {
   }
   const std::byte* first = whole_tile(step, 0, count);
   const std::byte* second = step.arity > 1 ? whole_tile(step, 1, count) : nullptr;
-  accumulators_[step.slot].add({first, second, rows_, length_, start, launch_->tiling.vertical});
+  accumulators_[step.slot].add({first, second, rows_, length_, start, launch_->tiling.vertical,
+                                launch_->tiling.is_narrow()});
+}
+
+void TileMachine::loop(const FusedLoop& loop, bool by_element, std::int64_t count) {
+  std::int64_t length = count;
+  if (!launch_->addressing.is_flat && (by_element || launch_->code->passes.empty()))
+    length = !by_element ? extents_.back() : launch_->tiling.vertical ? rows_ : length_;
+  jit::Cursor* cursor = cursors_.data();
+  bool fresh = false;
+  for (const auto& [kind, index, size] : loop.bindings) {
+    if (kind == Binding::Kind::operand || kind == Binding::Kind::ahead) {
+      const Access& access = launch_->accesses[index];
+      const std::int64_t skipped = kind == Binding::Kind::ahead ? distance_ahead(index, size) : 0;
+      *cursor++ = {access.origin + offset_of(index) * size + skipped, access.run_stride};
+    } else if (kind == Binding::Kind::partial) {
+      fresh = accumulators_[index].is_fresh();
+      *cursor++ = {accumulators_[index].open().first, size};
+    } else {
+      *cursor++ = bind_register(registers_[index], {kind, index, size}, length,
+                                kind == Binding::Kind::row_values ? rows_ : count);
+    }
+  }
+  loop.function(cursors_.data(), length == count ? 1 : count / length, length, fresh,
+                launch_->tiling.length);
+  for (const Binding& binding : loop.bindings) {
+    if (binding.kind == Binding::Kind::partial)
+      accumulators_[binding.index].count_pieces(joined_, rows_);
+  }
 }
 
 /// The two stores of a complex value are one after the other.

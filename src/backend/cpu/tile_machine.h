@@ -48,9 +48,12 @@ class alignas(kLine) TileMachine {
   void advance(int first_axis, int last_axis);
   void move_to(int axis, std::int64_t position);
   void count_tile();
+  void join_pieces(const Section& pass, std::int64_t most);
 
   void run(const Section& section, bool by_element);
   std::int64_t offset_of(int operand) const;
+  std::int64_t distance_to_next_tile(int operand) const;
+  std::int64_t distance_ahead(int operand, int size) const;
   void expect_next_tile(const Step& step, const std::byte* current);
   std::span<const CopyAxis> box(int operand, bool by_element, bool to_memory);
   const std::byte* whole_tile(const Step& step, int argument, std::int64_t count);
@@ -65,6 +68,7 @@ class alignas(kLine) TileMachine {
   void expand(const Step& step);
   void reduce(const Step& step, std::int64_t count);
   void store(const Step& step, bool by_element, std::int64_t count);
+  void loop(const FusedLoop& loop, bool by_element, std::int64_t count);
   void store_pairs(const Step& step, std::int64_t count);
 
   const Launch* launch_ = nullptr;
@@ -75,6 +79,7 @@ class alignas(kLine) TileMachine {
   Source real_parts_;  // That wait for the store of their imaginary ones.
   std::byte* pairs_ = nullptr;
   std::array<CopyAxis, max_rank> box_{};
+  std::vector<jit::Cursor> cursors_;
   Prefetcher prefetcher_;
   std::vector<StreamWriter> writers_;  // For each operand, if any streams.
 
@@ -83,6 +88,7 @@ class alignas(kLine) TileMachine {
   std::int64_t shape_stamp_ = 0;  // Changes whenever `extents_` does.
   std::int64_t rows_ = 1;
   std::int64_t length_ = 1;
+  std::int64_t joined_ = 1;  // The pieces that the tile stands for.
 };
 
 }  // namespace plait::cpu

@@ -26,6 +26,15 @@ constexpr std::int64_t kTransposedRunBytes = 512;
 /// A program of several passes keeps rows up to this size in L2 rather than compute them again.
 constexpr std::int64_t kResidentBytes = 64 * kKiB;
 
+/// Where nothing is kept in tiles, they only spread the cost of a call, and share out the work.
+constexpr std::int64_t kGrownElements = 32 * kKiB;
+
+/// Rows that wait in a tile between passes overlap each other's latency, and still fit in L1.
+constexpr std::int64_t kGrownKeptElements = 4 * kKiB;
+
+/// A reduction over all pairs takes so many terms at once, for a block of rows.
+constexpr std::int64_t kTermsOfPairs = 64;
+
 /// Rows up to this length are cheaper to transpose than to reduce one by one.
 constexpr std::int64_t kShortRow = 32;
 
@@ -134,6 +143,16 @@ void tile_elementwise(const kernel::Program& program, int width, Tiling& tiling)
   }
 }
 
+/// Whether every row reads the same terms, so that rows side by side share each load.
+bool reduces_pairs(const kernel::Program& program) {
+  const int last = program.outer_rank - 1;
+  const auto is_shared = [&](const kernel::Operand& operand) {
+    return operand.strides[last] == 0 || level_of(program, operand) != kernel::Level::element;
+  };
+  return program.extents[last] >= kBlock && std::ranges::all_of(program.operands, is_shared) &&
+         kernel::count_passes(program) == 1;
+}
+
 void tile_reduction(const kernel::Program& program, int width, Tiling& tiling) {
   const auto fill_rows = [&](std::int64_t budget) {
     tiling.rows = fill(program.extents, 0, program.outer_rank, budget, tiling.tile);
@@ -147,7 +166,11 @@ void tile_reduction(const kernel::Program& program, int width, Tiling& tiling) {
   const bool along_rows = kernel::runs_along_rows(program);
   tiling.vertical = program.rows() > 1 && (!along_rows || length <= kShortRow);
 
-  if (!tiling.vertical) {
+  if (length > kShortRow && reduces_pairs(program)) {
+    tiling.vertical = true;
+    fill_length(kTermsOfPairs);
+    fill_rows(kBlock);
+  } else if (!tiling.vertical) {
     fill_length(length <= resident ? length : budget);
     fill_rows(tiling.length == length ? budget / length : 1);
   } else if (along_rows || length * 2 * kBlock <= resident) {
@@ -158,6 +181,13 @@ void tile_reduction(const kernel::Program& program, int width, Tiling& tiling) {
     const std::int64_t slab = program.extents[program.outer_rank - 1];
     fill_rows(slab >= budget / 8 ? std::min(slab, budget) : budget);
     fill_length(budget / tiling.rows);
+  }
+}
+
+void count_tiles(const kernel::Program& program, Tiling& tiling) {
+  for (int axis = 0; axis < program.rank(); ++axis) {
+    tiling.counts.push_back(ceil_div(program.extents[axis], tiling.tile[axis]));
+    (axis < program.outer_rank ? tiling.row_tiles : tiling.pieces) *= tiling.counts[axis];
   }
 }
 
@@ -217,11 +247,25 @@ Tiling choose_tiling(const kernel::Program& program) {
   } else {
     tile_reduction(program, width, tiling);
   }
-  for (int axis = 0; axis < program.rank(); ++axis) {
-    tiling.counts.push_back(ceil_div(program.extents[axis], tiling.tile[axis]));
-    (axis < program.outer_rank ? tiling.row_tiles : tiling.pieces) *= tiling.counts[axis];
-  }
+  count_tiles(program, tiling);
   return tiling;
+}
+
+bool try_to_grow(Tiling& tiling, const kernel::Program& program, bool keeps_tiles,
+                 std::int64_t least_tiles) {
+  const std::int64_t elements = keeps_tiles ? kGrownKeptElements : kGrownElements;
+  const std::int64_t most_rows = std::min(elements / tiling.length, program.rows() / least_tiles);
+  if (most_rows < 2 * tiling.rows || tiling.vertical || !tiling.is_resident()) return false;
+  const int last = program.outer_rank;
+  Shape tile = Shape::filled(program.rank(), 1);
+  std::copy(tiling.tile.begin() + last, tiling.tile.end(), tile.begin() + last);
+  // The runs of a loop step along one axis.
+  const int first = std::max(last - (last == program.rank() ? 2 : 1), 0);
+  const std::int64_t rows = fill(program.extents, first, last, most_rows, tile);
+  if (rows <= tiling.rows) return false;
+  tiling = {.tile = std::move(tile), .rows = rows, .length = tiling.length};
+  count_tiles(program, tiling);
+  return true;
 }
 
 }  // namespace plait::cpu

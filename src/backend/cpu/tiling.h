@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "backend/cpu/simd/simd.h"
 #include "kernel/program.h"
 
 namespace plait::cpu {
@@ -18,6 +19,8 @@ struct Tiling {
   std::int64_t pieces = 1;     // and to cover the length of a row.
 
   bool is_resident() const { return pieces == 1; }
+  /// Whether it is vertical, with too few rows to fill the vectors.
+  bool is_narrow() const { return vertical && rows < kBlock; }
 };
 
 /// Whether an elementwise program gathers long runs along its last axis, each by one index. It is
@@ -29,5 +32,10 @@ bool gathers_runs(const kernel::Program& program);
 bool repeats_in_short_runs(const kernel::Program& program);
 
 Tiling choose_tiling(const kernel::Program& program);
+
+/// Gives a tile more rows, for machine code, but leaves `least_tiles` of them. No reduction's order
+/// changes, nor how loops reach the operands. False if it stays as it is.
+bool try_to_grow(Tiling& tiling, const kernel::Program& program, bool keeps_tiles,
+                 std::int64_t least_tiles);
 
 }  // namespace plait::cpu

@@ -38,7 +38,7 @@ class Depthwise {
  public:
   /// `entries` has the rest of the batch, and n.
   Depthwise(const Contraction& product, const AxisGroup& entries, const AxisGroup& channels,
-            FormulaCache& cache)
+            CodeCache& cache)
       : sizes_{entries.size(), product.m.size(), channels.size(), product.k.size()},
         dtype_(sum_type(product.dtype)),
         loop_(find_channel_loop(product.dtype)),
@@ -118,7 +118,7 @@ bool has_channels_along(const Contraction& product, int axis) {
 
 }  // namespace
 
-bool try_depthwise(const Contraction& given, FormulaCache& cache) {
+bool try_depthwise(const Contraction& given, CodeCache& cache) {
   const std::int64_t m = given.m.size();
   const std::int64_t n = given.n.size();
   const bool has_bounds = !given.fused[0].bounds.empty() || !given.fused[1].bounds.empty();

@@ -88,7 +88,7 @@ std::int64_t axpy_height(const GemmSizes& sizes) {
 class FewRows {
  public:
   FewRows(const Contraction& product, bool runs_along_k, std::optional<QuantisedWeights> quantised,
-          FormulaCache& cache)
+          CodeCache& cache)
       : sizes_{product.batch.size(), product.m.size(), product.n.size(), product.k.size()},
         dtype_(sum_type(product.dtype)),
         size_(itemsize(dtype_)),
@@ -335,7 +335,7 @@ class FewRows {
 
 }  // namespace
 
-bool try_few_rows(const Contraction& given, FormulaCache& cache) {
+bool try_few_rows(const Contraction& given, CodeCache& cache) {
   const std::int64_t m = std::min(given.m.size(), given.n.size());
   const std::int64_t n = std::max(given.m.size(), given.n.size());
   const std::int64_t k = given.k.size();

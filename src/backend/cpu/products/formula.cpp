@@ -30,8 +30,8 @@ constexpr std::int64_t kRegisterPadding = 3 * kLine;
 /// The registers of one call.
 class Formula::Machine {
  public:
-  Machine(const Formula& formula, Dense own) : formula_(formula), own_(own) {
-    const TileCode& code = *formula.code_;
+  Machine(const Formula& formula, const TileCode& code, Dense own)
+      : formula_(formula), code_(code), own_(own) {
     const std::int64_t pitch = kTile * code.widest + kRegisterPadding;
     const std::int64_t header = round_up(code.registers * sizeof(Register), kLine);
     thread_local Scratch scratch;
@@ -51,6 +51,7 @@ class Formula::Machine {
         case Kind::index: index(step); break;
         case Kind::load: load(step); break;
         case Kind::map: map(step); break;
+        case Kind::loop: loop(code_.loops[step.slot]); break;
         default: store(step);
       }
     }
@@ -135,6 +136,23 @@ class Formula::Machine {
     run_map(step, registers_, count_, [&] { return in_place(step.slot, step.itemsize); });
   }
 
+  void loop(const FusedLoop& loop) {
+    thread_local std::vector<jit::Cursor> cursors;
+    cursors.clear();
+    for (const Binding& binding : loop.bindings) {
+      const auto& [kind, index, size] = binding;
+      if (kind != Binding::Kind::operand) {
+        cursors.push_back(bind_register(registers_[index], binding, tile_.columns.count, count_));
+      } else if (index == 0) {
+        cursors.push_back({own_.data + own_offset_ * size, own_.row_step * size});
+      } else {
+        const Dense place = formula_.operands_[index].in_place(tile_);
+        cursors.push_back({place.data, place.row_step * size});
+      }
+    }
+    loop.function(cursors.data(), tile_.rows.count, tile_.columns.count, false, 0);
+  }
+
   void store(const Step& step) {
     const Source& source = registers_[step.in[0]].value;
     if (source.data == in_place(step.slot, step.itemsize)) return;
@@ -150,6 +168,7 @@ class Formula::Machine {
   }
 
   const Formula& formula_;
+  const TileCode& code_;
   Dense own_;
   Register* registers_;
   Block tile_;
@@ -157,21 +176,54 @@ class Formula::Machine {
   std::int64_t own_offset_ = 0;
 };
 
-Formula::Formula(kernel::Program program, std::vector<Matrices> operands, FormulaCache& cache)
+Formula::Formula(kernel::Program program, std::vector<Matrices> operands, std::int64_t elements,
+                 CodeCache& cache)
     : operands_(std::move(operands)) {
   // To the compiler it is a loop along which every operand varies.
   program.extents = {kTile};
   program.outer_rank = 1;
   for (kernel::Operand& operand : program.operands) operand.strides = {1};
-  thread_local kernel::Key key;
-  key.clear();
-  key.add_structure(program);
-  code_ = cache.find(
-      key, [&] { return std::make_shared<const TileCode>(compile(program, true, false)); }, [] {});
+  CodeCache::Entry& entry = cache.find(program, true, false);
+  interpreted_ = entry.interpreted();
+  if (entry.is_warm()) {
+    Addressing ways = addressing(program);
+    assembled_[0] = cache.assembled(entry, program, ways);
+    ways.operands[0] = {};
+    assembled_[1] = cache.assembled(entry, program, ways);
+  }
+  if (!assembled_[0] || !assembled_[1]) entry.add_work(static_cast<double>(elements) * cost());
   scalars_ = std::move(program.scalars);
 }
 
+Addressing Formula::addressing(const kernel::Program& program) const {
+  // An epilogue's results may take the place of its other operands.
+  Addressing ways{.operands = {{.direct = true, .along = true, .across = true}},
+                  .is_in_place = true};
+  for (std::size_t i = 1; i < operands_.size(); ++i) {
+    Reach& reach = ways.operands.emplace_back();
+    if (program.operands[i].memory == nullptr || !operands_[i].is_strided()) continue;
+    const Dense place = operands_[i].in_place({});
+    const bool is_stored = std::ranges::count(program.stores, i, &kernel::Store::operand) > 0;
+    if (place.column_step == 1 || (place.column_step == 0 && !is_stored))
+      reach = {.direct = true, .along = place.column_step == 1, .across = place.row_step != 0};
+  }
+  return ways;
+}
+
+const TileCode& Formula::code_for(const Block& block, Dense own) const {
+  const CodeCache::Code& assembled = assembled_[own.column_step == 1 ? 0 : 1];
+  return assembled && block.columns.count >= kLeastLoopRun ? *assembled : *interpreted_;
+}
+
 void Formula::run(const Block& block, Dense own) const {
+  const TileCode& code = code_for(block, own);
+  Machine machine(*this, code, own);
+  machine.run(code.uniform, {}, 0);
+  if (!code.holds_tiles && block.rows.count > 0) {
+    machine.run(code.row_sections[0], block, 0);
+    return;
+  }
+
   const std::int64_t widest = own.column_step == 1 ? kTile : kTile / kTransposedRows;
   const std::int64_t columns = block.columns.count;
   const std::int64_t width =
@@ -181,11 +233,9 @@ void Formula::run(const Block& block, Dense own) const {
   if (const std::int64_t unit = kBlock / std::gcd(width, kBlock); height > unit)
     height -= height % unit;
 
-  Machine machine(*this, own);
-  machine.run(code_->uniform, {}, 0);
   for (std::int64_t column = 0; column < columns; column += width) {
     for (std::int64_t row = 0; row < block.rows.count; row += height) {
-      machine.run(code_->row_sections[0],
+      machine.run(code.row_sections[0],
                   {block.entry, block.rows.part(row, height), block.columns.part(column, width)},
                   row * own.row_step + column * own.column_step);
     }

@@ -76,7 +76,7 @@ struct Stage {
 
 class Gemm {
  public:
-  Gemm(const Contraction& product, const Microkernel& kernel, bool is_complex, FormulaCache& cache)
+  Gemm(const Contraction& product, const Microkernel& kernel, bool is_complex, CodeCache& cache)
       : kernel_(kernel),
         sizes_{product.batch.size(), product.m.size(), product.n.size(), product.k.size()},
         a_(product, kernel, cache),
@@ -431,7 +431,7 @@ Contraction with_real_parts(Contraction product) {
 
 }  // namespace
 
-bool try_gemm(const Contraction& product, const Microkernel& kernel, FormulaCache& cache) {
+bool try_gemm(const Contraction& product, const Microkernel& kernel, CodeCache& cache) {
   const bool has_parts = is_complex(product.dtype);
   Contraction ordered = kernel::arranged_for_tiles(product);
   order_for_windows(ordered);

@@ -8,6 +8,6 @@ namespace plait::cpu {
 
 /// A blocked matrix product in the manner of BLIS, with any strides and anything fused. False if
 /// the microkernel flushes subnormal numbers and may have met one, so that the result may be wrong.
-bool try_gemm(const kernel::Contraction& product, const Microkernel& kernel, FormulaCache& cache);
+bool try_gemm(const kernel::Contraction& product, const Microkernel& kernel, CodeCache& cache);
 
 }  // namespace plait::cpu

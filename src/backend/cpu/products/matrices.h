@@ -48,6 +48,8 @@ struct Groups {
   const kernel::AxisGroup& stack;
   const kernel::AxisGroup& rows;
   const kernel::AxisGroup& columns;
+
+  std::int64_t size() const { return stack.size() * rows.size() * columns.size(); }
 };
 
 /// A number for each element of a stack: the sum of its positions in three layouts.

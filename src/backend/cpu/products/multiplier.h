@@ -20,7 +20,7 @@ class Multiplier {
                   kernel::Workspace workspace);
 
   Interpreter& interpreter_;
-  FormulaCache formulas_;
+  CodeCache formulas_;
 };
 
 }  // namespace plait::cpu

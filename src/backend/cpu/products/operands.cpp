@@ -98,8 +98,7 @@ std::optional<DType> narrow_integers(const Contraction& product, int tensor) {
   return only_widens ? std::optional(source) : std::nullopt;
 }
 
-Reader::Reader(const Contraction& product, int tensor, Groups groups, DType dtype,
-               FormulaCache& cache)
+Reader::Reader(const Contraction& product, int tensor, Groups groups, DType dtype, CodeCache& cache)
     : runs_down_(least_step(groups.rows, tensor) < least_step(groups.columns, tensor)) {
   const Program& prologue = product.fused[tensor].formula;
   const Groups natural = runs_down_ ? Groups{groups.stack, groups.columns, groups.rows} : groups;
@@ -110,7 +109,8 @@ Reader::Reader(const Contraction& product, int tensor, Groups groups, DType dtyp
     program.operands[0].dtype = dtype;
     Value& value = program.stores[0].value;
     if (!is_half(dtype)) value = cast(program, cast(program, value, product.dtype), dtype);
-    formula_.emplace(std::move(program), formula_operands(prologue, tensor, natural), cache);
+    formula_.emplace(std::move(program), formula_operands(prologue, tensor, natural), groups.size(),
+                     cache);
     return;
   }
   const DType stored = has_formula ? *narrow : product.dtype;
@@ -122,7 +122,7 @@ Reader::Reader(const Contraction& product, int tensor, Groups groups, DType dtyp
     plain_ = source(groups);
   } else {
     formula_.emplace(conversion(dtype, stored, true), std::vector{Matrices(), source(natural)},
-                     cache);
+                     groups.size(), cache);
   }
 }
 
@@ -149,15 +149,16 @@ void Reader::list_lines(const Block& block, Lines& lines) const {
            : plain_.list_lines(block, lines);
 }
 
-Writer::Writer(const Contraction& product, Groups groups, DType dtype, FormulaCache& cache) {
+Writer::Writer(const Contraction& product, Groups groups, DType dtype, CodeCache& cache) {
   if (const Program& epilogue = product.fused[2].formula; !epilogue.code.empty()) {
-    formula_.emplace(after_rounding(epilogue, dtype), formula_operands(epilogue, 2, groups), cache);
+    formula_.emplace(after_rounding(epilogue, dtype), formula_operands(epilogue, 2, groups),
+                     groups.size(), cache);
     return;
   }
   plain_ = Matrices(product, 2, groups, product.result_dtype());
   if (!has_same_bits(dtype, plain_.dtype()))
     formula_.emplace(conversion(dtype, plain_.dtype(), false), std::vector{Matrices(), plain_},
-                     cache);
+                     groups.size(), cache);
 }
 
 void Writer::write(const Block& block, Dense sums) const {

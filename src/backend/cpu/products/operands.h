@@ -24,7 +24,7 @@ std::optional<DType> narrow_integers(const kernel::Contraction& product, int ten
 class Reader {
  public:
   Reader(const kernel::Contraction& product, int tensor, Groups groups, DType dtype,
-         FormulaCache& cache);
+         CodeCache& cache);
 
   void read(const Block& block, Dense to) const;
   /// The block with a column step of one: where it lies if it can be, or else read into `spare`.
@@ -47,7 +47,7 @@ class Reader {
 /// Takes blocks of finished sums, of `dtype`, and stores `c` or the results of its epilogue.
 class Writer {
  public:
-  Writer(const kernel::Contraction& product, Groups groups, DType dtype, FormulaCache& cache);
+  Writer(const kernel::Contraction& product, Groups groups, DType dtype, CodeCache& cache);
 
   void write(const Block& block, Dense sums) const;
   void list_lines(const Block& block, Lines& lines) const;

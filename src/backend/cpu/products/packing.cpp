@@ -32,7 +32,7 @@ void turn_odd_rows(std::byte* panels, std::int64_t bytes, std::int64_t width) {
 }  // namespace
 
 RowPacker::RowPacker(const kernel::Contraction& product, const Microkernel& kernel,
-                     FormulaCache& cache)
+                     CodeCache& cache)
     : kernel_(kernel),
       reader_(product, 0, {product.batch, product.m, product.k}, kernel.a, cache) {}
 
@@ -51,7 +51,7 @@ std::uint16_t RowPacker::pack(const Block& block, std::byte* to) const {
 }
 
 PanelPacker::PanelPacker(const kernel::Contraction& product, const Microkernel& kernel,
-                         bool is_complex, FormulaCache& cache)
+                         bool is_complex, CodeCache& cache)
     : kernel_(kernel),
       is_complex_(is_complex),
       runs_along_k_(least_step(product.k, 1) < least_step(product.n, 1)),

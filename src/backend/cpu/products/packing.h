@@ -27,7 +27,7 @@ inline std::int64_t words_for(const Microkernel& kernel, std::int64_t depth) {
 /// Packs blocks of A, which are m by k.
 class RowPacker {
  public:
-  RowPacker(const kernel::Contraction& product, const Microkernel& kernel, FormulaCache& cache);
+  RowPacker(const kernel::Contraction& product, const Microkernel& kernel, CodeCache& cache);
 
   /// For a microkernel that flushes, gives the least magnitude in the block.
   std::uint16_t pack(const Block& block, std::byte* to) const;
@@ -44,7 +44,7 @@ class PanelPacker {
   /// With `is_complex`, k and n end in an axis of real and imaginary parts, along the first of
   /// which B does not vary. Each x + iy is packed as the block [[x, y], [-y, x]].
   PanelPacker(const kernel::Contraction& product, const Microkernel& kernel, bool is_complex,
-              FormulaCache& cache);
+              CodeCache& cache);
 
   std::int64_t bytes(std::int64_t depth, std::int64_t columns) const {
     return words_for(kernel_, depth) * round_up(columns, kernel_.columns) * kernel_.word_bytes;

@@ -30,7 +30,7 @@ AxisGroup axes_of(const AxisGroup& group, int first, int last, AxisGroup before 
 /// Takes a prologue apart as (integers + offsets) * scales.
 class Matcher {
  public:
-  Matcher(const Contraction& product, FormulaCache& cache)
+  Matcher(const Contraction& product, CodeCache& cache)
       : product_(product), prologue_(product.fused[kTensor].formula), cache_(cache) {}
 
   std::optional<QuantisedWeights> match() {
@@ -166,7 +166,8 @@ class Matcher {
     for (int number = 1; number < std::ssize(operands); ++number) {
       if (!is_bytes(number)) operands[number] = operand(number, {product_.batch, product_.n, runs});
     }
-    return {std::move(code), std::move(operands), cache_};
+    return {std::move(code), std::move(operands), Groups{product_.batch, product_.n, runs}.size(),
+            cache_};
   }
 
   /// What the integers are for each byte, in each half.
@@ -184,7 +185,7 @@ class Matcher {
                            {{kByteValues}, {is_probed ? 1 : 0}}}};
     }
     std::array<std::array<float, kByteValues>, 2> table;
-    Formula(code_for(integers), std::move(operands), cache_)
+    Formula(code_for(integers), std::move(operands), 2 * kByteValues, cache_)
         .run({0, {0, halves_.size()}, {0, kByteValues}},
              {reinterpret_cast<std::byte*>(table.data()), kByteValues});
     return table;
@@ -219,7 +220,7 @@ class Matcher {
 
   const Contraction& product_;
   const Program& prologue_;
-  FormulaCache& cache_;
+  CodeCache& cache_;
   int bytes_ = 0;     // Its number among the operands.
   AxisGroup halves_;  // The axis of k that picks a nibble, if there is one,
   AxisGroup along_;   // and the others.
@@ -231,7 +232,7 @@ class Matcher {
 
 }  // namespace
 
-std::optional<QuantisedWeights> QuantisedWeights::find(Contraction& product, FormulaCache& cache) {
+std::optional<QuantisedWeights> QuantisedWeights::find(Contraction& product, CodeCache& cache) {
   if (product.dtype != float32 || !product.fused[kTensor].has_formula()) return std::nullopt;
   Matcher matcher(product, cache);
   std::optional<QuantisedWeights> found = matcher.match();

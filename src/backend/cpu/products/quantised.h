@@ -14,7 +14,7 @@ namespace plait::cpu {
 /// run on every byte, so any way to write it will do.
 struct QuantisedWeights {
   /// If it finds them, it orders k as they need: the nibbles' axis, and then as the bytes lie.
-  static std::optional<QuantisedWeights> find(kernel::Contraction& product, FormulaCache& cache);
+  static std::optional<QuantisedWeights> find(kernel::Contraction& product, CodeCache& cache);
 
   Quantised::Fields fields;
   Quantised format;  // Of a whole row, without its scales and offsets.

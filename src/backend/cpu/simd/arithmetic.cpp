@@ -7,6 +7,7 @@
 
 #include "backend/cpu/simd/functors.h"
 #include "backend/cpu/simd/loops-inl.h"
+#include "backend/cpu/simd/ordered-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {
@@ -41,9 +42,30 @@ void map_choice(std::byte* out, const Source& a, const Source& b, const Source& 
                                     Cursor<Bits>(no));
 }
 
-template <Op inner, Op outer, bool reversed, class T>
-HWY_INLINE T pair(T a, T b, T c) {
-  return reversed ? apply<outer>(c, apply<inner>(a, b)) : apply<outer>(apply<inner>(a, b), c);
+constexpr Op kNoOp = Op::scalar;
+
+/// `inner(a, b)`, and then any `outer` of that and `c`.
+template <class T, Op inner, Op outer = kNoOp, bool reversed = false>
+void map_in_order(std::byte* out, const Source& a, const Source& b, const Source& c,
+                  std::int64_t blocks) {
+  const hwy::HWY_NAMESPACE::CappedTag<T, kBlock> tag;
+  Cursor<T> first(a);
+  Cursor<T> second(b);
+  Cursor<T> third(outer == kNoOp ? a : c);
+  for (auto* to = reinterpret_cast<T*>(out); blocks > 0; --blocks, to += kBlock) {
+    const T* x = first.next();
+    const T* y = second.next();
+    [[maybe_unused]] const T* z = third.next();
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < kBlock; i += MaxLanes(tag)) {
+      auto value = in_order<inner>(LoadU(tag, x + i), LoadU(tag, y + i));
+      if constexpr (outer != kNoOp) {
+        value = reversed ? in_order<outer>(LoadU(tag, z + i), value)
+                         : in_order<outer>(value, LoadU(tag, z + i));
+      }
+      StoreU(value, tag, to + i);
+    }
+  }
 }
 
 /// Most instruction sets shift by one count for all lanes faster than by a count for each.
@@ -95,6 +117,8 @@ Map map_of() {
     return map_shift<op, T>;
   } else if constexpr (op == Op::remainder && std::floating_point<T> && HWY_NATIVE_FMA != 0) {
     return map_float_remainder<T>;
+  } else if constexpr ((op == Op::add || op == Op::multiply) && std::floating_point<T>) {
+    return map_in_order<T, op>;
   } else if constexpr (kernel::info(op).arity == 1) {
     return map_unary<unary<op, T>, T>;
   } else {
@@ -134,16 +158,19 @@ Map find_for(Op op) {
   }
 }
 
-template <class T, Op inner>
-Map pair_with(Op outer, bool reversed) {
+template <class T, Op inner, bool reversed>
+Map pair_with(Op outer) {
   switch (outer) {
-    case Op::add: return map_ternary<pair<inner, Op::add, false, T>, T, T>;
-    case Op::multiply: return map_ternary<pair<inner, Op::multiply, false, T>, T, T>;
-    case Op::subtract:
-      return reversed ? map_ternary<pair<inner, Op::subtract, true, T>, T, T>
-                      : map_ternary<pair<inner, Op::subtract, false, T>, T, T>;
+    case Op::add: return map_in_order<T, inner, Op::add, reversed>;
+    case Op::subtract: return map_in_order<T, inner, Op::subtract, reversed>;
+    case Op::multiply: return map_in_order<T, inner, Op::multiply, reversed>;
     default: return nullptr;
   }
+}
+
+template <class T, Op inner>
+Map pair_with(Op outer, bool reversed) {
+  return reversed ? pair_with<T, inner, true>(outer) : pair_with<T, inner, false>(outer);
 }
 
 template <class T>

@@ -12,6 +12,7 @@
 #include "backend/cpu/simd/simd.h"
 
 #include "backend/cpu/simd/functors.h"
+#include "backend/cpu/simd/ordered-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {
@@ -27,7 +28,10 @@ struct Elements {
 
   static Elements of(const Piece& piece) { return {reinterpret_cast<const T*>(piece.first)}; }
   HWY_INLINE Elements operator+(std::int64_t count) const { return {values + count}; }
-  HWY_INLINE auto load() const { return LoadU(hn::CappedTag<T, kBlock>(), values); }
+  template <class D>
+  HWY_INLINE auto load(D tag) const {
+    return LoadU(tag, values);
+  }
 };
 
 /// or the products of those of two.
@@ -40,7 +44,10 @@ struct Products {
     return {Elements<T>::of(piece), {reinterpret_cast<const T*>(piece.second)}};
   }
   HWY_INLINE Products operator+(std::int64_t count) const { return {a + count, b + count}; }
-  HWY_INLINE auto load() const { return Mul(a.load(), b.load()); }
+  template <class D>
+  HWY_INLINE auto load(D tag) const {
+    return in_order<Op::multiply>(a.load(tag), b.load(tag));
+  }
 };
 
 /// Reduces with the binary op `op`, a block of independent accumulators at a time.
@@ -54,23 +61,24 @@ class Fold {
       if constexpr (kSeeksNan) nans = Or(nans, IsNaN(x));
       return x;
     };
-    const auto neutral = Set(Tag(), identity());
-    Block sums;
-    sums.fill(neutral);
+    constexpr int kSums = lanes_of_fold(sizeof(T)) / kLanes;
+    std::array<hn::Vec<Tag>, kSums> sums;
+    sums.fill(Set(Tag(), identity()));
+    const auto take = [&](int vectors) {
+      for (int i = 0; i < vectors; ++i)
+        sums[i] = plain(sums[i], note((in + i * kLanes).load(Tag())));
+      in = in + vectors * kLanes;
+    };
 #pragma GCC unroll 2
-    for (; length >= kBlock; length -= kBlock, in = in + kBlock) {
-      for (int i = 0; i < kVectors; ++i) sums[i] = plain(sums[i], note((in + i * kLanes).load()));
-    }
-    for (int half = kVectors / 2; half > 0; half /= 2) {
+    for (std::int64_t turns = length / (kSums * kLanes); turns > 0; --turns) take(kSums);
+    for (int half = kSums / 2; half > 0; half /= 2) {
       for (int i = 0; i < half; ++i) sums[i] = plain(sums[i], sums[i + half]);
+      if ((length & (half * kLanes)) != 0) take(half);
     }
-    auto sum = sums[0];
-    for (; length > 0; length -= kLanes, in = in + kLanes) {
-      const auto inside = FirstN(Tag(), std::min(length, kLanes));
-      sum = plain(sum, note(IfThenElse(inside, in.load(), neutral)));
-    }
-    return kSeeksNan && !AllFalse(Tag(), nans) ? std::numeric_limits<T>::quiet_NaN()
-                                               : across(Tag(), sum);
+    const T result = across(Tag(), sums[0], in, length);
+    return kSeeksNan && (is_nan(result) || !AllFalse(Tag(), nans))
+               ? std::numeric_limits<T>::quiet_NaN()
+               : result;
   }
 
   static void fold(Partial into, const Piece& piece, bool fresh) {
@@ -79,12 +87,12 @@ class Fold {
     if (!piece.vertical) {
       for (std::int64_t r = 0; r < piece.rows; ++r) {
         const T result = row(in + r * piece.length, piece.length);
-        out[r] = fresh ? result : apply<op>(out[r], result);
+        if (fresh || !is_nan(out[r])) out[r] = fresh ? result : apply<op>(out[r], result);
       }
       return;
     }
-    // Too few rows to fill the vectors: first take a block of steps at a time, as if it were one.
-    const std::int64_t groups = piece.rows < kBlock ? piece.length / kBlock : 0;
+    // To fill the vectors, first take a block of steps at a time, as if it were one.
+    const std::int64_t groups = piece.is_narrow ? piece.length / kBlock : 0;
     if (groups > 1) {
       std::array<T, std::size_t{kBlock} * kBlock> wide;
       columns(wide.data(), in, piece.rows * kBlock, groups, true);
@@ -119,36 +127,40 @@ class Fold {
   /// Min and Max differ between targets on NaN.
   template <class V>
   static HWY_INLINE V plain(V a, V b) {
-    if constexpr (op == Op::add) {
-      return Add(a, b);
-    } else if constexpr (op == Op::multiply) {
-      return Mul(a, b);
+    if constexpr (op == Op::add || op == Op::multiply) {
+      return in_order<op>(a, b);
     } else {
       return op == Op::minimum ? Min(a, b) : Max(a, b);
     }
   }
 
   /// All bits set is a NaN too.
-  static HWY_INLINE hn::Vec<Tag> combine(hn::Vec<Tag> a, hn::Vec<Tag> b) {
-    if constexpr (kSeeksNan) return Or(plain(a, b), VecFromMask(Tag(), Or(IsNaN(a), IsNaN(b))));
+  template <class V>
+  static HWY_INLINE V combine(V a, V b) {
+    if constexpr (kSeeksNan)
+      return Or(plain(a, b), VecFromMask(hn::DFromV<V>(), Or(IsNaN(a), IsNaN(b))));
     return plain(a, b);
   }
 
+  /// Merges the lanes of `v`, and the terms that are left of a row of `length`.
   template <class D>
-  static HWY_INLINE T across(D /*tag*/, hn::Vec<D> v) {
+  static HWY_INLINE T across(D /*tag*/, hn::Vec<D> v, [[maybe_unused]] Terms in,
+                             [[maybe_unused]] std::int64_t length) {
     if constexpr (hn::MaxLanes(D()) == 1) {
       return GetLane(v);
     } else {
 #if HWY_TARGET != HWY_SCALAR
       const hn::Half<D> half;
-      return across(half, plain(LowerHalf(half, v), UpperHalf(half, v)));
+      const auto merged = combine(LowerHalf(half, v), UpperHalf(half, v));
+      const std::int64_t left = length & hn::MaxLanes(half);
+      return across(half, left == 0 ? merged : combine(merged, in.load(half)), in + left, length);
 #endif
     }
   }
 
   template <class In>
   static HWY_INLINE void add_block(Block& sums, In in) {
-    for (int i = 0; i < kVectors; ++i) sums[i] = combine(sums[i], (in + i * kLanes).load());
+    for (int i = 0; i < kVectors; ++i) sums[i] = combine(sums[i], (in + i * kLanes).load(Tag()));
   }
 
   template <class In>
@@ -156,11 +168,16 @@ class Fold {
     if (length == 0) return;
     for (std::int64_t column = 0; column < width; column += kBlock) {
       Block sums;
-      for (int i = 0; i < kVectors; ++i) sums[i] = (in + column + i * kLanes).load();
+      for (int i = 0; i < kVectors; ++i) {
+        sums[i] = (in + column + i * kLanes).load(Tag());
+        if constexpr (kSeeksNan) sums[i] = combine(sums[i], sums[i]);
+      }
       for (std::int64_t step = 1; step < length; ++step)
         add_block(sums, in + step * width + column);
-      if (!fresh) add_block(sums, Elements<T>{out + column});
-      for (int i = 0; i < kVectors; ++i) StoreU(sums[i], Tag(), out + column + i * kLanes);
+      for (int i = 0; i < kVectors; ++i) {
+        T* const at = out + column + i * kLanes;
+        StoreU(fresh ? sums[i] : combine(LoadU(Tag(), at), sums[i]), Tag(), at);
+      }
     }
   }
 };
@@ -173,7 +190,7 @@ class Position {
     auto* HWY_RESTRICT best = reinterpret_cast<T*>(into.first);
     auto* HWY_RESTRICT where = reinterpret_cast<std::int64_t*>(into.second);
     const auto* in = reinterpret_cast<const T*>(piece.first);
-    const auto [first, second, rows, length, start, vertical] = piece;
+    const auto [first, second, rows, length, start, vertical, is_narrow] = piece;
     if (!vertical) {
       for (std::int64_t r = 0; r < rows; ++r, in += length) {
         const T value = Fold<op, T>::row({in}, length);
@@ -245,7 +262,7 @@ struct ComplexProduct {
   }
 
   static void merge(Partial into, Partial later, std::int64_t rows, bool fresh) {
-    fold(into, {later.first, later.second, rows, 1, 0, true}, fresh);
+    fold(into, {later.first, later.second, rows, 1, 0, true, false}, fresh);
   }
 };
 

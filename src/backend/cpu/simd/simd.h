@@ -69,6 +69,11 @@ struct Partial {
   std::byte* second = nullptr;
 };
 
+/// A fold along a row keeps this many running results, and term `i` goes to number `i` modulo that.
+/// At the end they are merged in halves, and after each halving they take as many more terms, if so
+/// many are left. The order is thus the same at every vector width, interpreted or assembled.
+constexpr int lanes_of_fold(int itemsize) { return itemsize == 8 ? kBlock / 2 : kBlock; }
+
 /// A piece of some rows. A block past its end may be read.
 struct Piece {
   const std::byte* first;
@@ -77,6 +82,7 @@ struct Piece {
   std::int64_t length;
   std::int64_t start;  // The position of the piece in its rows.
   bool vertical;       // Whether element (row, i) is at `i * rows + row` or at `row * length + i`.
+  bool is_narrow;      // If vertical: whether all pieces have too few rows to fill the vectors.
 };
 
 /// With `fresh`, what `into` held before is ignored.
