@@ -1,6 +1,7 @@
 """Lets NumPy's own functions take tensors."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from . import _core
@@ -45,13 +46,17 @@ def call_on_copies(
     return result
 
 
-def call_ufunc(ufunc: Any, method: str, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    """Operators come here too: `array + tensor` gives a tensor, and `array += tensor` writes."""
-    own = getattr(
-        _core, _STANDARD_NAMES.get(ufunc.__name__, ufunc.__name__.replace("arc", "a")), None
-    )
-    if own is not None and method == "__call__" and not keywords:
-        return own(*inputs)
+@lru_cache
+def counterpart_of(ufunc: Any) -> Any:
+    """plait's own function, or None. It serves operators too: `array + tensor` gives a tensor."""
+    name = ufunc.__name__
+    return getattr(_core, _STANDARD_NAMES.get(name, name.replace("arc", "a")), None)
+
+
+def call_ufunc_on_copies(
+    ufunc: Any, method: str, inputs: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
+    """`array += tensor` comes here, and writes."""
     # `at` writes even to an array that is read-only.
     if method == "at" and isinstance(inputs[0], Tensor):
         return NotImplemented

@@ -8,6 +8,7 @@
 #include <plait/detail/alias.h>
 #include <plait/plait.h>
 
+#include <algorithm>
 #include <initializer_list>
 #include <optional>
 #include <span>
@@ -22,6 +23,7 @@ namespace nb = nanobind;
 namespace plait::python {
 
 using detail::Alias;
+using detail::Number;
 using namespace nb::literals;
 
 inline PyTypeObject* tensor_type = nullptr;
@@ -32,6 +34,15 @@ inline Alias* alias_in(nb::handle object) {
   if (!nb::inst_ready(object)) throw nb::type_error("Tensor: make one with asarray");
   await_writer();
   return nb::inst_ptr<Alias>(object);
+}
+
+/// A new `plait.Tensor` of what `make` gives, which is built in place.
+template <class Make>
+PyObject* new_tensor(const Make& make) {
+  nb::object object = nb::inst_alloc(nb::handle(tensor_type));
+  new (nb::inst_ptr<Alias>(object)) Alias(make());
+  nb::inst_mark_ready(object);
+  return object.release().ptr();
 }
 
 /// Has shared memory read in place, rather than copied, until the end of a call.
@@ -173,6 +184,14 @@ inline std::pair<Tensor, Tensor> tensors_of(TensorLike a, TensorLike b, Use use 
   return {both.tensor(a.object, use), both.tensor(b.object, use)};
 }
 
+/// `blocking`, unless the work is one operation on `operands` and those are small.
+template <class Work>
+auto blocking_on(std::initializer_list<const Tensor*> operands, const Work& work,
+                 Watch watch = Watch::yes) {
+  const auto is_brief = [](const Tensor* x) { return detail::is_small_and_ready(*x); };
+  return std::ranges::all_of(operands, is_brief) ? work() : blocking(work, watch);
+}
+
 /// The position of a string among `choices`, as an enumerator. Raises ValueError for any other.
 int position_among(std::string_view given, std::initializer_list<std::string_view> choices);
 template <class Enum>
@@ -225,14 +244,27 @@ struct type_caster<plait::python::Like<T, name>> {
   }
 };
 
+/// A result is moved straight into a new object, with no search for its type.
+template <>
+struct type_caster<plait::detail::Alias> : type_caster_base<plait::detail::Alias> {
+  static handle from_cpp(plait::detail::Alias value, rv_policy /*policy*/,
+                         cleanup_list* /*cleanup*/) noexcept {
+    try {
+      return plait::python::new_tensor([&] { return std::move(value); });
+    } catch (python_error& error) {
+      error.restore();
+      return {};
+    }
+  }
+};
+
 template <>
 struct type_caster<plait::Tensor> {
   static constexpr auto Name = const_name<plait::detail::Alias>();
 
-  static handle from_cpp(plait::Tensor value, rv_policy /*policy*/,
-                         cleanup_list* cleanup) noexcept {
+  static handle from_cpp(plait::Tensor value, rv_policy policy, cleanup_list* cleanup) noexcept {
     using plait::detail::Alias;
-    return make_caster<Alias>::from_cpp(Alias(std::move(value)), rv_policy::move, cleanup);
+    return make_caster<Alias>::from_cpp(Alias(std::move(value)), policy, cleanup);
   }
 };
 

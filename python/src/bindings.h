@@ -24,6 +24,9 @@ void bind_einsum(nb::module_& m, TensorClass& tensor);
 void bind_sorting(nb::module_& m, TensorClass& tensor);
 void bind_autograd(nb::module_& m, TensorClass& tensor);
 
+/// Once the class has all its methods.
+void install_slots();
+
 // Each of these has a module of its own.
 void bind_linalg(nb::module_& m);
 void bind_fft(nb::module_& m);

@@ -70,7 +70,9 @@ void mirror_histories() {
   const nb::object everything = nb::module_::import_("gc").attr("get_objects")();
   for (const nb::handle object : everything) {
     if (Py_TYPE(object.ptr()) != tensor_type || !nb::inst_ready(object)) continue;
-    const Tensor& base = nb::inst_ptr<Alias>(object)->base();
+    const Alias& alias = *nb::inst_ptr<Alias>(object);
+    if (alias.held_number()) continue;
+    const Tensor& base = alias.base();
     if (base.is_leaf()) continue;
     owners.push_back(object.ptr());
     results.push_back(base);

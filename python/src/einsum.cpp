@@ -86,7 +86,10 @@ void bind_plan(nb::module_& m) {
 void bind_products(nb::module_& m, TensorClass& tensor) {
   const auto paired = [](Tensor (*product)(Tensor, Tensor)) {
     return [product](TensorLike x1, TensorLike x2) {
-      return blocking([&, both = tensors_of(x1, x2)] { return product(both.first, both.second); });
+      const auto both = tensors_of(x1, x2);
+      const auto multiply = [&] { return product(both.first, both.second); };
+      return product == dot ? blocking_on({&both.first, &both.second}, multiply)
+                            : blocking(multiply);
     };
   };
   def_with_method(

@@ -1,10 +1,9 @@
 // Elementwise functions, activations and operators.
 #include "bindings.h"
+#include "shortcuts.h"
 
 namespace plait::python {
 namespace {
-
-using BinaryFunction = Tensor (*)(Operand, Operand);
 
 struct Unary {
   const char* name;
@@ -130,8 +129,9 @@ Tensor multiply_matrices(Operand a, Operand b) {
 
 /// A product starts at once, where the others are only recorded.
 Tensor multiply_blocking(Operand a, Operand b) {
-  return blocking([&] { return multiply_matrices(a, b); },
-                  a.is_scalar() ? Watch::no : watch_for(a.tensor().device()));
+  const auto multiply = [&] { return multiply_matrices(a, b); };
+  if (a.is_scalar() || b.is_scalar()) return multiply();
+  return blocking_on({&a.tensor(), &b.tensor()}, multiply, watch_for(a.tensor().device()));
 }
 
 /// An operand of a type that plait does not know is left to its own methods.
@@ -214,8 +214,10 @@ void bind_activations(nb::module_& m) {
 
 void bind_elementwise(nb::module_& m, TensorClass& tensor) {
   for (const Unary& row : kUnary) {
-    const auto call = [function = row.function, is_exact = is_predicate(row.name)](TensorLike x) {
-      return function(is_exact ? compared_tensor(x.object) : *x);
+    const auto call = [unary = UnaryOperation(row.name, row.function),
+                       is_exact = is_predicate(row.name)](TensorLike x) -> TensorObject {
+      if (PyObject* const result = try_apply(unary, x.object.ptr())) return nb::steal(result);
+      return nb::cast(unary.function(is_exact ? compared_tensor(x.object) : *x));
     };
     m.def(row.name, call, row.doc);
     if (row.method != nullptr) tensor.def(row.method, call, row.doc);
@@ -223,8 +225,11 @@ void bind_elementwise(nb::module_& m, TensorClass& tensor) {
   const auto def_function = [&](const Binary& row, Use use) {
     m.def(
         row.name,
-        [function = row.function, use](TensorLike a, TensorLike b) {
-          return apply(function, a.object, b.object, use);
+        [binary = BinaryOperation(row.name, row.function), use](TensorLike a,
+                                                                TensorLike b) -> TensorObject {
+          if (PyObject* const result = try_apply(binary, a.object.ptr(), b.object.ptr()))
+            return nb::steal(result);
+          return nb::cast(apply(binary.function, a.object, b.object, use));
         },
         nb::sig((std::string("def ") + row.name +
                  "(x1: plait._types.TensorLike, x2: plait._types.TensorLike, /) -> Tensor")

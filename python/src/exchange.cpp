@@ -249,6 +249,29 @@ Lent borrow_dlpack(nb::handle object, std::optional<Device> device, std::optiona
   return open_capsule(share("stream"_a = stream));
 }
 
+namespace {
+
+/// Operators come here too, as in `numpy.float64(2) * x`, so the way to plait's own is short.
+nb::object call_ufunc(TensorLike /*self*/, nb::handle ufunc, std::string_view method,
+                      const nb::args& inputs, const nb::kwargs& keywords) {
+  // The import may let another thread in, which must not wait for a static with the GIL in hand.
+  static nb::handle counterpart_of;
+  const auto from_python = [](const char* name) {
+    return nb::getattr(nb::module_::import_("plait._numpy"), name);
+  };
+  if (!counterpart_of.is_valid()) counterpart_of = from_python("counterpart_of").release();
+  if (method == "__call__" && keywords.empty()) {
+    if (const nb::object own = counterpart_of(ufunc); !own.is_none()) {
+      PyObject* const result = PyObject_Call(own.ptr(), inputs.ptr(), nullptr);
+      if (result == nullptr) nb::raise_python_error();
+      return nb::steal(result);
+    }
+  }
+  return from_python("call_ufunc_on_copies")(ufunc, method, inputs, keywords);
+}
+
+}  // namespace
+
 void bind_exchange(nb::module_& m, TensorClass& tensor) {
   bind_loans(m);
   tensor
@@ -265,12 +288,7 @@ void bind_exchange(nb::module_& m, TensorClass& tensor) {
              return nb::module_::import_("plait._numpy")
                  .attr("call_on_copies")(function, arguments, keywords);
            })
-      .def("__array_ufunc__",
-           [](TensorLike /*self*/, nb::handle ufunc, nb::handle method, const nb::args& inputs,
-              const nb::kwargs& keywords) {
-             return nb::module_::import_("plait._numpy")
-                 .attr("call_ufunc")(ufunc, method, inputs, keywords);
-           })
+      .def("__array_ufunc__", call_ufunc)
       .def("__reduce__", pickled, nb::sig("def __reduce__(self) -> tuple[typing.Any, ...]"))
       .def("__copy__", [](TensorLike self) { return like(self, detail::compacted(*self)); })
       .def("__deepcopy__", [](Alias& self, nb::handle /*memo*/) {

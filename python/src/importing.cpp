@@ -2,6 +2,7 @@
 #include "importing.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <memory>
 
@@ -178,6 +179,30 @@ DType dtype_of_array(nb::handle object) {
   if (const Alias* alias = alias_in(object)) return alias->dtype();
   const auto buffer = Buffer::of(object);
   return buffer ? buffer->dtype() : tensor_of(object, "cpu").dtype();
+}
+
+std::optional<Number> numpy_number(PyObject* object) {
+  constexpr std::string_view kPrefix = "numpy.";
+  // Each type is known by its name, so that NumPy need not be there.
+  static std::array<PyTypeObject*, all_dtypes.size()> types{};
+  PyTypeObject* const type = Py_TYPE(object);
+  auto* known = std::ranges::find(types, type);
+  if (known == types.end()) {
+    const std::string_view name = type->tp_name;
+    if (!name.starts_with(kPrefix) || name == "numpy.ndarray" ||
+        PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) != 0)
+      return std::nullopt;
+    const auto* dtype = std::ranges::find(all_dtypes, name.substr(kPrefix.size()),
+                                          [](DType each) { return to_string(each); });
+    if (dtype == all_dtypes.end() || !Number::holds(*dtype)) return std::nullopt;
+    *(known = &types[dtype - all_dtypes.begin()]) = type;
+  }
+  Number number{0, all_dtypes[known - types.begin()]};
+  Py_buffer view;
+  if (PyObject_GetBuffer(object, &view, PyBUF_SIMPLE) != 0) nb::raise_python_error();
+  std::memcpy(&number.bits, view.buf, itemsize(number.dtype));
+  PyBuffer_Release(&view);
+  return number;
 }
 
 bool is_tensor_like(nb::handle object) {

@@ -27,4 +27,7 @@ Lent borrow_dlpack(nb::handle object, std::optional<Device> device = {},
 /// Through the buffer protocol or DLPack. Raises ValueError if only a copy would do.
 Lent borrow_object(nb::handle object);
 
+/// The value of one of NumPy's scalars, if it is one that a Number holds.
+std::optional<Number> numpy_number(PyObject* object);
+
 }  // namespace plait::python

@@ -74,9 +74,7 @@ void set_item(Alias& self, Key key, TensorLike value) {
   const std::vector<Index> indices = indices_of(key.object, self.device());
   // `x[1:] += y` ends by assigning the view, which has been written to, to its own place.
   const Alias* source = alias_in(value.object);
-  if (source != nullptr && source->is_view_of(self) && !has_tensors(indices) &&
-      self[indices].is_same_view(*source))
-    return;
+  if (source != nullptr && !has_tensors(indices) && source->is_part_of(self, indices)) return;
 
   const Operand operand = is_weak_number(value.object)
                               ? Operand(scalar_of(value.object, !is_integer(self.dtype())))
@@ -96,8 +94,11 @@ void bind_indexing(nb::module_& m, TensorClass& tensor) {
            [](TensorLike self) {
              // Ending on an IndexError would cost more than a short loop does.
              const nb::object rows = nb::handle(&PyRange_Type)(nb::len(self.object));
+             static PyMethodDef subscript{"__getitem__", PyObject_GetItem, METH_O, nullptr};
+             const nb::object row_at = nb::steal(PyCFunction_New(&subscript, self.object.ptr()));
+             if (!row_at.is_valid()) nb::raise_python_error();
              return nb::steal<nb::typed<nb::iterator, Alias>>(
-                 nb::handle(&PyMap_Type)(self.object.attr("__getitem__"), rows).release());
+                 nb::handle(&PyMap_Type)(row_at, rows).release());
            })
       .def("__contains__", [](TensorLike self, TensorLike value) {
         auto [a, b] = operands_of(self.object, value.object, Use::compared);

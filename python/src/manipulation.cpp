@@ -36,7 +36,10 @@ Alias read_only(Alias alias) {
 Alias reshaped(TensorLike x, ShapeLike extents, std::optional<bool> must_copy) {
   const Shape shape = *extents;
   if (must_copy == true) return array_of(detail::compacted(reshape(*x, shape)));
-  Alias result = view_by(x, reshape, shape);
+  const nb::object owner = tensor_object(x);
+  Alias& source = *alias_in(owner);
+  std::optional<Alias> view = source.reshaped(shape);
+  Alias result = view ? std::move(*view) : Alias(reshape(source.value(), shape));
   if (must_copy == false && !result.is_view() && result.value().size() > 0) {
     throw ValueError("reshape: strides cannot express shape " + to_string(shape) +
                      ", so it needs a copy");
@@ -47,9 +50,7 @@ Alias reshaped(TensorLike x, ShapeLike extents, std::optional<bool> must_copy) {
 /// NumPy's methods take `(2, 3)` or `2, 3`.
 ShapeLike spread(const nb::args& extents) { return {extents.size() == 1 ? extents[0] : extents}; }
 
-Alias reversed_axes(TensorLike x) {
-  return view_of(x, [](Tensor source) { return std::move(source).T(); });
-}
+Alias reversed_axes(TensorLike x) { return alias_in(tensor_object(x))->transposed(); }
 
 Alias real_part(TensorLike x) {
   const nb::object owner = tensor_object(x);
@@ -90,6 +91,13 @@ std::vector<Padding> paddings_of(nb::handle widths) {
   std::vector<Padding> paddings;
   for (std::size_t i = 0; i < ends.size(); i += 2) paddings.push_back({ends[i], ends[i + 1]});
   return paddings;
+}
+
+Tensor joined(Tensor (*join)(Tensors, int), Tensors parts, int axis) {
+  constexpr std::size_t kFewParts = 8;
+  if (parts.size() <= kFewParts && std::ranges::all_of(parts, detail::is_small_and_ready))
+    return join(std::move(parts), axis);
+  return blocking([&] { return join(parts, axis); });
 }
 
 void bind_views(nb::module_& m, TensorClass& tensor) {
@@ -208,15 +216,14 @@ void bind_copies(nb::module_& m, TensorClass& tensor) {
       "concat",
       [](TensorsLike arrays, std::optional<int> axis) {
         std::vector<Tensor> parts = *arrays;
-        for (Tensor& part : parts) part = axis ? part : reshape(part, {-1});
-        return blocking([&] { return concat(parts, axis.value_or(0)); });
+        for (Tensor& part : parts) {
+          if (!axis) part = reshape(std::move(part), {-1});
+        }
+        return joined(concat, std::move(parts), axis.value_or(0));
       },
       "arrays"_a, "axis"_a.none() = 0, "Joins tensors along an axis; with None, flattened.");
   m.def(
-      "stack",
-      [](TensorsLike arrays, int axis) {
-        return blocking([&, parts = *arrays] { return stack(parts, axis); });
-      },
+      "stack", [](TensorsLike arrays, int axis) { return joined(stack, *arrays, axis); },
       "arrays"_a, "axis"_a = 0, "Joins tensors of one shape along a new axis.");
   def_with_method(
       m, tensor, "repeat",

@@ -120,6 +120,7 @@ NB_MODULE(_core, m) {
         bind_manipulation, bind_reductions, bind_einsum, bind_sorting, bind_autograd}) {
     bind(m, tensor);
   }
+  install_slots();
   nb::module_ linalg = inner_module("plait._linalg");
   bind_linalg(linalg);
   nb::module_ fft = inner_module("plait._fft");

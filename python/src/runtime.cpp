@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "shortcuts.h"
 
 namespace plait::python {
 namespace {
@@ -32,6 +33,12 @@ std::vector<Tensor> values_of(const nb::args& tensors) {
     values.push_back(tensor_of(x));
   }
   return values;
+}
+
+/// Whether there is one tensor, which takes a moment at most to compute.
+bool try_evaluate(const nb::args& tensors) {
+  const Alias* alias = tensors.size() == 1 ? unshared_alias(tensors[0].ptr()) : nullptr;
+  return alias != nullptr && (alias->held_number() || detail::try_evaluate(alias->value()));
 }
 
 void bind_devices(nb::module_& m) {
@@ -155,11 +162,15 @@ void bind_runtime(nb::module_& m) {
   bind_stats(m);
 
   m.def(
-      "eval", [](const nb::args& tensors) { blocking([all = values_of(tensors)] { eval(all); }); },
+      "eval",
+      [](const nb::args& tensors) {
+        if (!try_evaluate(tensors)) blocking([all = values_of(tensors)] { eval(all); });
+      },
       "Starts computing these tensors together, so that what they share is computed once.");
   m.def(
       "synchronize",
       [](const nb::args& tensors) {
+        if (try_evaluate(tensors)) return;
         blocking([all = values_of(tensors)] { all.empty() ? synchronize() : synchronize(all); });
       },
       "Computes these tensors and waits for them; with none, waits for all work that has been "

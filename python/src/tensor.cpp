@@ -2,6 +2,7 @@
 #include <nanobind/stl/complex.h>
 
 #include "bindings.h"
+#include "shortcuts.h"
 
 namespace plait::python {
 namespace {
@@ -37,6 +38,7 @@ nb::object as_python_numbers(DType dtype, const Read& read) {
 }
 
 nb::object item(TensorLike self) {
+  if (PyObject* const number = try_item(self.object.ptr())) return nb::steal(number);
   const Tensor x = *self;
   return as_python_numbers(
       x.dtype(), [&]<class T>() { return nb::cast(blocking([&] { return x.item<T>(); })); });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 namespace plait {
 namespace {
@@ -42,11 +43,10 @@ bool disjoint(Span a, Span b) { return a.high < b.low || b.high < a.low; }
 
 Layout row_major(const Shape& shape) {
   Layout layout{shape, shape};
+  std::int64_t* const strides = layout.strides.begin();
   std::int64_t stride = 1;
-  for (int axis = shape.size() - 1; axis >= 0; --axis) {
-    layout.strides[axis] = stride;
-    stride *= std::max<std::int64_t>(shape[axis], 1);
-  }
+  for (int axis = shape.size() - 1; axis >= 0; --axis)
+    stride *= std::max<std::int64_t>(std::exchange(strides[axis], stride), 1);
   return layout;
 }
 
@@ -67,10 +67,11 @@ Span span_of(const Layout& layout) {
 }
 
 bool is_row_major(const Layout& layout) {
+  const std::int64_t* const extents = layout.shape.begin();
+  const std::int64_t* const strides = layout.strides.begin();
   std::int64_t stride = 1;
-  for (int axis = layout.rank() - 1; axis >= 0; --axis) {
-    if (layout.shape[axis] > 1 && layout.strides[axis] != stride) return false;
-    stride *= layout.shape[axis];
+  for (int axis = layout.rank() - 1; axis >= 0; stride *= extents[axis--]) {
+    if (strides[axis] != stride && extents[axis] > 1) return false;
   }
   return true;
 }

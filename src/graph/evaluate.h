@@ -1,5 +1,6 @@
 // Turns pending nodes into stored ones: captures what is behind them, finds a plan for that, and
-// runs it. Whatever is in the graph's queue goes first. The device's lock must be held.
+// runs it. A small formula on the host needs no plan (graph/direct_evaluator.h). Whatever is in the
+// graph's queue goes first. The device's lock must be held.
 #pragma once
 
 #include <span>

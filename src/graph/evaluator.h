@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/capture.h"
+#include "graph/direct_evaluator.h"
 #include "graph/replayer.h"
 #include "graph/runner.h"
 #include "planner/plan_cache.h"
@@ -9,12 +10,13 @@ namespace plait::graph {
 
 /// What a graph keeps between evaluations.
 struct Evaluator {
-  explicit Evaluator(Graph& graph) : runner(graph), replayer(graph) {}
+  explicit Evaluator(Graph& graph) : runner(graph), replayer(graph), direct(graph) {}
 
   Capture capture;
   planner::PlanCache plans;
   Runner runner;
   Replayer replayer;
+  DirectEvaluator direct;
 };
 
 }  // namespace plait::graph

@@ -8,6 +8,7 @@
 #include "graph/queueing.h"
 #include "graph/record.h"
 #include "graph/sharing.h"
+#include "graph/small_product.h"
 #include "plait/settings.h"
 
 namespace plait::graph {
@@ -84,6 +85,17 @@ double operations_of(const Node& call, const planner::Contract& product) {
   return operations;
 }
 
+/// Which kernel a product takes depends on what has been stored, and so may not count.
+void set_fingerprint(Node& product, std::array<std::uint64_t, 2> operands,
+                     const ContractionForm& form) {
+  if (!FingerprintScope::is_open()) return;
+  product.fingerprint = operands[0];
+  mix_fingerprint(product, operands[1]);
+  mix_fingerprint(product, static_cast<std::uint64_t>(product.dtype));
+  mix_fingerprint(product, std::as_bytes(form.axes));
+  mix_fingerprint(product, std::as_bytes(form.slides));
+}
+
 }  // namespace
 
 Ref contract(Ref a, Ref b, const ContractionForm& form, const Shape& shape) {
@@ -95,17 +107,23 @@ Ref contract(Ref a, Ref b, const ContractionForm& form, const Shape& shape) {
     for (const Ref& operand : operands) inherit(*zeros, *operand);
     return zeros;
   }
-  planner::Contract product = call_for(form, operands[0]->dtype);
   const std::optional<int> side = side_with_pairs(*operands[0], *operands[1], form);
   const bool is_lazy = !side && makes_pairs(*operands[0], *operands[1], form);
+  const std::array fingerprints{operands[0]->fingerprint, operands[1]->fingerprint};
+  if (!side && !is_lazy) {
+    if (Ref result = try_small_product(*operands[0], *operands[1], form, shape);
+        result.get() != nullptr) {
+      set_fingerprint(*result, fingerprints, form);
+      return result;
+    }
+  }
+  planner::Contract product = call_for(form, operands[0]->dtype);
   for (Ref& operand : operands) {
     // The planner leaves out a sliding operand's copy if what it copies turns out to lie well.
     if (form.slides.empty() ? is_lazy && is_in_shared_memory(operand)
                             : operand->is_pending() || !planner::suits_sliding(operand->layout))
       operand = copy(std::move(operand));
   }
-  const std::uint64_t first_fingerprint = operands[0]->fingerprint;
-  const std::uint64_t second_fingerprint = operands[1]->fingerprint;
   if (side == 1) {
     std::swap(operands[0], operands[1]);
     std::swap(product.in_a, product.in_b);
@@ -113,12 +131,7 @@ Ref contract(Ref a, Ref b, const ContractionForm& form, const Shape& shape) {
   Ref result =
       record_call(side ? planner::Call(planner::Attend{product, false, form.zero_wins}) : product,
                   dtype, shape, {operands[0].get(), operands[1].get()});
-  // Which kernel it takes depends on what has been stored, and so may not count.
-  if (FingerprintScope::is_open()) result->fingerprint = first_fingerprint;
-  mix_fingerprint(*result, second_fingerprint);
-  mix_fingerprint(*result, static_cast<std::uint64_t>(dtype));
-  mix_fingerprint(*result, std::as_bytes(form.axes));
-  mix_fingerprint(*result, std::as_bytes(form.slides));
+  set_fingerprint(*result, fingerprints, form);
   operands = {};
   if (is_lazy) {
     result->source = Source::pairs;

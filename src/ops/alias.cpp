@@ -1,5 +1,5 @@
-// A window is found by applying the ordinary view function to a tensor of positions, so no view is
-// written twice.
+// A window is found by applying the ordinary view function to a tensor of positions, or to a layout
+// of them, so no view is written twice.
 #include "plait/detail/alias.h"
 
 #include <algorithm>
@@ -8,10 +8,13 @@
 
 #include "base/fail.h"
 #include "base/interrupt.h"
+#include "graph/direct_access.h"
+#include "graph/direct_evaluator.h"
 #include "graph/graph.h"
 #include "graph/sharing.h"
 #include "graph/transfer.h"
 #include "ops/subscript.h"
+#include "ops/views.h"
 #include "plait/autograd.h"
 #include "plait/manipulation.h"
 #include "tensor/access.h"
@@ -35,9 +38,21 @@ Layout layout_of(const Tensor& window) {
   return node.kind == Kind::view ? node.layout : row_major(node.shape());
 }
 
-bool has_kind(std::span<const Index> indices, Index::Kind kind) {
-  return std::ranges::count(indices, kind, &Index::kind) > 0;
+Device host() {
+  static const Device device = "cpu";
+  return device;
 }
+
+Tensor tensor_of(Number number) {
+  return wrap(graph::element_constant(graph::Graph::of(host()), number.dtype, number.bits));
+}
+
+bool is_small(const Shape& shape, const Tensor& base) {
+  return graph::DirectEvaluator::takes(base.dtype(), shape) &&
+         node_of(base)->graph->context().properties().is_host;
+}
+
+const Immortal<Shape> no_axes;
 
 thread_local int open_reads = 0;
 thread_local std::vector<graph::Ref> memory_being_read;
@@ -98,7 +113,19 @@ Alias Alias::sharing(Loan loan, bool is_writable) {
 
 bool Alias::is_base_shared() const { return graph::is_shared(node_of(*base_)); }
 
-const Shape& Alias::shape() const { return window_ == nullptr ? base().shape() : window_->shape; }
+void Alias::make_tensor() const {
+  own_ = tensor_of(*number_);
+  number_.reset();
+}
+
+const Shape& Alias::shape() const {
+  if (window_ != nullptr) return window_->shape;
+  return number_ ? *no_axes : node_of(base_ == nullptr ? own_ : *base_)->shape();
+}
+
+Device Alias::device() const { return number_ ? host() : base().device(); }
+
+Layout Alias::window() const { return window_ == nullptr ? row_major(shape()) : *window_; }
 
 Tensor Alias::value_with_history() const {
   const auto scope = tape::recording(true);
@@ -111,62 +138,147 @@ std::optional<Alias> Alias::grad() const {
 }
 
 Tensor Alias::seen() const {
+  if (number_) return tensor_of(*number_);
   if (is_shared()) {
     const auto scope = tape::recording(tape::mode().records && !is_detached_);
-    const Layout window = window_ == nullptr ? row_major(shape()) : *window_;
     std::optional<ReadInPlace> copy_at_once;
     if (open_reads == 0) copy_at_once.emplace();
-    Tensor part = read_shared(*base_, window);
+    Tensor part = read_shared(*base_, window());
     // A leaf must stay the leaf.
     if (window_ != nullptr || !tape::mode().records) return part;
     return tape::with_history(std::move(part), tape::history_of(*base_));
   }
   const bool is_recorded = requires_grad() && tape::mode().records;
+  if (window_ != nullptr && !is_recorded) {
+    if (graph::Ref part = graph::try_view(node_of(*base_), *window_); part.get() != nullptr)
+      return wrap(std::move(part));
+  }
   if (window_ != nullptr) *base_ = contiguous(*base_);
   Tensor whole = is_recorded ? base() : detach(base());
   return window_ == nullptr ? whole : primitive::view_at(std::move(whole), *window_);
 }
 
 Tensor Alias::positions() const {
-  Tensor all = primitive::iota(device(), base().shape());
+  Tensor all = primitive::iota(device(), window_ == nullptr ? shape() : base().shape());
   if (window_ == nullptr) return all;
   return primitive::view(std::move(all), [&](const Layout& /*whole*/) { return *window_; });
 }
 
-std::optional<Alias> Alias::view(const std::function<Tensor(Tensor)>& rearrange) {
-  // One of NumPy's scalars has no memory that a view could share.
-  if (is_scalar()) return Alias(std::make_shared<Tensor>(value())).view(rearrange);
+Alias Alias::with_window(Layout&& window) {
   Alias result;
   result.refusal_ = refusal_;
-  const Tensor picked = rearrange(positions());
-  if (picked.size() == 0) {
-    result.own_ = primitive::unwritten(device(), dtype(), picked.shape());
+  if (element_count(window.shape) == 0) {
+    result.own_ = primitive::unwritten(device(), dtype(), window.shape);
     if (requires_grad()) result.own_ = tape::constant_of({&base(), 1}, result.own_);
     return result;
   }
-  if (!is_window(picked)) return std::nullopt;
-  result.window_ = std::make_shared<Layout>(layout_of(picked));
-  result.base_ = base_cell();
+  result.window_ = std::make_shared<Layout>(std::move(window));
+  // One of NumPy's scalars has no memory that a view could share.
+  result.base_ = is_scalar() ? std::make_shared<Tensor>(value()) : base_cell();
   result.is_of_parameter_ = is_of_parameter_;
   result.is_detached_ = is_detached_ || !tape::mode().records;
   return result;
+}
+
+std::optional<Alias> Alias::view(const std::function<Tensor(Tensor)>& rearrange) {
+  const Tensor picked = rearrange(positions());
+  if (picked.size() > 0 && !is_window(picked)) return std::nullopt;
+  return with_window(layout_of(picked));
+}
+
+Alias Alias::transposed() {
+  Layout layout = window();
+  std::ranges::reverse(layout.shape);
+  std::ranges::reverse(layout.strides);
+  return with_window(std::move(layout));
+}
+
+std::optional<Alias> Alias::reshaped(const Shape& shape) {
+  const Shape resolved = resolve_shape(this->shape(), shape);
+  if (window_ == nullptr) return with_window(row_major(resolved));
+  std::optional<Layout> layout = plait::reshaped(*window_, resolved);
+  return layout ? std::optional(with_window(std::move(*layout))) : std::nullopt;
 }
 
 Alias Alias::operator[](std::span<const Index> indices) {
   const auto is_integer = [](const Index& index) { return index.kind() == Index::Kind::integer; };
   const bool is_element =
       std::ssize(indices) == shape().size() && std::ranges::all_of(indices, is_integer);
-  if (is_element || has_kind(indices, Index::Kind::tensor)) {
+  if (is_element || !is_plain(indices)) {
     const ReadInPlace in_place;
     return Alias(compacted(subscript(value(), indices)));
   }
-  std::optional<Alias> part = view([&](Tensor x) { return subscript(std::move(x), indices); });
-  if (!part) internal_error("a plain subscript was no view");
-  return std::move(*part);
+  if (window_ != nullptr) return with_window(subscripted("index", *window_, indices));
+  return with_window(subscripted("index", row_major(shape()), indices));
+}
+
+/// Row-major, in the base. Negative if there is no such element.
+inline std::int64_t Alias::position_of(std::span<const std::int64_t> positions) const {
+  const Shape& extents = shape();
+  if (std::ssize(positions) != extents.size()) return -1;
+  std::int64_t position = 0;
+  for (int axis = 0; axis < extents.size(); ++axis) {
+    const std::int64_t extent = extents[axis];
+    const std::int64_t own = positions[axis] + (positions[axis] < 0 ? extent : 0);
+    if (own < 0 || own >= extent) return -1;
+    position =
+        window_ == nullptr ? position * extent + own : position + own * window_->strides[axis];
+  }
+  return window_ == nullptr ? position : position + window_->offset;
+}
+
+inline std::optional<Number> Alias::try_read(std::int64_t position, bool may_evaluate) const {
+  const Tensor& source = base();
+  const graph::Ref& node = node_of(source);
+  if (!Number::holds(node->dtype) || (source.requires_grad() && tape::mode().records))
+    return std::nullopt;
+  graph::Bits bits = 0;
+  if (!graph::try_read_element(node, position, may_evaluate, bits)) return std::nullopt;
+  return Number{bits, node->dtype};
+}
+
+std::optional<Number> Alias::try_read(std::span<const std::int64_t> positions) const {
+  const std::int64_t position = position_of(positions);
+  return position < 0 ? std::nullopt : try_read(position, true);
+}
+
+std::optional<Number> Alias::try_number(bool may_evaluate) const {
+  if (number_ || !shape().empty()) return number_;
+  return try_read(window_ == nullptr ? 0 : window_->offset, may_evaluate);
+}
+
+bool Alias::try_write(std::span<const std::int64_t> positions, Number value) {
+  const std::int64_t position = position_of(positions);
+  if (position < 0 || !is_writable() || base().requires_grad()) return false;
+  const graph::Ref& node = node_of(base());
+  const std::optional<Number> element = stored_as(node->dtype, value);
+  return element && graph::try_write_element(node, position, element->bits);
+}
+
+bool Alias::try_write(std::span<const Index> indices, Operand value) {
+  if (!is_writable() || base().requires_grad()) return false;
+  return plait::try_write(base_ == nullptr ? own_ : *base_, window_.get(), indices, value);
+}
+
+bool Alias::try_update(Tensor (*function)(Operand, Operand), Operand other) {
+  if (!is_writable() || base().requires_grad() || is_shared() || !is_small(shape(), base()))
+    return false;
+  if (!other.is_scalar() && other.tensor().requires_grad()) return false;
+  Tensor result = assignable("update", function(value(), std::move(other)), shape(), dtype());
+  Tensor& target = base_ == nullptr ? own_ : *base_;
+  if (window_ != nullptr) return graph::try_write(node_of(target), *window_, node_of(result));
+  target = std::move(result);
+  return true;
+}
+
+Tensor Alias::try_take(const Tensor& indices) const {
+  return is_shared() || !is_small(indices.shape(), indices) ? Tensor()
+                                                            : plait::try_take(value(), indices);
 }
 
 const std::shared_ptr<Tensor>& Alias::base_cell() {
-  if (base_ == nullptr) base_ = std::make_shared<Tensor>(std::move(own_));
+  if (number_) make_tensor();
+  if (base_ == nullptr) base_ = std::make_shared<Tensor>(std::exchange(own_, {}));
   return base_;
 }
 
@@ -248,17 +360,21 @@ bool Alias::runs_backwards() const {
   return false;
 }
 
-bool Alias::is_same_view(const Alias& other) const {
-  return base_ == other.base_ && window_ != nullptr && other.window_ != nullptr &&
-         *window_ == *other.window_;
+bool Alias::is_part_of(const Alias& whole, std::span<const Index> indices) const {
+  return is_view() && base_ == whole.base_ &&
+         *window_ == subscripted("at", whole.window(), indices);
 }
 
 dlpack::Managed* Alias::share(std::optional<void*> stream) {
-  const Layout part = window_ == nullptr ? row_major(shape()) : *window_;
+  const Layout part = window();
   dlpack::Managed* managed = dlpack::share(*base_cell(), part, stream, dlpack::Terms::shared);
   is_array_ = true;
   if (!is_writable()) managed->flags |= dlpack::kReadOnly;
   return managed;
 }
+
+bool try_evaluate(const Tensor& x) { return graph::try_evaluate(node_of(x)); }
+
+bool is_small_and_ready(const Tensor& x) { return is_small(x.shape(), x) && try_evaluate(x); }
 
 }  // namespace plait::detail

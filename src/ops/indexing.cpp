@@ -7,6 +7,8 @@
 
 #include "base/fail.h"
 #include "graph/check.h"
+#include "graph/direct_access.h"
+#include "graph/sharing.h"
 #include "ops/binning.h"
 #include "ops/subscript.h"
 #include "plait/autograd.h"
@@ -84,11 +86,14 @@ AxisSet set_of(const Shape& axes) {
 }
 
 Tensor read(std::string_view name, Tensor x, std::span<const Index> indices) {
-  const Subscript subscript(name, x.shape(), indices);
-  if (subscript.pickers.empty()) {
+  if (is_plain(indices)) {
     return primitive::view(std::move(x),
-                           [&](const Layout& from) { return sliced_layout(from, subscript); });
+                           [&](const Layout& from) { return subscripted(name, from, indices); });
   }
+  if (indices.size() == 1) {
+    if (Tensor picked = try_take(x, indices[0].tensor()); picked.has_value()) return picked;
+  }
+  const Subscript subscript(name, x.shape(), indices);
   const int after = subscript.sliced.size() - subscript.position;
   Tensor picks =
       reshape(flat_indices(name, x, subscript), joined(subscript.picked, Shape::filled(after, 1)));
@@ -166,6 +171,7 @@ Tensor under_mask(Tensor x, const Tensor& mask, Operand number) {
 }
 
 void write(Tensor& target, std::span<const Index> indices, Operand value) {
+  if (try_write(target, nullptr, indices, value)) return;
   if (is_number_under_mask(target.shape(), indices, value)) {
     tape::assign(target, under_mask(target, indices[0].tensor(), std::move(value)));
     return;
@@ -224,19 +230,52 @@ Tensor gathered_along(Tensor x, int axis, Tensor picks) {
 
 void write_to_view(Tensor& target, const Layout& view, std::span<const Index> indices,
                    Operand value) {
+  if (try_write(target, &view, indices, value)) return;
   if (is_number_under_mask(view.shape, indices, value)) {
     Tensor values =
         under_mask(primitive::view_at(target, view), indices[0].tensor(), std::move(value));
     write_to_view(target, view, {}, std::move(values));
     return;
   }
-  const Subscript subscript("at", view.shape, indices);
-  Tensor values = fitted(target, std::move(value), subscript.shape());
-  if (subscript.pickers.empty()) {
-    primitive::write_at(target, sliced_layout(view, subscript), std::move(values));
-  } else {
-    scatter("at", target, view, subscript, std::move(values));
+  if (is_plain(indices)) {
+    const Layout place = subscripted("at", view, indices);
+    primitive::write_at(target, place, fitted(target, std::move(value), place.shape));
+    return;
   }
+  const Subscript subscript("at", view.shape, indices);
+  scatter("at", target, view, subscript, fitted(target, std::move(value), subscript.shape()));
+}
+
+bool try_write(Tensor& target, const Layout* view, std::span<const Index> indices, Operand& value) {
+  graph::Ref& node = TensorAccess::node(target);
+  graph::Graph& graph = *node->graph;
+  const bool has_tensor = !is_plain(indices);
+  if (!graph.context().properties().is_host || target.requires_grad() || target.size() == 0 ||
+      graph::is_shared(node) || (has_tensor && indices.size() > 1))
+    return false;
+  if (!value.is_scalar() &&
+      (value.tensor().requires_grad() || node_of(value.tensor())->graph != &graph))
+    return false;
+
+  std::optional<Layout> whole;
+  const Layout& within = view != nullptr ? *view : whole.emplace(row_major(target.shape()));
+  const Layout place = has_tensor ? within : subscripted("at", within, indices);
+  if (value.is_scalar() || value.tensor().dtype() != target.dtype())
+    value = as_tensor("at", std::move(value), target.dtype(), graph);
+  const graph::Ref& source = node_of(value.tensor());
+  if (has_tensor) return graph::try_put(node, place, node_of(indices[0].tensor()), source);
+  if (element_count(place.shape) == 0) return broadcasts_to(source->shape(), place.shape);
+  // A whole tensor takes the value as it is, pending or not.
+  if (view == nullptr && place == within && source->shape() == place.shape) {
+    node = source;
+    return true;
+  }
+  return broadcasts_to(source->shape(), place.shape) && graph::try_write(node, place, source);
+}
+
+Tensor try_take(const Tensor& x, const Tensor& indices) {
+  if (x.requires_grad()) return {};
+  return wrap(graph::try_take(node_of(x), node_of(indices)));
 }
 
 Tensor subscript(Tensor x, std::span<const Index> indices) {

@@ -11,7 +11,7 @@ namespace {
 
 using Kind = Index::Kind;
 
-Range resolve_slice(std::string_view name, const Slice& slice, std::int64_t extent) {
+inline Range resolve_slice(std::string_view name, const Slice& slice, std::int64_t extent) {
   if (slice.step == 0) fail<ValueError>("{}: a slice cannot have a step of zero", name);
   const std::int64_t step = std::clamp(slice.step, -kMaxElements, kMaxElements);
   const std::int64_t lowest = step > 0 ? 0 : -1;
@@ -21,11 +21,13 @@ Range resolve_slice(std::string_view name, const Slice& slice, std::int64_t exte
   };
   const std::int64_t start = resolve(slice.start, step > 0 ? lowest : highest);
   const std::int64_t stop = resolve(slice.stop, step > 0 ? highest : lowest);
-  return {start, std::max<std::int64_t>((stop - start + step - (step > 0 ? 1 : -1)) / step, 0),
-          step};
+  const std::int64_t count =
+      step == 1 ? stop - start : (stop - start + step - (step > 0 ? 1 : -1)) / step;
+  return {start, std::max<std::int64_t>(count, 0), step};
 }
 
-Range resolve_integer(std::string_view name, std::int64_t position, int axis, std::int64_t extent) {
+inline Range resolve_integer(std::string_view name, std::int64_t position, int axis,
+                             std::int64_t extent) {
   if (position < -extent || position >= extent) {
     fail<IndexError>("{}: index {} is out of range for axis {}, which has {} elements", name,
                      position, axis, extent);
@@ -55,6 +57,20 @@ std::int64_t axes_named_by(const Index& index) {
   return index.kind() == Kind::new_axis || index.kind() == Kind::rest ? 0 : 1;
 }
 
+/// How many axes a subscript leaves to its ellipsis, or else to the end.
+inline int unnamed_axes(std::string_view name, const Shape& shape, std::span<const Index> indices) {
+  std::int64_t named = 0;
+  int ellipses = 0;
+  for (const Index& index : indices) {
+    named += axes_named_by(index);
+    ellipses += index.kind() == Kind::rest ? 1 : 0;
+  }
+  if (ellipses > 1) fail<IndexError>("{}: a subscript may have only one ellipsis", name);
+  if (named > shape.size())
+    fail<IndexError>("{}: {} indices are too many for shape {}", name, named, shape);
+  return shape.size() - static_cast<int>(named);
+}
+
 /// Adds the pickers that an index tensor stands for, from `axis` on.
 void add_pickers(std::string_view name, const Index& index, const Shape& shape, int axis,
                  std::vector<Subscript::Picker>& pickers) {
@@ -76,15 +92,37 @@ void add_pickers(std::string_view name, const Index& index, const Shape& shape, 
 
 }  // namespace
 
+Layout subscripted(std::string_view name, const Layout& whole, std::span<const Index> indices) {
+  const int unnamed = unnamed_axes(name, whole.shape, indices);
+  Layout part;
+  part.offset = whole.offset;
+  int axis = 0;
+  const auto keep_axes = [&](int count) {
+    for (; count > 0; --count, ++axis) part.append(whole.shape[axis], whole.strides[axis]);
+  };
+  for (const Index& index : indices) {
+    if (index.kind() == Kind::rest) {
+      keep_axes(unnamed);
+    } else if (index.kind() == Kind::new_axis) {
+      part.append(1, 0);
+    } else {
+      const bool is_slice = index.kind() == Kind::slice;
+      const Range range = is_slice
+                              ? resolve_slice(name, index.slice(), whole.shape[axis])
+                              : resolve_integer(name, index.position(), axis, whole.shape[axis]);
+      const std::int64_t stride = whole.strides[axis++];
+      if (range.count > 0) part.offset += range.start * stride;
+      if (is_slice) part.append(range.count, range.count > 1 ? stride * range.step : stride);
+    }
+  }
+  keep_axes(whole.rank() - axis);
+  if (part.rank() > max_rank) check_shape(name, part.shape);
+  return part;
+}
+
 Subscript::Subscript(std::string_view name, const Shape& shape, std::span<const Index> indices)
     : window(whole_window(shape)) {
-  std::int64_t named = 0;
-  for (const Index& index : indices) named += axes_named_by(index);
-  if (std::ranges::count(indices, Kind::rest, &Index::kind) > 1)
-    fail<IndexError>("{}: a subscript may have only one ellipsis", name);
-  if (named > shape.size())
-    fail<IndexError>("{}: {} indices are too many for shape {}", name, named, shape);
-
+  const int unnamed = unnamed_axes(name, shape, indices);
   int axis = 0;
   const auto keep_axis = [&] {
     sliced.push_back(window[axis].count);
@@ -105,7 +143,7 @@ Subscript::Subscript(std::string_view name, const Shape& shape, std::span<const 
         sources.push_back(-1);
         break;
       case Kind::rest:
-        for (std::int64_t i = named; i < shape.size(); ++i) keep_axis();
+        for (int i = 0; i < unnamed; ++i) keep_axis();
         break;
       case Kind::tensor:
         position = are_apart(indices) ? 0 : sliced.size();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -8,6 +9,14 @@
 #include "plait/indexing.h"
 
 namespace plait {
+
+/// Whether a subscript has no tensor in it, and so gives a view.
+inline bool is_plain(std::span<const Index> indices) {
+  return std::ranges::find(indices, Index::Kind::tensor, &Index::kind) == indices.end();
+}
+
+/// The layout of that view. Throws IndexError, blamed on the operation `name`.
+Layout subscripted(std::string_view name, const Layout& whole, std::span<const Index> indices);
 
 /// A subscript resolved against a shape, by NumPy's rules.
 struct Subscript {
@@ -43,6 +52,13 @@ Tensor checked(std::string_view name, const Tensor& x, int axis, const Tensor& g
 /// `view[indices] = value`, for the view of `target` at these row-major positions.
 void write_to_view(Tensor& target, const Layout& view, std::span<const Index> indices,
                    Operand value);
+
+/// The same on the spot (graph/direct_access.h), or for the whole target if `view` is null. If it
+/// returns false it has at most cast `value`.
+bool try_write(Tensor& target, const Layout* view, std::span<const Index> indices, Operand& value);
+
+/// `x[indices]` on the spot, or a tensor with no value.
+Tensor try_take(const Tensor& x, const Tensor& indices);
 
 /// `take_along_axis` for indices that are known to be in range. They may lack leading axes.
 Tensor gathered_along(Tensor x, int axis, Tensor picks);

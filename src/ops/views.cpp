@@ -1,9 +1,12 @@
 // The rearrangements that only change a layout.
+#include "ops/views.h"
+
 #include <algorithm>
 #include <utility>
 
 #include "base/fail.h"
 #include "graph/copies.h"
+#include "graph/direct_access.h"
 #include "plait/detail/alias.h"
 #include "plait/indexing.h"
 #include "plait/manipulation.h"
@@ -19,8 +22,10 @@ Shape counting_up(int rank) {
   return axes;
 }
 
-/// `asked` with its -1, if it has one, worked out.
-Shape resolve_shape(const Tensor& x, const Shape& asked) {
+}  // namespace
+
+Shape resolve_shape(const Shape& from, const Shape& asked) {
+  const std::int64_t size = element_count(from);
   Shape shape = asked;
   auto* unknown = std::ranges::find(shape, -1);
   if (std::ranges::count(shape, -1) > 1)
@@ -28,19 +33,16 @@ Shape resolve_shape(const Tensor& x, const Shape& asked) {
   if (unknown != shape.end()) *unknown = 1;
   check_shape("reshape", shape);
   const std::int64_t known = element_count(shape);
-  if (unknown != shape.end() && known > 0) *unknown = x.size() / known;
-  if (element_count(shape) != x.size() || (unknown != shape.end() && known == 0)) {
-    fail<ShapeError>("reshape: cannot reshape {}, of {} elements, to {}", x.shape(), x.size(),
-                     asked);
+  if (unknown != shape.end() && known > 0) *unknown = size / known;
+  if (element_count(shape) != size || (unknown != shape.end() && known == 0)) {
+    fail<ShapeError>("reshape: cannot reshape {}, of {} elements, to {}", from, size, asked);
   }
   return shape;
 }
 
-}  // namespace
-
 Tensor reshape(Tensor x, const Shape& shape) {
   if (shape == x.shape()) return x;
-  const Shape resolved = resolve_shape(x, shape);
+  const Shape resolved = resolve_shape(x.shape(), shape);
   return primitive::view(std::move(x),
                          [&](const Layout& from) { return reshaped(from, resolved); });
 }
@@ -209,6 +211,12 @@ Tensor detail::compacted(Tensor x) {
   return x;
 }
 
-Tensor copy(Tensor x) { return detail::compacted(primitive::copy(std::move(x))); }
+Tensor copy(Tensor x) {
+  if (!x.requires_grad()) {
+    if (graph::Ref copied = graph::try_copy(node_of(x)); copied.get() != nullptr)
+      return wrap(std::move(copied));
+  }
+  return detail::compacted(primitive::copy(std::move(x)));
+}
 
 }  // namespace plait

@@ -12,10 +12,6 @@ thread_local Trace* current_trace = nullptr;
 
 }  // namespace
 
-Buffer::~Buffer() {
-  if (context_ != nullptr) context_->take_back(*this);
-}
-
 void Buffer::swap(Buffer& other) noexcept {
   std::swap(context_, other.context_);
   std::swap(memory_, other.memory_);

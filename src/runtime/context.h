@@ -15,6 +15,7 @@
 #include "plait/device.h"
 #include "runtime/counters.h"
 #include "runtime/memory_cache.h"
+#include "runtime/mutex.h"
 
 namespace plait::runtime {
 
@@ -24,12 +25,16 @@ class Context;
 class Buffer {
  public:
   Buffer() = default;
-  Buffer(Buffer&& other) noexcept { swap(other); }
+  Buffer(Buffer&& other) noexcept
+      : context_(std::exchange(other.context_, nullptr)),
+        memory_(std::exchange(other.memory_, nullptr)),
+        bytes_(std::exchange(other.bytes_, 0)),
+        release_(std::move(other.release_)) {}
   Buffer& operator=(Buffer&& other) noexcept {
     Buffer(std::move(other)).swap(*this);
     return *this;
   }
-  ~Buffer();
+  inline ~Buffer();
 
   kernel::Memory memory() const { return memory_; }
   std::int64_t bytes() const { return bytes_; }
@@ -106,13 +111,17 @@ class Context : Pinned {
   MemoryCache cache_;
   unsigned dtypes_ = 0;  // A bit for each, since every operation asks.
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::atomic<std::thread::id> owner_;
   int depth_ = 0;
   // Owners' callbacks wait here for the lock to be free, since they may take locks of their own.
   std::vector<std::function<void()>> repaid_;
   std::size_t loans_ = 0;
 };
+
+inline Buffer::~Buffer() {
+  if (context_ != nullptr) context_->take_back(*this);
+}
 
 using Lock = std::lock_guard<Context>;
 

@@ -20,14 +20,21 @@ constexpr std::int64_t kSizesPerDoubling = 8;
 
 std::int64_t MemoryCache::block_size(std::int64_t bytes) const {
   const auto floor = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes)));
-  return std::min(round_up(bytes, std::max(kSmallestBlock, floor / kSizesPerDoubling)),
-                  backend_.properties().max_allocation);
+  const std::int64_t step = std::max(kSmallestBlock, floor / kSizesPerDoubling);
+  return std::min((bytes + step - 1) & -step, properties_.max_allocation);
+}
+
+MemoryCache::Heap& MemoryCache::heap_of(std::int64_t size) {
+  const auto index = static_cast<std::size_t>(size / kSmallestBlock);
+  if (index >= small_heaps_.size() || size % kSmallestBlock != 0) return blocks_[size];
+  if (small_heaps_[index] == nullptr) small_heaps_[index] = &blocks_[size];
+  return *small_heaps_[index];
 }
 
 kernel::Memory MemoryCache::take(std::int64_t bytes) {
-  if (bytes > backend_.properties().memory) return nullptr;
+  if (bytes > properties_.memory) return nullptr;
   const std::int64_t size = block_size(bytes);
-  if (std::vector<Block>& blocks = blocks_[size]; !blocks.empty()) {
+  if (Heap& blocks = heap_of(size); !blocks.empty()) {
     std::ranges::pop_heap(blocks, std::greater(), &Block::memory);
     const kernel::Memory memory = blocks.back().memory;
     blocks.pop_back();
@@ -42,9 +49,9 @@ kernel::Memory MemoryCache::take(std::int64_t bytes) {
 void MemoryCache::give(kernel::Memory memory, std::int64_t bytes) noexcept {
   const std::int64_t size = block_size(bytes);
   if (size <= limit_) {
-    shrink_to(limit_ - size);
+    if (size_ > limit_ - size) shrink_to(limit_ - size);
     try {
-      std::vector<Block>& blocks = blocks_[size];
+      Heap& blocks = heap_of(size);
       blocks.push_back({memory, ++clock_});
       std::ranges::push_heap(blocks, std::greater(), &Block::memory);
       size_ += size;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <unordered_map>
 #include <vector>
@@ -14,7 +15,7 @@ namespace plait::runtime {
 class MemoryCache : Pinned {
  public:
   explicit MemoryCache(kernel::Backend& backend)
-      : backend_(backend), limit_(backend.properties().memory / 4) {}
+      : backend_(backend), properties_(backend.properties()), limit_(properties_.memory / 4) {}
   ~MemoryCache() { shrink_to(0); }
 
   /// Null if there is no room, even with the cache emptied.
@@ -33,10 +34,15 @@ class MemoryCache : Pinned {
     std::int64_t freed_at;
   };
 
+  using Heap = std::vector<Block>;
+
   std::int64_t block_size(std::int64_t bytes) const;
+  Heap& heap_of(std::int64_t size);
 
   kernel::Backend& backend_;
-  std::unordered_map<std::int64_t, std::vector<Block>> blocks_;  // A heap for each size.
+  const kernel::Properties& properties_;
+  std::unordered_map<std::int64_t, Heap> blocks_;  // For each size.
+  std::array<Heap*, 64> small_heaps_{};            // Those of the least sizes, found by no hash.
   std::int64_t size_ = 0;
   std::int64_t limit_;
   std::int64_t clock_ = 0;

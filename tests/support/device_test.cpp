@@ -1,6 +1,7 @@
 #include "support/device_test.h"
 
 #include "base/environment.h"
+#include "graph/direct_evaluator.h"
 
 namespace plait::test {
 
@@ -13,6 +14,12 @@ void DeviceTest::SetUp() {
     GTEST_SKIP() << error.what();
   }
 }
+
+DirectScope::DirectScope(bool enabled) : before_(graph::direct_enabled()) {
+  graph::set_direct_enabled(enabled);
+}
+
+DirectScope::~DirectScope() { graph::set_direct_enabled(before_); }
 
 Tensor sample(const Shape& shape, DType dtype) {
   static random::Generator generator(2026);

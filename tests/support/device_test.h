@@ -35,9 +35,22 @@ class FusionScope {
   bool before_ = fusion_enabled();
 };
 
-/// For tests that count kernels or bytes, which PLAIT_FUSION=0 would change.
+/// While it lives, small work on the CPU is either done directly, or planned as large work is.
+class DirectScope {
+ public:
+  explicit DirectScope(bool enabled);
+  DirectScope(const DirectScope&) = delete;
+  DirectScope& operator=(const DirectScope&) = delete;
+  ~DirectScope();
+
+ private:
+  bool before_;
+};
+
+/// For tests that count the planner's kernels or bytes, which PLAIT_FUSION=0 would change.
 class FusedTest : public DeviceTest {
   FusionScope fusion_{true};
+  DirectScope direct_{false};
 };
 
 /// Stored values from [0.5, 1.5), different at each call.

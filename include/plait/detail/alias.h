@@ -7,6 +7,7 @@
 #include <span>
 
 #include "plait/detail/dlpack_abi.h"
+#include "plait/detail/number.h"
 #include "plait/indexing.h"
 #include "plait/interop.h"
 
@@ -21,6 +22,8 @@ namespace plait::detail {
 class Alias {
  public:
   explicit Alias(Tensor value) : own_(std::move(value)) {}
+  /// A scalar on the CPU. It becomes a tensor only for what needs one.
+  explicit Alias(Number value) : number_(value) {}
   /// The tensor in a cell that others share.
   explicit Alias(std::shared_ptr<Tensor> cell) : base_(std::move(cell)), is_array_(true) {}
   /// The lent memory itself, which its owner may go on writing to.
@@ -30,8 +33,8 @@ class Alias {
   ~Alias() = default;
 
   const Shape& shape() const;
-  DType dtype() const { return base().dtype(); }
-  Device device() const { return base().device(); }
+  DType dtype() const { return number_ ? number_->dtype : base().dtype(); }
+  Device device() const;
 
   bool is_writable() const { return refusal_ == nullptr; }
   /// `reason` is a literal, which ends the message of a write that is refused.
@@ -39,10 +42,12 @@ class Alias {
 
   /// Whether it stands for one of NumPy's scalars, which `+=` rebinds rather than changes. Any
   /// result with no axes does, until it is made an array.
-  bool is_scalar() const { return !is_array_ && is_writable() && !is_view() && shape().empty(); }
+  bool is_scalar() const {
+    return !is_array_ && is_writable() && (number_ || (!is_view() && shape().empty()));
+  }
   void make_array() { is_array_ = true; }
 
-  bool requires_grad() const { return !is_detached_ && base().requires_grad(); }
+  bool requires_grad() const { return !number_ && !is_detached_ && base().requires_grad(); }
   /// A view that is changed by this, or asked for its cell, becomes a tensor of its own.
   void set_requires_grad(bool required);
   /// Where the value lives, as nn::Parameter takes it.
@@ -58,7 +63,6 @@ class Alias {
   std::shared_ptr<tape::Step> origin() const { return origin_.lock(); }
 
   bool is_view() const { return window_ != nullptr; }
-  bool is_view_of(const Alias& other) const { return is_view() && base_ == other.base_; }
   /// Whether it goes through its base backwards along some axis.
   bool runs_backwards() const;
   /// Whether another library has its memory too.
@@ -66,15 +70,26 @@ class Alias {
 
   /// A snapshot, which later writes leave alone. It has no history if nothing is being recorded.
   /// Of shared memory it is a copy, except within a ReadInPlace.
-  Tensor value() const { return base_ == nullptr && !own_.requires_grad() ? own_ : seen(); }
+  Tensor value() const {
+    const Tensor& whole = base_ == nullptr ? own_ : *base_;
+    const bool is_as_it_is = !number_ && !is_view() && !whole.requires_grad() && !is_shared();
+    return is_as_it_is ? whole : seen();
+  }
   Tensor value_with_history() const;
   /// What it is a window on, as it is. That may be shared memory, and so is not for computing with.
-  const Tensor& base() const { return base_ == nullptr ? own_ : *base_; }
+  const Tensor& base() const {
+    if (number_) make_tensor();
+    return base_ == nullptr ? own_ : *base_;
+  }
   /// The gradient itself, if it has one.
   std::optional<Alias> grad() const;
 
   /// An alias of the elements that `rearrange` picks, or nothing if it has to copy them.
   std::optional<Alias> view(const std::function<Tensor(Tensor)>& rearrange);
+
+  /// The same for two views that are always there, or nearly, and are much used.
+  Alias transposed();
+  std::optional<Alias> reshaped(const Shape& shape);
 
   /// As in NumPy, a single element or a subscript with a tensor in it gives a copy.
   Alias operator[](std::span<const Index> indices);
@@ -85,8 +100,23 @@ class Alias {
   /// Takes the result of a compound assignment, with the checks of `Tensor::operator+=`.
   void update(std::string_view name, Tensor result);
 
-  /// Whether the two are the same elements of one base.
-  bool is_same_view(const Alias& other) const;
+  // These take a moment at most. Each is for small work on the CPU that records no gradient, and
+  // otherwise gives nothing or false, and changes no value.
+
+  /// The number that it was made from, if it still holds that.
+  const std::optional<Number>& held_number() const { return number_; }
+  /// The value of one with no axes. A pending one is tried only if it `may_evaluate`.
+  std::optional<Number> try_number(bool may_evaluate) const;
+  /// There is a position for each axis.
+  std::optional<Number> try_read(std::span<const std::int64_t> positions) const;
+  bool try_write(std::span<const std::int64_t> positions, Number value);
+  bool try_write(std::span<const Index> indices, Operand value);
+  /// `function` is given this alias's value and `other`.
+  bool try_update(Tensor (*function)(Operand, Operand), Operand other);
+  Tensor try_take(const Tensor& indices) const;
+
+  /// Whether it is the very view that a subscript with no tensor in it gives of `whole`.
+  bool is_part_of(const Alias& whole, std::span<const Index> indices) const;
 
   /// As `to_dlpack`, with the window's strides. While the export lasts each side sees the other's
   /// writes.
@@ -95,14 +125,21 @@ class Alias {
  private:
   Alias() = default;
   const std::shared_ptr<Tensor>& base_cell();
+  void make_tensor() const;
   bool is_base_shared() const;
+  Layout window() const;
+  Alias with_window(Layout&& window);
+  std::int64_t position_of(std::span<const std::int64_t> positions) const;
+  std::optional<Number> try_read(std::int64_t position, bool may_evaluate) const;
   void leave_base();
   Tensor& writable_base(bool value_requires_grad);
   Tensor seen() const;
   Tensor positions() const;
 
-  // The base is `own_` until a first view is taken, which spares most tensors an allocation.
-  Tensor own_;
+  // The base is `number_` until it is needed as a tensor, and `own_` until a first view is taken,
+  // which spares most tensors an allocation. Just one of the three has a value.
+  mutable std::optional<Number> number_;
+  mutable Tensor own_;
   std::shared_ptr<Tensor> base_;
   // Row-major positions in the base. Null for the base itself.
   std::shared_ptr<const Layout> window_;
@@ -125,5 +162,10 @@ class [[nodiscard]] ReadInPlace {
 
 /// The same value and history, in a form that keeps no much larger tensor alive.
 Tensor compacted(Tensor x);
+
+/// Whether `x` is on the CPU and has been computed, if need be by this call, in a moment.
+bool try_evaluate(const Tensor& x);
+/// The same, and that it is small, so that one operation on it takes a moment too.
+bool is_small_and_ready(const Tensor& x);
 
 }  // namespace plait::detail

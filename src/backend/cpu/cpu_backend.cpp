@@ -1,6 +1,7 @@
 #include "backend/cpu/cpu_backend.h"
 
 #include "backend/cpu/attention/attention.h"
+#include "backend/cpu/direct_loops.h"
 #include "backend/cpu/fourier.h"
 #include "backend/cpu/host.h"
 #include "backend/cpu/interpreter.h"
@@ -20,7 +21,7 @@ using kernel::Memory;
 /// Each operand is a stream to follow and a tile to keep in the cache.
 constexpr int kMaxOperands = 32;
 
-class CpuBackend final : public kernel::Backend {
+class CpuBackend final : public kernel::Backend, public DirectLoops {
  public:
   const kernel::Properties& properties() const override { return properties_; }
 

@@ -1,0 +1,42 @@
+// Reads and writes of a few elements in the host's memory, done on the spot. Each either does all
+// that it is asked, or changes no value and leaves the work to the general way. None waits for long
+// work, or runs within a FingerprintScope, where it must not show which way was taken. These take
+// the lock themselves.
+#pragma once
+
+#include <cstdint>
+
+#include "graph/graph.h"
+
+namespace plait::graph {
+
+/// Whether the node is on the host and has been stored, perhaps by this call.
+bool try_evaluate(const Ref& node);
+
+/// A real number that is no 16-bit float, as the bytes of its dtype.
+using Bits = std::uint64_t;
+
+/// The element at a row-major position. A pending value is tried only if it `may_evaluate`.
+bool try_read_element(const Ref& source, std::int64_t position, bool may_evaluate, Bits& bits);
+bool try_write_element(const Ref& target, std::int64_t position, Bits bits);
+
+/// A constant with no axes, whose fingerprint follows from its value.
+Ref element_constant(Graph& graph, DType dtype, Bits bits);
+
+/// The elements whose row-major positions `place` gives, of a stored source. Otherwise null.
+Ref try_view(const Ref& source, const Layout& place);
+
+/// A stored source in a buffer of its own. Otherwise null.
+Ref try_copy(const Ref& source);
+
+/// `value` has the target's dtype, and broadcasts to `place`, which is as above and has no element
+/// twice. The caller has no further need of it.
+bool try_write(const Ref& target, const Layout& place, const Ref& value);
+
+/// `source[indices]`, for integers or for a mask of the leading axes. Otherwise null, as it is for
+/// an index out of range.
+Ref try_take(const Ref& source, const Ref& indices);
+/// The same as a write, within `place`. `values` has the target's dtype.
+bool try_put(const Ref& target, const Layout& place, const Ref& indices, const Ref& values);
+
+}  // namespace plait::graph

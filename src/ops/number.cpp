@@ -1,0 +1,275 @@
+// Arithmetic on single elements, with the functors and the loops of the CPU's kernels.
+#include "plait/detail/number.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "backend/cpu/simd/functors.h"
+#include "backend/cpu/simd/simd.h"
+#include "base/dtypes.h"
+#include "tensor/promotion.h"
+
+namespace plait::detail {
+namespace {
+
+using cpu::apply;
+using cpu::with_lane_type;
+using kernel::Op;
+using Result = std::optional<Number>;
+
+/// Every integer up to this is a float64.
+constexpr double kExactIntegers = 0x1p53;
+
+template <class T>
+Number number_of(DType dtype, T value) {
+  return {Number::of(value).bits, dtype};
+}
+
+Result converted(Number x, DType dtype) {
+  const Scalar value = x.scalar();
+  if (!Number::holds(dtype) || (x.is_weak && !fits(value, dtype))) return std::nullopt;
+  if (dtype == bool_) return Number::of(convert<bool>(value));
+  return with_lane_type(dtype, [&]<class T>() { return Number::of(convert<T>(value)); });
+}
+
+/// Of two operands, of which at most one is weak.
+DType promoted(Number a, Number b) {
+  if (a.is_weak) std::swap(a, b);
+  if (a.dtype == b.dtype) return a.dtype;
+  if (!b.is_weak) return result_type(a.dtype, b.dtype);
+  return kind_of(b.dtype) <= kind_of(a.dtype) ? a.dtype : result_type(a.dtype, b.scalar());
+}
+
+/// Calls `compute` with the operands' values in `dtype`, and gives its result in that or in bool.
+template <class Compute>
+Result in_dtype(DType dtype, Number a, Number b, const Compute& compute,
+                bool is_predicate = false) {
+  for (Number* x : {&a, &b}) {
+    if (x->dtype == dtype) continue;
+    const Result cast = converted(*x, dtype);
+    if (!cast) return std::nullopt;
+    x->bits = cast->bits;
+  }
+  return with_lane_type(dtype, [&]<class T>() -> Result {
+    if constexpr (std::invocable<Compute, T, T>) {
+      return number_of(is_predicate ? bool_ : dtype, compute(a.as<T>(), b.as<T>()));
+    } else {
+      return std::nullopt;
+    }
+  });
+}
+
+/// Through a vector loop, each of whose lanes gets the same operands.
+template <std::floating_point T>
+T through_loop(Op op, T a, T b) {
+  std::array<std::array<T, cpu::kBlock>, 3> blocks;
+  blocks[0].fill(a);
+  blocks[1].fill(b);
+  const auto source = [&](int i) {
+    return cpu::Source{std::as_bytes(std::span(blocks[i])).data()};
+  };
+  cpu::find_maths(op, dtype_of<T>)(reinterpret_cast<std::byte*>(blocks[2].data()), source(0),
+                                   source(1), source(1), 1);
+  return blocks[2][0];
+}
+
+template <Op op>
+constexpr auto kFunctor = []<class T>(T a, T b) { return apply<op>(a, b); };
+
+/// Whether integers meet a float32, which some operations do by way of float64.
+bool may_round_integers(DType dtype, Number a, Number b) {
+  const auto has_integers = [](Number x) { return !x.is_weak && is_integer(x.dtype); };
+  return dtype == float32 && (has_integers(a) || has_integers(b));
+}
+
+template <Op op>
+Result arithmetic(Number a, Number b) {
+  const DType dtype = promoted(a, b);
+  if (dtype == bool_ || (op != Op::multiply && may_round_integers(dtype, a, b)))
+    return std::nullopt;
+  return in_dtype(dtype, a, b, kFunctor<op>);
+}
+
+Result true_divide(Number a, Number b) {
+  const DType dtype = promoted(a, b);
+  return in_dtype(is_floating(dtype) ? dtype : floating(dtype), a, b, kFunctor<Op::divide>);
+}
+
+/// Whether a division that truncates gives one more than that which rounds down.
+template <class T>
+bool overshoots(T rest, T divisor) {
+  return rest != 0 && (rest < T{0}) != (divisor < T{0});
+}
+
+Result floor_divide(Number a, Number b) {
+  const DType dtype = promoted(a, b);
+  if (dtype == bool_) return std::nullopt;
+  return in_dtype(dtype, a, b, []<std::integral T>(T x, T y) {
+    return static_cast<T>(apply<Op::divide>(x, y) - overshoots(apply<Op::remainder>(x, y), y));
+  });
+}
+
+Result remainder(Number a, Number b) {
+  const DType dtype = promoted(a, b);
+  if (dtype == bool_ || may_round_integers(dtype, a, b)) return std::nullopt;
+  return in_dtype(dtype, a, b, []<class T>(T x, T y) {
+    T rest = apply<Op::remainder>(x, y);
+    if (overshoots(rest, y)) rest = apply<Op::add>(rest, y);
+    if constexpr (std::floating_point<T>) rest = apply<Op::copysign>(rest, y);
+    return rest;
+  });
+}
+
+Result power(Number base, Number exponent) {
+  const DType dtype = promoted(base, exponent);
+  const double value = exponent.scalar().real();
+  if (dtype == bool_ || (is_integer(dtype) && value < 0)) return std::nullopt;
+  const double known = exponent.is_weak ? value : 0;
+  return in_dtype(dtype, base, exponent, [known]<class T>(T x, T y) {
+    const T square = apply<Op::multiply>(x, x);
+    if (known == 2 || known == 3) return known == 2 ? square : apply<Op::multiply>(square, x);
+    if constexpr (std::integral<T>) {
+      return apply<Op::pow>(x, y);
+    } else {
+      return through_loop(Op::pow, x, y);
+    }
+  });
+}
+
+template <Op op>
+Result on_bits(Number a, Number b) {
+  const DType dtype = promoted(a, b);
+  if (dtype == bool_ && (op == Op::shift_left || op == Op::shift_right)) return std::nullopt;
+  return in_dtype(dtype, a, b, []<std::integral T>(T x, T y) { return apply<op>(x, y); });
+}
+
+/// Integers are compared with floats, and with those of the other sign, exactly.
+template <Op op, bool is_reversed = false>
+Result compare(Number a, Number b) {
+  if (is_reversed) std::swap(a, b);
+  DType dtype = promoted(a, b);
+  const auto is_whole = [](Number x) { return !x.is_weak && !is_floating(x.dtype); };
+  if (is_floating(dtype) && (is_whole(a) || is_whole(b))) {
+    for (const Number x : {a, b}) {
+      if (is_whole(x) && std::abs(x.scalar().real()) >= kExactIntegers) return std::nullopt;
+    }
+    dtype = float64;
+  }
+  return in_dtype(dtype, a, b, kFunctor<op>, true);
+}
+
+Result negative(Number x) {
+  if (x.dtype == bool_) return std::nullopt;
+  return with_lane_type(x.dtype,
+                        [&]<class T>() { return Number::of(apply<Op::negative>(x.as<T>())); });
+}
+
+Result absolute(Number x) {
+  return with_lane_type(x.dtype, [&]<class T>() {
+    if constexpr (std::is_signed_v<T>) return Number::of(apply<Op::abs>(x.as<T>()));
+    return x;
+  });
+}
+
+Result invert(Number x) {
+  return on_bits<Op::bitwise_xor>(x, *converted(Number::of(std::int64_t{-1}), x.dtype));
+}
+
+template <Op op>
+Result rounded(Number x) {
+  return with_lane_type(x.dtype, [&]<class T>() {
+    if constexpr (std::floating_point<T>) return Number::of(apply<op>(x.as<T>()));
+    return x;
+  });
+}
+
+template <Op op>
+Result maths(Number x) {
+  return in_dtype(floating(x.dtype), x, x, []<std::floating_point T>(T value, T /*again*/) {
+    if constexpr (op == Op::sqrt) {
+      return apply<op>(value);
+    } else {
+      return through_loop(op, value, value);
+    }
+  });
+}
+
+/// Two weak numbers go to the default device, which may be no CPU.
+template <BinaryOnNumbers function>
+Result unless_weak(Number a, Number b) {
+  return a.is_weak && b.is_weak ? std::nullopt : function(a, b);
+}
+
+template <class Function>
+struct Row {
+  std::string_view name;
+  Function function;
+};
+
+template <Op op>
+constexpr Row<UnaryOnNumber> kMaths{info(op).name, maths<op>};
+
+template <Op op>
+constexpr Row<UnaryOnNumber> kRounding{info(op).name, rounded<op>};
+
+// clang-format off
+constexpr auto kUnary = std::to_array<Row<UnaryOnNumber>>({
+    {"negative", negative}, {"abs", absolute}, {"bitwise_invert", invert},
+    kRounding<Op::floor>, kRounding<Op::ceil>, kRounding<Op::trunc>, kRounding<Op::round>,
+    kMaths<Op::sqrt>, kMaths<Op::exp>, kMaths<Op::expm1>, kMaths<Op::erf>,
+    kMaths<Op::log>, kMaths<Op::log1p>, kMaths<Op::log2>, kMaths<Op::log10>,
+    kMaths<Op::sin>, kMaths<Op::cos>, kMaths<Op::tan>,
+    kMaths<Op::asin>, kMaths<Op::acos>, kMaths<Op::atan>,
+    kMaths<Op::sinh>, kMaths<Op::cosh>, kMaths<Op::tanh>,
+    kMaths<Op::asinh>, kMaths<Op::acosh>, kMaths<Op::atanh>,
+});
+// clang-format on
+
+constexpr auto kBinary = std::to_array<Row<BinaryOnNumbers>>({
+    {"add", unless_weak<arithmetic<Op::add>>},
+    {"subtract", unless_weak<arithmetic<Op::subtract>>},
+    {"multiply", unless_weak<arithmetic<Op::multiply>>},
+    {"minimum", unless_weak<arithmetic<Op::minimum>>},
+    {"maximum", unless_weak<arithmetic<Op::maximum>>},
+    {"divide", unless_weak<true_divide>},
+    {"floor_divide", unless_weak<floor_divide>},
+    {"remainder", unless_weak<remainder>},
+    {"pow", unless_weak<power>},
+    {"bitwise_and", unless_weak<on_bits<Op::bitwise_and>>},
+    {"bitwise_or", unless_weak<on_bits<Op::bitwise_or>>},
+    {"bitwise_xor", unless_weak<on_bits<Op::bitwise_xor>>},
+    {"bitwise_left_shift", unless_weak<on_bits<Op::shift_left>>},
+    {"bitwise_right_shift", unless_weak<on_bits<Op::shift_right>>},
+    {"equal", unless_weak<compare<Op::equal>>},
+    {"not_equal", unless_weak<compare<Op::not_equal>>},
+    {"less", unless_weak<compare<Op::less>>},
+    {"less_equal", unless_weak<compare<Op::less_equal>>},
+    {"greater", unless_weak<compare<Op::less, true>>},
+    {"greater_equal", unless_weak<compare<Op::less_equal, true>>},
+});
+
+template <class Function, std::size_t size>
+Function function_named(std::string_view name, const std::array<Row<Function>, size>& rows) {
+  const auto* found = std::ranges::find(rows, name, &Row<Function>::name);
+  return found == rows.end() ? nullptr : found->function;
+}
+
+}  // namespace
+
+Scalar Number::scalar() const {
+  if (dtype == bool_) return bits != 0;
+  return with_lane_type(dtype, [&]<class T>() { return Scalar(as<T>()); });
+}
+
+std::optional<Number> stored_as(DType dtype, Number value) {
+  if (value.dtype == dtype) return Number{value.bits, dtype};
+  const bool is_truncated = is_floating(value.dtype) && is_integer(dtype);
+  if (is_truncated && !holds_truncated(dtype, value.scalar().real())) return std::nullopt;
+  return converted(value, dtype);
+}
+
+UnaryOnNumber unary_on_number(std::string_view name) { return function_named(name, kUnary); }
+BinaryOnNumbers binary_on_numbers(std::string_view name) { return function_named(name, kBinary); }
+
+}  // namespace plait::detail
