@@ -55,6 +55,9 @@ std::optional<Plan> Scheduler::refit(const Request& earlier, const Plan& plan) {
     group_.clear();
     for (const ValueId id : step.roots) group_.push_back(&flow_.nodes()[id]);
     const Node& first = *group_.front();
+    // Values that shared a loop may have grown apart.
+    const auto differs = [&](const Node* root) { return root->shape() != first.shape(); };
+    if (std::ranges::any_of(group_, differs)) return std::nullopt;
     const std::optional<Layout> destination =
         first.id == 0 ? flow_.request().destination : std::nullopt;
     // Any other step leaves more behind than its results.

@@ -131,6 +131,19 @@ TEST_P(Replay, ASteadyRecurrenceIsOnePlanThatAGpuReplays) {
   EXPECT_EQ(cost.bytes_in_use, 0);
 }
 
+TEST_P(Replay, ValuesThatSharedAKernelMayGrowApart) {
+  for (const auto& [first, second] : {std::pair(400, 400), {600, 300}, {500, 500}, {300, 600}}) {
+    const Tensor a = arange(first);
+    const Tensor b = arange(second);
+    eval(a, b);
+    const Tensor x = a + 1;
+    const Tensor y = b + 1;
+    eval(x, y);
+    EXPECT_EQ(sum(x).item<int>(), first * (first + 1) / 2);
+    EXPECT_EQ(sum(y).item<int>(), second * (second + 1) / 2);
+  }
+}
+
 TEST_P(Replay, DecodingMakesNoPlansAsItsKeyCacheGrows) {
   const Tensor w = sample({64, 64}) / 64;
   eval(w);
