@@ -2,10 +2,16 @@
 
 #include <algorithm>
 
+#include "backend/cpu/scratch.h"
+
 namespace plait::cpu::attention {
 namespace {
 
 constexpr std::int64_t kNoSegment = -1;
+
+/// So many tiles are summed before they join the total, which keeps the error of long rows down.
+/// Fewer take more merges.
+constexpr std::int64_t kTilesSummedApart = 32;
 
 template <class T>
 std::byte* bytes(T* numbers) {
@@ -52,8 +58,14 @@ bool Worker<T>::hides_last_keys() {
 
 template <class T>
 void Worker<T>::gather(const RunningSums<T>& sums, std::int64_t first, std::int64_t end) {
-  sums.clear();
-  sweep(sums, first, end, Pass::fast);
+  thread_local Scratch scratch;
+  const RunningSums<T> more = sums_at(scratch.reserve<T>(RunningSums<T>::size(geometry_)));
+  for (std::int64_t tile = first; tile < end; tile += kTilesSummedApart) {
+    const RunningSums<T>& own = tile == first ? sums : more;
+    own.clear();
+    sweep(own, tile, std::min(tile + kTilesSummedApart, end), Pass::fast);
+    if (tile > first) sums.merge(more);
+  }
 }
 
 template <class T>

@@ -32,7 +32,7 @@ class Worker {
   void begin(std::int64_t entry, std::int64_t first_query);
   RunningSums<T> sums_at(T* memory) const { return {geometry_, memory, block_.queries}; }
 
-  /// Sets `sums` from the tiles of keys from `first` to before `end`.
+  /// Sets `sums` from the tiles of keys from `first` to before `end`, which are some.
   void gather(const RunningSums<T>& sums, std::int64_t first, std::int64_t end);
   /// Stores the results, given the sums from all keys.
   void finish(const RunningSums<T>& sums);

@@ -28,6 +28,9 @@ constexpr int kVectors = 4;
 constexpr int kProductRows = 6;
 constexpr int kProductVectors = kHas32Registers ? 4 : 2;
 
+/// So many weights are summed before they join a softmax's total.
+constexpr int kWeightsSummedApart = 8;
+
 /// A chain holds these in half of the registers.
 constexpr int kChainRows = kHas32Registers ? 4 : 2;
 
@@ -247,13 +250,22 @@ void softmax_of_columns(std::byte* tile, std::int64_t rows, const OnlineSoftmax&
   for (int v = 0; v < kVectors; ++v) {
     const std::int64_t j = v * kLanes<T>;
     const auto shift = shift_for(top[v]);
+    const auto weigh = [&](std::int64_t row) __attribute__((always_inline)) {
+      T* const score = first + row * kColumns<T> + j;
+      const auto weight = exp_nonpositive(Sub(Load(tag, score), shift));
+      Store(weight, tag, score);
+      return weight;
+    };
+    // The total's error is common to all of a query's weights, and so never averages out.
     auto sum = Zero(tag);
-#pragma GCC unroll 4
-    for (T* row = first; row != end; row += kColumns<T>) {
-      const auto weight = exp_nonpositive(Sub(Load(tag, row + j), shift));
-      Store(weight, tag, row + j);
-      sum = Add(sum, weight);
+    std::int64_t row = 0;
+    for (; row + kWeightsSummedApart <= rows; row += kWeightsSummedApart) {
+      auto part = weigh(row);
+#pragma GCC unroll 8
+      for (int i = 1; i < kWeightsSummedApart; ++i) part = Add(part, weigh(row + i));
+      sum = Add(sum, part);
     }
+    for (; row < rows; ++row) sum = Add(sum, weigh(row));
     const auto factor = exp_nonpositive(Sub(Load(tag, highest + j), shift));
     Store(factor, tag, rescale + j);
     Store(MulAdd(Load(tag, total + j), factor, sum), tag, total + j);
