@@ -7,6 +7,7 @@
 
 #include "autograd/derivatives.h"
 #include "base/dtypes.h"
+#include "graph/pairs.h"
 #include "graph/queueing.h"
 #include "ops/sliding.h"
 #include "ops/zero_gradients.h"
@@ -96,8 +97,12 @@ Tensor operand_gradient(const tape::Contract& form, const Visit& visit, int oper
   const DType dtype = visit.step->gradient_dtype();
   const DType narrow = narrow_type(form, *visit.step);
   const auto product = [&](Tensor g, Tensor factor) {
-    return product_with_partner(form, operand, visit.input_shape(operand),
-                                astype(std::move(g), narrow), astype(std::move(factor), narrow));
+    Tensor result =
+        product_with_partner(form, operand, visit.input_shape(operand),
+                             astype(std::move(g), narrow), astype(std::move(factor), narrow));
+    // The operand was stored, so its gradient may be too, rather than computed by each reader.
+    if (!form.has_pairs) graph::unpair(*node_of(result));
+    return result;
   };
   const Tensor& g = visit.gradient();
   if (form.rank == 0 && partner.size() == element_count(visit.input_shape(operand)) &&

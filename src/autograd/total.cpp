@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "autograd/pair_sums.h"
 #include "base/dtypes.h"
 #include "plait/creation.h"
 #include "plait/elementwise.h"
@@ -72,7 +73,8 @@ Tensor fitted_to(const tape::Step& step, Tensor gradient) {
   if (!is_complex(step.dtype)) gradient = real(std::move(gradient));
   if (gradient.shape() != step.shape) {
     const DType wide = compute_type(gradient.dtype());
-    gradient = summed_to(astype(std::move(gradient), wide), step.shape);
+    gradient = astype(std::move(gradient), wide);
+    gradient = summed_to(with_pairs_summed(std::move(gradient), step.shape), step.shape);
   }
   if (gradient.device() != step.device)
     return converted(std::move(gradient), step.gradient_dtype(), step.device);

@@ -24,6 +24,20 @@ using tape::History;
 using tape::history_of;
 using tape::Step;
 
+namespace {
+
+/// The inputs of a value that expands them are each this many times smaller.
+constexpr std::int64_t kLeastExpansion = 16;
+
+void widen_saved(tape::Visit& visit) {
+  for (Tensor& x : visit.saved) {
+    if (visit.step->widens_float16 && x.has_value() && x.dtype() == float16)
+      x = astype(std::move(x), float32);
+  }
+}
+
+}  // namespace
+
 Walk::Walk(const Tensor& output) : keeps_(true) {
   const History held = history_of(output);  // If it is a leaf, it must not look abandoned.
   explore({&output, 1}, {});
@@ -95,7 +109,19 @@ void Walk::choose() {
     if (stop->is_wanted) stop->totals.resize(step.outputs);
     if (const auto* map = std::get_if<tape::Map>(&step.rule))
       stop->follows_root = is_root(map->op) || follows_root(step, 0) || follows_root(step, 1);
+    stop->expands = passes_on && expands(*stop);
   }
+}
+
+bool Walk::expands(const Stop& stop) {
+  const Step& step = *stop.step;
+  if (stop.target >= 0 || step.keeps_gradient || stop.follows_root || !passes_pairs(step))
+    return false;
+  return std::ranges::all_of(step.inputs, [&](const History& each) {
+    const Stop* input = wanted_stop(each);
+    return input == nullptr || input->expands ||
+           kLeastExpansion * element_count(each->shape) <= element_count(step.shape);
+  });
 }
 
 Walk::Stop* Walk::wanted_stop(const History& step) {
@@ -181,6 +207,7 @@ void Walk::start_queues() const {
 
 void Walk::pass(Stop& stop, bool releases) {
   Step& step = *stop.step;
+  pass_unsummed(stop);
   tape::Visit visit{.step = stop.step};
   for (Total& total : stop.totals) visit.gradients.push_back(total.take(step));
   if (std::ranges::none_of(visit.gradients, &Tensor::has_value)) return;
@@ -212,22 +239,48 @@ void Walk::pass(Stop& stop, bool releases) {
   if (step.saves_output) visit.saved.back() = tape::with_history(visit.saved.back(), stop.step);
   const bool is_product = std::holds_alternative<tape::Contract>(step.rule);
   if (is_product) visit.has_finite_operands = has_finite_operands(stop, visit.gradient());
-  for (Tensor& x : visit.saved) {
-    if (step.widens_float16 && x.has_value() && x.dtype() == float16)
-      x = astype(std::move(x), float32);
-  }
+  widen_saved(visit);
   if (stop.follows_root) pass_root_zeros(stop, visit);
   if (releases) step.release();
   Tensors gradients = derivative(std::move(visit));
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     if (inputs[i] != nullptr && gradients[i].has_value())
-      inputs[i]->totals[0].add(fitted_to(*step.inputs[i], std::move(gradients[i])));
+      give(*inputs[i], std::move(gradients[i]), step.serial);
   }
 
   // A product is about to store its gradient. Those that wait on it, such as a bias's, would keep
   // it alive. With no product they stay pending, and fuse with the loss or the optimizer.
   if (!is_product) return;
   for (; !finished_.empty(); finished_.pop_back()) graph::evaluate_soon(*node_of(finished_.back()));
+}
+
+void Walk::pass_unsummed(Stop& stop) {
+  Step& step = *stop.step;
+  for (auto& [origin, gradient] : stop.unsummed.take()) {
+    if (std::holds_alternative<tape::View>(step.rule)) {
+      const Shape batch = sub_shape(gradient.shape(), 0, gradient.ndim() - step.shape.size());
+      give(*wanted_stop(step.inputs[0]),
+           reshape(std::move(gradient), joined(batch, step.inputs[0]->shape)), origin);
+      continue;
+    }
+    tape::Visit visit{
+        .step = stop.step, .gradients = {std::move(gradient)}, .saved = step.saved_values()};
+    for (const History& input : step.inputs) visit.wanted.push_back(wanted_stop(input) != nullptr);
+    if (step.saves_output) visit.saved.back() = tape::with_history(visit.saved.back(), stop.step);
+    widen_saved(visit);
+    Tensors gradients = derivative(std::move(visit));
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
+      if (Stop* input = wanted_stop(step.inputs[i])) give(*input, std::move(gradients[i]), origin);
+    }
+  }
+}
+
+void Walk::give(Stop& stop, Tensor gradient, std::uint64_t origin) {
+  if (stop.expands && UnsummedPairs::takes(gradient, *stop.step)) {
+    stop.unsummed.add(*stop.step, std::move(gradient), origin);
+  } else {
+    stop.totals[0].add(fitted_to(*stop.step, std::move(gradient)));
+  }
 }
 
 void Walk::pass_root_zeros(Stop& stop, tape::Visit& visit) {

@@ -9,6 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "autograd/pair_sums.h"
 #include "autograd/total.h"
 #include "tensor/tape.h"
 
@@ -48,16 +49,22 @@ class Walk {
     Tensor root_zeros;          // See `root_zeros` in derivatives.h.
     bool is_masked = false;     // Whether its gradient may have whole rows of zeros.
     std::optional<bool> has_finite_operands;
+
+    bool expands = false;  // Whether it is an elementwise function of much smaller values.
+    UnsummedPairs unsummed;
   };
 
   void explore(std::span<const Tensor> outputs, std::span<const Tensor> targets);
   void choose();
   Stop* wanted_stop(const tape::History& step);
   bool follows_root(const tape::Step& reader, std::size_t input);
+  bool expands(const Stop& stop);
   void find_masked_products();
   bool has_finite_operands(Stop& stop, const Tensor& gradient);
   void start_queues() const;
   void pass(Stop& stop, bool releases);
+  void pass_unsummed(Stop& stop);
+  void give(Stop& stop, Tensor gradient, std::uint64_t origin);
   void pass_root_zeros(Stop& stop, tape::Visit& visit);
   void keep(tape::Step& step, const Tensor& gradient);
 

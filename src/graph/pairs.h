@@ -21,4 +21,14 @@ inline bool is_pairwise(const Node& node) {
 /// Whether a product that waits for its readers is among the last few operations behind the node.
 bool follows_lazy_product(const Node& node);
 
+/// Whether the product of `hidden`, along its last axis, with that `axis` of `weights` ends an MLP
+/// that is faster with its hidden layer stored. An MLP has the form of a kernel sum, but a unit is
+/// a row in one of its weights and a column in the other, whereas keys lie as their values do. The
+/// lock must be held.
+bool is_costly_hidden_layer(const Node& hidden, const Node& weights, int axis, bool is_trained);
+
+/// Queues the products that the pairs follow from, which are then stored as any others are. It
+/// takes the lock itself.
+void unpair(Node& node);
+
 }  // namespace plait::graph

@@ -150,8 +150,9 @@ bool has_pairs(const Ref& a, const Ref& b, const ContractionForm& form, const Sh
 std::array<Ref, 2> attend(const Ref& scores, const Ref& factor, const Ref& values,
                           const ContractionForm& form, const Shape& shape, bool with_statistics) {
   const Lock lock(scores);
+  const DType dtype = form.is_unrounded ? compute_type(values->dtype) : values->dtype;
   Ref result = record_call(planner::Attend{call_for(form, values->dtype), true, form.zero_wins},
-                           values->dtype, shape, {scores.get(), values.get(), factor.get()});
+                           dtype, shape, {scores.get(), values.get(), factor.get()});
   mix_fingerprint(*result, std::as_bytes(form.axes));
   mix_fingerprint(*result, form.zero_wins ? 1 : 0);
   if (!with_statistics) return {std::move(result), Ref()};

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "graph/pairs.h"
 #include "graph/sharing.h"
 #include "nn/checks.h"
 #include "ops/products.h"
@@ -10,6 +11,7 @@
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
 #include "plait/products.h"
+#include "tensor/mode.h"
 #include "tensor/primitives.h"
 
 namespace plait::nn {
@@ -17,6 +19,11 @@ namespace {
 
 constexpr std::string_view kName = "attention";
 constexpr double kHidden = -std::numeric_limits<double>::infinity();
+
+/// With no more queries or keys than this, the dot products are stored for the gradients. Kernels
+/// for so few add up their terms in another order, so those computed again would not fit the
+/// softmax's statistics.
+constexpr std::int64_t kMaxStoredSide = 8;
 
 Shape batch_of(const Tensor& x) { return sub_shape(x.shape(), 0, x.ndim() - 2); }
 
@@ -91,9 +98,14 @@ Tensor mixed(Tensor scores, Tensor factor, Tensor value) {
     axes.push_back({scores.ndim() - back, value.ndim() - back});
   axes.insert(axes.begin() + queries_at, {scores.ndim() - 2, -1});
   axes.insert(axes.end(), {{-1, value.ndim() - 1}, {scores.ndim() - 1, value.ndim() - 2}});
-  return moveaxis(primitive::attend(kName, std::move(scores), std::move(factor), std::move(value),
-                                    {.axes = axes, .rank = rank, .zero_wins = true}),
-                  queries_at, -2);
+  // The scores' gradient is a difference from the result, whose rounding would be most of its
+  // error. A GPU's time goes in moving memory, so there the result is rounded all the same.
+  const bool is_unrounded = scores.requires_grad() && scores.device() == Device("cpu");
+  const DType dtype = value.dtype();
+  Tensor result = primitive::attend(
+      kName, std::move(scores), std::move(factor), std::move(value),
+      {.axes = axes, .rank = rank, .is_unrounded = is_unrounded, .zero_wins = true});
+  return moveaxis(astype(std::move(result), dtype), queries_at, -2);
 }
 
 }  // namespace
@@ -116,9 +128,12 @@ Tensor attention(Tensor query, Tensor key, Tensor value, const AttentionOptions&
       product_type(result_type(result_type(query.dtype(), key.dtype()), value.dtype()));
   for (Tensor* x : {&query, &key, &value}) *x = astype(std::move(*x), dtype);
   const double width = static_cast<double>(std::max<std::int64_t>(query.shape(-1), 1));
-  Tensor scores = masked(scores_matmul(std::move(query), matrix_transpose(std::move(key))) *
-                             options.scale.value_or(1 / std::sqrt(width)),
-                         options);
+  const bool has_gradients = query.requires_grad() || key.requires_grad() || value.requires_grad();
+  Tensor scores = scores_matmul(std::move(query), matrix_transpose(std::move(key)));
+  if (has_gradients && tape::mode().records &&
+      std::min(scores.shape(-2), scores.shape(-1)) <= kMaxStoredSide)
+    graph::unpair(*node_of(scores));
+  scores = masked(std::move(scores) * options.scale.value_or(1 / std::sqrt(width)), options);
   if (scores.size() == 0 || value.size() == 0)
     return matmul(astype(std::move(scores), dtype), std::move(value));
   Tensor factor;

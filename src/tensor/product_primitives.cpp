@@ -68,6 +68,11 @@ Tensor contract(std::string_view name, Tensor a, Tensor b, ContractionForm form)
       form.zero_wins = false;
       return attend(name, std::move(*softmax), a, std::move(b), form);
     }
+    const graph::Lock lock(node_of(a));
+    const bool is_trained = tape::mode().records && (a.requires_grad() || b.requires_grad());
+    if (!form.zero_wins && form.axes.back().b >= 0 &&
+        graph::is_costly_hidden_layer(*node_of(a), *node_of(b), form.axes.back().b, is_trained))
+      graph::unpair(*node_of(a));
   }
   const Shape shape = result_shape(name, a, b, form);
   tape::Entry entry(a, b);

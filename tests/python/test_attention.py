@@ -200,6 +200,42 @@ def test_a_bias_gets_its_gradient():
         assert_near(result, right)
 
 
+def distances(xp):
+    return abs(xp.arange(N)[:, None] - xp.arange(N)).astype("float32") / N
+
+
+# The parameter's shape, the bias, and the bias's slope.
+SMALL_BIASES = {
+    "for each key": ((N,), lambda b, d: b, lambda b, d: 1),
+    "for each head's keys": ((4, 1, N), lambda b, d: b, lambda b, d: 1),
+    "slopes": ((4, 1, 1), lambda b, d: -b * d, lambda b, d: -d),
+    "squared": ((4, 1, 1), lambda b, d: ((x := b * d) * x)[None], lambda b, d: 2 * b * d * d),
+    "for each query": ((N, 1), lambda b, d: b * d, lambda b, d: d),
+}
+
+
+@pytest.mark.parametrize("is_by_hand", [False, True])
+@pytest.mark.parametrize("kind", SMALL_BIASES)
+def test_the_gradient_of_a_small_bias_that_layers_share_stores_no_scores(kind, is_by_hand):
+    if is_imitated() and (kind != "slopes" or is_by_hand):
+        pytest.skip("too slow to compile")
+    shape, bias_of, slope_of = SMALL_BIASES[kind]
+    q, k, v, g = (drawn(seed, 2, 4, N, 2) for seed in range(4))
+    b = drawn(4, *shape)
+
+    def layers(q, k, v, b):
+        bias = bias_of(b, distances(plait))
+        if is_by_hand:
+            return by_hand(q @ k.mT + bias) @ v + by_hand(k @ q.mT + bias) @ v
+        return nn.attention(q, k, v, mask=bias, scale=1) + nn.attention(k, q, v, mask=bias, scale=1)
+
+    results, written = run(layers, [q, k, v, b], g)
+    assert written < N * N * 4
+    bias, slope = (f(wide(b), distances(np)) for f in (bias_of, slope_of))
+    of_scores = sum(reference(*x, v, g, lambda s: (s + bias, 1))[-1] for x in [(q, k), (k, q)])
+    assert_near(results[-1], summed_to(of_scores * slope, shape))
+
+
 @pytest.mark.parametrize("is_by_hand", [False, True])
 def test_dropout_is_drawn_again_for_the_gradients(is_by_hand):
     if is_imitated() and not is_by_hand:
@@ -243,6 +279,30 @@ def test_a_kernel_sum_of_dots_and_its_gradients():
     expected = weights @ v, of_dots @ k, of_dots.mT @ q, weights.mT @ g
     for result, right in zip(results, expected, strict=True):
         assert_near(result, right)
+
+
+@pytest.mark.parametrize("is_linear", [False, True])
+@pytest.mark.parametrize(("width", "is_fused"), [(4, True), (40, False)])
+def test_only_a_narrow_mlp_is_a_kernel_sum(width, is_fused, is_linear):
+    if is_imitated() and not is_linear:
+        pytest.skip("too slow to compile")
+    x, g, w1, w2 = drawn(0, N, width), drawn(1, N, width), drawn(2, width, N), drawn(3, N, width)
+    weights = [plait.contiguous(w.mT) if is_linear else w for w in (w1, w2)]
+    plait.eval(*weights)
+    layer = nn.linear if is_linear else plait.matmul
+
+    def mlp(x, w1, w2):
+        return layer(plait.tanh(layer(x, w1)), w2)
+
+    plait.reset_stats()
+    y = mlp(x, *weights)
+    plait.eval(y)
+    assert (plait.stats().bytes_written < N * N * 4) == is_fused
+    hidden = np.tanh(wide(x) @ wide(w1))
+    assert_near(y, hidden @ wide(w2))
+    (_, of_x, *_), written = run(mlp, [x, *weights], g)
+    assert written >= N * N * 4
+    assert_near(of_x, (wide(g) @ wide(w2).T * (1 - hidden**2)) @ wide(w1).T)
 
 
 def detached_total(s):
