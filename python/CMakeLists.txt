@@ -15,13 +15,14 @@ target_compile_definitions(_core PRIVATE PLAIT_VERSION="${PROJECT_VERSION}")
 # The build tree gets a package that can be imported where it is, made of links to the sources.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/plait)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
-file(MAKE_DIRECTORY ${package}/nn)
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/plait plait/*.py plait/py.typed)
 foreach(module IN LISTS modules)
+  get_filename_component(folder ${package}/${module} DIRECTORY)
+  file(MAKE_DIRECTORY ${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/plait/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 
-set(stubs _core.pyi _distributed.pyi _fft.pyi _linalg.pyi _nn.pyi _webgpu.pyi)
+set(stubs _arrays.pyi _core.pyi _distributed.pyi _fft.pyi _linalg.pyi _nn.pyi _webgpu.pyi)
 list(TRANSFORM stubs PREPEND ${package}/)
 add_custom_command(OUTPUT ${stubs} DEPENDS _core write_stubs.py
                    COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py ${package})

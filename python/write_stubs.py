@@ -30,7 +30,7 @@ def main(folder: Path) -> None:
     stubs = re.sub(r"(: |-> |\| |\[)dtype\b", r"\1_DType", stubs)
     (folder / "_core.pyi").write_text(f"{HEADER}{stubs}\n_DType = dtype\n")
     names = "from plait._core import Device, Plan, Tensor\n"
-    for name in ["_distributed", "_fft", "_linalg", "_nn", "_webgpu"]:
+    for name in ["_arrays", "_distributed", "_fft", "_linalg", "_nn", "_webgpu"]:
         (folder / f"{name}.pyi").write_text(HEADER + names + stubs_of(f"plait.{name}"))
 
 

@@ -32,6 +32,7 @@
 #include "plait/settings.h"
 #include "plait/shape.h"
 #include "plait/sorting.h"
+#include "plait/special.h"
 #include "plait/statistics.h"
 #include "plait/stats.h"
 #include "plait/tensor.h"

@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 from . import _core
 from ._core import Tensor
 from ._scopes import Scope, nested
-from ._trees import Form, mapped, matched
+from ._trees import Form, mapped, matched, tensors_in
 from ._types import DTypeLike
 
 P = ParamSpec("P")
@@ -41,7 +41,17 @@ def allow_tf32(allowed: bool = True) -> Scope:
 
 
 def _as_tensors(tree: Any) -> Any:
-    return mapped(lambda item: item if item is None else _core.asarray(item), tree)
+    def converted(item: Any) -> Any:
+        return item if item is None or hasattr(item, "_wrap") else _core.asarray(item)
+
+    return mapped(converted, tree)
+
+
+def _with_lazy_scalars(result: Any, inputs: Sequence[Any]) -> Any:
+    """Of plait.numpy's arrays, a scalar with no history is NumPy's own. It needs to be a tensor."""
+    if not (arrays := [x for x in tensors_in(inputs) if hasattr(x, "_wrap")]):
+        return result
+    return mapped(arrays[0]._lazy, result)  # type: ignore[attr-defined]
 
 
 def _like(gradients: Sequence[Any], values: Sequence[Tensor]) -> list[Tensor | None]:
@@ -57,7 +67,9 @@ def vjp(function: Callable[..., Any], *inputs: Any) -> tuple[Any, Callable[[Any]
     given, result = Form(), Form()
     with nested():
         outputs, pull = _core._vjp(
-            lambda tensors: result.take(function(*given.filled(tensors))),
+            lambda tensors: result.take(
+                _with_lazy_scalars(function(*given.filled(tensors)), inputs)
+            ),
             given.take(_as_tensors(inputs)),
         )
 
@@ -91,7 +103,7 @@ def value_and_grad(
             arguments = list(args)
             for position, argument in zip(positions, given.filled(tensors), strict=True):
                 arguments[position] = argument
-            value = function(*arguments, **kwargs)
+            value = _with_lazy_scalars(function(*arguments, **kwargs), arguments)
             if has_aux and not (isinstance(value, tuple | list) and len(value) == 2):
                 raise TypeError("grad: with has_aux the function must give a pair")
             if not isinstance(number := value[0] if has_aux else value, Tensor):
@@ -145,7 +157,9 @@ def custom_vjp(function: Callable[..., R], derivative: Callable[..., Any]) -> Ca
 
         with nested():
             outputs = _core._custom_vjp(
-                lambda inputs: result.take(function(*given.filled(inputs), **kwargs)),
+                lambda inputs: result.take(
+                    _with_lazy_scalars(function(*given.filled(inputs), **kwargs), args)
+                ),
                 backward,
                 given.take(args),
             )

@@ -41,6 +41,13 @@ def tensors_in(tree: Any) -> list[Tensor]:
     return found
 
 
+class _Hole:
+    """Stands for a tensor, or for one of plait.numpy's arrays or scalars."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.wrap: Callable[[Tensor], Any] = getattr(tensor, "_wrap", lambda same: same)
+
+
 class Form:
     """A tree without its tensors, which it must not keep alive."""
 
@@ -49,9 +56,11 @@ class Form:
 
     def take(self, tree: Any) -> list[Tensor]:
         """Becomes the form of `tree`, and returns the tensors."""
-        self._tree = mapped(lambda item: Form if isinstance(item, Tensor) else item, tree)
+        self._tree = mapped(lambda item: _Hole(item) if isinstance(item, Tensor) else item, tree)
         return tensors_in(tree)
 
     def filled(self, tensors: Iterable[Tensor]) -> Any:
         rest = iter(tensors)
-        return mapped(lambda item: next(rest) if item is Form else item, self._tree)
+        return mapped(
+            lambda item: item.wrap(next(rest)) if isinstance(item, _Hole) else item, self._tree
+        )

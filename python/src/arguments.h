@@ -28,9 +28,16 @@ using namespace nb::literals;
 
 inline PyTypeObject* tensor_type = nullptr;
 
+/// The arrays of `plait.numpy` are of classes that derive from it.
+inline bool is_tensor(PyObject* object) {
+  const PyTypeObject* type = Py_TYPE(object);
+  while (type != tensor_type && type != nullptr) type = type->tp_base;
+  return type != nullptr;
+}
+
 /// Null unless the object is a `plait.Tensor`.
 inline Alias* alias_in(nb::handle object) {
-  if (Py_TYPE(object.ptr()) != tensor_type) return nullptr;
+  if (!is_tensor(object.ptr())) return nullptr;
   if (!nb::inst_ready(object)) throw nb::type_error("Tensor: make one with asarray");
   await_writer();
   return nb::inst_ptr<Alias>(object);
@@ -38,8 +45,8 @@ inline Alias* alias_in(nb::handle object) {
 
 /// A new `plait.Tensor` of what `make` gives, which is built in place.
 template <class Make>
-PyObject* new_tensor(const Make& make) {
-  nb::object object = nb::inst_alloc(nb::handle(tensor_type));
+PyObject* new_tensor(const Make& make, nb::handle type = tensor_type) {
+  nb::object object = nb::inst_alloc(type);
   new (nb::inst_ptr<Alias>(object)) Alias(make());
   nb::inst_mark_ready(object);
   return object.release().ptr();
@@ -236,8 +243,8 @@ struct type_caster<plait::python::Like<T, name>> {
   bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* cleanup) noexcept {
     using namespace plait::python;
     value.object = source;
-    if (Py_TYPE(source.ptr()) == tensor_type && cleanup != nullptr && !is_being_written &&
-        inst_ready(source) && inst_ptr<Alias>(source)->is_shared()) {
+    if (is_tensor(source.ptr()) && cleanup != nullptr && !is_being_written && inst_ready(source) &&
+        inst_ptr<Alias>(source)->is_shared()) {
       read_in_place_until(*cleanup);
     }
     return true;

@@ -74,12 +74,12 @@ void bind_members(TensorClass& tensor) {
           "What `backward` has added up for this leaf, or None. Assign None to clear it.")
       .def(
           "backward",
-          [](Alias& self, TensorLike gradient, bool retains) {
+          [](nb::handle self, TensorLike gradient, bool retains) {
             await_writer();
-            const Tensor x = self.value_with_history();
+            const Tensor x = nb::cast<Alias&>(self).value_with_history();
             const Tensor seed = gradient.object.is_none()
                                     ? Tensor()
-                                    : tensors_of({nb::find(self)}, gradient, Use::apart).second;
+                                    : tensors_of({self}, gradient, Use::apart).second;
             once_without_gil([&] { x.backward(seed, {retains}); });
           },
           "gradient"_a = nb::none(), nb::kw_only(), "retain_graph"_a = false,

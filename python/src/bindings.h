@@ -37,6 +37,10 @@ void bind_webgpu(nb::module_& m);
 void bind_nn_functions(nb::module_& m);
 void bind_nn_training(nb::module_& m);
 
+// And these to the one that `plait.numpy` is made of.
+void bind_numpy_arrays(nb::module_& m);
+void bind_numpy_slots(nb::module_& m);
+
 /// Defines a function whose first argument is a tensor, and a method of the same name.
 template <class Function, class... Extra>
 void def_with_method(nb::module_& m, TensorClass& tensor, const char* name, Function function,

@@ -24,6 +24,9 @@ TensorObject converted(TensorLike x, const Options& options, bool must_copy) {
 
 TensorObject as_array(TensorLike object, DTypeLike dtype, DeviceLike device,
                       std::optional<bool> must_copy) {
+  if (Alias* array = alias_in(object.object);
+      array != nullptr && !object.object.type().is(tensor_type))
+    return as_array({nb::cast(array->twin())}, dtype, device, must_copy);
   const Options options = options_of(dtype, device);
   if (must_copy != false) {
     const Alias* own = alias_in(object.object);

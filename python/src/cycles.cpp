@@ -69,7 +69,7 @@ void mirror_histories() {
   Tensors results;
   const nb::object everything = nb::module_::import_("gc").attr("get_objects")();
   for (const nb::handle object : everything) {
-    if (Py_TYPE(object.ptr()) != tensor_type || !nb::inst_ready(object)) continue;
+    if (!is_tensor(object.ptr()) || !nb::inst_ready(object)) continue;
     const Alias& alias = *nb::inst_ptr<Alias>(object);
     if (alias.held_number()) continue;
     const Tensor& base = alias.base();

@@ -108,7 +108,6 @@ NB_MODULE(_core, m) {
       {{Py_tp_traverse, reinterpret_cast<void*>(traverse_tensor)}, {}}};
   TensorClass tensor(
       m, "Tensor", nb::type_slots(slots.data()), nb::pooled(), nb::is_weak_referenceable(),
-      nb::is_final(),
       "An array of numbers on a device. Make one with `asarray`, `zeros` and the like.\n\n"
       "Operations are recorded, and run fused once a value is needed. Views alias as NumPy's do.");
   tensor_type = reinterpret_cast<PyTypeObject*>(tensor.ptr());
@@ -132,6 +131,9 @@ NB_MODULE(_core, m) {
   bind_distributed(distributed);
   nb::module_ webgpu = inner_module("plait._webgpu");
   bind_webgpu(webgpu);
+  nb::module_ arrays = inner_module("plait._arrays");
+  bind_numpy_arrays(arrays);
+  bind_numpy_slots(arrays);
   make_picklable(m.attr("asarray"));
   make_inspectable(m.attr("asarray"));
   make_inspectable(tensor.attr("item"));

@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "numpy_arrays.h"
 #include "shortcuts.h"
 
 namespace plait::python {
@@ -29,8 +30,11 @@ void bind_scope(nb::module_& m, const char* name, const char* doc) {
 std::vector<Tensor> values_of(const nb::args& tensors) {
   std::vector<Tensor> values;
   for (const nb::handle x : tensors) {
-    if (alias_in(x) == nullptr) fail_type("a tensor", x);
-    values.push_back(tensor_of(x));
+    if (alias_in(x) != nullptr) {
+      values.push_back(tensor_of(x));
+    } else if (!is_numpy_scalar(x)) {  // As plait.numpy gives for what is computed already.
+      fail_type("a tensor", x);
+    }
   }
   return values;
 }
@@ -171,7 +175,9 @@ void bind_runtime(nb::module_& m) {
       "synchronize",
       [](const nb::args& tensors) {
         if (try_evaluate(tensors)) return;
-        blocking([all = values_of(tensors)] { all.empty() ? synchronize() : synchronize(all); });
+        blocking([all = values_of(tensors), is_everything = tensors.empty()] {
+          is_everything ? synchronize() : synchronize(all);
+        });
       },
       "Computes these tensors and waits for them; with none, waits for all work that has been "
       "started, and for the products, scans and sorts whose results are still needed.");

@@ -31,7 +31,7 @@ struct BinaryOperation {
 
 /// Null too while a thread is writing, which the general way waits for.
 inline Alias* unshared_alias(PyObject* object) {
-  if (Py_TYPE(object) != tensor_type || is_being_written || !nb::inst_ready(object)) return nullptr;
+  if (!is_tensor(object) || is_being_written || !nb::inst_ready(object)) return nullptr;
   auto* const alias = nb::inst_ptr<Alias>(object);
   return alias->is_shared() ? nullptr : alias;
 }

@@ -44,7 +44,7 @@ struct Operator {
 
   /// Python's own slot would find that it has been replaced, and do nothing.
   PyObject* call_method(PyObject* a, PyObject* b) const {
-    const bool is_forward = Py_TYPE(a) == tensor_type;
+    const bool is_forward = is_tensor(a);
     const std::array arguments{is_forward ? a : b, is_forward ? b : a};
     return PyObject_Vectorcall(is_forward ? forward : reflected, arguments.data(), 2, nullptr);
   }

@@ -180,6 +180,45 @@ Alias Alias::with_window(Layout&& window) {
   return result;
 }
 
+Alias Alias::twin() {
+  if (number_ && is_scalar()) return Alias(*number_);
+  Alias result;
+  result.base_ = base_cell();
+  result.window_ = window_;
+  result.origin_ = origin_;
+  result.refusal_ = refusal_;
+  result.is_array_ = is_array_;
+  result.is_of_parameter_ = is_of_parameter_;
+  result.is_detached_ = is_detached_;
+  return result;
+}
+
+Alias::Placement Alias::placement() {
+  const Layout own = window();
+  return {base_cell().get(), own.offset, own.strides};
+}
+
+Alias Alias::strided(const Shape& shape, const Shape& strides) {
+  check_shape("as_strided", shape);
+  if (strides.size() != shape.size())
+    fail<ValueError>("as_strided: shape {} does not go with {} strides", shape, strides.size());
+  Layout layout{shape, strides, window().offset};
+  if (element_count(shape) == 0) return with_window(std::move(layout));
+  const std::int64_t size = base().size();
+  bool strays = false;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) layout.strides[axis] = 0;
+    const std::int64_t most = size / std::max<std::int64_t>(shape[axis] - 1, 1);
+    strays = strays || layout.strides[axis] > most || layout.strides[axis] < -most;
+  }
+  if (strays || span_of(layout).low < 0 || span_of(layout).high >= size)
+    fail<ValueError>("as_strided: shape {} with these strides leaves the array's memory", shape);
+  const bool repeats = may_repeat(layout);
+  Alias result = with_window(std::move(layout));
+  if (repeats) result.forbid_writes("its elements may overlap; write to a copy");
+  return result;
+}
+
 std::optional<Alias> Alias::view(const std::function<Tensor(Tensor)>& rearrange) {
   const Tensor picked = rearrange(positions());
   if (picked.size() > 0 && !is_window(picked)) return std::nullopt;
@@ -371,6 +410,12 @@ dlpack::Managed* Alias::share(std::optional<void*> stream) {
   is_array_ = true;
   if (!is_writable()) managed->flags |= dlpack::kReadOnly;
   return managed;
+}
+
+Tensor complex_of(Tensor real, Tensor imag) {
+  if (real.dtype() != imag.dtype() || (real.dtype() != float32 && real.dtype() != float64))
+    fail<DTypeError>("complex: parts of {} and {} make none", real.dtype(), imag.dtype());
+  return primitive::complex(std::move(real), std::move(imag));
 }
 
 bool try_evaluate(const Tensor& x) { return graph::try_evaluate(node_of(x)); }

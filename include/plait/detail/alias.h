@@ -84,6 +84,20 @@ class Alias {
   /// The gradient itself, if it has one.
   std::optional<Alias> grad() const;
 
+  /// Another alias of all the same elements.
+  Alias twin();
+
+  /// Where its elements are among the row-major ones of its base.
+  struct Placement {
+    const void* base;  // The same for all aliases of one base.
+    std::int64_t offset;
+    Shape strides;
+  };
+  Placement placement();
+  /// A view of the base from this one's first element on, read-only if it may repeat elements.
+  /// Throws ValueError if it would leave the base.
+  Alias strided(const Shape& shape, const Shape& strides);
+
   /// An alias of the elements that `rearrange` picks, or nothing if it has to copy them.
   std::optional<Alias> view(const std::function<Tensor(Tensor)>& rearrange);
 
@@ -162,6 +176,9 @@ class [[nodiscard]] ReadInPlace {
 
 /// The same value and history, in a form that keeps no much larger tensor alive.
 Tensor compacted(Tensor x);
+
+/// From parts of one dtype, float32 or float64. `real + imag * 1i` would make NaN of infinities.
+Tensor complex_of(Tensor real, Tensor imag);
 
 /// Whether `x` is on the CPU and has been computed, if need be by this call, in a moment.
 bool try_evaluate(const Tensor& x);

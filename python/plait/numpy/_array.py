@@ -1,0 +1,447 @@
+"""The classes of arrays and of lazy scalars. Both are tensors that follow NumPy's rules."""
+
+from __future__ import annotations
+
+import math
+import operator
+import pickle
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NoReturn
+
+import numpy
+
+from .. import _arrays, _core
+from .. import numpy as np
+from .._core import Tensor
+from . import _dispatch
+from ._arguments import (
+    CPU,
+    ArrayLike,
+    DeviceLike,
+    DTypeLike,
+    Result,
+    checked_dtype,
+    checked_order,
+    refuse,
+)
+from ._layout import Flags, axes_in_order, is_row_major
+from ._operators import Operators
+
+__all__ = ["ndarray"]
+
+
+def _method(name: str) -> Callable[..., Any]:
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return getattr(np, name)(self, *args, **kwargs)
+
+    method.__name__ = method.__qualname__ = name
+    method.__doc__ = f"As `plait.numpy.{name}`."
+    return method
+
+
+def _spread(items: tuple[Any, ...]) -> Any:
+    """Methods take `(2, 3)` or `2, 3`."""
+    return items[0] if len(items) == 1 else items
+
+
+class Array(Operators):
+    """What arrays and lazy scalars have in common."""
+
+    __slots__ = ()
+
+    __array_function__ = _dispatch.call_function
+    __array_ufunc__ = _dispatch.call_ufunc
+    dtype: Any = property(_arrays.dtype_of, doc="The type of the elements, as NumPy's own object.")
+
+    all, any, max, min = map(_method, ["all", "any", "max", "min"])
+    sum, prod, mean, std, var = map(_method, ["sum", "prod", "mean", "std", "var"])
+    argmax, argmin, cumsum, cumprod = map(_method, ["argmax", "argmin", "cumsum", "cumprod"])
+    argsort, argpartition, searchsorted = map(_method, ["argsort", "argpartition", "searchsorted"])
+    choose, nonzero, put, take = map(_method, ["choose", "nonzero", "put", "take"])
+    dot, trace, diagonal, round = map(_method, ["dot", "trace", "diagonal", "round"])
+    ravel, repeat, squeeze, swapaxes = map(_method, ["ravel", "repeat", "squeeze", "swapaxes"])
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> ModuleType:
+        Tensor.__array_namespace__(self, api_version=api_version)
+        return np
+
+    # Gives a tensor that stands for this one the same guise. The transforms use this and the next.
+    _wrap: Callable[[Tensor], Result]
+
+    def _lazy(self, item: Any) -> Any:
+        """One of NumPy's scalars as a lazy one on this device, and anything else as it is."""
+        if not isinstance(item, numpy.inexact):
+            return item
+        return _arrays.lazy_scalar(_core.asarray(item, device=self.device))
+
+    def __getitem__(self, key: Any) -> Result:
+        picked = Tensor.__getitem__(self, key)
+        entries = key if isinstance(key, tuple) else (key,)
+        if not picked.shape and all(entry is not ... for entry in entries):
+            return _arrays.result(picked)
+        if any(isinstance(entry, ndarray) for entry in entries):
+            return _arrays.array(_core.astype(picked, picked.dtype))
+        return _arrays.view(picked, self)
+
+    def __repr__(self) -> str:
+        return repr(self._on_host())
+
+    def __str__(self) -> str:
+        return str(self._on_host())
+
+    def __format__(self, specification: str) -> str:
+        return format(self._on_host(), specification)
+
+    def _on_host(self) -> Any:
+        return self.__array__()
+
+    def __copy__(self) -> Result:
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: Any) -> Result:
+        copied = self._wrap(Tensor.__deepcopy__(self, memo))
+        return copied if copied.ndim < 2 or self.requires_grad else self.copy("K")
+
+    @property
+    def T(self) -> Result:
+        """A view with the axes reversed."""
+        return self.transpose()
+
+    @property
+    def mT(self) -> Result:
+        """A view with the last two axes exchanged."""
+        return np.matrix_transpose(self)
+
+    @property
+    def real(self) -> Result:
+        """The real parts. Those of complex numbers are read-only, but can be assigned whole."""
+        return self._wrap(_core.real(self)) if self.dtype.kind == "c" else self
+
+    @real.setter
+    def real(self, value: ArrayLike) -> None:
+        self[...] = _joined(value, self.imag, self) if self.dtype.kind == "c" else value
+
+    @property
+    def imag(self) -> Result:
+        """The imaginary parts. They are read-only, but can be assigned whole."""
+        if self.dtype.kind == "c":
+            return self._wrap(_core.imag(self))
+        return self._wrap(_core.broadcast_to(_core.zeros_like(self), self.shape))
+
+    @imag.setter
+    def imag(self, value: ArrayLike) -> None:
+        if self.dtype.kind != "c":
+            raise TypeError("imag: an array of real numbers has no imaginary part to set")
+        self[...] = _joined(self.real, value, self)
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """The bytes from one element to the next, along each axis."""
+        return tuple(stride * self.itemsize for stride in _arrays.placement(self)[2])
+
+    @property
+    def flat(self) -> Any:
+        """The elements in row-major order, to iterate over, index or assign to."""
+        return np.flatiter(self)
+
+    @flat.setter
+    def flat(self, value: ArrayLike) -> None:
+        np.flatiter(self)[:] = value
+
+    @property
+    def grad(self) -> Any:
+        """The gradient that `backward` has left, or None."""
+        found = Tensor.grad.__get__(self)  # type: ignore[union-attr]
+        return None if found is None else _arrays.array(found)
+
+    @grad.setter
+    def grad(self, value: ArrayLike) -> None:
+        Tensor.grad.__set__(self, value)  # type: ignore[union-attr]
+
+    def detach(self) -> Result:
+        """The same values, through which no gradient passes."""
+        return self._wrap(_core.detach(self))
+
+    def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Result:
+        """The same values on a device; this array itself if it is there."""
+        moved = Tensor.to_device(self, str(device), stream=stream)
+        return self if moved is self else self._wrap(moved)
+
+    to = to_device
+
+    def astype(
+        self,
+        dtype: DTypeLike,
+        order: str | None = "K",
+        casting: Any = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Result:
+        """The values in another dtype."""
+        wanted = checked_dtype(dtype)
+        if casting not in ("unsafe", "same_value") and not np.can_cast(self, wanted, casting):
+            raise TypeError(
+                f"Cannot cast array data from {self.dtype!r} to {wanted!r} according to the rule "
+                f"{casting!r}"
+            )
+        result = np.asarray(self, wanted, order, copy=bool(copy) or None)
+        if casting == "same_value" and not np.array_equal(result, self, equal_nan=True):
+            raise ValueError(f"astype: some values would change as {wanted}")
+        return result if isinstance(self, ndarray) else _arrays.result(result)
+
+    def copy(self, order: str | None = "C") -> Result:
+        """The same values in an array of their own."""
+        return self.astype(self.dtype, checked_order(order, "C"))
+
+    def clip(
+        self, min: ArrayLike = None, max: ArrayLike = None, out: Any = None, **kwargs: Any
+    ) -> Result:
+        """As `plait.numpy.clip`."""
+        return np.clip(self, min, max, out, **kwargs)
+
+    def compress(self, condition: ArrayLike, axis: int | None = None, out: Any = None) -> Result:
+        """As `plait.numpy.compress`."""
+        return np.compress(condition, self, axis, out)
+
+    def conjugate(self) -> Result:
+        """The complex conjugates; for real numbers, this array itself."""
+        return np.conjugate(self) if self.dtype.kind == "c" else self
+
+    conj = conjugate
+
+    def reshape(self, *shape: Any, order: str | None = "C", copy: bool | None = None) -> ndarray:
+        """The same elements in another shape: a view if strides allow."""
+        if not shape:
+            raise TypeError("reshape: it needs a shape")
+        extents = _spread(shape)
+        if order != "C" and axes_in_order(self, checked_order(order, "C", "CFA"))[:1] != (0,):
+            backwards = tuple(extents)[::-1] if np.iterable(extents) else extents
+            result: ndarray = self.T.reshape(backwards, copy=copy).T
+            return result
+        if order == "F" and np.iterable(extents) and len(extents) > 1:
+            result = self.reshape(tuple(extents)[::-1], copy=copy).T
+            return result
+        result = _arrays.view(_core.reshape(self, extents, copy=copy), self)
+        return result
+
+    def transpose(self, *axes: Any) -> Result:
+        """A view with the axes in the given order, or reversed."""
+        if not isinstance(self, ndarray):
+            return self
+        if not axes or (order := _spread(axes)) is None:
+            return _arrays.view(Tensor.transpose(self), self)
+        order = numpy.lib.array_utils.normalize_axis_tuple(order, self.ndim)
+        return _arrays.view(_core.permute_dims(self, order), self)
+
+    def flatten(self, order: str | None = "C") -> ndarray:
+        """A copy with the elements along one axis."""
+        in_order = _core.permute_dims(self, axes_in_order(self, checked_order(order, "C")))
+        result: ndarray = _arrays.array(Tensor.flatten(in_order))
+        return result
+
+    def item(self, *position: Any) -> Any:
+        """An element as one of Python's numbers: the only one, or that at a position."""
+        if not position:
+            return Tensor.item(self)
+        index = _spread(position)
+        return (self[index] if isinstance(index, tuple) else self.flat[index]).item()
+
+    def tobytes(self, order: str | None = "C") -> bytes:
+        """The bytes of the elements."""
+        data: bytes = (
+            self.flatten(checked_order(order, "C").replace("K", "C")).__array__().tobytes()
+        )
+        return data
+
+    def tofile(self, fid: Any, sep: str = "", format: str = "%s") -> None:
+        """Writes the elements as bytes, or with `sep` as text."""
+        self.__array__().tofile(fid, sep, format)
+
+    def dumps(self) -> bytes:
+        """Its pickle."""
+        return pickle.dumps(self)
+
+    def dump(self, file: Any) -> None:
+        """Writes its pickle to a path or to an open file."""
+        (file.write if hasattr(file, "write") else Path(file).write_bytes)(self.dumps())
+
+
+def _joined(real: ArrayLike, imag: ArrayLike, like: Array) -> ndarray:
+    """Complex numbers from their parts. `real + 1j * imag` would make NaN of infinities."""
+    part = numpy.finfo(like.dtype).dtype
+    parts = (np.asarray(x, part, device=like.device) for x in (real, imag))
+    result: ndarray = _arrays.array(_arrays.complex_of(*parts))
+    return result
+
+
+class ndarray(Array):
+    """An array on one of plait's devices. Operations are recorded, and run fused."""
+
+    __slots__ = ("_base", "_is_locked")
+    __hash__ = None  # type: ignore[assignment]
+    _wrap = staticmethod(_arrays.array)
+
+    def __new__(cls, shape: Any, dtype: DTypeLike = float, *, order: str | None = None) -> ndarray:
+        if cls is not ndarray:
+            refuse(cls.__name__, "subclasses of ndarray", "keep an array in an attribute")
+        return np.empty(shape, dtype, order or "C")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def __class_getitem__(cls, parameters: Any) -> Any:
+        return cls
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (_core.asarray(self), None, "F" if self.flags.fnc else None)
+
+    def __delitem__(self, key: Any) -> NoReturn:
+        raise ValueError("cannot delete array elements")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The extent of each axis. Assigning to it reshapes this very array."""
+        extents: tuple[int, ...] = _shape_of(self)
+        return extents
+
+    @shape.setter
+    def shape(self, extents: Any) -> None:
+        view = self.reshape(extents)
+        if view.size > 0 and view.base is None:
+            raise AttributeError("shape: this change needs a copy; use reshape")
+        _arrays.become(self, view)
+
+    @property
+    def base(self) -> ndarray | None:
+        """The array that this one is a view of, or None."""
+        return getattr(self, "_base", None)
+
+    @property
+    def flags(self) -> Flags:
+        """How the elements lie, and whether they may be written to."""
+        return Flags(self)
+
+    def setflags(self, write: bool | None = None, align: Any = None, uic: Any = None) -> None:
+        """Makes this array and its later views read-only, or undoes that."""
+        if uic or align not in (None, True):
+            refuse("setflags", "flag to set but `write`", "leave the others out")
+        if write is None or bool(write) == _arrays.is_writable(self):
+            return
+        if write and not hasattr(self, "_is_locked"):
+            raise ValueError("cannot set WRITEABLE flag to True of this array; write to a copy")
+        self._is_locked = not write
+        _arrays.set_writable(self, bool(write))
+
+    def view(self, dtype: DTypeLike = None, type: Any = None) -> ndarray:
+        """Another array of the same memory. Only on the CPU may it have another dtype."""
+        if dtype is ndarray:
+            dtype = None
+        if type not in (None, ndarray):
+            refuse("view", "subclasses of ndarray")
+        if dtype is None or checked_dtype(dtype) == self.dtype:
+            same: ndarray = self[...]
+            return same
+        if self.device != CPU or self.requires_grad:
+            refuse("view", "other dtype for a GPU's memory, or for a gradient", "use astype")
+        memory = numpy.from_dlpack(self, copy=False).view(checked_dtype(dtype))
+        result = np.asarray(memory, copy=False)
+        result._base = self if self.base is None else self.base
+        return result
+
+    def byteswap(self, inplace: bool = False) -> ndarray:
+        """The elements with their bytes reversed."""
+        part = self.itemsize // (2 if self.dtype.kind == "c" else 1)
+        octets = self.flatten().view(numpy.uint8).reshape(-1, part)
+        swapped = octets[:, ::-1].flatten().view(self.dtype).reshape(self.shape).copy()
+        if inplace:
+            self[...] = swapped
+        return self if inplace else swapped
+
+    def sort(
+        self, axis: int = -1, kind: str | None = None, order: Any = None, **kwargs: Any
+    ) -> None:
+        """Sorts in place."""
+        self[...] = np.sort(self, operator.index(axis), kind, order, **kwargs)
+
+    def partition(
+        self, kth: Any, axis: int = -1, kind: str = "introselect", order: Any = None
+    ) -> None:
+        """Partitions in place."""
+        self[...] = np.partition(self, kth, operator.index(axis), kind, order)
+
+    def resize(self, *new_shape: Any, refcheck: bool = True) -> None:
+        """Gives this very array another shape, with zeros at the end. Its views keep the old one."""
+        if not new_shape or (extents := _spread(new_shape)) is None:
+            return
+        shape = numpy.broadcast_shapes(extents)
+        if math.prod(shape) == self.size and is_row_major(self):
+            self.shape = shape
+            return
+        if self.base is not None:
+            raise ValueError("cannot resize this array: it does not own its data")
+        order = "F" if self.flags.fnc else "C"
+        elements = np.zeros_like(self, shape=math.prod(shape))
+        elements[: self.size] = self.ravel(order)[: elements.size]
+        _arrays.become(self, elements.reshape(shape, order=order))
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in ("ctypes", "data", "getfield", "setfield"):
+            raise AttributeError(
+                f"{name}: plait.numpy gives out no addresses; share the memory with "
+                "numpy.from_dlpack, or copy it with numpy.asarray"
+            )
+        raise AttributeError(f"'ndarray' object has no attribute {name!r}")
+
+
+_shape_of = vars(Tensor)["shape"].__get__
+
+
+class LazyScalar(Array):
+    """A scalar that is on a GPU or has a gradient. Any other scalar is one of NumPy's own."""
+
+    __slots__ = ()
+    __iter__: Callable[[], Iterator[Any]] = None  # type: ignore[assignment]
+    _wrap = staticmethod(_arrays.result)
+    base = None
+
+    def _on_host(self) -> Any:
+        return self.__array__()[()]
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(self.item())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.getitem, (np.asarray(self), ())
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise TypeError("a scalar does not support item assignment")
+
+    def fill(self, value: Any) -> NoReturn:
+        raise TypeError("a scalar cannot be filled")
+
+    def _repeats(self, other: Any) -> bool:
+        return isinstance(other, list | tuple) and self.dtype.kind in "iu"
+
+    def __mul__(self, other: Any) -> Any:
+        return other * int(self) if self._repeats(other) else super().__mul__(other)
+
+    def __rmul__(self, other: Any) -> Any:
+        return other * int(self) if self._repeats(other) else super().__rmul__(other)
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self.item()) if ndigits is None else np.round(self, ndigits)
+
+    def __trunc__(self) -> int:
+        return int(self)
+
+    def is_integer(self) -> bool:
+        return float(self).is_integer()
+
+    def as_integer_ratio(self) -> tuple[int, int]:
+        ratio: tuple[int, int] = self.item().as_integer_ratio()
+        return ratio
+
+
+_arrays.adopt(ndarray, LazyScalar)

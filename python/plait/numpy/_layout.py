@@ -1,0 +1,114 @@
+"""The order of an array's elements in its base, which is itself always row-major."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .. import _arrays, _core
+from .._core import Tensor
+
+if TYPE_CHECKING:
+    from ._array import ndarray
+
+
+def _is_packed(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
+    """Whether the elements follow one another, with the first axis the fastest."""
+    run = 1
+    for extent, stride in zip(shape, strides, strict=True):
+        if extent != 1 and stride != run:
+            return 0 in shape
+        run *= extent
+    return True
+
+
+def is_row_major(x: Tensor) -> bool:
+    return _is_packed(x.shape[::-1], _arrays.placement(x)[2][::-1])
+
+
+def is_column_major(x: Tensor) -> bool:
+    return _is_packed(x.shape, _arrays.placement(x)[2])
+
+
+def fits_order(x: Tensor, order: str) -> bool:
+    return order in "AK" or (is_row_major(x) if order == "C" else is_column_major(x))
+
+
+def axes_in_order(x: Tensor, order: str) -> tuple[int, ...]:
+    """The axes of a copy of `x` in one of NumPy's orders, from the slowest to the fastest."""
+    axes = tuple(range(x.ndim))
+    if order == "C" or len(axes) < 2 or (order != "F" and is_row_major(x)):
+        return axes
+    if order == "F" or is_column_major(x):
+        return axes[::-1]
+    strides = _arrays.placement(x)[2]
+    return axes if order == "A" else tuple(sorted(axes, key=lambda axis: -abs(strides[axis])))
+
+
+def laid_out(values: Tensor, axes: tuple[int, ...]) -> ndarray:
+    """The array of a new tensor, with its axes in that order in memory."""
+    if axes != tuple(range(len(axes))):
+        base = _core.astype(_core.permute_dims(values, axes), values.dtype)
+        values = _core.permute_dims(base, [axes.index(axis) for axis in range(len(axes))])
+    result: ndarray = _arrays.array(values)
+    return result
+
+
+class Flags:
+    """What `ndarray.flags` gives. Only `writeable` can be set."""
+
+    __slots__ = ("_array",)
+    _KEYS = ("C_CONTIGUOUS", "F_CONTIGUOUS", "OWNDATA", "WRITEABLE", "ALIGNED", "WRITEBACKIFCOPY")
+    aligned = True
+    writebackifcopy = False
+
+    def __init__(self, array: ndarray) -> None:
+        self._array = array
+
+    @property
+    def c_contiguous(self) -> bool:
+        return is_row_major(self._array)
+
+    @property
+    def f_contiguous(self) -> bool:
+        return is_column_major(self._array)
+
+    contiguous = c_contiguous
+    fortran = f_contiguous
+
+    @property
+    def fnc(self) -> bool:
+        return self.f_contiguous and not self.c_contiguous
+
+    @property
+    def forc(self) -> bool:
+        return self.f_contiguous or self.c_contiguous
+
+    @property
+    def owndata(self) -> bool:
+        return self._array.base is None
+
+    @property
+    def writeable(self) -> bool:
+        return _arrays.is_writable(self._array)
+
+    @writeable.setter
+    def writeable(self, value: bool) -> None:
+        self._array.setflags(write=value)
+
+    def _attribute(self, key: str) -> str:
+        name = next((each for each in self._KEYS if each[0] == key), key).lower()
+        if not key.isupper() or not hasattr(type(self), name):
+            raise KeyError(f"Unknown flag {key!r}")
+        return name
+
+    def __getitem__(self, key: str) -> Any:
+        return getattr(self, self._attribute(key))
+
+    def __setitem__(self, key: str, value: bool) -> None:
+        setattr(self, self._attribute(key), value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Flags) and repr(self) == repr(other)
+
+    def __repr__(self) -> str:
+        return "".join(f"  {key} : {self[key]}\n" for key in self._KEYS)

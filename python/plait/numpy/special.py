@@ -1,0 +1,1 @@
+def counterpart_of(ufunc): return None
