@@ -1,15 +1,18 @@
-"""The methods of ufuncs that combine many elements: `reduce`, `accumulate`, `reduceat` and `at`."""
+"""The methods of ufuncs that combine many elements: `reduce`, `accumulate`, `reduceat` and `at`.
+
+A ufunc that is not associative takes a step in Python for each term of the longest fold.
+"""
 
 from __future__ import annotations
 
 import functools
+import itertools
 import math
-import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from .. import _arrays, _core
 from .. import numpy as np
@@ -21,31 +24,56 @@ from ._conversion import arrays_of, asarray, cast, deliver, destination
 if TYPE_CHECKING:
     from ._ufunc import ufunc
 
-Reduction = Callable[..., Tensor]
+Axes: TypeAlias = Any
+"""One axis, a tuple of them, or None for all."""
+
+Reduction: TypeAlias = Callable[..., Tensor]
+
+
+def _parity(x: Tensor, axes: Axes, *, keepdims: bool) -> Tensor:
+    return _core.count_nonzero(x, axes, keepdims=keepdims) % 2 == 1
+
 
 # By name and by the kinds of dtype that each takes. Other reductions are made of the ufunc itself.
 _REDUCTIONS: dict[tuple[str, str], Reduction] = {
     (name, kind): reduction
-    for name, kinds, reduction in [
-        ("add", "iufc", lambda x, **given: _core.sum(x, dtype=x.dtype, **given)),
-        ("multiply", "iufc", lambda x, **given: _core.prod(x, dtype=x.dtype, **given)),
+    for names, kinds, reduction in [
+        ("add", "iufc", _core.sum),
+        ("multiply", "iufc", _core.prod),
         ("maximum", "iuf", _core.max),
         ("minimum", "iuf", _core.min),
-        *((name, "b", _core.any) for name in ["add", "maximum", "logical_or", "bitwise_or"]),
-        *((name, "b", _core.all) for name in ["multiply", "minimum", "logical_and", "bitwise_and"]),
+        ("fmax", "iuf", _core.nanmax),
+        ("fmin", "iuf", _core.nanmin),
+        ("logaddexp", "f", _core.logsumexp),
+        ("add maximum fmax logical_or bitwise_or", "b", _core.any),
+        ("multiply minimum fmin logical_and bitwise_and", "b", _core.all),
+        ("logical_xor bitwise_xor", "b", _parity),
     ]
+    for name in names.split()
     for kind in kinds
 }
 _SCANS = {"add": _core.cumulative_sum, "multiply": _core.cumulative_prod}
-_WITHOUT_IDENTITY = frozenset({"maximum", "minimum", "fmax", "fmin"})
+_EXTREMES = frozenset({"maximum", "minimum", "fmax", "fmin"})
 
-# `add.at` adds to a copy of the whole array if that has at most so many elements for each index.
+# `add.at` adds to a copy of the whole array if that has at most so many elements for each term.
 # Otherwise it sorts the indices, and writes only what they name.
-_MOST_COPIED_PER_INDEX = 64
+_MOST_COPIED_PER_TERM = 64
 
 
 def _is_reorderable(function: ufunc) -> bool:
-    return function.identity is not None or function.__name__ in _WITHOUT_IDENTITY
+    return function.identity is not None or function.__name__ in _EXTREMES
+
+
+def is_plain_axis(x: Tensor, axis: Axes) -> bool:
+    """Whether plait's own reductions can take it unchecked."""
+    return axis is None or (type(axis) is int and -x.ndim <= axis < x.ndim)
+
+
+def axes_of(x: Tensor, axis: Axes) -> tuple[int, ...]:
+    """The argument `axis` of a reduction. NumPy lets a scalar be reduced along its axis 0."""
+    if axis is None or (x.ndim == 0 and axis in (0, -1)):
+        return tuple(range(x.ndim))
+    return normalize_axis_tuple(axis if isinstance(axis, tuple) else (axis,), x.ndim)
 
 
 def mask_of(name: str, where: ArrayLike, device: _core.Device) -> ndarray:
@@ -55,6 +83,17 @@ def mask_of(name: str, where: ArrayLike, device: _core.Device) -> ndarray:
     return asarray(where, bool, device=None if isinstance(where, Tensor) else device)
 
 
+def with_axes_joined_first(x: ndarray, axes: tuple[int, ...]) -> ndarray:
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    length = math.prod(x.shape[axis] for axis in axes)
+    moved: ndarray = x.transpose((*axes, *kept))
+    return moved.reshape(length, *(x.shape[axis] for axis in kept))
+
+
+def reduced_shape(x: Tensor, axes: tuple[int, ...], keepdims: bool) -> tuple[int, ...]:
+    return tuple(1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes)
+
+
 @functools.cache
 def _resolve(function: ufunc, own: DType, dtype: DType | None, out: DType | None) -> DType:
     if dtype is not None:
@@ -62,6 +101,14 @@ def _resolve(function: ufunc, own: DType, dtype: DType | None, out: DType | None
             (None, own, None), signature=(dtype, None, None), reduction=True, casting="unsafe"
         )[0]
     return function.resolve_dtypes((out, own, None), reduction=True, casting="unsafe")[0]
+
+
+@functools.cache
+def _plain_reduction(function: ufunc, own: DType) -> Reduction | None:
+    """One that needs no cast, since plait widens to integers and narrows to bools as NumPy does."""
+    wanted = _resolve(function, own, None, None)
+    needs_cast = wanted.kind == "f" and wanted != own
+    return None if needs_cast else _REDUCTIONS.get((function.__name__, wanted.kind))
 
 
 def _prepared(function: ufunc, array: ArrayLike, dtype: DTypeLike, out: Any) -> tuple[ndarray, Any]:
@@ -74,15 +121,14 @@ def _prepared(function: ufunc, array: ArrayLike, dtype: DTypeLike, out: Any) -> 
     return (x if wanted == x.dtype else _arrays.array(cast(x, wanted))), out
 
 
-def _delivered(function: ufunc, value: Tensor, out: Any) -> Result:
-    if out is ...:
-        return _arrays.array(value)
-    return deliver(function.__name__, value, out, "unsafe")
+def _delivered(function: ufunc, value: Tensor, dtype: DType, out: Any) -> Result:
+    fresh = cast(value, dtype, copy=True)
+    return _arrays.array(fresh) if out is ... else deliver(function.__name__, fresh, out, "unsafe")
 
 
 def _combined(function: ufunc, a: ndarray, b: ndarray) -> ndarray:
     """It keeps the dtype, and stays an array even with no axes."""
-    return asarray(function(a, b, out=...), a.dtype)
+    return asarray(function(a, b), a.dtype, device=a.device)
 
 
 def _constant(value: Any, like: ndarray) -> ndarray:
@@ -90,115 +136,126 @@ def _constant(value: Any, like: ndarray) -> ndarray:
     return asarray(numpy.array(value).astype(like.dtype), device=like.device)
 
 
-def _reduce_first_axis(function: ufunc, x: ndarray) -> ndarray:
-    if not _is_reorderable(function):
-        return functools.reduce(
-            functools.partial(_combined, function), (x[i, ...] for i in range(len(x)))
-        )
-    while len(x) > 1:
-        half = len(x) // 2
-        pairs = _combined(function, x[:half], x[half : 2 * half])
-        x = np.concatenate([pairs, x[-1:]]) if len(x) % 2 else pairs
-    first: ndarray = x[0, ...]
-    return first
-
-
-def _with_axes_joined_first(x: ndarray, axes: tuple[int, ...]) -> ndarray:
-    kept = [axis for axis in range(x.ndim) if axis not in axes]
-    length = math.prod(x.shape[axis] for axis in axes)
-    return x.transpose(*axes, *kept).reshape(length, *(x.shape[axis] for axis in kept))  # type: ignore[no-any-return]
-
-
 def reduce(
     function: ufunc,
     array: ArrayLike,
-    axis: Any,
+    axis: Axes,
     dtype: DTypeLike,
     out: Any,
     keepdims: bool,
     initial: Any,
     where: ArrayLike,
 ) -> Result:
+    if type(array) is ndarray and dtype is out is None and initial is MISSING and where is True:
+        plain = _plain_reduction(function, array.dtype)
+        if plain is not None and array.size > 0 and is_plain_axis(array, axis):
+            return _arrays.result(plain(array, axis, keepdims=bool(keepdims)))
+
     name = function.__name__
     x, out = _prepared(function, array, dtype, out)
-    if axis is None or (x.ndim == 0 and axis in (0, -1)):
-        axes = tuple(range(x.ndim))
-    else:
-        axes = normalize_axis_tuple(axis if isinstance(axis, tuple) else (axis,), x.ndim)
-    reduction = _REDUCTIONS.get((name, x.dtype.kind))
-    if reduction is not None and initial is MISSING and where is True and x.size > 0:
-        return _delivered(function, reduction(x, axis=axes, keepdims=bool(keepdims)), out)
-
+    axes = axes_of(x, axis)
+    is_empty = any(x.shape[each] == 0 for each in axes)
     if len(axes) > 1 and not _is_reorderable(function):
         raise ValueError(f"reduction operation '{name}' is not reorderable: give at most one axis")
-    identity = None if function.identity is None else _constant(function.identity, x)
-    start = identity if initial is MISSING else None
-    if initial is not MISSING and initial is not None:
-        start = asarray(initial, x.dtype, device=x.device)
-    if start is None and (where is not True or any(x.shape[each] == 0 for each in axes)):
+    has_start = function.identity is not None if initial is MISSING else initial is not None
+    if not has_start and (where is not True or is_empty):
         what = "a `where` mask for" if where is not True else "zero-size array to"
         raise ValueError(f"{what} reduction operation {name} which has no identity; give `initial`")
 
-    terms = _with_axes_joined_first(x, axes)
-    if start is not None:
-        terms = np.concatenate([np.broadcast_to(start, (1, *terms.shape[1:])), terms])
-    if start is not None and where is not True:
-        mask = np.broadcast_to(mask_of(name, where, x.device), x.shape)
-        terms = _unmasked(function, terms, _with_axes_joined_first(mask, axes), identity)
-    value = _reduce_first_axis(function, terms) if reduction is None else reduction(terms, axis=0)
-    shape = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes]
-    return _delivered(function, _core.reshape(value, shape, copy=True), out)
+    start = None
+    if has_start and initial is not MISSING:
+        start = asarray(initial, x.dtype, device=x.device)
+        if start.ndim > 0:
+            raise ValueError(f"{name}: `initial` must be a scalar, not of shape {start.shape}")
+    elif has_start and (is_empty or (name, x.dtype.kind) not in _REDUCTIONS):
+        start = _constant(function.identity, x)
+    mask = None if where is True else np.broadcast_to(mask_of(name, where, x.device), x.shape)
+    shape = reduced_shape(x, axes, keepdims)
+    if is_empty:
+        value = np.broadcast_to(start, shape)
+    elif _is_reorderable(function):
+        value = _reduce_in_any_order(function, x, axes, start, mask)
+    else:
+        picks = None if mask is None else with_axes_joined_first(mask, axes)
+        value = _reduce_in_turn(function, with_axes_joined_first(x, axes), start, picks)
+    return _delivered(function, _core.reshape(value, shape), x.dtype, out)
 
 
-def _unmasked(function: ufunc, terms: ndarray, mask: ndarray, identity: ndarray | None) -> ndarray:
-    """Terms that give the same as the first, followed by those of the others that the mask picks."""
-    start = terms[:1]
-    if _is_reorderable(function):
-        neutral = start if identity is None else identity
-        return np.concatenate([start, np.where(mask, terms[1:], neutral)])
-    for term, picks in zip(terms[1:], mask, strict=True):
-        start = np.where(picks, _combined(function, start, term), start)
-    return start  # type: ignore[no-any-return]
+def _reduce_in_any_order(
+    function: ufunc, x: ndarray, axes: tuple[int, ...], start: ndarray | None, mask: ndarray | None
+) -> ndarray:
+    if mask is not None:
+        neutral = start if function.identity is None else _constant(function.identity, x)
+        x = _arrays.array(_core.where(mask, x, neutral))
+    if (reduction := _REDUCTIONS.get((function.__name__, x.dtype.kind))) is not None:
+        value = asarray(reduction(x, axes, keepdims=False), x.dtype)
+    else:
+        x = with_axes_joined_first(x, axes)
+        while len(x) > 1:
+            pairs = _combined(function, x[:-1:2], x[1::2])
+            x = np.concatenate([pairs, x[-1:]]) if len(x) % 2 else pairs
+        value = x[0, ...]
+    return value if start is None else _combined(function, start, value)
 
 
-def _scan_segments(function: ufunc, x: ndarray, ranks: ndarray | None, longest: int) -> ndarray:
-    """Along the first axis, in steps that double. `ranks` count from the start of each segment."""
-    for step in (1 << power for power in range((longest - 1).bit_length())):
-        later = _combined(function, x[:-step], x[step:])
-        if ranks is not None:
-            later = np.where(_along_first(ranks[step:] >= step, x), later, x[step:])
-        x = np.concatenate([x[:step], later])
-    return x
+def _reduce_in_turn(
+    function: ufunc, terms: ndarray, start: ndarray | None, mask: ndarray | None
+) -> ndarray:
+    if start is None:
+        start, terms = terms[0, ...], terms[1:]
+    if function.__name__ == "subtract":
+        picked = True if mask is None else mask
+        return _combined(function, start, np.add.reduce(terms, 0, terms.dtype, ..., where=picked))
+    for i in range(len(terms)):
+        following = _combined(function, start, terms[i, ...])
+        start = following if mask is None else np.where(mask[i, ...], following, start)
+    return start
 
 
 def _along_first(vector: ndarray, like: ndarray) -> ndarray:
     return vector.reshape(len(vector), *(1,) * (like.ndim - 1))
 
 
-def _one_axis(method: str, x: ndarray, axis: Any) -> int:
+def _scan(function: ufunc, x: ndarray, heads: ndarray | None = None) -> ndarray:
+    """Along the first axis, afresh from each of `heads`. Scanning pairs keeps the work linear."""
+    if len(x) < 2:
+        return x
+
+    def continued(before: ndarray, part: slice) -> ndarray:
+        joined = _combined(function, before, x[part])
+        return joined if heads is None else np.where(_along_first(heads[part], x), x[part], joined)
+
+    pairs = continued(x[:-1:2], slice(1, None, 2))
+    odd = _scan(function, pairs, None if heads is None else heads[:-1:2] | heads[1::2])
+    running: ndarray = x.copy()
+    running[1::2] = odd
+    running[2::2] = continued(odd[: (len(x) - 1) // 2], slice(2, None, 2))
+    return running
+
+
+def _one_axis(method: str, x: ndarray, axis: Axes) -> int:
     if x.ndim == 0:
         raise TypeError(f"cannot {method} on a scalar")
-    axes = normalize_axis_tuple(tuple(range(x.ndim)) if axis is None else axis, x.ndim)
-    if len(axes) != 1:
+    if len(axes := axes_of(x, axis)) != 1:
         raise ValueError(f"{method} does not allow multiple axes")
-    return normalize_axis_index(operator.index(axes[0]), x.ndim)
+    return axes[0]
 
 
 def accumulate(function: ufunc, array: ArrayLike, axis: int, dtype: DTypeLike, out: Any) -> Result:
     x, out = _prepared(function, array, dtype, out)
     axis = _one_axis("accumulate", x, axis)
     if function.__name__ in _SCANS and x.dtype.kind != "b":
-        scan = _SCANS[function.__name__]
-        return _delivered(function, scan(x, axis=axis, dtype=PLAIT_DTYPES[x.dtype]), out)
+        running = _SCANS[function.__name__](x, axis, dtype=PLAIT_DTYPES[x.dtype])
+        return _delivered(function, running, x.dtype, out)
     rows = np.moveaxis(x, axis, 0)
-    if _is_reorderable(function):
-        rows = _scan_segments(function, rows, None, len(rows) or 1)
+    if function.__name__ == "subtract":
+        rows = np.add.accumulate(np.concatenate([rows[:1], -rows[1:]]), 0, x.dtype)
+    elif _is_reorderable(function):
+        rows = _scan(function, rows)
     elif len(rows) > 0:
-        running = [rows[0, ...]]
-        for i in range(1, len(rows)):
-            running.append(_combined(function, running[-1], rows[i, ...]))
-        rows = np.stack(running)
-    return _delivered(function, np.moveaxis(rows, 0, axis).copy(), out)
+        terms = (rows[i, ...] for i in range(len(rows)))
+        rows = np.stack(list(itertools.accumulate(terms, functools.partial(_combined, function))))
+    return _delivered(function, _core.moveaxis(rows, 0, axis), x.dtype, out)
 
 
 def _fold_segments(
@@ -206,14 +263,10 @@ def _fold_segments(
 ) -> ndarray:
     """Combines each of `first` with `counts` of `rest` in turn, from `starts` on."""
     longest = int(counts.max(initial=0))
-    if longest == 0:
-        return first
-    if not _is_reorderable(function) or first.dtype != rest.dtype:
+    if longest <= 1 or not _is_reorderable(function) or first.dtype != rest.dtype:
         for step in range(longest):
-            terms = rest[np.minimum(starts + step, len(rest) - 1)]
-            first = np.where(
-                _along_first(counts > step, first), _combined(function, first, terms), first
-            )
+            following = _combined(function, first, rest[np.minimum(starts + step, len(rest) - 1)])
+            first = np.where(_along_first(counts > step, first), following, first)
         return first
     ends = np.cumsum(counts)
     segments = np.repeat(np.arange(len(counts), device=first.device), counts)
@@ -221,7 +274,7 @@ def _fold_segments(
     terms = rest[starts[segments] + ranks]
     if function.__name__ == "add" and first.dtype.kind != "b":
         return asarray(_core.index_add(first, segments, terms))
-    totals = _scan_segments(function, terms, ranks, longest)[np.maximum(ends - 1, 0)]
+    totals = _scan(function, terms, ranks == 0)[np.maximum(ends - 1, 0)]
     return np.where(_along_first(counts > 0, first), _combined(function, first, totals), first)
 
 
@@ -231,7 +284,7 @@ def reduceat(
     x, out = _prepared(function, array, dtype, out)
     axis = _one_axis("reduceat", x, axis)
     starts = arrays_of(x, indices)[1]
-    if starts.size > 0 and starts.dtype.kind not in "iu":
+    if starts.size > 0 and starts.dtype.kind not in "biu":
         raise TypeError(f"reduceat: the indices must be integers, not {starts.dtype}")
     if starts.ndim != 1:
         raise ValueError("reduceat: the indices must have one axis")
@@ -242,28 +295,51 @@ def reduceat(
     rows = np.moveaxis(x, axis, 0)
     counts = np.maximum(ends - starts - 1, 0)
     folded = _fold_segments(function, rows[starts], rows, starts + 1, counts)
-    return _delivered(function, np.moveaxis(folded, 0, axis).copy(), out)
+    return _delivered(function, _core.moveaxis(folded, 0, axis), x.dtype, out)
+
+
+def _terms_for(function: ufunc, a: ndarray, b: ArrayLike) -> ndarray:
+    """In the dtype of `a` wherever that changes no more than rounding, so they can be regrouped."""
+    terms = arrays_of(a, b)[1]
+    function.resolve_dtypes((a.dtype, terms.dtype, None))
+    wraps = function.__name__ in ("add", "subtract", "multiply") or "bitwise" in function.__name__
+    if wraps and {a.dtype.kind, terms.dtype.kind} <= {"i", "u"}:
+        return asarray(terms, a.dtype)
+    casting: Any = "same_kind" if a.dtype.kind in "fc" else "safe"
+    regroups = _is_reorderable(function) or function.__name__ == "subtract"
+    fits = regroups and numpy.can_cast(terms.dtype, a.dtype, casting)
+    return asarray(terms, a.dtype if fits else None)
 
 
 def at(function: ufunc, a: ndarray, indices: Any, b: ArrayLike) -> None:
-    picks = asarray(np.arange(a.size, device=a.device).reshape(a.shape)[indices], device=a.device)
-    terms = picks
-    if b is not None:
-        given = b if type(b) in (int, float, complex) else asarray(b, device=a.device).dtype
-        terms = asarray(b, numpy.result_type(a.dtype, given), device=a.device)
-    if picks.size == 0:
-        return
-    positions, terms = picks.ravel(), np.broadcast_to(terms, picks.shape).ravel()
-    is_sum = function.__name__ == "add" and terms.dtype == a.dtype != bool
-    if is_sum and a.size <= _MOST_COPIED_PER_INDEX * picks.size:
-        a[...] = _core.reshape(_core.index_add(a.ravel(), positions, terms), a.shape)
+    terms = None if b is None else _terms_for(function, a, b)
+    if function.__name__ == "subtract" and terms is not None and terms.dtype == a.dtype:
+        function, terms = np.add, asarray(-terms, device=a.device)
+    is_sum = function is np.add and terms is not None and terms.dtype == a.dtype != bool
+    # Whole rows need no position for each of their elements.
+    has_rows = a.ndim > 0 and isinstance(indices, Tensor | numpy.ndarray) and _are_integers(indices)
+    rows = a if has_rows else a.reshape(-1)
+    picks = np.arange(len(rows), device=a.device)
+    picks = asarray(picks.reshape(-1 if has_rows else a.shape)[indices], device=a.device)
+    if terms is not None:
+        terms = np.broadcast_to(terms, picks.shape + rows.shape[1:])
+        terms = terms.reshape(picks.size, *rows.shape[1:])
+    positions = picks.reshape(-1)
+    if is_sum and len(rows) <= _MOST_COPIED_PER_TERM * len(positions):
+        a[...] = _core.reshape(_core.index_add(rows, positions, terms), a.shape)
         return
     named, counts = np.unique(positions, return_counts=True)
-    values = a.flat[named]
-    if b is None:
-        for step in range(int(counts.max())):
-            values = np.where(counts > step, function(values).astype(a.dtype), values)
+    values = rows[named]
+    if terms is None:
+        for step in range(int(counts.max(initial=0))):
+            following = asarray(function(values), a.dtype)
+            values = np.where(_along_first(counts > step, values), following, values)
     else:
         in_order = terms[np.argsort(positions, stable=True)]
         values = _fold_segments(function, values, in_order, np.cumsum(counts) - counts, counts)
-    a.flat[named] = values
+    (a if has_rows else a.flat)[named] = values
+
+
+def _are_integers(indices: Any) -> bool:
+    dtype = _arrays.dtype_of(indices) if isinstance(indices, Tensor) else indices.dtype
+    return dtype.kind in "iu"
