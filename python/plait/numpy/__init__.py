@@ -37,6 +37,7 @@ from ._padding import *  # noqa: F403
 from ._polynomials import *  # noqa: F403
 from ._products import *  # noqa: F403
 from ._quantiles import *  # noqa: F403
+from ._ranges import *  # noqa: F403
 from ._reductions import *  # noqa: F403
 from ._sets import *  # noqa: F403
 from ._settings import *  # noqa: F403

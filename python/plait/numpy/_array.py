@@ -26,7 +26,7 @@ from ._arguments import (
     checked_order,
     refuse,
 )
-from ._layout import Flags, axes_in_order, is_row_major
+from ._layout import Flags, as_array, as_view, axes_as_read, is_row_major
 from ._operators import Operators
 
 __all__ = ["ndarray"]
@@ -216,15 +216,17 @@ class Array(Operators):
         if not shape:
             raise TypeError("reshape: it needs a shape")
         extents = _spread(shape)
-        if order != "C" and axes_in_order(self, checked_order(order, "C", "CFA"))[:1] != (0,):
-            backwards = tuple(extents)[::-1] if np.iterable(extents) else extents
-            result: ndarray = self.T.reshape(backwards, copy=copy).T
-            return result
-        if order == "F" and np.iterable(extents) and len(extents) > 1:
-            result = self.reshape(tuple(extents)[::-1], copy=copy).T
-            return result
-        result = _arrays.view(_core.reshape(self, extents, copy=copy), self)
-        return result
+        if copy is not None:
+            if isinstance(copy, str):
+                raise ValueError(f"reshape: `copy` must be True, False or None, not {copy!r}")
+            copy = bool(copy)
+        if order != "C" and (order := checked_order(order, "C", "CFA")) != "C":
+            x = np.asarray(self)
+            if order == "F" or x.flags.fnc:
+                backwards = tuple(extents)[::-1] if np.iterable(extents) else extents
+                result: ndarray = x.T.reshape(backwards, copy=copy).T
+                return result
+        return as_view(_core.reshape(self, extents, copy=copy), self)
 
     def transpose(self, *axes: Any) -> Result:
         """A view with the axes in the given order, or reversed."""
@@ -237,9 +239,8 @@ class Array(Operators):
 
     def flatten(self, order: str | None = "C") -> ndarray:
         """A copy with the elements along one axis."""
-        in_order = _core.permute_dims(self, axes_in_order(self, checked_order(order, "C")))
-        result: ndarray = _arrays.array(Tensor.flatten(in_order))
-        return result
+        in_order = _core.permute_dims(self, axes_as_read(self, checked_order(order, "C")))
+        return as_array(Tensor.flatten(in_order))
 
     def item(self, *position: Any) -> Any:
         """An element as one of Python's numbers: the only one, or that at a position."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .. import _arrays, _core
@@ -9,6 +10,10 @@ from .._core import Tensor
 
 if TYPE_CHECKING:
     from ._array import ndarray
+
+# The same functions, with the type of their results.
+as_array: Callable[[Tensor], ndarray] = _arrays.array
+as_view: Callable[[Tensor, Tensor], ndarray] = _arrays.view
 
 
 def _is_packed(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
@@ -44,20 +49,32 @@ def axes_in_order(x: Tensor, order: str) -> tuple[int, ...]:
     return axes if order == "A" else tuple(sorted(axes, key=lambda axis: -abs(strides[axis])))
 
 
+def axes_as_read(x: Tensor, order: str) -> tuple[int, ...]:
+    """As `axes_in_order`, for flattening. There a broadcast axis stays where it is."""
+    axes = axes_in_order(x, order)
+    if order != "K" or is_row_major(x):
+        return axes
+    strides = _arrays.placement(x)[2]
+    moving = (axis for axis in axes if strides[axis])
+    return tuple(next(moving) if stride else axis for axis, stride in enumerate(strides))
+
+
 def laid_out(values: Tensor, axes: tuple[int, ...]) -> ndarray:
     """The array of a new tensor, with its axes in that order in memory."""
     if axes != tuple(range(len(axes))):
         base = _core.astype(_core.permute_dims(values, axes), values.dtype)
         values = _core.permute_dims(base, [axes.index(axis) for axis in range(len(axes))])
-    result: ndarray = _arrays.array(values)
-    return result
+    return as_array(values)
+
+
+_KEYS = ("C_CONTIGUOUS", "F_CONTIGUOUS", "OWNDATA", "WRITEABLE", "ALIGNED", "WRITEBACKIFCOPY")
+_SHORT_KEYS = dict(zip("CFOWAX", _KEYS, strict=True), B="BEHAVED", CA="CARRAY", FA="FARRAY")
 
 
 class Flags:
     """What `ndarray.flags` gives. Only `writeable` can be set."""
 
     __slots__ = ("_array",)
-    _KEYS = ("C_CONTIGUOUS", "F_CONTIGUOUS", "OWNDATA", "WRITEABLE", "ALIGNED", "WRITEBACKIFCOPY")
     aligned = True
     writebackifcopy = False
 
@@ -84,6 +101,14 @@ class Flags:
         return self.f_contiguous or self.c_contiguous
 
     @property
+    def carray(self) -> bool:
+        return self.c_contiguous and self.writeable
+
+    @property
+    def farray(self) -> bool:
+        return self.fnc and self.writeable
+
+    @property
     def owndata(self) -> bool:
         return self._array.base is None
 
@@ -95,8 +120,10 @@ class Flags:
     def writeable(self, value: bool) -> None:
         self._array.setflags(write=value)
 
+    behaved = writeable
+
     def _attribute(self, key: str) -> str:
-        name = next((each for each in self._KEYS if each[0] == key), key).lower()
+        name = _SHORT_KEYS.get(key, key).lower()
         if not key.isupper() or not hasattr(type(self), name):
             raise KeyError(f"Unknown flag {key!r}")
         return name
@@ -111,4 +138,4 @@ class Flags:
         return isinstance(other, Flags) and repr(self) == repr(other)
 
     def __repr__(self) -> str:
-        return "".join(f"  {key} : {self[key]}\n" for key in self._KEYS)
+        return "".join(f"  {key} : {self[key]}\n" for key in _KEYS)
