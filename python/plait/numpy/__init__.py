@@ -33,8 +33,10 @@ from ._indexing import *  # noqa: F403
 from ._iteration import *  # noqa: F403
 from ._memory import *  # noqa: F403
 from ._nans import *  # noqa: F403
+from ._nditer import *  # noqa: F403
 from ._padding import *  # noqa: F403
 from ._polynomials import *  # noqa: F403
+from ._positions import *  # noqa: F403
 from ._products import *  # noqa: F403
 from ._quantiles import *  # noqa: F403
 from ._ranges import *  # noqa: F403
@@ -44,6 +46,7 @@ from ._settings import *  # noqa: F403
 from ._signals import *  # noqa: F403
 from ._sorting import *  # noqa: F403
 from ._statistics import *  # noqa: F403
+from ._tables import *  # noqa: F403
 from ._ufunc import *  # noqa: F403
 from ._ufuncs import *  # noqa: F403
 from ._views import *  # noqa: F403
