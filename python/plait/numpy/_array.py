@@ -26,6 +26,7 @@ from ._arguments import (
     checked_order,
     refuse,
 )
+from ._drafts import drafted
 from ._layout import Flags, as_array, as_view, axes_as_read, is_row_major
 from ._operators import Operators
 
@@ -258,7 +259,8 @@ class Array(Operators):
 
     def tofile(self, fid: Any, sep: str = "", format: str = "%s") -> None:
         """Writes the elements as bytes, or with `sep` as text."""
-        self.__array__().tofile(fid, sep, format)
+        with drafted(fid) as draft:
+            self.__array__().tofile(draft, sep, format)
 
     def dumps(self) -> bytes:
         """Its pickle."""
