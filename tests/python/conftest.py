@@ -1,5 +1,8 @@
+import zlib
+
 import hypothesis
 import pytest
+from checks import is_imitated
 
 import plait
 
@@ -14,3 +17,13 @@ def device(request):
         pytest.skip(reason)
     with plait.DeviceScope(request.param):
         yield plait.Device(request.param)
+
+
+@pytest.fixture
+def sampled_device(device, request):
+    """As `device`, for plait.numpy's tables. An imitated GPU runs a fixed few of the tests."""
+    if plait.float64 not in plait.device_info(device).dtypes:
+        pytest.skip("NumPy's dtypes have 64 bits")
+    if is_imitated() and zlib.crc32(request.node.name.encode()) % 40:
+        pytest.skip("too slow to compile")
+    return device
