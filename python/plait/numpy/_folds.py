@@ -311,35 +311,43 @@ def _terms_for(function: ufunc, a: ndarray, b: ArrayLike) -> ndarray:
     return asarray(terms, a.dtype if fits else None)
 
 
+def _picks(a: ndarray, indices: Any) -> tuple[ndarray, bool]:
+    """The positions that a subscript names, and whether those are of rows or of flat elements."""
+    if a.ndim > 0 and (type(indices) in (int, list) or hasattr(indices, "dtype")):
+        given = arrays_of(a, indices)[1]
+        if given.dtype.kind in "iu":
+            rows = asarray(given, numpy.int64)
+            return np.where((rows < 0) & (rows >= -len(a)), rows + len(a), rows), True
+    flat = np.broadcast_to(np.zeros_like(a, numpy.int64, shape=()), a.shape)[indices]
+    for axis, extent in enumerate(a.shape):
+        along = np.arange(extent, device=a.device).reshape(extent, *(1,) * (a.ndim - axis - 1))
+        flat = flat * extent + np.broadcast_to(along, a.shape)[indices]
+    return asarray(flat, device=a.device), False
+
+
 def at(function: ufunc, a: ndarray, indices: Any, b: ArrayLike) -> None:
-    terms = None if b is None else _terms_for(function, a, b)
-    if function.__name__ == "subtract" and terms is not None and terms.dtype == a.dtype:
-        function, terms = np.add, asarray(-terms, device=a.device)
-    is_sum = function is np.add and terms is not None and terms.dtype == a.dtype != bool
-    # Whole rows need no position for each of their elements.
-    has_rows = a.ndim > 0 and isinstance(indices, Tensor | numpy.ndarray) and _are_integers(indices)
-    rows = a if has_rows else a.reshape(-1)
-    picks = np.arange(len(rows), device=a.device)
-    picks = asarray(picks.reshape(-1 if has_rows else a.shape)[indices], device=a.device)
-    if terms is not None:
-        terms = np.broadcast_to(terms, picks.shape + rows.shape[1:])
-        terms = terms.reshape(picks.size, *rows.shape[1:])
-    positions = picks.reshape(-1)
-    if is_sum and len(rows) <= _MOST_COPIED_PER_TERM * len(positions):
-        a[...] = _core.reshape(_core.index_add(rows, positions, terms), a.shape)
+    picks, are_rows = _picks(a, indices)
+    positions, shape = picks.reshape(-1), a.shape if are_rows else (a.size,)
+    terms = None
+    if b is not None:
+        terms = np.broadcast_to(_terms_for(function, a, b), picks.shape + shape[1:])
+        terms = terms.reshape(picks.size, *shape[1:])
+    if picks.size == 0:
         return
+    if terms is not None and terms.dtype == a.dtype != bool:
+        if function is np.subtract:
+            function, terms = np.add, -terms
+        if function is np.add and shape[0] <= _MOST_COPIED_PER_TERM * picks.size:
+            a[...] = _core.reshape(_core.index_add(a.reshape(shape), positions, terms), a.shape)
+            return
+    target = a if are_rows else a.flat
     named, counts = np.unique(positions, return_counts=True)
-    values = rows[named]
+    values = target[named]
     if terms is None:
-        for step in range(int(counts.max(initial=0))):
+        for step in range(int(counts.max())):
             following = asarray(function(values), a.dtype)
             values = np.where(_along_first(counts > step, values), following, values)
     else:
         in_order = terms[np.argsort(positions, stable=True)]
         values = _fold_segments(function, values, in_order, np.cumsum(counts) - counts, counts)
-    (a if has_rows else a.flat)[named] = values
-
-
-def _are_integers(indices: Any) -> bool:
-    dtype = _arrays.dtype_of(indices) if isinstance(indices, Tensor) else indices.dtype
-    return dtype.kind in "iu"
+    target[named] = values

@@ -184,14 +184,14 @@ def _position(name: str, a: ArrayLike, axis: int | None, out: Any, keepdims: boo
 def argmin(
     a: ArrayLike, axis: int | None = None, out: Any = None, *, keepdims: bool = False
 ) -> Result:
-    """The position of the first least element or NaN, along an axis or in the flattened array."""
+    """The position of the first least element or NaN, along an axis or else in all the array."""
     return _position("argmin", a, axis, out, keepdims)
 
 
 def argmax(
     a: ArrayLike, axis: int | None = None, out: Any = None, *, keepdims: bool = False
 ) -> Result:
-    """The position of the first greatest element or NaN, along an axis or in the flattened array."""
+    """The position of the first greatest element or NaN, along an axis or else in all the array."""
     return _position("argmax", a, axis, out, keepdims)
 
 
