@@ -75,10 +75,16 @@ nb::object checked(PyObject* result) {
   return nb::steal(result);
 }
 
-/// Takes the new tensor that one of a tensor's own slots has given.
-nb::object converted(PyObject* tensor) {
-  const nb::object owner = checked(tensor);
-  return numpy_result(std::move(*alias_in(owner)));
+/// Takes what one of a tensor's own slots has given: a new tensor, or where it had no short way,
+/// the result of an array's method.
+nb::object converted(PyObject* given, nb::handle source = nb::none()) {
+  nb::object result = checked(given);
+  if (Py_TYPE(given) != tensor_type) return result;
+  Alias& alias = *alias_in(result);
+  const bool is_view = alias.is_view();
+  result = numpy_result(std::move(alias));
+  if (is_view) set_base(result, source);
+  return result;
 }
 
 bool is_among(nb::handle signatures, PyObject* a, PyObject* b) {
@@ -135,12 +141,7 @@ bool has_array_without_axes(PyObject* key) {
 PyObject* get_item_slot(PyObject* self, PyObject* key) {
   return translating([&]() -> nb::object {
     if (has_array_without_axes(key)) return get_item_method(nb::handle(self), nb::handle(key));
-    const nb::object tensor = checked(tensor_type->tp_as_mapping->mp_subscript(self, key));
-    Alias& picked = *alias_in(tensor);
-    const bool is_view = picked.is_view();
-    nb::object result = numpy_result(std::move(picked));
-    if (is_view) set_base(result, self);
-    return result;
+    return converted(tensor_type->tp_as_mapping->mp_subscript(self, key), self);
   });
 }
 

@@ -40,12 +40,17 @@ def _reflected(name: str) -> Method:
     return method
 
 
-def _in_place(name: str) -> Method:
+def _in_place(name: str, stem: str) -> Method:
+    tensors_own = getattr(Tensor, f"__i{stem}__")
+
     def method(self: Any, other: Any) -> Any:
         # Python then rebinds the name, as it must for a scalar.
         if not isinstance(self, np.ndarray) or not _is_operand(other):
             return NotImplemented
-        return getattr(np, name)._update(self, other)
+        ufunc = getattr(np, name)
+        if ufunc._updates_as_tensors_do(self, other):
+            return tensors_own(self, other)
+        return ufunc._update(self, other)
 
     return method
 
@@ -61,8 +66,8 @@ def _equality(name: str, if_unlike: bool) -> Method:
     return method
 
 
-def _arithmetic(name: str) -> tuple[Method, Method, Method]:
-    return _forward(name), _reflected(name), _in_place(name)
+def _arithmetic(name: str, stem: str) -> tuple[Method, Method, Method]:
+    return _forward(name), _reflected(name), _in_place(name, stem)
 
 
 class Operators(Tensor):
@@ -71,19 +76,19 @@ class Operators(Tensor):
     __lt__, __le__ = _forward("less"), _forward("less_equal")
     __gt__, __ge__ = _forward("greater"), _forward("greater_equal")
     __eq__, __ne__ = _equality("equal", False), _equality("not_equal", True)
-    __add__, __radd__, __iadd__ = _arithmetic("add")
-    __sub__, __rsub__, __isub__ = _arithmetic("subtract")
-    __mul__, __rmul__, __imul__ = _arithmetic("multiply")
-    __matmul__, __rmatmul__, __imatmul__ = _arithmetic("matmul")
-    __truediv__, __rtruediv__, __itruediv__ = _arithmetic("divide")
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic("floor_divide")
-    __mod__, __rmod__, __imod__ = _arithmetic("remainder")
-    __pow__, __rpow__, __ipow__ = _arithmetic("power")
-    __and__, __rand__, __iand__ = _arithmetic("bitwise_and")
-    __or__, __ror__, __ior__ = _arithmetic("bitwise_or")
-    __xor__, __rxor__, __ixor__ = _arithmetic("bitwise_xor")
-    __lshift__, __rlshift__, __ilshift__ = _arithmetic("left_shift")
-    __rshift__, __rrshift__, __irshift__ = _arithmetic("right_shift")
+    __add__, __radd__, __iadd__ = _arithmetic("add", "add")
+    __sub__, __rsub__, __isub__ = _arithmetic("subtract", "sub")
+    __mul__, __rmul__, __imul__ = _arithmetic("multiply", "mul")
+    __matmul__, __rmatmul__, __imatmul__ = _arithmetic("matmul", "matmul")
+    __truediv__, __rtruediv__, __itruediv__ = _arithmetic("divide", "truediv")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic("floor_divide", "floordiv")
+    __mod__, __rmod__, __imod__ = _arithmetic("remainder", "mod")
+    __pow__, __rpow__, __ipow__ = _arithmetic("power", "pow")
+    __and__, __rand__, __iand__ = _arithmetic("bitwise_and", "and")
+    __or__, __ror__, __ior__ = _arithmetic("bitwise_or", "or")
+    __xor__, __rxor__, __ixor__ = _arithmetic("bitwise_xor", "xor")
+    __lshift__, __rlshift__, __ilshift__ = _arithmetic("left_shift", "lshift")
+    __rshift__, __rrshift__, __irshift__ = _arithmetic("right_shift", "rshift")
     __divmod__, __rdivmod__ = _forward("divmod"), _reflected("divmod")
 
     def __neg__(self) -> Any:

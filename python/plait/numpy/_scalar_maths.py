@@ -83,8 +83,18 @@ def fmod(a: Tensor, b: Tensor) -> Tensor:
     return xp.where((rest != 0) & ((a < 0) != (b < 0)), rest - b, rest)
 
 
+def floor_divide(a: Tensor, b: Tensor) -> Tensor:
+    """At infinities the standard, and so plait, differs from NumPy."""
+    quotient = xp.floor_divide(a, b)
+    if not _is_of(a, "f"):
+        return quotient
+    is_just_below_zero = xp.isinf(b) & (xp.sign(a) * xp.sign(b) < 0)
+    quotient = xp.where(is_just_below_zero, -1, quotient)
+    return xp.where(xp.isinf(a) & xp.not_equal(b, 0), math.nan, quotient)
+
+
 def divmod(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    return xp.floor_divide(a, b), xp.remainder(a, b)
+    return floor_divide(a, b), xp.remainder(a, b)
 
 
 @in_float32
@@ -120,7 +130,8 @@ def spacing(x: Tensor) -> Tensor:
     x = _plain(x)
     away = xp.full_like(x, math.inf)
     # NumPy's goes away from zero, except in float16.
-    return xp.nextafter(x, away if x.dtype == xp.float16 else xp.where(x < 0, -away, away)) - x
+    towards = away if x.dtype == xp.float16 else xp.where(x < 0, -away, away)
+    return xp.where(xp.isinf(x), math.nan, xp.nextafter(x, towards) - x)
 
 
 def reciprocal_of_integers(x: Tensor) -> Tensor:

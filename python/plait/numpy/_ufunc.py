@@ -228,12 +228,15 @@ class ufunc:
             return _core.where(mask, value, _core.zeros_like(value))
         return _core.where(mask, cast(value, target.dtype), target)
 
+    def _updates_as_tensors_do(self, target: ndarray, other: ArrayLike) -> bool:
+        """Whether a tensor's own compound assignment is right for these."""
+        if (key := signature(target, other)) >= 0 and key not in self._loops:
+            self._loops[key] = self._learn([target, other], key)
+        return key in self._in_place and self.signature is None
+
     def _update(self, target: ndarray, other: ArrayLike) -> ndarray:
-        """A compound assignment."""
-        inputs = _typed([target, other])
-        if (key := signature(*inputs)) not in self._loops:
-            self._loops[key] = self._learn(inputs, key)
-        updated: ndarray = self._call_with_keywords(inputs, out=target)
+        """Any other compound assignment."""
+        updated: ndarray = self(target, other, out=target)
         return updated
 
     def _check_binary(self, method: str) -> None:
