@@ -104,3 +104,15 @@ def test_results_that_are_held_beside_many_writes_keep_their_values():
         sums.append(x[i].sum())
     x[:100] = 0
     assert_same(plait.stack(sums), np.arange(2, 201) * 2)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "int64"])
+@pytest.mark.parametrize("channels", [2, 3, 4, 5])
+def test_pixels_become_planes_and_planes_pixels(channels, dtype):
+    for points in (31, 32, 77, 9001):
+        pixels = np.random.default_rng(0).integers(0, 100, (3, points, channels)).astype(dtype)
+        planes = pixels.transpose(0, 2, 1).copy()
+        x, y = (plait.asarray(each, device="cpu") for each in (pixels, planes))
+        assert_same(x.mT + 1, planes + 1)
+        assert_same(y.mT + 1, pixels + 1)
+        assert_same(x.max(-1), pixels.max(-1))

@@ -18,6 +18,10 @@ constexpr std::int64_t kStreamingBytes = 16 * kMiB;
 /// In shorter runs, too many of the lines are shared with other tiles.
 constexpr std::int64_t kLeastStreamedRun = 4 * kLine;
 
+/// Machine code stores the ends of a run through the cache, unless they are whole lines. Below this
+/// many bytes, mixing the two ways costs more than streaming the rest gains.
+constexpr std::int64_t kLeastRaggedRun = 1 * kKiB;
+
 /// An input this large is unlikely to be in L2 already.
 constexpr std::int64_t kPrefetchBytes = 1 * kMiB;
 
@@ -157,7 +161,11 @@ void find_reach(Launch& launch, std::size_t i) {
   reach = {.direct = true, .along = along == 1};
   for (int axis = 0; axis < program.rank(); ++axis)
     reach.across |= !is_along_runs(axis) && strides[axis] != 0;
-  reach.streams = access.streams && is_aligned_like_first_stream(launch, i);
+  std::int64_t run_bytes = itemsize(program.operands[i].dtype);
+  for (const std::int64_t axis : axes.last(inner)) run_bytes *= tiling.tile[static_cast<int>(axis)];
+  const bool has_whole_lines = (run_bytes | access.run_stride) % kLine == 0;
+  reach.streams = access.streams && (has_whole_lines || run_bytes >= kLeastRaggedRun) &&
+                  is_aligned_like_first_stream(launch, i);
   reach.prefetched =
       !is_stored && reach.along && is_worth_prefetching(program, program.operands[i]);
 }

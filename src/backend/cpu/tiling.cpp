@@ -26,6 +26,12 @@ constexpr std::int64_t kTransposedRunBytes = 512;
 /// A program of several passes keeps rows up to this size in L2 rather than compute them again.
 constexpr std::int64_t kResidentBytes = 64 * kKiB;
 
+/// Rows that lie side by side are kept a few blocks at a time, and get more room for that.
+constexpr std::int64_t kResidentAcrossScale = 4;
+
+/// Longer ones take at least so many terms in a tile, to spread the cost of each pass's totals.
+constexpr std::int64_t kLeastTermsAcross = 4;
+
 /// Where nothing is kept in tiles, they only spread the cost of a call, and share out the work.
 constexpr std::int64_t kGrownElements = 32 * kKiB;
 
@@ -173,14 +179,14 @@ void tile_reduction(const kernel::Program& program, int width, Tiling& tiling) {
   } else if (!tiling.vertical) {
     fill_length(length <= resident ? length : budget);
     fill_rows(tiling.length == length ? budget / length : 1);
-  } else if (along_rows || length * 2 * kBlock <= resident) {
+  } else if (along_rows || length * 2 * kBlock <= resident * kResidentAcrossScale) {
     fill_length(length);
     fill_rows(std::max<std::int64_t>(budget / length, std::int64_t{2} * kBlock));
   } else {
     // Rows from two slabs would have to be copied together.
     const std::int64_t slab = program.extents[program.outer_rank - 1];
     fill_rows(slab >= budget / 8 ? std::min(slab, budget) : budget);
-    fill_length(budget / tiling.rows);
+    fill_length(std::max(budget / tiling.rows, resident > 0 ? kLeastTermsAcross : 1));
   }
 }
 

@@ -80,6 +80,30 @@ void copy_plane(T* to, const T* from, CopyAxis outer, CopyAxis inner) {
     copy_strided(to + i * outer.to, from + i * outer.from, inner);
 }
 
+/// Between points of a few channels each, such as pixels, and a plane for each channel.
+template <int channels, bool to_planes, class T>
+void copy_channels(T* to, const T* from, std::int64_t points, std::int64_t plane) {
+  const hn::CappedTag<T, 32 / sizeof(T)> tag;
+  constexpr std::int64_t kLanes = hn::MaxLanes(tag);
+  for (std::int64_t next = 0; next < points; next += kLanes) {
+    const std::int64_t i = std::min(next, points - kLanes);
+    std::array<hn::Vec<decltype(tag)>, channels> v;
+    if constexpr (to_planes) {
+      const T* const in = from + channels * i;
+      if constexpr (channels == 2) LoadInterleaved2(tag, in, v[0], v[1]);
+      if constexpr (channels == 3) LoadInterleaved3(tag, in, v[0], v[1], v[2]);
+      if constexpr (channels == 4) LoadInterleaved4(tag, in, v[0], v[1], v[2], v[3]);
+      for (int c = 0; c < channels; ++c) StoreU(v[c], tag, to + c * plane + i);
+    } else {
+      for (int c = 0; c < channels; ++c) v[c] = LoadU(tag, from + c * plane + i);
+      T* const out = to + channels * i;
+      if constexpr (channels == 2) StoreInterleaved2(v[0], v[1], tag, out);
+      if constexpr (channels == 3) StoreInterleaved3(v[0], v[1], v[2], tag, out);
+      if constexpr (channels == 4) StoreInterleaved4(v[0], v[1], v[2], v[3], tag, out);
+    }
+  }
+}
+
 /// Calls `copy` at each point of `axes`.
 template <class T, class Copy>
 void for_each_start(T* to, const T* from, std::span<const CopyAxis> axes, const Copy& copy) {
@@ -146,6 +170,23 @@ bool try_transpose(T* to, const T* from, std::span<CopyAxis> outer, CopyAxis dow
   return true;
 }
 
+/// For a transposition. False unless one side is two to four channels, with no gaps between points.
+template <class T>
+bool try_channels(T* to, const T* from, std::span<const CopyAxis> outer, CopyAxis down,
+                  CopyAxis across) {
+  const bool to_planes = down.extent < across.extent;
+  const auto [channels, points] = std::minmax(down.extent, across.extent);
+  if (channels > 4 || points < 32 || (to_planes ? across.from : down.to) != channels) return false;
+  static constexpr std::array kCopies{copy_channels<2, false, T>, copy_channels<2, true, T>,
+                                      copy_channels<3, false, T>, copy_channels<3, true, T>,
+                                      copy_channels<4, false, T>, copy_channels<4, true, T>};
+  const auto copy = kCopies[2 * (channels - 2) + (to_planes ? 1 : 0)];
+  for_each_start(to, from, outer, [&, count = points](T* out, const T* in) {
+    copy(out, in, count, to_planes ? down.to : across.from);
+  });
+  return true;
+}
+
 template <class T>
 void copy_box(std::byte* to_bytes, const std::byte* from_bytes, std::span<const CopyAxis> given) {
   auto* const to = reinterpret_cast<T*>(to_bytes);
@@ -176,7 +217,8 @@ void copy_box(std::byte* to_bytes, const std::byte* from_bytes, std::span<const 
   const CopyAxis outer = axes[rank - 2];
   const CopyAxis inner = axes[rank - 1];
   if (inner.to == 1 && outer.from == 1 && inner.from != 0 && inner.from != 1 &&
-      try_transpose(to, from, axes.first(rank - 2), outer, inner)) {
+      (try_channels(to, from, axes.first(rank - 2), outer, inner) ||
+       try_transpose(to, from, axes.first(rank - 2), outer, inner))) {
     return;
   }
   for_each_start(to, from, axes.first(rank - 2),
