@@ -111,7 +111,7 @@ def round(a: ArrayLike, decimals: int = 0, out: Any = None) -> Result:
         return numpy.round(a, decimals)
     x, places = asarray(a), operator.index(decimals)
     if x.dtype.kind in "iu" and places >= 0:
-        return deliver("round", x.copy(), out)
+        return deliver("round", x.copy("K"), out)
     if places == 0:
         return np.rint(x, out=out)
     if x.dtype == bool:
@@ -324,7 +324,7 @@ def packbits(a: ArrayLike, /, axis: int | None = None, bitorder: str = "big") ->
 def unpackbits(
     a: ArrayLike, /, axis: int | None = None, count: int | None = None, bitorder: str = "big"
 ) -> ndarray:
-    """The bits of bytes along an axis: all, `count` of them, or if that is negative all but some."""
+    """The bits of bytes along an axis. `count` keeps the first so many, as a slice would."""
     x, axis = flat_or_along(a, axis)
     if x.dtype != numpy.uint8:
         raise TypeError(f"unpackbits: it takes uint8, not {x.dtype}")

@@ -52,7 +52,9 @@ def apply_along_axis(
         raise ValueError("apply_along_axis: there is no line to call the function on")
     results = [_kept(func1d(lines[index], *args, **kwargs)) for index in numpy.ndindex(others)]
     shape = np.shape(results[0])
-    results = [each if np.shape(each) == shape else np.broadcast_to(each, shape) for each in results]
+    results = [
+        each if np.shape(each) == shape else np.broadcast_to(each, shape) for each in results
+    ]
     later = range(axis, len(others))
     return np.moveaxis(_gathered(results, others, None, x), later, [i + len(shape) for i in later])
 
@@ -72,7 +74,7 @@ def apply_over_axes(func: Function, a: ArrayLike, axes: Any) -> ndarray:
 
 
 def piecewise(x: ArrayLike, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> ndarray:
-    """Under each condition a number, or a function of the elements. One more serves for the rest."""
+    """Under each condition a number, or a function of the elements. One more is for the rest."""
     values = asarray(x)
     masks = beside(condlist, values, dtype=bool)
     if masks.ndim == 0 or (masks.ndim == 1 and values.ndim > 0):
@@ -122,6 +124,10 @@ def _pieces(x: ndarray, loop: tuple[int, ...], core: tuple[int, ...], plain: boo
         numbers: list[Any] = whole.reshape(-1).tolist()
         return numbers
     return (whole[index] for index in numpy.ndindex(loop))
+
+
+def _typed_first(x: ndarray, pieces: Iterable[Any]) -> Iterable[Any]:
+    return [x.dtype.type(pieces[0]), *pieces[1:]] if isinstance(pieces, list) else pieces
 
 
 class vectorize:
@@ -188,9 +194,12 @@ class vectorize:
             return self._without_calls(loop, outputs, extents, operands[0])
 
         pieces = [_pieces(x, loop, x.shape[cut:], outputs is None) for x, cut in split]
+        if outputs is None and self.otypes is None:
+            # The first call settles the results' dtypes, so it gets scalars of the operands' own.
+            pieces = list(map(_typed_first, operands, pieces))
         answers = (each if isinstance(each, tuple) else (each,) for each in map(function, *pieces))
         columns = list(zip(*(map(_kept, each) for each in answers), strict=True))
-        dtypes = self.otypes or [None] * len(columns)
+        dtypes: Sequence[DTypeLike] = self.otypes or [None] * len(columns)
         if not len(columns) == len(dtypes) == len(outputs or dtypes):
             raise ValueError(f"vectorize: wrong number of outputs from pyfunc: {len(columns)}")
         results = []

@@ -168,9 +168,8 @@ def put_along_axis(arr: Any, indices: ArrayLike, values: ArrayLike, axis: int | 
     key = [
         np.arange(extent, device=x.device).reshape(extent, *(1,) * (x.ndim - 1 - i))
         for i, extent in enumerate(x.shape)
-        if i != normalize_axis_index(axis, x.ndim)
     ]
-    key.insert(normalize_axis_index(axis, x.ndim), picks)
+    key[normalize_axis_index(axis, x.ndim)] = picks
     x[tuple(key)] = values
 
 

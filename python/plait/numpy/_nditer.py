@@ -19,8 +19,8 @@ from ._positions import coordinates_of
 
 __all__ = ["nditer"]
 
-# The last four only allow what is never needed here.
 _FLAGS = {"multi_index", "c_index", "f_index", "reduce_ok", "zerosize_ok"}
+# These only allow what is never needed here.
 _FLAGS |= {"buffered", "refs_ok", "grow_inner", "delay_bufalloc"}
 _ACCESS = {"readonly", "readwrite", "writeonly"}
 _OPERAND_FLAGS = _ACCESS | {"allocate", "no_broadcast", "no_subtype", "aligned", "nbo"}
@@ -52,7 +52,9 @@ def _in_memory_order(strides: list[tuple[int, ...]]) -> list[int]:
     """The axes from the slowest on, given each one's strides. In a dispute row-major wins."""
 
     def compare(first: int, second: int) -> int:
-        votes = [abs(a) < abs(b) for a, b in zip(strides[first], strides[second], strict=True) if a * b]
+        votes = [
+            abs(a) < abs(b) for a, b in zip(strides[first], strides[second], strict=True) if a * b
+        ]
         return 1 if votes and all(votes) else -1
 
     def in_either_order(a: int, b: int) -> int:
@@ -98,7 +100,9 @@ class nditer:
         self._choose_route(list(arrays.values()), checked_order(order, "K"), len(arrays) < self.nop)
         read = [x for i, x in arrays.items() if "writeonly" not in uses[i]]
         self.operands = tuple(
-            arrays[i] if i in arrays else np.empty(self.shape, np.result_type(*read), device=device_of(read))
+            arrays[i]
+            if i in arrays
+            else np.empty(self.shape, np.result_type(*read), device=device_of(read))
             for i in range(self.nop)
         )
         self.dtypes = tuple(x.dtype for x in self.operands)
@@ -112,8 +116,13 @@ class nditer:
         if order == "F" or (order == "A" and all(map(is_column_major, arrays))):
             self._axes.reverse()
         elif order == "K":
-            strides = list(zip(*(np.broadcast_to(x, self.shape).strides for x in arrays), strict=True))
-            strides = [own if n > 1 else (0,) * len(own) for own, n in zip(strides, self.shape, strict=True)]
+            strides = list(
+                zip(*(np.broadcast_to(x, self.shape).strides for x in arrays), strict=True)
+            )
+            strides = [
+                own if n > 1 else (0,) * len(own)
+                for own, n in zip(strides, self.shape, strict=True)
+            ]
             self._axes = _in_memory_order(strides)
             if not allocates:
                 self._backwards = {i for i, own in enumerate(strides) if min(own) < 0 >= max(own)}
@@ -167,11 +176,15 @@ class nditer:
         if not self.has_index:
             raise ValueError("nditer: a position needs the flag 'c_index' or 'f_index'")
         order: Any = "C" if "c_index" in self._flags else "F"
-        return int(numpy.ravel_multi_index(self._coordinates() or (0,), self.shape or 1, order=order))
+        return int(
+            numpy.ravel_multi_index(self._coordinates() or (0,), self.shape or 1, order=order)
+        )
 
     def _elements(self) -> tuple[ndarray, ...]:
         at = self._coordinates()
-        return tuple(x[*(i % n for i, n in zip(at, x.shape, strict=True)), ...] for x in self._views)
+        return tuple(
+            x[*(i % n for i, n in zip(at, x.shape, strict=True)), ...] for x in self._views
+        )
 
     @property
     def value(self) -> Any:
@@ -185,7 +198,9 @@ class nditer:
         return self._elements()[key]
 
     def __setitem__(self, key: int | slice, value: ArrayLike) -> None:
-        pairs = zip(self[key], value, strict=True) if isinstance(key, slice) else [(self[key], value)]
+        pairs = (
+            zip(self[key], value, strict=True) if isinstance(key, slice) else [(self[key], value)]
+        )
         for element, given in pairs:
             element[...] = given
 

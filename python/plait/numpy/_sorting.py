@@ -36,7 +36,8 @@ def _check_method(kind: Any, order: Any, stable: bool | None) -> None:
 def _order_of(x: ndarray, axis: int) -> ndarray:
     if x.dtype.kind == "c":
         # Numbers with a NaN come last, grouped by which parts have one.
-        return lexsort([x.imag, x.real, np.isnan(x.real) * numpy.uint8(2) + np.isnan(x.imag)], axis)
+        group = np.isnan(x.real) * numpy.uint8(2) + np.isnan(x.imag)
+        return asarray(lexsort([x.imag, x.real, group], axis))
     return asarray(_core.argsort(x, axis=axis))
 
 
