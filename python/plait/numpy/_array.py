@@ -286,13 +286,28 @@ class ndarray(Array):
     __hash__ = None  # type: ignore[assignment]
     _wrap = staticmethod(_arrays.array)
 
-    def __new__(cls, shape: Any, dtype: DTypeLike = float, *, order: str | None = None) -> ndarray:
+    def __new__(
+        cls,
+        shape: Any,
+        dtype: DTypeLike = float,
+        buffer: Any = None,
+        offset: int = 0,
+        strides: Any = None,
+        order: Any = None,
+    ) -> ndarray:
         if cls is not ndarray:
             refuse(cls.__name__, "subclasses of ndarray", "keep an array in an attribute")
-        return np.empty(shape, dtype, order or "C")
+        if buffer is None and strides is None:
+            return np.empty(shape, dtype, order or "C")
+        memory = numpy.from_dlpack(buffer, copy=False) if isinstance(buffer, Tensor) else buffer
+        return np._memory.over_memory(numpy.ndarray(shape, dtype, memory, offset, strides, order))
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         pass
+
+    # By this pandas knows what wraps an array, and calls `to_numpy`. It would otherwise take a mask
+    # for labels, or for the positions 0 and 1.
+    _typ = "npy_extension"
 
     def __class_getitem__(cls, parameters: Any) -> Any:
         return cls

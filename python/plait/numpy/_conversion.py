@@ -146,11 +146,14 @@ def array(
     order: str | None = "K",
     subok: bool = False,
     ndmin: int = 0,
+    ndmax: int = _MOST_AXES,
     like: ArrayLike = None,
     device: DeviceLike = None,
 ) -> ndarray:
     """A new array of the data, with at least `ndmin` axes."""
     x = asarray(object, dtype, order, device=device, copy=copy, like=like)
+    if 0 < ndmax < max(x.ndim, ndmin):
+        raise ValueError(f"array: the result would have more axes than ndmax, which is {ndmax}")
     missing = operator.index(ndmin) - x.ndim
     return x.reshape((1,) * missing + x.shape) if missing > 0 else x
 

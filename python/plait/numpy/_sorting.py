@@ -33,12 +33,12 @@ def _check_method(kind: Any, order: Any, stable: bool | None) -> None:
         numpy.empty(0).sort(kind=kind, order=order, stable=stable)
 
 
-def _order_of(x: ndarray, axis: int) -> ndarray:
-    if x.dtype.kind == "c":
+def _order_of(x: ndarray, axis: int, descending: bool = False) -> ndarray:
+    if x.dtype.kind == "c" and not descending:
         # Numbers with a NaN come last, grouped by which parts have one.
         group = np.isnan(x.real) * numpy.uint8(2) + np.isnan(x.imag)
         return asarray(lexsort([x.imag, x.real, group], axis))
-    return asarray(_core.argsort(x, axis=axis))
+    return asarray(_core.argsort(x, axis=axis, descending=descending))
 
 
 def sort(
@@ -48,14 +48,15 @@ def sort(
     order: Any = None,
     *,
     stable: bool | None = None,
+    descending: bool = False,
 ) -> ndarray:
-    """A copy that is sorted along an axis, with NaN last."""
+    """A copy that is sorted along an axis, with NaN last. `descending` is the standard's."""
     _check_method(kind, order, stable)
     x = asarray(a) if axis is not None else asarray(a).reshape(-1)
     axis = normalize_axis_index(0 if axis is None else axis, x.ndim)
     if x.dtype.kind == "c":
-        return np.take_along_axis(x, _order_of(x, axis), axis)
-    return asarray(_core.sort(x, axis=axis))
+        return np.take_along_axis(x, _order_of(x, axis, bool(descending)), axis)
+    return asarray(_core.sort(x, axis=axis, descending=bool(descending)))
 
 
 def argsort(
@@ -65,10 +66,11 @@ def argsort(
     order: Any = None,
     *,
     stable: bool | None = None,
+    descending: bool = False,
 ) -> ndarray:
     """The indices that would sort along an axis."""
     _check_method(kind, order, stable)
-    return _order_of(*flat_or_along(a, axis))
+    return _order_of(*flat_or_along(a, axis), bool(descending))
 
 
 def lexsort(keys: Any, axis: int = -1) -> Result:
