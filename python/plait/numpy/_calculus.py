@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from typing import Any
 
 import numpy
@@ -103,8 +104,8 @@ def interp(
         raise TypeError("interp: x and xp must be real")
     if known.ndim != 1 or values.shape != known.shape or (known.size == 0 and at.size > 0):
         raise ValueError(
-            f"interp: xp and fp, of shapes {known.shape} and {values.shape}, must be vectors of the "
-            "same length, and not empty"
+            f"interp: xp and fp, of shapes {known.shape} and {values.shape}, must be vectors of "
+            "the same length, and not empty"
         )
     at, known = asarray(at, numpy.float64), asarray(known, numpy.float64)
     values = asarray(values, numpy.result_type(values.dtype, numpy.float64))
@@ -118,7 +119,13 @@ def interp(
         at, known, values = np.mod(at, period, out=...), known[order] % period, values[order]
         known = np.concatenate([known[-1:] - period, known, known[:1] + period])
         values = np.concatenate([values[-1:], values, values[:1]])
-    line = _core.interp(at, known, values)
+    # No share of the way can be measured from minus infinity.
+    known = np.maximum(known, -sys.float_info.max / 2)
+    if values.dtype.kind == "c":
+        # Apart, so that an infinite part leaves the other alone.
+        line = _arrays.complex_of(*(_core.interp(at, known, y) for y in (values.real, values.imag)))
+    else:
+        line = _core.interp(at, known, values)
     if left is not None:
         line = _core.where(_core.less(at, known[0]), _like(left, values), line)
     if right is not None:
@@ -133,7 +140,7 @@ def _like(number: ArrayLike, x: ndarray) -> ndarray:
 def unwrap(
     p: ArrayLike, discont: ArrayLike = None, axis: int = -1, *, period: Any = 2 * math.pi
 ) -> ndarray:
-    """Adds periods so that no step is longer than half of one, or than `discont` if that is more."""
+    """Adds periods to shorten each step that is beyond both half a period and `discont`."""
     x = asarray(p)
     steps = diff(x, axis=axis)
     dtype = np.result_type(steps, period)

@@ -301,14 +301,13 @@ def reduceat(
 def _terms_for(function: ufunc, a: ndarray, b: ArrayLike) -> ndarray:
     """In the dtype of `a` wherever that changes no more than rounding, so they can be regrouped."""
     terms = arrays_of(a, b)[1]
-    function.resolve_dtypes((a.dtype, terms.dtype, None))
+    _, wanted, given_back = function.resolve_dtypes((a.dtype, terms.dtype, None))
     wraps = function.__name__ in ("add", "subtract", "multiply") or "bitwise" in function.__name__
     if wraps and {a.dtype.kind, terms.dtype.kind} <= {"i", "u"}:
         return asarray(terms, a.dtype)
-    casting: Any = "same_kind" if a.dtype.kind in "fc" else "safe"
     regroups = _is_reorderable(function) or function.__name__ == "subtract"
-    fits = regroups and numpy.can_cast(terms.dtype, a.dtype, casting)
-    return asarray(terms, a.dtype if fits else None)
+    only_rounds = a.dtype.kind == given_back.kind and given_back.kind in "fc"
+    return asarray(terms, a.dtype if regroups and only_rounds else wanted)
 
 
 def _picks(a: ndarray, indices: Any) -> tuple[ndarray, bool]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -116,7 +117,7 @@ def _count_by_rule(name: str, x: ndarray, rule: str, limits: Limits) -> int:
     if width == 0:
         return 1
     low, high = (numpy.asarray(end).item() for end in limits)
-    return int(math.ceil((high - low) / (max(width, 1) if x.dtype.kind in "iu" else width)))
+    return math.ceil(float(high - low) / (max(width, 1) if x.dtype.kind in "iu" else width))
 
 
 def _edges(name: str, x: ndarray, bins: Any, given: Any, *, takes_dtype: bool) -> ndarray:
@@ -228,9 +229,8 @@ def histogramdd(
         raise ValueError(f"{name}: weights of shape {each.shape} for {len(columns[0])} points")
     counts = asarray(_totals(columns, edges, each), numpy.float64)
     if density:
-        counts = counts / counts.sum()
-        for widths in np.ix_(*map(np.diff, edges)):
-            counts = counts / widths
+        volumes = functools.reduce(np.multiply.outer, map(np.diff, edges))
+        counts = counts / volumes / counts.sum()
     return counts, edges
 
 

@@ -22,7 +22,7 @@ Place = Callable[[Any, ndarray], Any]
 
 
 def _plotting_position(alpha: float) -> Place:
-    return lambda n, q: q * (n + 1 - 2 * alpha) + (alpha - 1)
+    return lambda n, q: n * q + (alpha + q * (1 - 2 * alpha)) - 1
 
 
 # Where the fraction q of n sorted numbers lies, counted from 0. The first nine are the definitions

@@ -79,7 +79,7 @@ def hamming(M: Any) -> ndarray:
 def blackman(M: Any) -> ndarray:
     """A window of `M` points, from a constant and two cosines."""
     angles = math.pi * _places(M)
-    return asarray(0.42 + 0.5 * np.cos(angles) + 0.08 * np.cos(2 * angles))
+    return asarray(0.5 * np.cos(angles) + (0.42 + 0.08 * np.cos(2 * angles)))
 
 
 def kaiser(M: Any, beta: ArrayLike) -> ndarray:
