@@ -33,7 +33,15 @@ constexpr auto kUnary = std::to_array<Unary>({
     {"conj", conj, "The complex conjugate of each element.", "conj"},
     {"cos", cos, "The cosine of each element."},
     {"cosh", cosh, "The hyperbolic cosine of each element."},
+    {"digamma", digamma, "The derivative of `gammaln`."},
     {"erf", erf, "The error function of each element."},
+    {"erfc", erfc, "`1 - erf(x)`, accurate where that is small."},
+    {"erfinv", erfinv, "The inverse of `erf`."},
+    {"expit", expit, "SciPy's name for `sigmoid`."},
+    {"gammaln", gammaln, "The logarithm of the magnitude of the gamma function."},
+    {"i0", i0, "The modified Bessel function of the first kind and of order zero."},
+    {"logit", logit, "`log(x / (1 - x))`, the inverse of `expit`."},
+    {"ndtr", ndtr, "The distribution function of the standard normal distribution."},
     {"exp", exp, "e to the power of each element."},
     {"expm1", expm1, "`exp(x) - 1`, accurate near zero."},
     {"floor", floor, "Each element rounded down."},
@@ -101,6 +109,7 @@ constexpr auto kBinary = std::to_array<Binary>({
     {"pow", pow, "`x1 ** x2`", "pow"},
     {"remainder", remainder, "`x1 % x2`, which has the sign of x2.", "mod"},
     {"subtract", subtract, "`x1 - x2`", "sub"},
+    {"xlogy", xlogy, "`x1 * log(x2)`, and zero where x1 is, unless x2 is NaN."},
 });
 // clang-format on
 
@@ -112,7 +121,7 @@ bool is_predicate(std::string_view name) {
 /// Of any function but the comparisons.
 Use use_in(const Binary& row) {
   constexpr auto kFractional = std::to_array<std::string_view>(
-      {"atan2", "copysign", "divide", "hypot", "logaddexp", "nextafter"});
+      {"atan2", "copysign", "divide", "hypot", "logaddexp", "nextafter", "xlogy"});
   if (is_predicate(row.name)) return Use::compared;
   return std::ranges::count(kFractional, row.name) > 0 ? Use::fractional : Use::computed;
 }

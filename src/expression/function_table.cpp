@@ -15,6 +15,7 @@
 #include "plait/products.h"
 #include "plait/reduction.h"
 #include "plait/sorting.h"
+#include "plait/special.h"
 #include "plait/statistics.h"
 
 namespace plait::expression {
@@ -341,6 +342,10 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"unique_values", "values", [](Args& a) { return unique_values(a[0].tensor()); }},
     comparison<isin>("isin"),
     {"searchsorted", "x1 x2 side?", call_searchsorted},
+
+    unary<erfc>("erfc"), unary<erfinv>("erfinv"), unary<ndtr>("ndtr"), unary<gammaln>("gammaln"),
+    unary<digamma>("digamma"), unary<expit>("expit"), unary<logit>("logit"), unary<i0>("i0"),
+    fractional<xlogy>("xlogy"),
 
     unary<relu>("relu"), unary<relu6>("relu6"), unary<selu>("selu"), unary<sigmoid>("sigmoid"),
     unary<silu>("silu"), unary<mish>("mish"), unary<hard_swish>("hard_swish"),

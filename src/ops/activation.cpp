@@ -5,6 +5,7 @@
 
 #include "base/dtypes.h"
 #include "base/shapes.h"
+#include "ops/own_derivative.h"
 #include "ops/zero_gradients.h"
 #include "plait/autograd.h"
 #include "plait/elementwise.h"
@@ -22,28 +23,6 @@ constexpr double kGeluCubic = kGeluSlope * 0.044715;
 
 /// Past this the normal distribution has no tail in any dtype, and its powers are still finite.
 constexpr double kGeluLimit = 40;
-
-/// Which value a derivative takes. Each here has one of its own, since that of the parts would save
-/// several values, and overflow where the function does not.
-enum class From : bool { input, output };
-
-/// Applies `formula` in at least float32, and rounds once. `derivative` takes the gradient, and
-/// then the value.
-template <class Formula, class Derivative>
-Tensor activate(std::string_view name, Tensor x, const Formula& formula, From from,
-                const Derivative& derivative) {
-  const DType dtype = floating(x.dtype());
-  const DType wide = compute_type(dtype);
-  if (is_complex(dtype)) fail_dtype(name, dtype);
-  tape::Entry entry(x);
-  if (entry) {
-    entry.set([=](const Visit& visit) {
-      return Tensors{derivative(astype(visit.gradient(), wide), astype(visit.saved[0], wide))};
-    });
-    from == From::input ? entry.save(x) : entry.save_output();
-  }
-  return entry.finish(astype(formula(astype(detach(std::move(x)), wide)), dtype));
-}
 
 /// x * gate, where a gate of zero wins over minus infinity.
 Tensor gated(const Tensor& x, const Tensor& gate) { return where(gate == 0, -0.0, x * gate); }
@@ -81,7 +60,7 @@ Tensor relu(Tensor x) { return rectified("relu", std::move(x), {}); }
 Tensor relu6(Tensor x) { return rectified("relu6", std::move(x), 6); }
 
 Tensor leaky_relu(Tensor x, double negative_slope) {
-  return activate(
+  return with_derivative(
       "leaky_relu", std::move(x),
       [&](const Tensor& t) { return where(t < 0, t * negative_slope, t); }, From::input,
       [=](const Tensor& g, const Tensor& t) { return where(t > 0, g, g * negative_slope); });
@@ -96,7 +75,7 @@ Tensor prelu(Tensor x, Tensor weight) {
 }
 
 Tensor elu(Tensor x, double alpha) {
-  return activate(
+  return with_derivative(
       "elu", std::move(x), [&](const Tensor& t) { return where(t < 0, alpha * expm1(t), t); },
       From::input,
       [=](const Tensor& g, const Tensor& t) {
@@ -112,7 +91,7 @@ Tensor selu(Tensor x) {
 }
 
 Tensor gelu(Tensor x, Gelu form) {
-  return activate(
+  return with_derivative(
       "gelu", std::move(x),
       [&](const Tensor& t) { return gated(t, gelu_step(t, form) * 0.5 + 0.5); }, From::input,
       [=](const Tensor& g, const Tensor& unbounded) {
@@ -126,13 +105,13 @@ Tensor gelu(Tensor x, Gelu form) {
 }
 
 Tensor sigmoid(Tensor x) {
-  return activate(
+  return with_derivative(
       "sigmoid", std::move(x), [](const Tensor& t) { return 1 / (1 + exp(-t)); }, From::output,
       [](const Tensor& g, const Tensor& y) { return chained(g, y * (1 - y)); });
 }
 
 Tensor silu(Tensor x) {
-  return activate(
+  return with_derivative(
       "silu", std::move(x), [](const Tensor& t) { return gated(t, sigmoid(t)); }, From::input,
       [](const Tensor& g, const Tensor& t) {
         const Tensor s = sigmoid(t);
@@ -141,7 +120,7 @@ Tensor silu(Tensor x) {
 }
 
 Tensor mish(Tensor x) {
-  return activate(
+  return with_derivative(
       "mish", std::move(x), [](const Tensor& t) { return gated(t, tanh(softplus(t))); },
       From::input,
       [](const Tensor& g, const Tensor& t) {
@@ -151,7 +130,7 @@ Tensor mish(Tensor x) {
 }
 
 Tensor hard_swish(Tensor x) {
-  return activate(
+  return with_derivative(
       "hard_swish", std::move(x), [](const Tensor& t) { return gated(t, relu6(t + 3) / 6); },
       From::input,
       [](const Tensor& g, const Tensor& t) {
@@ -160,7 +139,7 @@ Tensor hard_swish(Tensor x) {
 }
 
 Tensor softplus(Tensor x) {
-  return activate(
+  return with_derivative(
       "softplus", std::move(x), [](const Tensor& t) { return relu(t) + log1p(exp(-abs(t))); },
       From::input, [](const Tensor& g, const Tensor& t) { return chained(g, sigmoid(t)); });
 }
@@ -179,7 +158,7 @@ Tensor softmax(Tensor x, const Axes& axes) {
 }
 
 Tensor log_softmax(Tensor x, const Axes& axes) {
-  return activate(
+  return with_derivative(
       "log_softmax", std::move(x),
       [&](const Tensor& t) {
         const Tensor s = shifted("log_softmax", t, axes);
