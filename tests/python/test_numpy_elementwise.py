@@ -85,6 +85,7 @@ def test_functions_of_functions(line):
     np.clip(v, 0, 1, min=0)
     np.clip(m, 0, 1, ints)
     np.clip(m, v, 1)
+    np.clip(octets, 300, None)
     np.round(v, 1.0)
     np.round(m, 1, ints)
     np.isposinf(z)

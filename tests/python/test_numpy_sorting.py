@@ -29,7 +29,9 @@ def test_every_dtype(line):
     np.searchsorted(np.sort(odd), odd), np.sort(odd).searchsorted(odd, "right")
     [np.searchsorted(np.sort(odd_z), odd_z, side) for side in ("left", "right")]
     np.searchsorted(v, m, sorter=np.argsort(v))
-    np.searchsorted([1, 2], 1.5), np.searchsorted([], v)
+    np.searchsorted([1, 2], 1.5), np.searchsorted([], v), np.sort(v).searchsorted(0.1)
+    np.searchsorted(np.sort(v), v[2]), np.arange(5).searchsorted(3), np.arange(5).searchsorted(2.5)
+    np.argsort([0.0, -0.0, 0.0], stable=True), np.lexsort([[2, 1, 0], [-0.0, 0.0, -0.0]])
     np.digitize(ints, [-3, 0, 0, 4], True), np.digitize(ints, [4, 0, -3]), np.digitize(1, [0, 2])
     np.digitize(ints, [4, 0, -3], True), np.digitize(odd, [0, 1]), np.digitize(v, [])
 """)

@@ -15,7 +15,7 @@ import numpy
 from .. import _arrays, _core
 from .. import numpy as np
 from .._core import Tensor
-from ._arguments import MISSING, ArrayLike, Result
+from ._arguments import MISSING, ArrayLike, DType, Result
 from ._array import ndarray
 from ._conversion import WEAK_TYPES, arrays_of, asarray, deliver, destination, promoted
 from ._indexing import beside, flat_or_along
@@ -66,8 +66,15 @@ def _is_no_bound(bound: Any, x: ndarray, side: int) -> bool:
     return bool(bound > limits.max if side > 0 else bound < limits.min)
 
 
+def _holds(dtype: DType, bound: Any) -> bool:
+    """Whether the bound is none, or one of Python's numbers that plainly fits."""
+    if type(bound) is int and dtype.kind in "iu":
+        return (bound >= 0 or dtype.kind == "i") and bound.bit_length() < 8 * dtype.itemsize
+    return bound is None or (dtype.kind == "f" and type(bound) in (int, float))
+
+
 def _clipped(x: ndarray, low: ArrayLike, high: ArrayLike) -> Tensor:
-    if x.dtype.kind == "f" and {type(low), type(high)} <= {int, float, type(None)}:
+    if _holds(x.dtype, low) and _holds(x.dtype, high):
         return _core.clip(x, low, high)
     given = {-1: low, 1: high}
     given = {side: each for side, each in given.items() if not _is_no_bound(each, x, side)}

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from .. import _arrays, _core
 from .. import numpy as np
 from .._core import Tensor
-from ._arguments import MISSING, ArrayLike, DTypeLike, Result
+from ._arguments import MISSING, ArrayLike, DTypeLike, Result, plait_dtype
 from ._array import ndarray
 from ._conversion import arrays_of, asarray, deliver, destination, device_of, promoted
 
@@ -100,7 +100,9 @@ def where(condition: ArrayLike, x: ArrayLike = MISSING, y: ArrayLike = MISSING, 
     if y is MISSING:
         raise ValueError("where: give both x and y, or neither")
     mask = condition if type(condition) is ndarray else beside(condition, x, y)
-    if not _keeps_dtype(x, y) and not _keeps_dtype(y, x):
+    if type(x) is type(y) and type(x) in (int, float):
+        x = _core.asarray(x, dtype=plait_dtype(type(x)), device=mask.device)
+    elif not _keeps_dtype(x, y) and not _keeps_dtype(y, x):
         # Bools change no common dtype, and the mask brings its device.
         _, x, y = promoted(asarray(mask, bool), x, y)
     return _arrays.array(_core.where(mask, x, y))

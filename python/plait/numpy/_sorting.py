@@ -26,6 +26,8 @@ __all__ = [
     "sort_complex",
 ]
 
+_VALUES = ndarray | numpy.number | int | float
+
 
 def _check_method(kind: Any, order: Any, stable: bool | None) -> None:
     """One sort serves for every kind, but NumPy's errors are kept."""
@@ -133,7 +135,9 @@ def searchsorted(
     if side not in ("left", "right"):
         error = ValueError if isinstance(side, str) else TypeError
         raise error(f"searchsorted: the side must be 'left' or 'right', not {side!r}")
-    line, values = promoted(*arrays_of(a, v))
+    dtype = v.dtype if isinstance(v, ndarray | numpy.number) else type(v)
+    is_ready = type(a) is ndarray and isinstance(v, _VALUES) and a.dtype == dtype
+    line, values = (a, v) if is_ready else promoted(*arrays_of(a, v))
     if line.ndim != 1:
         raise ValueError(f"searchsorted: the sorted array must have one axis, not {line.ndim}")
     if sorter is not None:
