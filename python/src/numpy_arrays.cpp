@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "bindings.h"
+#include "importing.h"
 
 namespace plait::python {
 namespace {
@@ -135,6 +136,13 @@ void bind_numpy_arrays(nb::module_& m) {
       },
       "A tensor with no axes as a scalar that stays a tensor.");
   m.def(
+      "element",
+      [](nb::handle x) {
+        const std::optional<Number> number = numpy_number(x.ptr());
+        return number ? Alias(*number) : Alias(tensor_of(x, "cpu"));
+      },
+      "One of NumPy's scalars as a tensor on the CPU.");
+  m.def(
       "view",
       [](nb::handle x, nb::handle source) -> Result {
         nb::object array = as_array(x);
@@ -174,6 +182,7 @@ void bind_numpy_arrays(nb::module_& m) {
       },
       "Makes this very object an alias of the other's elements.");
   m.def("complex_of", [](TensorLike re, TensorLike im) { return detail::complex_of(*re, *im); });
+  m.def("is_view", [](nb::handle x) { return alias_of(x).is_view(); });
   m.def("is_writable", [](nb::handle x) { return alias_of(x).is_writable(); });
   m.def("set_writable", [](nb::handle x, bool is_writable) {
     alias_of(x).forbid_writes(is_writable ? nullptr : "its `writeable` flag is off");

@@ -163,6 +163,9 @@ void install(nb::handle ufuncs) {
                  method(stem), method("r" + stem), method("i" + stem)};
   }
   get_item_method = method("getitem");
+  // The interpreter would call a plain function of that name itself, and pass over the slot.
+  nb::setattr(nb::handle(ndarray_type), "__getitem__",
+              checked(PyInstanceMethod_New(get_item_method.ptr())));
 
   N& numbers = *ndarray_type->tp_as_number;
   install_operators(numbers, std::make_index_sequence<kOperators.size() - kPower - 1>());

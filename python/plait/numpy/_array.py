@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import math
 import operator
 import pickle
@@ -18,6 +19,7 @@ from .._core import Tensor
 from . import _dispatch
 from ._arguments import (
     CPU,
+    PLAIT_DTYPES,
     ArrayLike,
     DeviceLike,
     DTypeLike,
@@ -27,7 +29,7 @@ from ._arguments import (
     refuse,
 )
 from ._drafts import drafted
-from ._layout import Flags, as_array, as_view, axes_as_read, is_row_major
+from ._layout import Flags, as_array, as_view, axes_as_read, given_shape, is_row_major, memory_of
 from ._operators import Operators
 
 __all__ = ["ndarray"]
@@ -194,6 +196,8 @@ class Array(Operators):
 
     def copy(self, order: str | None = "C") -> Result:
         """The same values in an array of their own."""
+        if order == "C":
+            return self._wrap(_core.astype(self, PLAIT_DTYPES[self.dtype]))
         return self.astype(self.dtype, checked_order(order, "C"))
 
     def clip(
@@ -216,7 +220,7 @@ class Array(Operators):
         """The same elements in another shape: a view if strides allow."""
         if not shape:
             raise TypeError("reshape: it needs a shape")
-        extents = _spread(shape)
+        extents = given_shape(_spread(shape))
         if copy is not None:
             if isinstance(copy, str):
                 raise ValueError(f"reshape: `copy` must be True, False or None, not {copy!r}")
@@ -283,6 +287,7 @@ class ndarray(Array):
     """An array on one of plait's devices. Operations are recorded, and run fused."""
 
     __slots__ = ("_base", "_is_locked")
+    _base: ndarray
     __hash__ = None  # type: ignore[assignment]
     _wrap = staticmethod(_arrays.array)
 
@@ -299,7 +304,7 @@ class ndarray(Array):
             refuse(cls.__name__, "subclasses of ndarray", "keep an array in an attribute")
         if buffer is None and strides is None:
             return np.empty(shape, dtype, order or "C")
-        memory = numpy.from_dlpack(buffer, copy=False) if isinstance(buffer, Tensor) else buffer
+        memory = memory_of(buffer)
         return np._memory.over_memory(numpy.ndarray(shape, dtype, memory, offset, strides, order))
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -354,16 +359,16 @@ class ndarray(Array):
 
     def view(self, dtype: DTypeLike = None, type: Any = None) -> ndarray:
         """Another array of the same memory. Only on the CPU may it have another dtype."""
-        if dtype is ndarray:
-            dtype = None
-        if type not in (None, ndarray):
+        if isinstance(dtype, builtins.type) and issubclass(dtype, ndarray | numpy.ndarray):
+            dtype, type = None, dtype
+        if type not in (None, ndarray, numpy.ndarray):
             refuse("view", "subclasses of ndarray")
         if dtype is None or checked_dtype(dtype) == self.dtype:
             same: ndarray = self[...]
             return same
         if self.device != CPU or self.requires_grad:
             refuse("view", "other dtype for a GPU's memory, or for a gradient", "use astype")
-        memory = numpy.from_dlpack(self, copy=False).view(checked_dtype(dtype))
+        memory = memory_of(self).view(checked_dtype(dtype))
         result = np.asarray(memory, copy=False)
         result._base = self if self.base is None else self.base
         return result
@@ -390,7 +395,7 @@ class ndarray(Array):
         self[...] = np.partition(self, kth, operator.index(axis), kind, order)
 
     def resize(self, *new_shape: Any, refcheck: bool = True) -> None:
-        """Gives this very array another shape, with zeros at the end. Its views keep the old one."""
+        """Gives this very array another shape, with zeros at the end. Views keep the old one."""
         if not new_shape or (extents := _spread(new_shape)) is None:
             return
         shape = numpy.broadcast_shapes(extents)

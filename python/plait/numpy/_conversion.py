@@ -23,7 +23,7 @@ from ._arguments import (
     refuse,
 )
 from ._array import ndarray
-from ._layout import axes_in_order, fits_order, laid_out
+from ._layout import as_array, axes_in_order, fits_order, laid_out
 
 __all__ = [
     "array",
@@ -62,7 +62,10 @@ def device_of(*objects: Any) -> _core.Device | None:
 
 
 def cast(x: Tensor, dtype: DType, *, copy: bool = False) -> Tensor:
-    if dtype.kind not in "bc" and _arrays.dtype_of(x).kind == "c":
+    own = _arrays.dtype_of(x)
+    if own is dtype and not copy:
+        return x
+    if own.kind == "c" and dtype.kind not in "bc":
         message = "Casting complex values to real discards the imaginary part"
         warnings.warn(message, numpy.exceptions.ComplexWarning, stacklevel=3)
         x, copy = _core.real(x), True
@@ -121,8 +124,10 @@ def asarray(
         return x
     if copy is False:
         raise ValueError("asarray: another dtype, order or device needs a copy")
-    values = Tensor.to(x, device) if device is not None else x
-    return laid_out(cast(values, wanted, copy=True), axes_in_order(x, order))
+    values = cast(x if is_there else Tensor.to(x, str(device)), wanted, copy=True)
+    if order != "F" and not _arrays.is_view(x):
+        return as_array(values)
+    return laid_out(values, axes_in_order(x, order))
 
 
 def asanyarray(

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+
+import numpy
 
 from .. import _arrays, _core
 from .._core import Tensor
@@ -14,6 +17,26 @@ if TYPE_CHECKING:
 # The same functions, with the type of their results.
 as_array: Callable[[Tensor], ndarray] = _arrays.array
 as_view: Callable[[Tensor, Tensor], ndarray] = _arrays.view
+
+
+def given_shape(shape: Any) -> Any:
+    """plait's functions check all else about a shape, but None does not reach them."""
+    if shape is None:
+        raise TypeError("expected a shape, not None; use () for one with no axes")
+    return shape
+
+
+def extent_of(number: Any) -> int:
+    """A whole number, as plait's functions take it."""
+    if abs(whole := operator.index(number)) >= 2**63:
+        raise ValueError(f"{whole} is too large for an extent or an offset")
+    return whole
+
+
+def memory_of(x: Any) -> Any:
+    """One of NumPy's arrays in a tensor's memory. Anything else is given as it is."""
+    export: Any = numpy.from_dlpack
+    return export(x, copy=False) if isinstance(x, Tensor) else x
 
 
 def _is_packed(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
@@ -27,7 +50,7 @@ def _is_packed(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
 
 
 def is_row_major(x: Tensor) -> bool:
-    return _is_packed(x.shape[::-1], _arrays.placement(x)[2][::-1])
+    return not _arrays.is_view(x) or _is_packed(x.shape[::-1], _arrays.placement(x)[2][::-1])
 
 
 def is_column_major(x: Tensor) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -51,6 +53,16 @@ def _dtype_of(x: Any) -> Any:
     if isinstance(x, Tensor):
         return _arrays.dtype_of(x)
     return numpy.dtype(bool) if type(x) is bool else type(x) if type(x) in WEAK_TYPES else x.dtype
+
+
+def _converter(x: Any, dtype: DType, meets_tensor: bool) -> Loop:
+    """For operands like `x`. A number that meets no tensor is computed with on the CPU."""
+    if isinstance(x, Tensor):
+        return functools.partial(cast, dtype=dtype)
+    scalar = dtype.type if type(x) in WEAK_TYPES else operator.methodcaller("astype", dtype)
+    if isinstance(x, numpy.generic) and x.dtype == dtype:
+        return dtype.type if meets_tensor else _arrays.element
+    return scalar if meets_tensor else lambda number: _arrays.element(scalar(number))
 
 
 def _is_held_by(weak: Any, dtype: DType) -> bool:
@@ -144,31 +156,40 @@ class ufunc:
             if wanted == given[0]:
                 self._in_place.add(key)
             return self._function
-        return lambda *operands: self._compute(operands, dtypes, [wanted])[0]
+        return self._loop(inputs, dtypes, [wanted])
 
-    def _compute(
-        self, operands: Sequence[Any], dtypes: Sequence[DType], wanted: Sequence[DType]
-    ) -> list[Tensor]:
-        device = device_of(*operands) or CPU
+    def _loop(
+        self, inputs: Sequence[Any], dtypes: Sequence[DType], wanted: Sequence[DType]
+    ) -> Loop:
+        """Converts operands like these to `dtypes`, and gives the results as tensors."""
         is_primitive = dtypes[0].kind in self._primitive_for
-
-        def converted(x: Any, dtype: DType) -> Any:
-            if isinstance(x, Tensor):
-                return cast(x, dtype)
+        tensors = [i for i, x in enumerate(inputs) if isinstance(x, Tensor)]
+        converters = [
             # A comparison takes an integer that does not fit.
-            if type(x) is int and dtype.kind in "iu" and wanted[0].kind == "b" and is_primitive:
-                return x
-            number = dtype.type(x) if type(x) in WEAK_TYPES else x.astype(dtype)
-            return _core.asarray(number, device=device)
-
-        values = (self._function if is_primitive else self._composite)(
-            *map(converted, operands, map(checked_dtype, dtypes))
-        )
-        # A composite may give an operand itself, which the result must not alias.
-        return [
-            _core.astype(value, plait_dtype(dtype))
-            for value, dtype in zip(values if self.nout > 1 else [values], wanted, strict=True)
+            int
+            if type(x) is int and dtype.kind in "iu" and wanted[0].kind == "b" and tensors
+            else _converter(x, checked_dtype(dtype), bool(tensors))
+            for x, dtype in zip(inputs, dtypes, strict=True)
         ]
+        function = self._function if is_primitive else self._composite
+        if is_primitive:
+            return lambda *operands: function(*map(operator.call, converters, operands))
+        results = [plait_dtype(dtype) for dtype in wanted]
+
+        def composite(*operands: Any) -> Any:
+            device = operands[tensors[0]].device if tensors else None
+            values = function(
+                *(
+                    x if isinstance(x, Tensor) else _core.asarray(x, device=device)
+                    for x in map(operator.call, converters, operands)
+                )
+            )
+            # It may give an operand itself, which the result must not alias.
+            if self.nout == 1:
+                return _core.astype(values, results[0])
+            return tuple(map(_core.astype, values, results))
+
+        return composite
 
     def _call_with_keywords(
         self,
@@ -201,7 +222,8 @@ class ufunc:
         )
         if dtypes[0].kind == "O":
             dtypes = self.resolve_dtypes((numpy.dtype(int),) * self.nin + (None,))
-        values = self._compute(inputs, dtypes[: self.nin], dtypes[self.nin :])
+        values = self._loop(inputs, dtypes[: self.nin], dtypes[self.nin :])(*inputs)
+        values = values if self.nout > 1 else [values]
 
         results = []
         for value, target, given in zip(values, targets, outs, strict=True):
