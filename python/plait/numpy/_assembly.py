@@ -17,7 +17,7 @@ from .._core import Tensor
 from ._arguments import ArrayLike, DTypeLike, checked_dtype
 from ._array import ndarray
 from ._conversion import WEAK_TYPES, arrays_of, asarray, cast, deliver, destination
-from ._layout import as_array
+from ._layout import as_array, extent_of, given_shape
 from ._memory import check_cast, stretched
 from ._views import cut, with_depth, with_rank
 
@@ -147,7 +147,8 @@ def column_stack(tup: Pieces) -> ndarray:
 
 def block(arrays: Any) -> ndarray:
     """One array from nested lists of blocks. The innermost lists run along the last axis."""
-    level, lengths = [arrays], []
+    level = [arrays]
+    lengths: list[list[int]] = []
     while True:
         if any(isinstance(item, tuple) for item in level):
             raise TypeError("block: only lists can arrange blocks, and there is a tuple")
@@ -173,7 +174,10 @@ def block(arrays: Any) -> ndarray:
 
 def append(arr: ArrayLike, values: ArrayLike, axis: int | None = None) -> ndarray:
     """A copy with values added at the end of an axis; with None, flattened."""
-    return concatenate(arrays_of(arr, values), axis)
+    pieces = arrays_of(arr, values)
+    if axis is None:
+        pieces, axis = [x.reshape(-1) for x in pieces], 0
+    return _joined("append", pieces, axis)
 
 
 def _along(a: ArrayLike, axis: int | None) -> tuple[ndarray, int]:
@@ -256,12 +260,12 @@ def resize(a: ArrayLike, new_shape: Any) -> ndarray:
     size = math.prod(shape)
     if x.size == 0 or size == 0:
         return np.zeros(shape, x.dtype, device=x.device)
-    return tile(x, -(-size // x.size))[:size].reshape(shape, copy=True)
+    return cut(tile(x, -(-size // x.size)), 0, 0, size).reshape(shape, copy=True)
 
 
 def tile(A: ArrayLike, reps: Any) -> ndarray:
     """The whole array, repeated along each axis."""
-    return as_array(_core.tile(asarray(A), reps))
+    return as_array(_core.tile(asarray(A), given_shape(reps)))
 
 
 def repeat(a: ArrayLike, repeats: ArrayLike, axis: int | None = None) -> ndarray:
@@ -272,7 +276,7 @@ def repeat(a: ArrayLike, repeats: ArrayLike, axis: int | None = None) -> ndarray
         if isinstance(repeats, Tensor | numpy.ndarray) and np.result_type(repeats).kind in "fc":
             raise TypeError(f"repeat: counts must be integers, not {repeats.dtype}")
         repeats = asarray(repeats, int, device=x.device)
-    return as_array(_core.repeat(x, repeats, axis))
+    return as_array(_core.repeat(x, extent_of(repeats) if type(repeats) is int else repeats, axis))
 
 
 def roll(a: ArrayLike, shift: Any, axis: Any = None) -> ndarray:

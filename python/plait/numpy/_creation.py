@@ -23,7 +23,7 @@ from ._arguments import (
 )
 from ._array import ndarray
 from ._conversion import WEAK_TYPES, asarray, device_of, first_tensor, promoted
-from ._layout import as_array, axes_in_order, laid_out
+from ._layout import as_array, axes_in_order, extent_of, given_shape, laid_out, memory_of
 from ._memory import over_memory, stretched
 
 __all__ = [
@@ -83,7 +83,8 @@ def zeros(
 ) -> ndarray:
     """An array of zeros."""
     return _in_order(
-        _core.zeros(shape, plait_dtype(dtype), device=chosen_device(device, like)), order
+        _core.zeros(given_shape(shape), plait_dtype(dtype), device=chosen_device(device, like)),
+        order,
     )
 
 
@@ -109,7 +110,8 @@ def ones(
 ) -> ndarray:
     """An array of ones."""
     return _in_order(
-        _core.ones(shape, plait_dtype(dtype), device=chosen_device(device, like)), order
+        _core.ones(given_shape(shape), plait_dtype(dtype), device=chosen_device(device, like)),
+        order,
     )
 
 
@@ -123,7 +125,9 @@ def full(
     like: ArrayLike = None,
 ) -> ndarray:
     """An array with a number everywhere, or with another array repeated."""
-    return _in_order(_filled(shape, fill_value, dtype, chosen_device(device, like)), order)
+    return _in_order(
+        _filled(given_shape(shape), fill_value, dtype, chosen_device(device, like)), order
+    )
 
 
 def full_like(
@@ -195,7 +199,7 @@ def eye(
     like: ArrayLike = None,
 ) -> ndarray:
     """Ones on the diagonal that lies `k` above the main one, and zeros elsewhere."""
-    rows, columns = operator.index(N), operator.index(N if M is None else M)
+    rows, columns, k = extent_of(N), extent_of(N if M is None else M), extent_of(k)
     matrix = _core.eye(rows, columns, k, plait_dtype(dtype), device=chosen_device(device, like))
     return _in_order(matrix, order)
 
@@ -239,12 +243,12 @@ def _matrices(name: str, m: ArrayLike) -> ndarray:
 
 def tril(m: ArrayLike, k: int = 0) -> ndarray:
     """Each matrix with zeros above diagonal `k`."""
-    return as_array(_core.tril(_matrices("tril", m), k))
+    return as_array(_core.tril(_matrices("tril", m), extent_of(k)))
 
 
 def triu(m: ArrayLike, k: int = 0) -> ndarray:
     """Each matrix with zeros below diagonal `k`."""
-    return as_array(_core.triu(_matrices("triu", m), k))
+    return as_array(_core.triu(_matrices("triu", m), extent_of(k)))
 
 
 def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> ndarray:
@@ -297,8 +301,7 @@ def frombuffer(
     like: ArrayLike = None,
 ) -> ndarray:
     """A vector in a buffer's memory; where that cannot be shared, a read-only copy."""
-    memory = numpy.from_dlpack(buffer, copy=False) if isinstance(buffer, Tensor) else buffer
-    host = numpy.frombuffer(memory, dtype, count, offset)
+    host = numpy.frombuffer(memory_of(buffer), dtype, count, offset)
     # Bytes never change, and work on a copy fuses.
     return over_memory(host, chosen_device(None, like), may_share=not isinstance(buffer, bytes))
 

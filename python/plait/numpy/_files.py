@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 from typing import IO, Any
 
@@ -103,15 +104,20 @@ def _header(stream: IO[bytes], limit: int) -> tuple[int, str]:
     if dtype.hasobject:
         raise ValueError("load: the file holds pickled objects, which are never loaded")
     checked_dtype(dtype.newbyteorder("="))
-    return int(numpy.prod(shape, dtype=object)) * dtype.itemsize, "F" if is_fortran else "C"
+    return math.prod(shape) * dtype.itemsize, "F" if is_fortran else "C"
 
 
-class NpzFile(numpy.lib.npyio.NpzFile):  # type: ignore[type-arg]
+class NpzFile(numpy.lib.npyio.NpzFile):
     """An open npz archive: a mapping from names to arrays, which are read when asked for."""
 
+    max_header_size: int
+
     def __init__(self, file: Any, limit: int) -> None:
-        self._reader = _core.TensorFile(os.fsdecode(file)) if is_path(file) else None
-        super().__init__(os.fsdecode(file) if is_path(file) else file, max_header_size=limit)
+        with contextlib.ExitStack() as opened:
+            stream = opened.enter_context(open(file, "rb")) if is_path(file) else file
+            super().__init__(stream, own_fid=is_path(file), max_header_size=limit)
+            self._reader = _core.TensorFile(file) if is_path(file) else None
+            opened.pop_all()
 
     def __getitem__(self, key: str) -> Any:
         if key not in self or self.zip is None:

@@ -15,6 +15,7 @@ from .._core import Tensor
 from ._arguments import CPU, ArrayLike, DeviceLike, DType, DTypeLike
 from ._array import LazyScalar, ndarray
 from ._conversion import WEAK_TYPES, array, asarray, destination
+from ._layout import memory_of
 
 __all__ = ["copyto", "may_share_memory", "require", "shares_memory"]
 
@@ -36,8 +37,7 @@ def _overlap(test: Any, a: ArrayLike, b: ArrayLike, max_work: int | None) -> boo
     if any(x.device != CPU for x in tensors) or any(isinstance(x, list | tuple) for x in (a, b)):
         return False
     # Two bases may lie in memory that was shared through NumPy, as only their addresses show.
-    hosts = (numpy.from_dlpack(x, copy=False) if isinstance(x, Tensor) else x for x in (a, b))
-    return bool(test(*map(numpy.asarray, hosts), max_work))
+    return bool(test(numpy.asarray(memory_of(a)), numpy.asarray(memory_of(b)), max_work))
 
 
 def shares_memory(a: ArrayLike, b: ArrayLike, /, max_work: int | None = -1) -> bool:

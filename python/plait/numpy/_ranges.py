@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from typing import Any
 
 import numpy
@@ -15,7 +14,7 @@ from ._arguments import ArrayLike, DeviceLike, DTypeLike, checked_dtype, plait_d
 from ._array import ndarray
 from ._conversion import WEAK_TYPES, arrays_of, asarray, cast, device_of, promoted
 from ._creation import chosen_device
-from ._layout import as_array
+from ._layout import as_array, extent_of
 
 __all__ = ["arange", "geomspace", "linspace", "logspace"]
 
@@ -23,13 +22,15 @@ _INT64 = range(-(2**63), 2**63)
 
 
 def _number(value: Any) -> Any:
+    if type(value) in WEAK_TYPES:
+        return value
     if isinstance(value, Tensor):
         # A copy requires a gradient only while they are being recorded.
         if Tensor.__copy__(value).requires_grad:
             raise ValueError("arange: no gradient can reach its bounds; detach, or use linspace")
         value = value.__array__()
     if numpy.ndim(value) > 0:
-        raise TypeError(f"arange: expected a number, not an array of shape {numpy.shape(value)}")
+        raise ValueError(f"arange: expected a number, not an array of shape {numpy.shape(value)}")
     return value[()] if isinstance(value, numpy.ndarray) else value
 
 
@@ -37,7 +38,7 @@ def _count(start: Any, stop: Any, step: Any) -> int:
     """How many steps fall short of `stop`."""
     span = stop - start
     steps = span / step
-    if numpy.iscomplexobj(steps):
+    if isinstance(steps, complex | numpy.complex64):
         steps = min(steps.real, steps.imag)
     elif steps == 0 and span != 0:
         return int(math.copysign(1, steps) > 0)
@@ -78,7 +79,7 @@ def arange(
     # The step that is taken is the distance between the first two, once those are in the dtype.
     head = head.astype(numpy.float32) if dtype == numpy.float16 else head
     values = cast(_core.arange(count, device=device), head.dtype)
-    if (stride := numpy.diff(head).item()) != 1:
+    if (stride := (head[1:] - head[0]).item()) != 1:
         values = values * stride
     return as_array(cast(values + head.item(0) if head[0] else values, dtype))
 
@@ -120,7 +121,7 @@ def linspace(
     device: DeviceLike = None,
 ) -> Any:
     """`num` evenly spaced numbers from `start` to `stop`, or to one step short of it."""
-    if (num := operator.index(num)) < 0:
+    if (num := extent_of(num)) < 0:
         raise ValueError(f"linspace: the number of samples, {num}, must be non-negative")
     are_plain = isinstance(start, int | float) and isinstance(stop, int | float)
     if are_plain and not retstep and 0 < abs(float(stop) - float(start)) / (num + 1) < math.inf:

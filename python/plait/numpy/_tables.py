@@ -63,6 +63,9 @@ def _parsed(parse: Callable[..., Any], encoding: str | None, device: DeviceLike)
     except UnicodeDecodeError as error:
         error.reason += "; name the file's encoding, as in encoding='utf-16' or 'latin-1'"
         raise
+    except ValueError as error:
+        error.add_note("plait.load reads tables as spreadsheets save them, with titles and gaps")
+        raise
     if isinstance(host, list):
         return [asarray(column, device=device) for column in host]
     if host.dtype.names:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import operator
 from typing import Any
 
 import numpy
@@ -13,7 +12,7 @@ from .. import _core
 from ._arguments import ArrayLike, Result, checked_order
 from ._array import LazyScalar, ndarray
 from ._conversion import arrays_of, asarray
-from ._layout import as_view, axes_in_order, is_row_major
+from ._layout import as_view, axes_in_order, extent_of, given_shape, is_row_major
 
 __all__ = [
     "array_split",
@@ -165,7 +164,7 @@ def atleast_3d(*arys: ArrayLike) -> Any:
 def broadcast_to(array: ArrayLike, shape: Any, subok: bool = False) -> ndarray:
     """A read-only view that repeats an array to fill a shape."""
     x = asarray(array)
-    return as_view(_core.broadcast_to(x, shape), x)
+    return as_view(_core.broadcast_to(x, given_shape(shape)), x)
 
 
 def broadcast_arrays(*args: ArrayLike, subok: bool = False) -> tuple[ndarray, ...]:
@@ -206,7 +205,7 @@ def diagonal(a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> n
     """A read-only view in which two axes give way to a last one along a diagonal."""
     x = _with_axes("diagonal", a, 2)
     down, across = normalize_axis_tuple((axis1, axis2), x.ndim)
-    return as_view(_core.diagonal(x, operator.index(offset), down, across), x)
+    return as_view(_core.diagonal(x, extent_of(offset), down, across), x)
 
 
 def array_split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[ndarray]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -36,8 +37,8 @@ def as_strided(
     elif not source.flags.c_contiguous:
         steps = list(source.strides)
     else:
-        steps = [source.itemsize * int(numpy.prod(extents[i + 1 :])) for i in range(len(extents))]
-    if any(step % source.itemsize for step in steps):
+        steps = [source.itemsize * math.prod(extents[i + 1 :]) for i in range(len(extents))]
+    if any(step % source.itemsize and n > 1 for step, n in zip(steps, extents, strict=False)):
         refuse("as_strided", "strides that split an element", f"use multiples of {source.itemsize}")
     elements = [step // source.itemsize for step in steps]
     view = as_view(_arrays.strided(source, extents, elements), source)
