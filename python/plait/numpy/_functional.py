@@ -199,7 +199,7 @@ class vectorize:
             pieces = list(map(_typed_first, operands, pieces))
         answers = (each if isinstance(each, tuple) else (each,) for each in map(function, *pieces))
         columns = list(zip(*(map(_kept, each) for each in answers), strict=True))
-        dtypes: Sequence[DTypeLike] = self.otypes or [None] * len(columns)
+        dtypes: list[DTypeLike] = [None] * len(columns) if self.otypes is None else self.otypes
         if not len(columns) == len(dtypes) == len(outputs or dtypes):
             raise ValueError(f"vectorize: wrong number of outputs from pyfunc: {len(columns)}")
         results = []
