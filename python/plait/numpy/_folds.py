@@ -186,7 +186,7 @@ def _reduce_in_any_order(
 ) -> ndarray:
     if mask is not None:
         neutral = start if function.identity is None else _constant(function.identity, x)
-        x = _arrays.array(_core.where(mask, x, neutral))
+        x = np.where(mask, x, neutral)
     if (reduction := _REDUCTIONS.get((function.__name__, x.dtype.kind))) is not None:
         value = asarray(reduction(x, axes, keepdims=False), x.dtype)
     else:

@@ -145,6 +145,8 @@ def nanmean(
 ) -> Result:
     """The mean of the numbers, or NaN where there is none."""
     x = asarray(a)
+    if dtype is out is None and where is True and x.dtype.kind == "f":
+        return _arrays.result(_core.nanmean(x, axes_of(x, axis), keepdims=bool(keepdims)))
     mask = _numbers("nanmean", x, dtype, out, where)
     return np.mean(x, axes_of(x, axis), dtype, out, keepdims, where=mask)
 

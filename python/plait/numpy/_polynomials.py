@@ -113,7 +113,8 @@ def polysub(a1: ArrayLike, a2: ArrayLike) -> Any:
 
 def polymul(a1: ArrayLike, a2: ArrayLike) -> Any:
     """The product of two polynomials, without leading zeros."""
-    return _in_kind(np.convolve(*map(_without_leading_zeros, _coefficients(a1, a2))), a1, a2)
+    p, q = map(_without_leading_zeros, _coefficients(a1, a2))
+    return _in_kind(np.convolve(p, q), a1, a2)
 
 
 def polydiv(u: ArrayLike, v: ArrayLike) -> tuple[Any, Any]:

@@ -162,7 +162,7 @@ def std(
 
 def listed_axes(x: ndarray, axis: Axes) -> tuple[int, ...]:
     """As `axes_of`, for the functions that take any sequence of axes."""
-    return normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim, "axis")  # type: ignore[arg-type]
+    return normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim, "axis")
 
 
 def weights_for(name: str, x: ndarray, weights: ArrayLike, axis: Axes) -> ndarray:
