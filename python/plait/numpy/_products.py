@@ -57,7 +57,7 @@ class _Contraction(ufunc):
         super().__init__(original, function, primitive_for="biufc")
         self._ranks = ranks
 
-    def _call_with_keywords(  # type: ignore[override]
+    def _call_with_keywords(
         self,
         inputs: list[Any],
         *,
@@ -177,7 +177,8 @@ def inner(a: ArrayLike, b: ArrayLike, /) -> Result:
 def outer(a: ArrayLike, b: ArrayLike, out: Any = None) -> ndarray:
     """The matrix of the products of each element of `a` with each of `b`."""
     x, y = arrays_of(a, b)
-    table: ndarray = np.multiply(x.reshape(x.size, 1), y.reshape(1, y.size), out=out)
+    column, row = _core.reshape(x, (x.size, 1)), _core.reshape(y, (1, y.size))
+    table: ndarray = np.multiply(column, row) if out is None else np.multiply(column, row, out)
     return table
 
 
@@ -266,7 +267,7 @@ def einsum(
             *dtypes, *([] if out is None else [destination("einsum", out).dtype])
         )
     dtype = checked_dtype(dtype)
-    for own in dtypes - {dtype}:
+    for own in dtypes:
         if not numpy.can_cast(own, dtype, casting):
             raise TypeError(
                 f"einsum: cannot cast {own} to {dtype} according to the rule {casting!r}"

@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-from ... import _arrays, _core, _linalg
-from ..._core import Tensor
+from ... import _linalg
 from .._arguments import ArrayLike, Result, refuse
 from .._array import ndarray
 from .._conversion import asarray
-from ._operands import from_lower_triangle, matrices, translated
+from ._operands import computed, from_lower_triangle, matrices
 
 __all__ = ["cholesky", "eig", "eigh", "eigvals", "eigvalsh", "qr", "svd", "svdvals"]
 
@@ -36,7 +35,7 @@ class SVDResult(NamedTuple):
 def cholesky(a: ArrayLike, /, *, upper: bool = False) -> ndarray:
     """The lower or upper factor of a Hermitian matrix, of which only that triangle is read."""
     x = matrices("cholesky", a, square=True)
-    return asarray(translated(_linalg.cholesky, x, upper=bool(upper)))
+    return asarray(computed(_linalg.cholesky, x, upper=bool(upper)))
 
 
 def qr(a: ArrayLike, mode: str = "reduced") -> Result:
@@ -46,7 +45,7 @@ def qr(a: ArrayLike, mode: str = "reduced") -> Result:
     if mode not in ("reduced", "complete", "r", "full", "f"):
         raise ValueError(f"qr: the mode must be 'reduced', 'complete' or 'r', not {mode!r}")
     basis = "complete" if mode == "complete" else "reduced"
-    found = QRResult(*map(asarray, translated(_linalg._qr, matrices("qr", a), basis)))
+    found = QRResult(*computed(_linalg._qr, matrices("qr", a), basis))
     return found.R if mode == "r" else found
 
 
@@ -56,32 +55,32 @@ def svd(
     """The singular values, descending, and with `compute_uv` their vectors."""
     x = (from_lower_triangle if hermitian else matrices)("svd", a)
     if not compute_uv:
-        return asarray(translated(_linalg.svdvals, x))
-    return SVDResult(*map(asarray, translated(_linalg._svd, x, bool(full_matrices))))
+        return asarray(computed(_linalg.svdvals, x))
+    return SVDResult(*computed(_linalg._svd, x, bool(full_matrices)))
 
 
 def svdvals(x: ArrayLike, /) -> ndarray:
     """The singular values, descending."""
-    return asarray(translated(_linalg.svdvals, matrices("svdvals", x)))
+    return asarray(computed(_linalg.svdvals, matrices("svdvals", x)))
 
 
-def _real_if_possible(x: ndarray, values: Tensor, *vectors: Tensor) -> list[ndarray]:
+def _real_if_possible(x: ndarray, values: ndarray, *vectors: ndarray) -> list[ndarray]:
     parts = [values, *vectors]
-    if x.dtype.kind != "c" and not _core.any(_core.imag(values) != 0):
-        return [_arrays.array(_core.real(part)).copy() for part in parts]
-    return list(map(asarray, parts))
+    if x.dtype.kind != "c" and not values.imag.any():
+        return [part.real.copy() for part in parts]
+    return parts
 
 
 def eig(a: ArrayLike) -> EigResult:
     """The eigenvalues and unit vectors, as columns. They are real if `a` and all values are."""
     x = matrices("eig", a, square=True)
-    return EigResult(*_real_if_possible(x, *translated(_linalg._eig, x)))
+    return EigResult(*_real_if_possible(x, *computed(_linalg._eig, x)))
 
 
 def eigvals(a: ArrayLike) -> ndarray:
     """The eigenvalues, in no set order. They are complex only if `a` or one of them is."""
     x = matrices("eigvals", a, square=True)
-    return _real_if_possible(x, translated(_linalg.eigvals, x))[0]
+    return _real_if_possible(x, computed(_linalg.eigvals, x))[0]
 
 
 def _triangle(name: str, letter: str) -> str:
@@ -93,10 +92,10 @@ def _triangle(name: str, letter: str) -> str:
 def eigh(a: ArrayLike, UPLO: str = "L") -> EighResult:
     """A Hermitian matrix's eigenvalues, ascending, and vectors. Only one triangle is read."""
     x = matrices("eigh", a, square=True)
-    return EighResult(*map(asarray, translated(_linalg._eigh, x, _triangle("eigh", UPLO))))
+    return EighResult(*computed(_linalg._eigh, x, _triangle("eigh", UPLO)))
 
 
 def eigvalsh(a: ArrayLike, UPLO: str = "L") -> ndarray:
     """A Hermitian matrix's eigenvalues, ascending. Only one triangle is read."""
     x = matrices("eigvalsh", a, square=True)
-    return asarray(translated(_linalg.eigvalsh, x, _triangle("eigvalsh", UPLO)))
+    return asarray(computed(_linalg.eigvalsh, x, _triangle("eigvalsh", UPLO)))

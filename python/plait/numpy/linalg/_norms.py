@@ -11,7 +11,7 @@ from ... import numpy as np
 from .._arguments import ArrayLike, Result
 from .._conversion import asarray
 from ._factorisations import svdvals
-from ._operands import identity_where, inexact, matrices, translated
+from ._operands import computed, identity_where, inexact, matrices
 from ._systems import inv, slogdet
 
 __all__ = ["cond", "matrix_norm", "norm", "vector_norm"]
@@ -25,6 +25,9 @@ def vector_norm(
         raise ValueError(f"norm: there is no order {ord!r} for vectors")
     x, order = inexact(x), 2.0 if ord is None else float(ord)
     axes = None if axis is None else normalize_axis_tuple(axis, x.ndim)
+    if order == 2 and x.dtype == float and not x.requires_grad:
+        # One pass, as in NumPy, where `plait.linalg` takes another to guard against overflow.
+        return _arrays.result(_core.sqrt(_core.sum(x * x, axis=axes, keepdims=bool(keepdims))))
     return _arrays.result(_linalg.vector_norm(x, axis=axes, keepdims=bool(keepdims), ord=order))
 
 
@@ -48,7 +51,7 @@ def norm(x: ArrayLike, ord: Any = None, axis: Any = None, keepdims: bool = False
     if ord in (None, "fro", "f"):
         return vector_norm(x, axis=axes, keepdims=keepdims)
     order = ord if isinstance(ord, str) else float(ord)
-    norms = translated(_linalg.matrix_norm, _core.moveaxis(x, axes, (-2, -1)), ord=order)
+    norms = computed(_linalg.matrix_norm, np.moveaxis(x, axes, (-2, -1)), ord=order)
     return _arrays.result(_core.expand_dims(norms, axes) if keepdims else norms)
 
 

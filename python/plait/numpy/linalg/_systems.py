@@ -17,11 +17,11 @@ from .._conversion import arrays_of, asarray, promoted
 from ._factorisations import svd
 from ._operands import (
     check_matrices,
+    computed,
     factorable,
     from_lower_triangle,
     identity_where,
     matrices,
-    translated,
 )
 
 __all__ = [
@@ -48,12 +48,12 @@ class SlogdetResult(NamedTuple):
 def _solved(function: Callable[..., Tensor], x: ndarray, *sides: ndarray) -> ndarray:
     """A matrix that is not finite gives NaN, where `plait.linalg` would refuse the whole batch."""
     try:
-        return asarray(translated(function, x, *sides))
+        return asarray(computed(function, x, *sides))
     except LinAlgError:
         is_spoilt = asarray(~np.isfinite(x).all(axis=(-2, -1)))
         if not is_spoilt.any():
             raise
-    solution = asarray(translated(function, identity_where(is_spoilt, x), *sides))
+    solution = asarray(computed(function, identity_where(is_spoilt, x), *sides))
     core = (1,) if sides and sides[0].ndim == 1 else (1, 1)
     return solution * np.where(is_spoilt.reshape(x.shape[:-2] + core), x.dtype.type("nan"), 1)  # type: ignore[no-any-return]
 
@@ -76,13 +76,13 @@ def inv(a: ArrayLike) -> ndarray:
 
 def det(a: ArrayLike) -> Result:
     """The determinant of each matrix."""
-    return _arrays.result(translated(_linalg.det, matrices("det", a, square=True)))
+    return _arrays.result(computed(_linalg.det, matrices("det", a, square=True)))
 
 
 def slogdet(a: ArrayLike) -> SlogdetResult:
     """The determinant's sign and the logarithm of its size, which does not overflow."""
     x = matrices("slogdet", a, square=True)
-    return SlogdetResult(*map(_arrays.result, translated(_linalg._slogdet, x)))
+    return SlogdetResult(*map(_arrays.result, computed(_linalg._slogdet, x)))
 
 
 def matrix_power(a: ArrayLike, n: int) -> ndarray:
@@ -127,7 +127,7 @@ def lstsq(
     cutoff = _EPSILON * max(x.shape) if rcond is None else float(rcond)
     if not 0 <= cutoff < 1:
         cutoff = _EPSILON / 2  # As in LAPACK.
-    solution, residuals, rank, values = map(asarray, translated(_linalg._lstsq, x, y, cutoff))
+    solution, residuals, rank, values = computed(_linalg._lstsq, x, y, cutoff)
     if x.shape[0] <= x.shape[1] or rank < x.shape[1]:
         residuals = np.empty_like(residuals, shape=0)
     return solution, residuals, rank.astype(numpy.int32)[()], values
@@ -143,7 +143,7 @@ def pinv(
             raise ValueError("pinv: `rtol` and `rcond` can't be both set")
         rcond = max(x.shape[-2:]) * numpy.finfo(x.dtype).eps if rtol is None else rtol
     cutoff = asarray(1e-15 if rcond is None else rcond, float, device=x.device)
-    return asarray(translated(_linalg.pinv, x, rtol=cutoff))
+    return asarray(computed(_linalg.pinv, x, rtol=cutoff))
 
 
 def matrix_rank(
@@ -156,8 +156,7 @@ def matrix_rank(
     if x.ndim < 2:
         return int(x.any())
     x = factorable("matrix_rank", x)
-    # The default tolerance leaves no room for the rounding of a factorisation in float32.
-    values = svd(asarray(x, numpy.result_type(x.dtype, float)), False, False, hermitian)
+    values = svd(x, compute_uv=False, hermitian=hermitian)
     if tol is not None:
         return (values > asarray(tol, device=x.device)[..., None]).sum(axis=-1)
     rtol = max(x.shape[-2:]) * numpy.finfo(x.dtype).eps if rtol is None else rtol

@@ -147,7 +147,9 @@ def gamma(draw: Draw, shape: Values, scale: Values) -> Values:
 
 def beta(draw: Draw, a: Values, b: Values) -> Values:
     check_positive(a=a, b=b)
-    return 1 / (1 + np.exp(log_of_gamma(draw, b) - log_of_gamma(draw, a)))
+    # Both logarithms would be infinite, where only the ratio of the parameters matters.
+    lift = np.maximum(1e-300 / np.maximum(a, b), 1)
+    return 1 / (1 + np.exp(log_of_gamma(draw, b * lift) - log_of_gamma(draw, a * lift)))
 
 
 def chisquare(draw: Draw, df: Values) -> Values:

@@ -109,10 +109,10 @@ class Distributions:
         own, device = numpy.dtype(dtype), device_of(low, high)
         if own.kind not in "biu":
             raise TypeError(f"Unsupported dtype {own!r} for integers")
-        bounds = [_bound(x, device) for x in ((0, low) if high is None else (low, high))]
-        shape = broadcast_size(size, *(x.shape for x in bounds if isinstance(x, Tensor)))
+        low, high = (_bound(x, device) for x in ((0, low) if high is None else (low, high)))
+        shape = broadcast_size(size, *(x.shape for x in (low, high) if isinstance(x, Tensor)))
         draw = Draw.keyed_by(self._host, shape, device)
-        values = _discrete.integers(draw, *bounds, checked_dtype(own), endpoint=endpoint)
+        values = _discrete.integers(draw, low, high, checked_dtype(own), endpoint=endpoint)
         if shape or size is not None:
             return values
         return values.item() if dtype is int or dtype is bool else _arrays.result(values)

@@ -91,7 +91,7 @@ class Generator(Distributions, _Recognised):
         """Each line along an axis in a random order of its own, or else all elements."""
         items = asarray(x)
         values = _selection.permuted(self._start((), items), items, axis)
-        return values if out is None else deliver("permuted", values, out, "safe")  # type: ignore[no-any-return]
+        return values if out is None else deliver("permuted", values, out, "safe")
 
     def multivariate_hypergeometric(
         self, colors: ArrayLike, nsample: int, size: Size = None, method: str = "marginals"

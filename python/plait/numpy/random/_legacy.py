@@ -101,7 +101,7 @@ class _Shared(RandomState):
     @property
     def _host(self) -> Any:
         if _forks.lineage:
-            kind = type(numpy.random.get_bit_generator())
+            kind = type(_GLOBAL._bit_generator)
             entropy = numpy.random.SeedSequence(list(_GLOBAL.bytes(16)), spawn_key=_forks.lineage)
             _GLOBAL.set_state(numpy.random.RandomState(kind(entropy)).get_state(legacy=False))
             _forks.forget()

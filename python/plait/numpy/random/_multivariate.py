@@ -11,6 +11,9 @@ from ._discrete import good_ones, successes
 from ._draw import Draw, Values, forbid
 from ._gamma import log_of_gamma
 
+# Up to so many trials are drawn one by one and counted, which is cheaper than binomial numbers.
+_MOST_SINGLE_TRIALS = 32
+
 
 def _dealt(
     draw: Draw, total: Values, weights: ndarray, first_share: Callable[..., Values]
@@ -41,6 +44,10 @@ def multinomial(draw: Draw, n: Values, pvals: ndarray) -> Values:
     forbid(~((pvals >= 0) & (pvals <= 1)), "pvals < 0, pvals > 1 or pvals contains NaNs")
     rest = 1 - pvals[..., :-1].sum(axis=-1, keepdims=True)
     forbid(rest < -1e-12, "sum(pvals[:-1]) > 1.0")
+    if n.ndim == 0 and n <= _MOST_SINGLE_TRIALS and pvals.shape[-1] > 1:
+        u = draw.of_shape(*draw.shape, int(n), 1).uniform()
+        below = (u < np.cumsum(pvals[..., None, :-1], axis=-1)).sum(axis=-2)
+        return np.diff(below, prepend=0, append=n)
     weights = np.concatenate([pvals[..., :-1], np.maximum(rest, 0)], axis=-1)
     return _dealt(draw, n, weights, _by_chance)
 

@@ -7,8 +7,9 @@ from numpy.random import SFC64 as SFC64
 from numpy.random import BitGenerator as BitGenerator
 from numpy.random import Philox as Philox
 from numpy.random import SeedSequence as SeedSequence
-from numpy.random import get_bit_generator as get_bit_generator
-from numpy.random import set_bit_generator as set_bit_generator
+from numpy.random import mtrand as mtrand
+from numpy.random.mtrand import get_bit_generator as get_bit_generator
+from numpy.random.mtrand import set_bit_generator as set_bit_generator
 
 from ._generator import Generator as Generator
 from ._generator import default_rng as default_rng

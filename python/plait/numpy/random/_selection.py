@@ -31,7 +31,7 @@ def checked_chances(p: ArrayLike, count: int, device: _core.Device) -> ndarray:
 
 def _distinct(draw: Draw, count: int, wanted: int) -> ndarray:
     if wanted * _LEAST_SPARSITY > count:
-        return draw.permutation(count)[:wanted].copy()
+        return np.copy(draw.permutation(count)[:wanted])
     picks = draw.of_shape(0).integers(0, 1)
     while len(picks) < wanted:
         picks = np.concatenate([picks, draw.of_shape(wanted - len(picks)).integers(0, count)])
