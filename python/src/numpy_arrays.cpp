@@ -183,6 +183,7 @@ void bind_numpy_arrays(nb::module_& m) {
       "Makes this very object an alias of the other's elements.");
   m.def("complex_of", [](TensorLike re, TensorLike im) { return detail::complex_of(*re, *im); });
   m.def("is_view", [](nb::handle x) { return alias_of(x).is_view(); });
+  m.def("is_shared", [](nb::handle x) { return alias_of(x).is_shared(); });
   m.def("is_writable", [](nb::handle x) { return alias_of(x).is_writable(); });
   m.def("set_writable", [](nb::handle x, bool is_writable) {
     alias_of(x).forbid_writes(is_writable ? nullptr : "its `writeable` flag is off");

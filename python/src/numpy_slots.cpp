@@ -54,6 +54,7 @@ struct Ways {
 };
 std::array<Ways, kOperators.size()> ways;
 nb::handle get_item_method;
+PyTypeObject* numpys_own_type = nullptr;
 
 /// Runs the body of a slot, in which no exception may stay C++'s.
 template <class Body>
@@ -129,10 +130,11 @@ PyObject* in_place_slot(PyObject* self, PyObject* other) {
 }
 
 /// A tensor takes one with no axes for an integer, and gives a view where NumPy copies.
-bool has_array_without_axes(PyObject* key) {
+/// NumPy's own arrays are not asked for their axes.
+bool may_have_array_without_axes(PyObject* key) {
   const auto is_one = [](PyObject* entry) {
     if (PyLong_CheckExact(entry) || PySlice_Check(entry)) return false;
-    return is_array(entry) && alias_in(entry)->shape().empty();
+    return is_array(entry) ? alias_in(entry)->shape().empty() : Py_TYPE(entry) == numpys_own_type;
   };
   if (!PyTuple_Check(key)) return is_one(key);
   return std::ranges::any_of(std::span(PySequence_Fast_ITEMS(key), PyTuple_GET_SIZE(key)), is_one);
@@ -140,9 +142,18 @@ bool has_array_without_axes(PyObject* key) {
 
 PyObject* get_item_slot(PyObject* self, PyObject* key) {
   return translating([&]() -> nb::object {
-    if (has_array_without_axes(key)) return get_item_method(nb::handle(self), nb::handle(key));
+    if (may_have_array_without_axes(key)) return get_item_method(nb::handle(self), nb::handle(key));
     return converted(tensor_type->tp_as_mapping->mp_subscript(self, key), self);
   });
+}
+
+int set_item_slot(PyObject* self, PyObject* key, PyObject* value) {
+  if (tensor_type->tp_as_mapping->mp_ass_subscript(self, key, value) == 0) return 0;
+  if (value == nullptr || PyErr_ExceptionMatches(PyExc_TypeError) == 0) return -1;
+  PyErr_Clear();
+  const nb::object none =
+      nb::steal(PyObject_CallMethod(self, "_assign_real_parts", "OO", key, value));
+  return none.is_valid() ? 0 : -1;
 }
 
 template <std::size_t... rows>
@@ -162,6 +173,8 @@ void install(nb::handle ufuncs) {
     ways[row] = {nb::getattr(ufunc, "_plain").release(), nb::getattr(ufunc, "_in_place").release(),
                  method(stem), method("r" + stem), method("i" + stem)};
   }
+  numpys_own_type =
+      reinterpret_cast<PyTypeObject*>(nb::module_::import_("numpy").attr("ndarray").ptr());
   get_item_method = method("getitem");
   // The interpreter would call a plain function of that name itself, and pass over the slot.
   nb::setattr(nb::handle(ndarray_type), "__getitem__",
@@ -171,8 +184,8 @@ void install(nb::handle ufuncs) {
   install_operators(numbers, std::make_index_sequence<kOperators.size() - kPower - 1>());
   numbers.nb_power = power_slot;
   ndarray_type->tp_richcompare = comparison_slot;
-  *ndarray_type->tp_as_mapping = *tensor_type->tp_as_mapping;
-  ndarray_type->tp_as_mapping->mp_subscript = get_item_slot;
+  *ndarray_type->tp_as_mapping = {tensor_type->tp_as_mapping->mp_length, get_item_slot,
+                                  set_item_slot};
   ndarray_type->tp_as_sequence->sq_length = tensor_type->tp_as_sequence->sq_length;
 }
 

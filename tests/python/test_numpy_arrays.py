@@ -3,6 +3,7 @@
 import copy
 import json
 import math
+import operator
 import pickle
 
 import numpy
@@ -67,6 +68,8 @@ TEXTS = {
     "read-only": lambda np, x: (x.setflags(write=False), x[0].__setitem__(0, 1)),
     "writeable again": lambda np, x: (x.setflags(write=False), x.setflags(write=True), x.fill(1)),
     "a 0-d index copies": lambda np, x: (x[np.array(1)], x[np.array(1), np.array(2)], x[1, ...]),
+    "NumPy's own 0-d index": lambda np, x: x[numpy.array(1)],
+    "complex values into reals": lambda np, x: operator.setitem(x, 0, x[1] * (2 + 1j)),
     "a scalar index does not": lambda np, x: x[np.argmax(x[:, 0])],
     "constructor": lambda np, x: (np.ndarray((2, 1), int).shape, isinstance(x, np.ndarray)),
 }

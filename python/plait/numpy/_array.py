@@ -44,6 +44,9 @@ def _method(name: str) -> Callable[..., Any]:
     return method
 
 
+_transposed = vars(Tensor)["T"].fget
+
+
 def _spread(items: tuple[Any, ...]) -> Any:
     """Methods take `(2, 3)` or `2, 3`."""
     return items[0] if len(items) == 1 else items
@@ -54,7 +57,7 @@ class Array(Operators):
 
     __slots__ = ()
 
-    __array_function__ = _dispatch.call_function
+    __array_function__: Any = _dispatch.call_function
     __array_ufunc__ = _dispatch.call_ufunc
     dtype: Any = property(_arrays.dtype_of, doc="The type of the elements, as NumPy's own object.")
 
@@ -84,9 +87,15 @@ class Array(Operators):
         entries = key if isinstance(key, tuple) else (key,)
         if not picked.shape and all(entry is not ... for entry in entries):
             return _arrays.result(picked)
-        if any(isinstance(entry, ndarray) for entry in entries):
+        if any(isinstance(entry, ndarray | numpy.ndarray) for entry in entries):
             return _arrays.array(_core.astype(picked, picked.dtype))
         return _arrays.view(picked, self)
+
+    def _assign_real_parts(self, key: Any, value: ArrayLike) -> None:
+        """A tensor refuses complex values that NumPy takes with a warning."""
+        if hasattr(value, "dtype") and np.iscomplexobj(value):
+            value = np.asarray(value, self.dtype, device=self.device)
+        Tensor.__setitem__(self, key, value)
 
     def __repr__(self) -> str:
         return repr(self._on_host())
@@ -110,7 +119,7 @@ class Array(Operators):
     @property
     def T(self) -> Result:
         """A view with the axes reversed."""
-        return self.transpose()
+        return _arrays.view(_transposed(self), self) if isinstance(self, ndarray) else self
 
     @property
     def mT(self) -> Result:
@@ -156,25 +165,25 @@ class Array(Operators):
     @property
     def grad(self) -> Any:
         """The gradient that `backward` has left, or None."""
-        found = Tensor.grad.__get__(self)  # type: ignore[union-attr]
+        found = vars(Tensor)["grad"].fget(self)
         return None if found is None else _arrays.array(found)
 
     @grad.setter
     def grad(self, value: ArrayLike) -> None:
-        Tensor.grad.__set__(self, value)  # type: ignore[union-attr]
+        vars(Tensor)["grad"].fset(self, value)
 
     def detach(self) -> Result:
         """The same values, through which no gradient passes."""
         return self._wrap(_core.detach(self))
 
-    def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Result:
+    def to_device(self, device: DeviceLike, *, stream: Any = None) -> Result:
         """The same values on a device; this array itself if it is there."""
         moved = Tensor.to_device(self, str(device), stream=stream)
         return self if moved is self else self._wrap(moved)
 
     to = to_device
 
-    def astype(
+    def astype(  # type: ignore[override]
         self,
         dtype: DTypeLike,
         order: str | None = "K",
@@ -238,7 +247,7 @@ class Array(Operators):
         if not isinstance(self, ndarray):
             return self
         if not axes or (order := _spread(axes)) is None:
-            return _arrays.view(Tensor.transpose(self), self)
+            return self.T
         order = numpy.lib.array_utils.normalize_axis_tuple(order, self.ndim)
         return _arrays.view(_core.permute_dims(self, order), self)
 
@@ -283,6 +292,13 @@ def _joined(real: ArrayLike, imag: ArrayLike, like: Array) -> ndarray:
     return result
 
 
+def _refuse_addresses(self: ndarray) -> NoReturn:
+    raise AttributeError(
+        "plait.numpy gives out no addresses; share the memory with numpy.from_dlpack, or copy it "
+        "with numpy.asarray"
+    )
+
+
 class ndarray(Array):
     """An array on one of plait's devices. Operations are recorded, and run fused."""
 
@@ -323,18 +339,17 @@ class ndarray(Array):
     def __delitem__(self, key: Any) -> NoReturn:
         raise ValueError("cannot delete array elements")
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The extent of each axis. Assigning to it reshapes this very array."""
-        extents: tuple[int, ...] = _shape_of(self)
-        return extents
-
-    @shape.setter
-    def shape(self, extents: Any) -> None:
+    def _set_shape(self, extents: Any) -> None:
         view = self.reshape(extents)
         if view.size > 0 and view.base is None:
             raise AttributeError("shape: this change needs a copy; use reshape")
         _arrays.become(self, view)
+
+    shape: Any = property(
+        vars(Tensor)["shape"].fget,
+        _set_shape,
+        doc="The extent of each axis. Assigning to it reshapes this very array.",
+    )
 
     @property
     def base(self) -> ndarray | None:
@@ -409,16 +424,7 @@ class ndarray(Array):
         elements[: self.size] = self.ravel(order)[: elements.size]
         _arrays.become(self, elements.reshape(shape, order=order))
 
-    def __getattr__(self, name: str) -> NoReturn:
-        if name in ("ctypes", "data", "getfield", "setfield"):
-            raise AttributeError(
-                f"{name}: plait.numpy gives out no addresses; share the memory with "
-                "numpy.from_dlpack, or copy it with numpy.asarray"
-            )
-        raise AttributeError(f"'ndarray' object has no attribute {name!r}")
-
-
-_shape_of = vars(Tensor)["shape"].__get__
+    ctypes = data = getfield = setfield = property(_refuse_addresses)
 
 
 class LazyScalar(Array):

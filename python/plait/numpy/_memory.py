@@ -34,7 +34,9 @@ def _overlap(test: Any, a: ArrayLike, b: ArrayLike, max_work: int | None) -> boo
         return False
     if len(tensors) == 2 and _arrays.placement(a)[0] == _arrays.placement(b)[0]:
         return bool(test(_footprint(a), _footprint(b), max_work))
-    if any(x.device != CPU for x in tensors) or any(isinstance(x, list | tuple) for x in (a, b)):
+    if any(x.device != CPU or not _arrays.is_shared(x) for x in tensors):
+        return False
+    if any(isinstance(x, list | tuple) for x in (a, b)):
         return False
     # Two bases may lie in memory that was shared through NumPy, as only their addresses show.
     return bool(test(numpy.asarray(memory_of(a)), numpy.asarray(memory_of(b)), max_work))

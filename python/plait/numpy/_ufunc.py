@@ -92,7 +92,8 @@ class ufunc:
         self._composite = composite or function
         self._primitive_for = primitive_for
         self._is_exact = is_exact
-        self.__name__ = self.__qualname__ = original.__name__
+        self.__name__: str = original.__name__
+        self.__qualname__ = self.__name__
         self.__doc__ = f"As `numpy.{self.__name__}`."
         self.nin, self.nout, self.nargs = original.nin, original.nout, original.nargs
         self.identity, self.signature = original.identity, original.signature
