@@ -12,6 +12,14 @@ PLACES = numpy.array([0, 1, 1.5, 3.5, 4])
 pytestmark = pytest.mark.usefixtures("sampled_device")
 
 
+@pytest.fixture
+def factorising(sampled_device):
+    try:
+        plait.linalg.eigvals(plait.ones((3, 3)))
+    except plait.DeviceError:
+        pytest.skip("the device has no library that factorises")
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -98,12 +106,12 @@ def test_windows(count):
         lambda np, p, q: np.polyfit(PLACES, q, 1),
     ],
 )
-def test_polynomials(text):
+def test_polynomials(factorising, text):
     for dtype in "lfD":
         agree(text, drawn(5, dtype), drawn(3, dtype, 1), ulps=1024)
 
 
-def test_poly1d():
+def test_poly1d(factorising):
     def text(np, c):
         p, q = np.poly1d(c, variable="z"), np.poly1d([1, 2], r=True)
         made = [
@@ -130,7 +138,7 @@ def test_poly1d():
     agree(lambda np: np.poly1d([[1, 2]]))
 
 
-def test_a_fit_of_too_high_a_degree_warns():
+def test_a_fit_of_too_high_a_degree_warns(factorising):
     with pytest.warns(np.exceptions.RankWarning):
         np.polyfit([0, 1], [1, 2], 3)
 
@@ -143,4 +151,8 @@ def test_gradients():
     assert slopes(np.trapezoid) == [0.5, 1, 0.5]
     assert slopes(lambda x: np.interp(0.25, [0, 1, 2], x)) == [0.75, 0.25, 0]
     assert slopes(lambda x: np.polyval(x, 2)) == [4, 2, 1]
-    assert slopes(lambda x: np.polyfit([0, 1, 2], x, 1)[0]) == pytest.approx([-0.5, 0, 0.5])
+
+
+def test_a_fit_has_a_gradient(factorising):
+    slopes = plait.grad(lambda y: np.polyfit([0, 1, 2], y, 1)[0])(np.array([1.0, 3.0, 2.0]))
+    assert slopes.tolist() == pytest.approx([-0.5, 0, 0.5])
