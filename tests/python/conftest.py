@@ -21,9 +21,12 @@ def device(request):
 
 @pytest.fixture
 def sampled_device(device, request):
-    """As `device`, for plait.numpy's tables. An imitated GPU runs a fixed few of the tests."""
+    """As `device`, for plait.numpy's tables. Of imitated GPUs, Vulkan alone runs a few tests."""
     if plait.float64 not in plait.device_info(device).dtypes:
         pytest.skip("NumPy's dtypes have 64 bits")
-    if is_imitated() and zlib.crc32(request.node.name.encode()) % 40:
+    is_picked = (
+        str(device).startswith("vulkan") and zlib.crc32(request.node.name.encode()) % 40 == 0
+    )
+    if is_imitated() and not is_picked:
         pytest.skip("too slow to compile")
     return device
