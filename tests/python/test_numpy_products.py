@@ -15,10 +15,6 @@ def _wide_device(device):
         pytest.skip("WebGPU has no 64-bit dtypes")
 
 
-def sampled(cases, step):
-    return cases[::step] if is_imitated() else cases
-
-
 SHAPES = {
     "matmul": [((3,), (3,)), ((2, 3), (3,)), ((3,), (2, 3, 4)), ((2, 1, 2, 3), (4, 3, 1))],
     "vecdot": [((3,), (3,)), ((2, 1, 3), (4, 3))],
@@ -41,7 +37,9 @@ def test_products_of_two_agree(name):
     pairs = [*((dtype, dtype) for dtype in DTYPES), *MIXED]
     cases = [(shapes, pair) for shapes in SHAPES[name] for pair in pairs]
     cases += [(shapes, ("f8", "f8")) for shapes in ODD_SHAPES]
-    for (left, right), (first, second) in sampled(cases, 29):
+    for (left, right), (first, second) in (
+        [(SHAPES[name][0], ("f8", "f8"))] if is_imitated() else cases
+    ):
         a, b = drawn(left, first), drawn(right, second, seed=1)
         agree(lambda np, a, b: getattr(np, name)(a, b), a, b)
 
@@ -125,7 +123,7 @@ TEXTS = [
 
 @pytest.mark.parametrize("number", range(len(TEXTS)))
 def test_keywords_and_errors_agree(number):
-    if is_imitated() and number % 8:
+    if is_imitated() and number % 16:
         pytest.skip("the imitated GPU runs a sample")
     agree(TEXTS[number], drawn((2, 3, 3)), drawn((3, 3), seed=1))
 

@@ -102,7 +102,7 @@ LAWS = {
     "zipf": (stats.zipf, [(2.5,)]),
     "integers": (stats.randint, [(-3, 9), (5, 10**9)]),
 }
-ON_AN_IMITATED_GPU = ["normal", "standard_gamma"]
+ON_AN_IMITATED_GPU = ["normal", "gumbel", "geometric"]
 
 
 @pytest.mark.parametrize("name", LAWS)
@@ -348,6 +348,7 @@ def some(rng):
     return rng.random(), rng.normal(size=3).tolist(), rng.standard_normal()
 
 
+@pytest.mark.usefixtures("_fast_device")
 def test_a_seed_or_a_state_repeats_its_numbers():
     seeds = [7, 2**100, [1, 2], np.random.SeedSequence(5)]
     found = [some(np.random.default_rng(seed)) for seed in seeds]
