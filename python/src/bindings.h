@@ -26,6 +26,7 @@ void bind_autograd(nb::module_& m, TensorClass& tensor);
 
 /// Once the class has all its methods.
 void install_slots();
+void install_numpy_slots(nb::handle ufuncs);
 
 // Each of these has a module of its own.
 void bind_linalg(nb::module_& m);
@@ -39,7 +40,7 @@ void bind_nn_training(nb::module_& m);
 
 // And these to the one that `plait.numpy` is made of.
 void bind_numpy_arrays(nb::module_& m);
-void bind_numpy_slots(nb::module_& m);
+void bind_numpy_ufuncs(nb::module_& m);
 
 /// Defines a function whose first argument is a tensor, and a method of the same name.
 template <class Function, class... Extra>

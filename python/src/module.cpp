@@ -133,7 +133,7 @@ NB_MODULE(_core, m) {
   bind_webgpu(webgpu);
   nb::module_ arrays = inner_module("plait._arrays");
   bind_numpy_arrays(arrays);
-  bind_numpy_slots(arrays);
+  bind_numpy_ufuncs(arrays);
   make_picklable(m.attr("asarray"));
   make_inspectable(m.attr("asarray"));
   make_inspectable(tensor.attr("item"));

@@ -1,6 +1,7 @@
 #include "numpy_arrays.h"
 
 #include <nanobind/stl/tuple.h>
+#include <structmember.h>
 
 #include <array>
 #include <cstring>
@@ -15,7 +16,7 @@ namespace {
 std::array<nb::handle, all_dtypes.size()> numpy_dtypes;
 std::array<PyTypeObject*, all_dtypes.size()> scalar_types{};
 std::array<nb::handle, 2> numpy_bools;
-nb::handle base_name;
+std::ptrdiff_t base_offset = 0;  // Of the slot `_base` in an array.
 
 nb::handle numpy_dtype(DType dtype) {
   const nb::handle found = numpy_dtypes[static_cast<std::size_t>(dtype)];
@@ -72,7 +73,8 @@ void adopt(nb::handle array_class, nb::handle scalar_class) {
     scalar_types[i] = reinterpret_cast<PyTypeObject*>(numpy_dtypes[i].attr("type").ptr());
   }
   numpy_bools = {numpy.attr("False_").ptr(), numpy.attr("True_").ptr()};
-  base_name = PyUnicode_InternFromString("_base");
+  base_offset =
+      reinterpret_cast<PyMemberDescrObject*>(array_class.attr("_base").ptr())->d_member->offset;
 }
 
 }  // namespace
@@ -86,10 +88,26 @@ bool is_numpy_scalar(nb::handle object) {
   return std::ranges::count(scalar_types, Py_TYPE(object.ptr())) > 0;
 }
 
-void set_base(nb::handle view, nb::handle source) {
-  if (PyObject_TypeCheck(source.ptr(), ndarray_type) == 0) return;
-  const bool is_view = alias_of(source).is_view();
-  nb::setattr(view, base_name, is_view ? nb::getattr(source, base_name, source) : source);
+PyObject* try_numpy_result(Alias&& value) {
+  const bool is_ready = value.held_number() || !value.is_scalar();
+  return is_ready ? numpy_result(std::move(value)).release().ptr() : nullptr;
+}
+
+bool has_array_without_axes(PyObject* key) {
+  const auto is_one = [](PyObject* entry) {
+    return Py_TYPE(entry) == ndarray_type && alias_in(entry)->shape().empty();
+  };
+  if (!PyTuple_Check(key)) return is_one(key);
+  return std::ranges::any_of(std::span(PySequence_Fast_ITEMS(key), PyTuple_GET_SIZE(key)), is_one);
+}
+
+void set_base(nb::handle result, nb::handle source) {
+  if (!result.type().is(ndarray_type) || !source.type().is(ndarray_type)) return;
+  if (!nb::inst_ptr<Alias>(result)->is_view()) return;
+  const auto base_of = [](nb::handle array) -> PyObject*& {
+    return *reinterpret_cast<PyObject**>(reinterpret_cast<std::byte*>(array.ptr()) + base_offset);
+  };
+  base_of(result) = Py_NewRef(base_of(source) != nullptr ? base_of(source) : source.ptr());
 }
 
 std::int64_t signature_of(std::span<PyObject* const> operands) {
@@ -146,7 +164,7 @@ void bind_numpy_arrays(nb::module_& m) {
       "view",
       [](nb::handle x, nb::handle source) -> Result {
         nb::object array = as_array(x);
-        if (alias_of(x).is_view()) set_base(array, source);
+        set_base(array, source);
         return array;
       },
       "As `array`, for what may be a view of `source`.");

@@ -63,10 +63,6 @@ class Argument {
   std::optional<Number> number_;
 };
 
-PyObject* new_scalar(Number value) {
-  return new_tensor([&] { return value; });
-}
-
 bool read_element_of_integers(PyObject* entry, std::int64_t& position) {
   Argument argument(entry);
   const std::optional<Number>& number = argument.number(true);
@@ -170,12 +166,12 @@ PyObject* try_apply(const UnaryOperation& operation, PyObject* x) {
     const std::optional<Number> number =
         alias->held_number() ? alias->held_number() : alias->try_number(false);
     if (const auto result = number ? operation.on_number(*number) : std::nullopt)
-      return new_scalar(*result);
+      return as_tensor(Alias(*result));
   }
   return new_tensor([&] { return operation.function(alias->value()); });
 }
 
-PyObject* try_apply(const BinaryOperation& operation, PyObject* a, PyObject* b) {
+PyObject* try_apply(const BinaryOperation& operation, PyObject* a, PyObject* b, Guise guise) {
   Argument left(a);
   Argument right(b);
   const Alias* tensor = left.alias() != nullptr ? left.alias() : right.alias();
@@ -186,11 +182,11 @@ PyObject* try_apply(const BinaryOperation& operation, PyObject* a, PyObject* b) 
     const std::optional<Number>& x = left.number(may_evaluate);
     if (const std::optional<Number>& y = x ? right.number(may_evaluate) : x; x && y) {
       if (const std::optional<Number> result = operation.on_numbers(*x, *y))
-        return new_scalar(*result);
+        return guise(Alias(*result));
     }
   }
   if (!left.can_meet(*tensor) || !right.can_meet(*tensor)) return nullptr;
-  return new_tensor([&] { return operation.function(left.operand(), right.operand()); });
+  return guise(Alias(operation.function(left.operand(), right.operand())));
 }
 
 PyObject* try_update(const BinaryOperation& operation, PyObject* self, PyObject* other) {
@@ -203,20 +199,20 @@ PyObject* try_update(const BinaryOperation& operation, PyObject* self, PyObject*
   return is_done ? Py_NewRef(self) : nullptr;
 }
 
-PyObject* try_get_item(PyObject* self, PyObject* key) {
+PyObject* try_get_item(PyObject* self, PyObject* key, Guise guise) {
   Alias* source = unshared_alias(self);
   if (source == nullptr) return nullptr;
   const std::span entries = entries_of(key);
   if (const Positions positions(entries); positions.names_element_of(*source)) {
     const std::optional<Number> element = source->try_read(positions);
-    return element ? new_scalar(*element) : nullptr;
+    return element ? guise(Alias(*element)) : nullptr;
   }
   if (const Alias* indices = array_in(key)) {
     Tensor picked = source->try_take(indices->value());
-    return picked.has_value() ? new_tensor([&] { return std::move(picked); }) : nullptr;
+    return picked.has_value() ? guise(Alias(std::move(picked))) : nullptr;
   }
   const PlainSubscript subscript(entries);
-  return subscript ? new_tensor([&] { return (*source)[subscript]; }) : nullptr;
+  return subscript ? guise((*source)[subscript]) : nullptr;
 }
 
 bool try_set_item(PyObject* self, PyObject* key, PyObject* value) {

@@ -36,13 +36,20 @@ inline Alias* unshared_alias(PyObject* object) {
   return alias->is_shared() ? nullptr : alias;
 }
 
+/// Makes the object of a result, or gives null if that takes the general way.
+using Guise = PyObject* (*)(Alias&&);
+inline PyObject* as_tensor(Alias&& result) {
+  return new_tensor([&] { return std::move(result); });
+}
+
 PyObject* try_apply(const UnaryOperation& operation, PyObject* x);
-PyObject* try_apply(const BinaryOperation& operation, PyObject* a, PyObject* b);
+PyObject* try_apply(const BinaryOperation& operation, PyObject* a, PyObject* b,
+                    Guise guise = as_tensor);
 
 /// A compound assignment. It gives NotImplemented for a scalar, so that Python rebinds the name.
 PyObject* try_update(const BinaryOperation& operation, PyObject* self, PyObject* other);
 
-PyObject* try_get_item(PyObject* self, PyObject* key);
+PyObject* try_get_item(PyObject* self, PyObject* key, Guise guise);
 bool try_set_item(PyObject* self, PyObject* key, PyObject* value);
 
 /// The value of a tensor with no axes.

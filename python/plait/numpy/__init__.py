@@ -60,7 +60,7 @@ for _value in map(globals().get, _names):
     if str(getattr(_value, "__module__", "")).startswith(f"{__name__}._"):
         _value.__module__ = __name__
 
-_arrays.install_slots(_sys.modules[__name__])
+_arrays.install_shortcuts(_sys.modules[__name__])
 
 
 def __getattr__(name: str) -> _Any:

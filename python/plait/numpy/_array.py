@@ -58,14 +58,14 @@ class Array(Operators):
     __slots__ = ()
 
     __array_function__: Any = _dispatch.call_function
-    __array_ufunc__ = _dispatch.call_ufunc
+    __array_ufunc__ = _call_ufunc = _dispatch.call_ufunc
     dtype: Any = property(_arrays.dtype_of, doc="The type of the elements, as NumPy's own object.")
 
     all, any, max, min = map(_method, ["all", "any", "max", "min"])
     sum, prod, mean, std, var = map(_method, ["sum", "prod", "mean", "std", "var"])
     argmax, argmin, cumsum, cumprod = map(_method, ["argmax", "argmin", "cumsum", "cumprod"])
     argsort, argpartition, searchsorted = map(_method, ["argsort", "argpartition", "searchsorted"])
-    choose, nonzero, put, take = map(_method, ["choose", "nonzero", "put", "take"])
+    nonzero, put, take = map(_method, ["nonzero", "put", "take"])
     dot, trace, diagonal, round = map(_method, ["dot", "trace", "diagonal", "round"])
     ravel, repeat, squeeze, swapaxes = map(_method, ["ravel", "repeat", "squeeze", "swapaxes"])
 
@@ -91,11 +91,14 @@ class Array(Operators):
             return _arrays.array(_core.astype(picked, picked.dtype))
         return _arrays.view(picked, self)
 
-    def _assign_real_parts(self, key: Any, value: ArrayLike) -> None:
-        """A tensor refuses complex values that NumPy takes with a warning."""
-        if hasattr(value, "dtype") and np.iscomplexobj(value):
-            value = np.asarray(value, self.dtype, device=self.device)
-        Tensor.__setitem__(self, key, value)
+    def __setitem__(self, key: Any, value: ArrayLike) -> None:
+        try:
+            Tensor.__setitem__(self, key, value)
+        except TypeError:
+            if not hasattr(value, "dtype") or not np.iscomplexobj(value):
+                raise
+            # NumPy takes the real parts, with a warning.
+            Tensor.__setitem__(self, key, np.asarray(value, self.dtype, device=self.device))
 
     def __repr__(self) -> str:
         return repr(self._on_host())
@@ -214,6 +217,10 @@ class Array(Operators):
     ) -> Result:
         """As `plait.numpy.clip`."""
         return np.clip(self, min, max, out, **kwargs)
+
+    def choose(self, *choices: Any, out: Any = None, mode: str = "raise") -> Result:
+        """As `plait.numpy.choose`."""
+        return np.choose(self, _spread(choices), out, mode)
 
     def compress(self, condition: ArrayLike, axis: int | None = None, out: Any = None) -> Result:
         """As `plait.numpy.compress`."""

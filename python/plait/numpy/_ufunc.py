@@ -69,7 +69,7 @@ def _is_held_by(weak: Any, dtype: DType) -> bool:
     return bool(numpy.result_type(weak, dtype) == dtype)
 
 
-class ufunc:
+class ufunc(_arrays.Ufunc):
     """A function of elements that broadcasts its operands, with NumPy's keywords and methods."""
 
     def __init__(
@@ -103,6 +103,7 @@ class ufunc:
         self._loops: dict[int, Loop] = {}
         self._plain: set[int] = set()
         self._in_place: set[int] = set()
+        super().__init__(original, self._loops)
 
     def __repr__(self) -> str:
         return f"<ufunc {self.__name__!r}>"
@@ -114,10 +115,8 @@ class ufunc:
         """The dtypes in which it would compute."""
         return tuple(self._original.resolve_dtypes(dtypes, **keywords))
 
-    def __call__(self, *operands: ArrayLike, **keywords: Any) -> Result:
-        if not keywords and (loop := self._loops.get(signature(*operands))) is not None:
-            value = loop(*operands)
-            return result(value) if isinstance(value, Tensor) else value
+    def _call(self, *operands: ArrayLike, **keywords: Any) -> Result:
+        """Any call for which `_loops` has nothing."""
         if not self.nin <= len(operands) <= self.nargs:
             raise TypeError(
                 f"{self.__name__}() takes from {self.nin} to {self.nargs} positional arguments "
