@@ -26,6 +26,7 @@ fft fft
 io io
 nn nn nn/functions nn/losses nn/module nn/layers nn/init nn/optimizers nn/checkpoints
 distributed distributed
+function_table detail/use detail/function_table
 expression expression
 everything plait'
 

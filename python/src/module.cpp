@@ -3,6 +3,7 @@
 
 #include "bindings.h"
 #include "cycles.h"
+#include "table_functions.h"
 
 namespace plait::python {
 
@@ -114,9 +115,9 @@ NB_MODULE(_core, m) {
   bind_runtime(m);
   bind_files(m);
   bind_statistics(m);
-  for (const auto bind :
-       {bind_tensor, bind_indexing, bind_exchange, bind_creation, bind_elementwise,
-        bind_manipulation, bind_reductions, bind_einsum, bind_sorting, bind_autograd}) {
+  for (const auto bind : {bind_tensor, bind_indexing, bind_exchange, bind_creation,
+                          bind_function_table, bind_elementwise, bind_manipulation, bind_reductions,
+                          bind_einsum, bind_sorting, bind_autograd}) {
     bind(m, tensor);
   }
   install_slots();

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <limits>
 #include <numbers>
 #include <utility>
 
 #include "base/fail.h"
-#include "expression/function_table.h"
+#include "expression/own_functions.h"
+#include "expression/table_calls.h"
 #include "plait/settings.h"
 
 namespace plait::expression {
@@ -16,23 +18,54 @@ namespace {
 struct Parameter {
   std::string_view name;
   bool is_optional;
-  bool is_given = false;
 };
 
-std::vector<Parameter> parameters_of(const Function& function) {
-  std::vector<Parameter> parameters;
-  for (std::string_view rest = function.parameters; !rest.empty();) {
-    const std::string_view word = rest.substr(0, rest.find(' '));
-    parameters.push_back({word.substr(0, word.find('?')), word.ends_with('?')});
-    rest.remove_prefix(std::min(word.size() + 1, rest.size()));
-  }
-  return parameters;
+/// A row of the function table, or one of `own_functions`.
+struct Callee {
+  std::string_view name;
+  /// Whether it gives a number for numbers.
+  bool is_elementwise;
+  /// Gets a value for each parameter, and whether that was given.
+  std::function<Tensor(Value::List&, const std::vector<bool>&)> run;
+  std::vector<Parameter> parameters = {};
+};
+
+Callee callee_of(const detail::Function& row) {
+  Callee callee{row.name, row.is_positional_only,
+                [&](auto& values, const auto& given) { return call_row(row, values, given); }};
+  for (const detail::Parameter& each : row.parameters)
+    callee.parameters.push_back({each.name, !each.default_text.empty()});
+  return callee;
 }
 
-/// A value for each of the function's parameters.
-Value::List bind(const Function& function, Value::List arguments,
-                 std::span<const std::string_view> keywords) {
-  std::vector<Parameter> parameters = parameters_of(function);
+Callee callee_of(const OwnFunction& function) {
+  Callee callee{function.name, function.parameters == "x",
+                [&](auto& values, const auto& /*given*/) { return function.run(values); }};
+  for (std::string_view rest = function.parameters; !rest.empty();) {
+    const std::string_view word = rest.substr(0, rest.find(' '));
+    callee.parameters.push_back({word.substr(0, word.find('?')), word.ends_with('?')});
+    rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+  }
+  return callee;
+}
+
+Callee find_callee(std::string_view name) {
+  if (const detail::Function* row = detail::find_function(name)) return callee_of(*row);
+  const std::span<const OwnFunction> others = own_functions();
+  const auto found = std::ranges::find(others, name, &OwnFunction::name);
+  if (found == others.end()) fail<ParseError>("eval: there is no function named '{}'", name);
+  return callee_of(*found);
+}
+
+/// A value for each parameter, which is None unless it was given.
+struct Bound {
+  Value::List values;
+  std::vector<bool> given;
+};
+
+Bound bind(const Callee& function, Value::List arguments,
+           std::span<const std::string_view> keywords) {
+  const std::vector<Parameter>& parameters = function.parameters;
   const auto refuse = [&](std::string_view fault) {
     std::string list;
     for (const Parameter& each : parameters)
@@ -50,29 +83,33 @@ Value::List bind(const Function& function, Value::List arguments,
   const std::size_t positional = arguments.size() - keywords.size();
   if (positional > parameters.size()) refuse(text("was given {} arguments", positional));
 
-  Value::List bound(parameters.size());
+  Bound bound{Value::List(parameters.size()), std::vector<bool>(parameters.size())};
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const std::string_view name = i < positional ? parameters[i].name : keywords[i - positional];
     const auto parameter = std::ranges::find(parameters, name, &Parameter::name);
     if (parameter == parameters.end()) refuse(text("has no parameter '{}'", name));
-    if (std::exchange(parameter->is_given, true)) refuse(text("was given '{}' twice", name));
-    bound[parameter - parameters.begin()] = std::move(arguments[i]);
+    const auto position = parameter - parameters.begin();
+    if (bound.given[position]) refuse(text("was given '{}' twice", name));
+    bound.given[position] = true;
+    bound.values[position] = std::move(arguments[i]);
   }
-  for (const Parameter& parameter : parameters) {
-    if (!parameter.is_given && !parameter.is_optional) refuse(text("needs '{}'", parameter.name));
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    if (!bound.given[i] && !parameters[i].is_optional)
+      refuse(text("needs '{}'", parameters[i].name));
   }
   return bound;
 }
 
 /// Arithmetic on plain numbers is Python's: in 64 bits, and with a result that is weak again.
-Value compute_weakly(const Function& function, Value::List& arguments) {
+Value compute_weakly(const Callee& function, Bound& bound) {
+  Value::List& arguments = bound.values;
   const DeviceScope device("cpu");
   const FloatScope precision(float64);
   const bool has_fraction = function.name == "pow" && arguments[1].scalar().real() < 0;
   if (has_fraction && arguments[0].scalar().is_integral())
     arguments[0] = Value(Scalar(arguments[0].real()));
   Value::List as_floats = arguments;
-  const Tensor result = function.run(arguments);
+  const Tensor result = function.run(arguments, bound.given);
   if (is_complex(result.dtype())) return Value(Scalar(result.item<std::complex<double>>()));
   if (result.dtype() == bool_) return Value(Scalar(result.item<bool>()));
   if (!is_integer(result.dtype())) return Value(Scalar(result.item()));
@@ -81,7 +118,7 @@ Value compute_weakly(const Function& function, Value::List& arguments) {
   if (function.name == "add" || function.name == "subtract" || function.name == "multiply" ||
       function.name == "pow") {
     for (Value& each : as_floats) each = Value(Scalar(each.real()));
-    const double estimate = function.run(as_floats).item();
+    const double estimate = function.run(as_floats, bound.given).item();
     if (std::abs(estimate - result.item()) >= 0x1p62) return Value(Scalar(estimate));
   }
   return Value(result.dtype() == uint64 ? Scalar(result.item<std::uint64_t>())
@@ -116,14 +153,11 @@ constexpr auto kBinaryOperators = std::to_array<Spelling>({
 
 Value call(std::string_view name, Value::List arguments,
            std::span<const std::string_view> keywords) {
-  const std::span<const Function> table = function_table();
-  const auto function = std::ranges::find(table, name, &Function::name);
-  if (function == table.end()) fail<ParseError>("eval: there is no function named '{}'", name);
-  Value::List bound = bind(*function, std::move(arguments), keywords);
-  const bool is_elementwise = function->parameters == "x" || function->parameters == "x1 x2";
-  if (is_elementwise && std::ranges::all_of(bound, &Value::is<Scalar>))
-    return compute_weakly(*function, bound);
-  return Value(function->run(bound));
+  const Callee function = find_callee(name);
+  Bound bound = bind(function, std::move(arguments), keywords);
+  if (function.is_elementwise && std::ranges::all_of(bound.values, &Value::is<Scalar>))
+    return compute_weakly(function, bound);
+  return Value(function.run(bound.values, bound.given));
 }
 
 Value call_method(std::string_view name, Value::List arguments,

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import re
+import runpy
 from pathlib import Path
 from types import ModuleType
 
@@ -72,6 +73,7 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize("name", ["", "linalg", "fft", "random", "nn", "distributed", "webgpu"])
 def test_the_reference_has_every_public_name(name):
     listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference.md").read_text()))
+    listed |= set(re.findall(r"(?m)^\| `\.?(\w+)\(", (ROOT / "docs/functions.md").read_text()))
     members = vars(getattr(plait, name, plait))
     public = {
         key
@@ -81,3 +83,8 @@ def test_the_reference_has_every_public_name(name):
         and getattr(value, "__module__", "plait").startswith("plait")
     }
     assert public - listed == set()
+
+
+def test_the_list_of_functions_is_that_of_the_table():
+    script = runpy.run_path(str(ROOT / "scripts/write_function_list.py"))
+    assert script["PAGE"].read_text() == script["page"](), "run scripts/write_function_list.py"

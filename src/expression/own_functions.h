@@ -1,3 +1,5 @@
+// The functions that are not in the function table, since their arguments need handling of their
+// own, here or in Python.
 #pragma once
 
 #include <span>
@@ -7,7 +9,7 @@
 
 namespace plait::expression {
 
-struct Function {
+struct OwnFunction {
   std::string_view name;
 
   /// Names between spaces. One that ends in `?` may be left out, and is then `None`. A last one
@@ -18,6 +20,6 @@ struct Function {
   Tensor (*run)(Value::List& arguments);
 };
 
-std::span<const Function> function_table();
+std::span<const OwnFunction> own_functions();
 
 }  // namespace plait::expression

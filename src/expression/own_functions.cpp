@@ -1,4 +1,4 @@
-#include "expression/function_table.h"
+#include "expression/own_functions.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,6 @@
 #include "base/dtypes.h"
 #include "base/fail.h"
 #include "expression/operands.h"
-#include "plait/activation.h"
 #include "plait/cumulative.h"
 #include "plait/einsum.h"
 #include "plait/elementwise.h"
@@ -15,7 +14,6 @@
 #include "plait/products.h"
 #include "plait/reduction.h"
 #include "plait/sorting.h"
-#include "plait/special.h"
 #include "plait/statistics.h"
 
 namespace plait::expression {
@@ -81,17 +79,12 @@ std::vector<Padding> paddings(Value& value) {
 }
 
 template <Tensor f(Tensor)>
-constexpr Function unary(std::string_view name) {
+constexpr OwnFunction unary(std::string_view name) {
   return {name, "x", [](Args& a) { return f(a[0].tensor()); }};
 }
 
-template <Tensor f(Tensor)>
-constexpr Function predicate(std::string_view name) {
-  return {name, "x", [](Args& a) { return f(compared(a[0])); }};
-}
-
 template <Tensor f(Operand, Operand), Use use = Use::computed>
-constexpr Function binary(std::string_view name) {
+constexpr OwnFunction binary(std::string_view name) {
   return {name, "x1 x2", [](Args& a) {
             convert_lists({a.data(), &a[1]}, use);
             return f(a[0].operand(), a[1].operand());
@@ -99,17 +92,12 @@ constexpr Function binary(std::string_view name) {
 }
 
 template <Tensor f(Operand, Operand)>
-constexpr Function comparison(std::string_view name) {
+constexpr OwnFunction comparison(std::string_view name) {
   return binary<f, Use::compared>(name);
 }
 
-template <Tensor f(Operand, Operand)>
-constexpr Function fractional(std::string_view name) {
-  return binary<f, Use::fractional>(name);
-}
-
 template <Tensor f(Tensor, Tensor)>
-constexpr Function product(std::string_view name, std::string_view parameters = "x1 x2") {
+constexpr OwnFunction product(std::string_view name, std::string_view parameters = "x1 x2") {
   return {name, parameters, [](Args& a) {
             convert_lists({a.data(), &a[1]}, Use::computed, true);
             return f(a[0].tensor(), a[1].tensor());
@@ -117,26 +105,26 @@ constexpr Function product(std::string_view name, std::string_view parameters = 
 }
 
 template <Tensor f(Tensor, const Axes&, KeepDims)>
-constexpr Function reduction(std::string_view name) {
+constexpr OwnFunction reduction(std::string_view name) {
   return {name, "x axis? keepdims?",
           [](Args& a) { return f(a[0].tensor(), a[1].axes(), keep(a[2])); }};
 }
 
 template <Tensor f(Tensor, const Axes&, KeepDims)>
-constexpr Function exact_reduction(std::string_view name) {
+constexpr OwnFunction exact_reduction(std::string_view name) {
   return {name, "x axis? keepdims?",
           [](Args& a) { return f(compared(a[0]), a[1].axes(), keep(a[2])); }};
 }
 
 template <Tensor f(Tensor, const Axes&, KeepDims, std::optional<DType>)>
-constexpr Function accumulation(std::string_view name) {
+constexpr OwnFunction accumulation(std::string_view name) {
   return {name, "x axis? dtype? keepdims?", [](Args& a) {
             return f(a[0].tensor_for(a[2].dtype()), a[1].axes(), keep(a[3]), a[2].dtype());
           }};
 }
 
 template <Tensor f(Tensor, const Axes&, KeepDims, double)>
-constexpr Function spread(std::string_view name) {
+constexpr OwnFunction spread(std::string_view name) {
   return {name, "x axis? correction? keepdims? ddof?", [](Args& a) {
             return f(a[0].tensor(), a[1].axes(), keep(a[3]), real_or(a[2], real_or(a[4], 0)));
           }};
@@ -144,23 +132,23 @@ constexpr Function spread(std::string_view name) {
 
 /// `absent` is the axis to use if none is given; without it, all are.
 template <Tensor f(Tensor, const Axes&), int... absent>
-constexpr Function along(std::string_view name) {
+constexpr OwnFunction along(std::string_view name) {
   return {name, "x axis?",
           [](Args& a) { return f(a[0].tensor(), a[1].is_none() ? Axes(absent...) : a[1].axes()); }};
 }
 
 template <Tensor f(std::vector<Tensor>, int)>
-constexpr Function joining(std::string_view name) {
+constexpr OwnFunction joining(std::string_view name) {
   return {name, "arrays axis?", [](Args& a) { return f(tensors(a[0]), axis_or(a[1], 0)); }};
 }
 
 template <Tensor f(const Shape&, const Options&)>
-constexpr Function filled(std::string_view name) {
+constexpr OwnFunction filled(std::string_view name) {
   return {name, "shape dtype?", [](Args& a) { return f(a[0].shape(), options(a[1])); }};
 }
 
 template <Tensor f(const Tensor&, const Options&)>
-constexpr Function filled_like(std::string_view name) {
+constexpr OwnFunction filled_like(std::string_view name) {
   return {name, "x dtype?", [](Args& a) { return f(a[0].tensor(), options(a[1])); }};
 }
 
@@ -169,7 +157,7 @@ std::optional<int> any_axis(const Value& value) {
 }
 
 template <Tensor f(Tensor, int, Order), bool is_exact = false>
-constexpr Function ordering(std::string_view name) {
+constexpr OwnFunction ordering(std::string_view name) {
   return {name, "x axis? descending?", [](Args& a) {
             return f(is_exact ? compared(a[0]) : a[0].tensor(), axis_or(a[1], -1),
                      is_set(a[2]) ? Order::descending : Order::ascending);
@@ -177,19 +165,19 @@ constexpr Function ordering(std::string_view name) {
 }
 
 template <Tensor f(Tensor, std::optional<int>, std::optional<DType>, bool)>
-constexpr Function running(std::string_view name) {
+constexpr OwnFunction running(std::string_view name) {
   return {name, "x axis? dtype? include_initial?", [](Args& a) {
             return f(a[0].tensor_for(a[2].dtype()), any_axis(a[1]), a[2].dtype(), is_set(a[3]));
           }};
 }
 
 template <Tensor f(Tensor, std::int64_t)>
-constexpr Function triangle(std::string_view name) {
+constexpr OwnFunction triangle(std::string_view name) {
   return {name, "x k?", [](Args& a) { return f(a[0].tensor(), integer_or(a[1], 0)); }};
 }
 
 template <Tensor f(Tensor, Tensor, int), int absent>
-constexpr Function paired(std::string_view name, std::string_view parameters) {
+constexpr OwnFunction paired(std::string_view name, std::string_view parameters) {
   return {name, parameters, [](Args& a) {
             convert_lists({a.data(), &a[1]}, Use::computed, true);
             return f(a[0].tensor(), a[1].tensor(), axis_or(a[2], absent));
@@ -280,38 +268,11 @@ Tensor call_pad(Args& a) {
 }
 
 // clang-format off
-constexpr auto kFunctions = std::to_array<Function>({
-    unary<abs>("abs"), unary<acos>("acos"), unary<acosh>("acosh"), unary<asin>("asin"),
-    unary<asinh>("asinh"), unary<atan>("atan"), unary<atanh>("atanh"),
-    unary<bitwise_invert>("bitwise_invert"), unary<ceil>("ceil"), unary<conj>("conj"),
-    unary<cos>("cos"), unary<cosh>("cosh"), unary<erf>("erf"), unary<exp>("exp"),
-    unary<expm1>("expm1"), unary<floor>("floor"), unary<imag>("imag"),
-    predicate<isfinite>("isfinite"),
-    predicate<isinf>("isinf"), predicate<isnan>("isnan"), unary<log>("log"), unary<log10>("log10"),
-    unary<log1p>("log1p"), unary<log2>("log2"), predicate<logical_not>("logical_not"),
-    unary<negative>("negative"), unary<positive>("positive"), unary<real>("real"),
-    unary<reciprocal>("reciprocal"), unary<round>("round"), unary<rsqrt>("rsqrt"),
-    unary<sign>("sign"), predicate<signbit>("signbit"), unary<sin>("sin"), unary<sinh>("sinh"),
-    unary<sqrt>("sqrt"), unary<square>("square"), unary<tan>("tan"), unary<tanh>("tanh"),
-    unary<trunc>("trunc"),
-
-    binary<add>("add"), fractional<atan2>("atan2"), binary<bitwise_and>("bitwise_and"),
-    binary<bitwise_left_shift>("bitwise_left_shift"), binary<bitwise_or>("bitwise_or"),
-    binary<bitwise_right_shift>("bitwise_right_shift"), binary<bitwise_xor>("bitwise_xor"),
-    fractional<copysign>("copysign"), fractional<divide>("divide"), comparison<equal>("equal"),
-    binary<floor_divide>("floor_divide"), comparison<greater>("greater"),
-    comparison<greater_equal>("greater_equal"), fractional<hypot>("hypot"),
-    comparison<less>("less"),
-    comparison<less_equal>("less_equal"), fractional<logaddexp>("logaddexp"),
-    comparison<logical_and>("logical_and"), comparison<logical_or>("logical_or"),
-    comparison<logical_xor>("logical_xor"), binary<maximum>("maximum"), binary<minimum>("minimum"),
-    binary<multiply>("multiply"), fractional<nextafter>("nextafter"),
-    comparison<not_equal>("not_equal"),
-    binary<pow>("pow"), binary<remainder>("remainder"), binary<subtract>("subtract"),
-
+constexpr auto kFunctions = std::to_array<OwnFunction>({
+    unary<real>("real"), unary<imag>("imag"),
     {"where", "condition x1 x2", call_where},
     {"clip", "x min? max?", call_clip},
-    product<matmul>("matmul"), product<dot>("dot"), product<outer>("outer"), product<kron>("kron"),
+    product<dot>("dot"), product<outer>("outer"), product<kron>("kron"),
     {"trace", "x offset? axis1? axis2? dtype?", call_trace},
     {"einsum", "equation *operands", call_einsum},
 
@@ -342,20 +303,6 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"unique_values", "values", [](Args& a) { return unique_values(a[0].tensor()); }},
     comparison<isin>("isin"),
     {"searchsorted", "x1 x2 side?", call_searchsorted},
-
-    unary<erfc>("erfc"), unary<erfinv>("erfinv"), unary<ndtr>("ndtr"), unary<gammaln>("gammaln"),
-    unary<digamma>("digamma"), unary<expit>("expit"), unary<logit>("logit"), unary<i0>("i0"),
-    fractional<xlogy>("xlogy"),
-
-    unary<relu>("relu"), unary<relu6>("relu6"), unary<selu>("selu"), unary<sigmoid>("sigmoid"),
-    unary<silu>("silu"), unary<mish>("mish"), unary<hard_swish>("hard_swish"),
-    unary<softplus>("softplus"), along<softmax, -1>("softmax"), along<log_softmax, -1>("log_softmax"),
-    {"leaky_relu", "x negative_slope?",
-     [](Args& a) { return leaky_relu(a[0].tensor(), real_or(a[1], 0.01)); }},
-    product<prelu>("prelu", "x weight"),
-    {"elu", "x alpha?", [](Args& a) { return elu(a[0].tensor(), real_or(a[1], 1)); }},
-    {"gelu", "x approximate?",
-     [](Args& a) { return gelu(a[0].tensor(), choice<Gelu>(a[1], {"none", "tanh"})); }},
 
     unary<matrix_transpose>("matrix_transpose"), unary<contiguous>("contiguous"),
     unary<copy>("copy"),
@@ -405,6 +352,6 @@ constexpr auto kFunctions = std::to_array<Function>({
 
 }  // namespace
 
-std::span<const Function> function_table() { return kFunctions; }
+std::span<const OwnFunction> own_functions() { return kFunctions; }
 
 }  // namespace plait::expression
