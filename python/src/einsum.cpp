@@ -83,36 +83,10 @@ void bind_plan(nb::module_& m) {
       .def("__repr__", [](const Plan& self) { return to_string(self); });
 }
 
-void bind_products(nb::module_& m, TensorClass& tensor) {
-  const auto paired = [](Tensor (*product)(Tensor, Tensor)) {
-    return [product](TensorLike x1, TensorLike x2) {
-      const auto both = tensors_of(x1, x2);
-      const auto multiply = [&] { return product(both.first, both.second); };
-      return product == dot ? blocking_on({&both.first, &both.second}, multiply)
-                            : blocking(multiply);
-    };
-  };
-  def_with_method(
-      m, tensor, "dot", paired(dot), "other"_a,
-      "Sums products over the last axis of `x`, and the last but one of `other`, or its only one.");
-  m.def("outer", paired(outer), "x1"_a, "x2"_a,
-        "The matrix of the products of each element with each.");
-  m.def("kron", paired(kron), "x1"_a, "x2"_a,
-        "The Kronecker product: a copy of x2 for each element of x1.");
-  def_with_method(
-      m, tensor, "trace",
-      [](TensorLike x, std::int64_t offset, int axis1, int axis2, DTypeLike dtype) {
-        return trace(tensor_for(x, dtype), offset, axis1, axis2, dtype.optional());
-      },
-      "offset"_a = 0, "axis1"_a = 0, "axis2"_a = 1, "dtype"_a = nb::none(),
-      "The sum along a diagonal.");
-}
-
 }  // namespace
 
-void bind_einsum(nb::module_& m, TensorClass& tensor) {
+void bind_einsum(nb::module_& m, TensorClass& /*tensor*/) {
   bind_plan(m);
-  bind_products(m, tensor);
   m.attr("_ellipsis_label") = ellipsis_label;
   m.def(
       "_einsum",

@@ -1,74 +1,8 @@
-// Reductions, running totals and sums of products.
+// The running totals, differences and sums of products that are not in the function table.
 #include "bindings.h"
 
 namespace plait::python {
 namespace {
-
-void bind_plain(nb::module_& m, TensorClass& tensor) {
-  // As in NumPy, those that leave NaNs out are not methods.
-  const auto def_reduction = [&](const char* name, auto function, const auto&... extra) {
-    if (std::string_view(name).starts_with("nan")) {
-      m.def(name, function, "x"_a, "axis"_a = nb::none(), extra...);
-    } else {
-      def_with_method(m, tensor, name, function, "axis"_a = nb::none(), extra...);
-    }
-  };
-  const auto def = [&](const char* name, decltype(&mean) function, const char* doc,
-                       Use use = Use::apart) {
-    def_reduction(
-        name,
-        [function, use](TensorLike x, AxesLike axis, bool keep) {
-          return function(Operands{x.object}.tensor(x.object, use), *axis, {keep});
-        },
-        nb::kw_only(), "keepdims"_a = false, doc);
-  };
-  def("mean", mean, "The mean over the given axes, or all. Integers give the default float.");
-  def("min", min, "The least element over the given axes, or all. Any NaN gives NaN.");
-  def("max", max, "The greatest element over the given axes, or all. Any NaN gives NaN.");
-  def("argmin", argmin, "The position of the first least element or NaN.", Use::compared);
-  def("argmax", argmax, "The position of the first greatest element or NaN.", Use::compared);
-  def("any", any, "Whether any element is not zero.", Use::compared);
-  def("all", all, "Whether no element is zero.", Use::compared);
-  def("count_nonzero", count_nonzero, "How many elements are not zero.", Use::compared);
-  def("logsumexp", logsumexp, "`log(sum(exp(x)))`, without overflow.");
-  def("nanmean", nanmean, "`mean`, without the NaNs.");
-  def("nanmin", nanmin, "`min`, without the NaNs.");
-  def("nanmax", nanmax, "`max`, without the NaNs.");
-  def("nanargmin", nanargmin, "`argmin`, without the NaNs. Reading one of only NaNs raises.",
-      Use::compared);
-  def("nanargmax", nanargmax, "`argmax`, without the NaNs. Reading one of only NaNs raises.",
-      Use::compared);
-
-  const auto def_total = [&](const char* name, decltype(&sum) function, const char* doc) {
-    def_reduction(
-        name,
-        [function](TensorLike x, AxesLike axis, DTypeLike dtype, bool keep) {
-          return function(tensor_for(x, dtype), *axis, {keep}, dtype.optional());
-        },
-        "dtype"_a = nb::none(), nb::kw_only(), "keepdims"_a = false, doc);
-  };
-  def_total("sum", sum,
-            "The sum over the given axes, or all. Bools and integers give 64-bit integers.");
-  def_total("prod", prod,
-            "The product over the given axes, or all. Bools and integers give 64-bit integers.");
-  def_total("nansum", nansum, "`sum`, without the NaNs.");
-  def_total("nanprod", nanprod, "`prod`, without the NaNs.");
-
-  const auto def_spread = [&](const char* name, decltype(&var) function, const char* doc) {
-    def_reduction(
-        name,
-        [function](TensorLike x, AxesLike axis, double correction, bool keep, double ddof) {
-          if (correction != 0 && ddof != 0)
-            throw nb::type_error("give ddof or correction, not both");
-          return function(*x, *axis, {keep}, correction + ddof);
-        },
-        nb::kw_only(), "correction"_a = 0.0, "keepdims"_a = false, "ddof"_a = 0.0, doc);
-  };
-  def_spread("var", var, "The variance. The divisor is the count less `correction`, or `ddof`.");
-  def_spread("std", plait::std, "The standard deviation: the root of `var`.");
-  def_spread("nanvar", nanvar, "`var`, without the NaNs.");
-  def_spread("nanstd", nanstd, "`std`, without the NaNs.");
-}
 
 void bind_running(nb::module_& m, TensorClass& tensor) {
   for (const auto& [name, running] :
@@ -83,22 +17,6 @@ void bind_running(nb::module_& m, TensorClass& tensor) {
         "axis"_a = nb::none(), "dtype"_a = nb::none(),
         "Running totals along an axis, or of the flattened tensor.");
   }
-  const auto def = [&](const char* name, decltype(&cumulative_sum) function, const char* doc) {
-    m.def(
-        name,
-        [function](TensorLike x, std::optional<int> axis, DTypeLike dtype, bool initial) {
-          return blocking([&, value = tensor_for(x, dtype), asked = dtype.optional()] {
-            return function(value, axis, asked, initial);
-          });
-        },
-        "x"_a, "axis"_a = nb::none(), nb::kw_only(), "dtype"_a = nb::none(),
-        "include_initial"_a = false, doc);
-  };
-  def("cumulative_sum", cumulative_sum,
-      "Running sums along an axis, which may be left out for a vector.");
-  def("cumulative_prod", cumulative_prod,
-      "Running products along an axis, which may be left out for a vector.");
-
   m.def(
       "diff",
       [](TensorLike x, int n, int axis, TensorLike prepend, TensorLike append) {
@@ -141,17 +59,9 @@ Tensor contracted(TensorLike x1, TensorLike x2,
 }  // namespace
 
 void bind_reductions(nb::module_& m, TensorClass& tensor) {
-  bind_plain(m, tensor);
   bind_running(m, tensor);
   m.def("tensordot", contracted, "x1"_a, "x2"_a, "axes"_a = 2,
         "Sums products over the last axes of x1 and the first of x2, or over those listed.");
-  m.def(
-      "vecdot",
-      [](TensorLike x1, TensorLike x2, int axis) {
-        auto [a, b] = tensors_of(x1, x2);
-        return vecdot(std::move(a), std::move(b), axis);
-      },
-      "x1"_a, "x2"_a, nb::kw_only(), "axis"_a = -1, "The sum of `conj(x1) * x2` along an axis.");
 }
 
 }  // namespace plait::python

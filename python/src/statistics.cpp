@@ -1,4 +1,4 @@
-// NumPy's everyday functions beyond the standard. Their reductions are in reductions.cpp.
+// NumPy's everyday functions beyond the standard, but for those in the function table.
 #include "bindings.h"
 
 #include <nanobind/stl/pair.h>
@@ -38,29 +38,9 @@ void bind_quantiles(nb::module_& m) {
   };
   def("quantile", quantile, "The value below which each fraction `q` of the elements lies.");
   def("nanquantile", nanquantile, "`quantile`, without the NaNs.");
-
-  const auto def_median = [&](const char* name, decltype(&median) function, const char* doc) {
-    m.def(
-        name,
-        [function](TensorLike x, AxesLike axis, bool keep) {
-          return blocking([&, value = *x, axes = *axis] { return function(value, axes, {keep}); });
-        },
-        "x"_a, "axis"_a = nb::none(), nb::kw_only(), "keepdims"_a = false, doc);
-  };
-  def_median("median", median, "The middle element, or the mean of the middle two.");
-  def_median("nanmedian", nanmedian, "`median`, without the NaNs.");
 }
 
 void bind_binning(nb::module_& m) {
-  m.def(
-      "bincount",
-      [](TensorLike x, MaybeTensor weights, std::int64_t minlength) {
-        const Tensor keys = tensor_of(x.object, device_among({x.object, weights.object}));
-        return blocking(
-            [&, each = weights_beside(x, weights)] { return bincount(keys, each, minlength); });
-      },
-      "x"_a, "weights"_a = nb::none(), "minlength"_a = 0,
-      "How often each of 0, 1, 2 and so on is in a vector, or the sum of its weights.");
   m.def(
       "histogram",
       [](TensorLike x, TensorLike bins, std::optional<std::pair<double, double>> range,
@@ -170,27 +150,9 @@ void bind_samples(nb::module_& m) {
       "The correlations of variables that are rows, or columns.");
 }
 
-void bind_closeness(nb::module_& m) {
-  const auto def = [&](const char* name, auto function, const char* doc) {
-    m.def(
-        name,
-        [function](TensorLike a, TensorLike b, double rtol, double atol, bool equal_nan) {
-          const auto both = operands_of(a.object, b.object, Use::compared);
-          return blocking(
-              [&] { return function(both.first, both.second, {rtol, atol, equal_nan}); });
-        },
-        "a"_a, "b"_a, "rtol"_a = Tolerance().rtol, "atol"_a = Tolerance().atol,
-        "equal_nan"_a = false, doc);
-  };
-  def("isclose", isclose, "Whether `abs(a - b) <= atol + rtol * abs(b)`, for each pair.");
-  def("allclose", allclose, "Whether `isclose` holds everywhere.");
-  m.def(
-      "nan_to_num",
-      [](TensorLike x, double nan, std::optional<double> posinf, std::optional<double> neginf) {
-        return nan_to_num(*x, nan, posinf, neginf);
-      },
-      "x"_a, nb::kw_only(), "nan"_a = 0.0, "posinf"_a = nb::none(), "neginf"_a = nb::none(),
-      "A copy without NaNs or infinities. By default those become 0, and the dtype's limits.");
+bool are_close(TensorLike a, TensorLike b, double rtol, double atol, bool equal_nan) {
+  const auto both = operands_of(a.object, b.object, Use::compared);
+  return blocking([&] { return allclose(both.first, both.second, {rtol, atol, equal_nan}); });
 }
 
 }  // namespace
@@ -199,7 +161,8 @@ void bind_statistics(nb::module_& m) {
   bind_quantiles(m);
   bind_binning(m);
   bind_samples(m);
-  bind_closeness(m);
+  m.def("allclose", are_close, "a"_a, "b"_a, "rtol"_a = Tolerance().rtol,
+        "atol"_a = Tolerance().atol, "equal_nan"_a = false, "Whether `isclose` holds everywhere.");
 }
 
 }  // namespace plait::python

@@ -13,7 +13,6 @@
 #include "plait/manipulation.h"
 #include "plait/products.h"
 #include "plait/reduction.h"
-#include "plait/sorting.h"
 #include "plait/statistics.h"
 
 namespace plait::expression {
@@ -28,8 +27,6 @@ int axis_or(const Value& value, int absent) { return value.is_none() ? absent : 
 std::int64_t integer_or(const Value& value, std::int64_t absent) {
   return value.is_none() ? absent : value.integer();
 }
-bool is_set(const Value& value) { return !value.is_none() && value.truth(); }
-KeepDims keep(const Value& value) { return {is_set(value)}; }
 Options options(const Value& dtype) { return {dtype.dtype(), std::nullopt}; }
 
 std::optional<Operand> bound(Value& value) {
@@ -83,53 +80,6 @@ constexpr OwnFunction unary(std::string_view name) {
   return {name, "x", [](Args& a) { return f(a[0].tensor()); }};
 }
 
-template <Tensor f(Operand, Operand), Use use = Use::computed>
-constexpr OwnFunction binary(std::string_view name) {
-  return {name, "x1 x2", [](Args& a) {
-            convert_lists({a.data(), &a[1]}, use);
-            return f(a[0].operand(), a[1].operand());
-          }};
-}
-
-template <Tensor f(Operand, Operand)>
-constexpr OwnFunction comparison(std::string_view name) {
-  return binary<f, Use::compared>(name);
-}
-
-template <Tensor f(Tensor, Tensor)>
-constexpr OwnFunction product(std::string_view name, std::string_view parameters = "x1 x2") {
-  return {name, parameters, [](Args& a) {
-            convert_lists({a.data(), &a[1]}, Use::computed, true);
-            return f(a[0].tensor(), a[1].tensor());
-          }};
-}
-
-template <Tensor f(Tensor, const Axes&, KeepDims)>
-constexpr OwnFunction reduction(std::string_view name) {
-  return {name, "x axis? keepdims?",
-          [](Args& a) { return f(a[0].tensor(), a[1].axes(), keep(a[2])); }};
-}
-
-template <Tensor f(Tensor, const Axes&, KeepDims)>
-constexpr OwnFunction exact_reduction(std::string_view name) {
-  return {name, "x axis? keepdims?",
-          [](Args& a) { return f(compared(a[0]), a[1].axes(), keep(a[2])); }};
-}
-
-template <Tensor f(Tensor, const Axes&, KeepDims, std::optional<DType>)>
-constexpr OwnFunction accumulation(std::string_view name) {
-  return {name, "x axis? dtype? keepdims?", [](Args& a) {
-            return f(a[0].tensor_for(a[2].dtype()), a[1].axes(), keep(a[3]), a[2].dtype());
-          }};
-}
-
-template <Tensor f(Tensor, const Axes&, KeepDims, double)>
-constexpr OwnFunction spread(std::string_view name) {
-  return {name, "x axis? correction? keepdims? ddof?", [](Args& a) {
-            return f(a[0].tensor(), a[1].axes(), keep(a[3]), real_or(a[2], real_or(a[4], 0)));
-          }};
-}
-
 /// `absent` is the axis to use if none is given; without it, all are.
 template <Tensor f(Tensor, const Axes&), int... absent>
 constexpr OwnFunction along(std::string_view name) {
@@ -156,32 +106,14 @@ std::optional<int> any_axis(const Value& value) {
   return value.is_none() ? std::nullopt : std::optional(value.axis());
 }
 
-template <Tensor f(Tensor, int, Order), bool is_exact = false>
-constexpr OwnFunction ordering(std::string_view name) {
-  return {name, "x axis? descending?", [](Args& a) {
-            return f(is_exact ? compared(a[0]) : a[0].tensor(), axis_or(a[1], -1),
-                     is_set(a[2]) ? Order::descending : Order::ascending);
-          }};
-}
-
-template <Tensor f(Tensor, std::optional<int>, std::optional<DType>, bool)>
-constexpr OwnFunction running(std::string_view name) {
-  return {name, "x axis? dtype? include_initial?", [](Args& a) {
-            return f(a[0].tensor_for(a[2].dtype()), any_axis(a[1]), a[2].dtype(), is_set(a[3]));
-          }};
-}
-
 template <Tensor f(Tensor, std::int64_t)>
 constexpr OwnFunction triangle(std::string_view name) {
   return {name, "x k?", [](Args& a) { return f(a[0].tensor(), integer_or(a[1], 0)); }};
 }
 
-template <Tensor f(Tensor, Tensor, int), int absent>
-constexpr OwnFunction paired(std::string_view name, std::string_view parameters) {
-  return {name, parameters, [](Args& a) {
-            convert_lists({a.data(), &a[1]}, Use::computed, true);
-            return f(a[0].tensor(), a[1].tensor(), axis_or(a[2], absent));
-          }};
+Tensor call_tensordot(Args& a) {
+  convert_lists({a.data(), &a[1]}, Use::computed, true);
+  return tensordot(a[0].tensor(), a[1].tensor(), axis_or(a[2], 2));
 }
 
 Tensor call_asarray(Args& a) {
@@ -209,11 +141,6 @@ Tensor call_einsum(Args& a) {
     operands.push_back({rest[i].tensor(), labels(rest[i + 1])});
   return einsum(std::move(operands),
                 rest.size() % 2 == 0 ? std::nullopt : std::optional(labels(rest.back())));
-}
-
-Tensor call_trace(Args& a) {
-  return trace(a[0].tensor_for(a[4].dtype()), integer_or(a[1], 0), axis_or(a[2], 0),
-               axis_or(a[3], 1), a[4].dtype());
 }
 
 Tensor call_arange(Args& a) {
@@ -251,16 +178,6 @@ Tensor call_interp(Args& a) {
   return astype(interp(a[0].tensor(), a[1].tensor(), std::move(fp)), result);
 }
 
-Tensor call_searchsorted(Args& a) {
-  convert_lists({a.data(), &a[1]}, Use::compared);
-  return searchsorted(a[0].tensor(), a[1].operand(), choice<Side>(a[2], {"left", "right"}));
-}
-
-Tensor call_isclose(Args& a) {
-  convert_lists({a.data(), &a[1]}, Use::compared);
-  return isclose(a[0].operand(), a[1].operand());
-}
-
 Tensor call_pad(Args& a) {
   return pad(a[0].tensor(), paddings(a[1]),
              choice<PadMode>(a[2], {"constant", "edge", "reflect", "wrap"}),
@@ -272,37 +189,16 @@ constexpr auto kFunctions = std::to_array<OwnFunction>({
     unary<real>("real"), unary<imag>("imag"),
     {"where", "condition x1 x2", call_where},
     {"clip", "x min? max?", call_clip},
-    product<dot>("dot"), product<outer>("outer"), product<kron>("kron"),
-    {"trace", "x offset? axis1? axis2? dtype?", call_trace},
+    {"tensordot", "x1 x2 axes?", call_tensordot},
     {"einsum", "equation *operands", call_einsum},
 
-    accumulation<sum>("sum"), accumulation<prod>("prod"), reduction<mean>("mean"),
-    spread<var>("var"), spread<plait::std>("std"), reduction<min>("min"), reduction<max>("max"),
-    exact_reduction<argmin>("argmin"), exact_reduction<argmax>("argmax"),
-    exact_reduction<any>("any"),
-    exact_reduction<all>("all"),
-    exact_reduction<count_nonzero>("count_nonzero"), reduction<logsumexp>("logsumexp"),
-    accumulation<nansum>("nansum"), accumulation<nanprod>("nanprod"), reduction<nanmean>("nanmean"),
-    spread<nanvar>("nanvar"), spread<nanstd>("nanstd"), reduction<nanmin>("nanmin"),
-    reduction<nanmax>("nanmax"), exact_reduction<nanargmin>("nanargmin"),
-    exact_reduction<nanargmax>("nanargmax"), reduction<median>("median"),
-    reduction<nanmedian>("nanmedian"), unary<corrcoef>("corrcoef"),
+    unary<corrcoef>("corrcoef"),
     {"quantile", "x q axis? keepdims?",
-     [](Args& a) { return quantile(a[0].tensor(), a[1].real(), a[2].axes(), keep(a[3])); }},
+     [](Args& a) { return quantile(a[0].tensor(), a[1].real(), a[2].axes(), {!a[3].is_none() && a[3].truth()}); }},
     {"cov", "x ddof?", [](Args& a) { return cov(a[0].tensor(), real_or(a[1], 1)); }},
-    {"bincount", "x", [](Args& a) { return bincount(a[0].tensor()); }},
     {"interp", "x xp fp", call_interp},
-    {"nan_to_num", "x nan?", [](Args& a) { return nan_to_num(a[0].tensor(), real_or(a[1], 0)); }},
-    {"isclose", "x1 x2", call_isclose},
-    running<cumulative_sum>("cumulative_sum"), running<cumulative_prod>("cumulative_prod"),
     {"diff", "x axis? n?",
      [](Args& a) { return diff(a[0].tensor(), axis_or(a[1], -1), axis_or(a[2], 1)); }},
-    paired<tensordot, 2>("tensordot", "x1 x2 axes?"), paired<vecdot, -1>("vecdot", "x1 x2 axis?"),
-
-    ordering<sort>("sort"), ordering<argsort, true>("argsort"),
-    {"unique_values", "values", [](Args& a) { return unique_values(a[0].tensor()); }},
-    comparison<isin>("isin"),
-    {"searchsorted", "x1 x2 side?", call_searchsorted},
 
     unary<matrix_transpose>("matrix_transpose"), unary<contiguous>("contiguous"),
     unary<copy>("copy"),

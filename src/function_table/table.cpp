@@ -20,6 +20,10 @@ std::span<const Family> function_table() {
       {"elementwise", elementwise_rows()},
       {"activation", activation_rows()},
       {"special", special_rows()},
+      {"reduction", reduction_rows()},
+      {"cumulative", cumulative_rows()},
+      {"statistics", statistics_rows()},
+      {"sorting", sorting_rows()},
       {"products", product_rows()},
   });
   return table;

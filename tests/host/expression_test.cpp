@@ -34,6 +34,19 @@ TEST(Expression, CallsTakeKeywordsAndMayBeMethods) {
   EXPECT_EQ(value_of("x.astype(float16) * sqrt(2 / pi)").dtype(), float16);
 }
 
+TEST(Expression, TheTablesFunctionsHavePythonsParameters) {
+  EXPECT_HOLDS(value_of("sort(-x, axis=None, descending=True)[:4]"), {-1, -2, -3, -4});
+  EXPECT_HOLDS(value_of("softmax(x * 0)[:, 0] * 3"), {1, 1});
+  EXPECT_HOLDS(value_of("softmax(x[:, :2] * 0, None)[0]"), {0.25, 0.25});
+  EXPECT_HOLDS(value_of("bincount(x[0], weights=[0.5, 1, 2], minlength=5)"), {0., 0.5, 1., 2., 0.});
+  EXPECT_HOLDS(value_of("searchsorted(-x[0], -2, 'right', sorter=[2, 1, 0])"), 2);
+  EXPECT_HOLDS(value_of("isclose(x[0], 2.25, atol=0.5)"), {0, 1, 0});
+  EXPECT_HOLDS(value_of("var(x, 1, ddof=1) + xlogy(0, 0) + gammaln(2)"), {1, 1});
+  EXPECT_EQ(value_of("sum([0.1, 0.2], dtype=float64)").item(), 0.1 + 0.2);
+  EXPECT_FAILS(ValueError, "side: 'up' is not one of", value_of("searchsorted(x[0], 2, 'up')"));
+  EXPECT_FAILS(ParseError, "needs 'other'", value_of("dot(x)"));
+}
+
 TEST(Expression, AMistakeIsPointedAt) {
   EXPECT_FAILS(ParseError, "not '*'\n  x + * 2\n      ^", value_of("x + * 2"));
   EXPECT_FAILS(ParseError, "named 'why'; there are x\n  1 + why\n      ^^^", value_of("1 + why"));

@@ -1,7 +1,6 @@
 """Python's functions are as the rows of the function table say."""
 
 import inspect
-import re
 
 import pytest
 
@@ -18,7 +17,7 @@ def parameters_of(function):
 def test_a_row_gives_the_signature_and_the_docstring(signature, doc, is_method):
     name = signature.partition("(")[0]
     function = getattr(plait, name)
-    assert f"{name}{inspect.signature(function)}" == re.sub(r"e-(\d)\b", r"e-0\1", signature)
+    assert f"{name}{inspect.signature(function)}" == signature
     assert function.__doc__.endswith(doc)
     if is_method:
         assert parameters_of(getattr(plait.Tensor, name))[1:] == parameters_of(function)[1:]
@@ -35,5 +34,7 @@ def test_a_row_gives_the_signature_and_the_docstring(signature, doc, is_method):
 def test_an_argument_of_the_wrong_kind_is_named():
     with pytest.raises(TypeError, match="elu: `alpha` must be float, not 'one'"):
         plait.elu([1.0], "one")
+    with pytest.raises(TypeError, match=r"sort: `axis` must be int \| None, not 0\.5"):
+        plait.sort([1.0], 0.5)
     with pytest.raises(ValueError, match="approximate: 'erf' is not one of 'none' 'tanh'"):
         plait.gelu([1.0], approximate="erf")
