@@ -9,17 +9,40 @@ using detail::Function;
 using detail::Parameter;
 using Type = Parameter::Type;
 
-template <class T>
-T cast_argument(const Function& function, const Parameter& parameter, nb::handle object) {
-  T value{};
-  if (nb::try_cast(object, value)) return value;
+[[noreturn]] void fail_argument(const Function& function, const Parameter& parameter,
+                                nb::handle object) {
   const std::string message = function.name + ": `" + parameter.name + "` must be " +
                               annotation_of(parameter) + ", not " + nb::repr(object).c_str();
   throw nb::type_error(message.c_str());
 }
 
-/// Of data that is no tensor yet, only what depends on no other argument.
-Argument convert_alone(const Function& function, const Parameter& parameter, nb::handle object) {
+template <class T>
+T cast_argument(const Function& function, const Parameter& parameter, nb::handle object) {
+  T value{};
+  // The first try is the quicker, since it makes no temporaries.
+  if (!nb::try_cast(object, value, false) && !nb::try_cast(object, value))
+    fail_argument(function, parameter, object);
+  return value;
+}
+
+const char* type_name(Type type) {
+  switch (type) {
+    case Type::tensor:
+    case Type::operand: return "plait._types.TensorLike";
+    case Type::axes: return "plait._types.ShapeLike";
+    case Type::axis:
+    case Type::integer: return "int";
+    case Type::real: return "float";
+    case Type::flag: return "bool";
+    case Type::dtype: return "plait._types.DTypeLike";
+    case Type::choice: break;
+  }
+  return "str";
+}
+
+}  // namespace
+
+Argument convert_plain(const Function& function, const Parameter& parameter, nb::handle object) {
   switch (parameter.type) {
     case Type::axes: return convert<Axes>(object);
     case Type::axis: return std::int64_t{cast_argument<int>(function, parameter, object)};
@@ -27,18 +50,13 @@ Argument convert_alone(const Function& function, const Parameter& parameter, nb:
     case Type::real: return cast_argument<double>(function, parameter, object);
     case Type::flag: return cast_argument<bool>(function, parameter, object);
     case Type::dtype: return convert<DType>(object);
-    case Type::choice:
+    default:
       return parameter.position_of(cast_argument<std::string_view>(function, parameter, object));
-    case Type::tensor:
-    case Type::operand: break;
   }
-  const Alias* alias = alias_in(object);
-  return alias != nullptr ? Argument(alias->value()) : Argument();
 }
 
-/// Converts numbers, lists and other libraries' arrays, which follow the tensors beside them.
 void convert_data(const Function& function, std::span<const nb::handle> objects,
-                  Arguments& arguments) {
+                  Arguments arguments) {
   Options options;
   std::array<nb::handle, detail::kMaxParameters> meeting;
   std::size_t count = 0;
@@ -65,36 +83,6 @@ void convert_data(const Function& function, std::span<const nb::handle> objects,
     if (std::holds_alternative<std::monostate>(arguments[i]) && !is_absent)
       arguments[i] = converted(parameter, objects[i]);
   }
-}
-
-const char* type_name(Type type) {
-  switch (type) {
-    case Type::tensor:
-    case Type::operand: return "plait._types.TensorLike";
-    case Type::axes: return "plait._types.ShapeLike";
-    case Type::axis:
-    case Type::integer: return "int";
-    case Type::real: return "float";
-    case Type::flag: return "bool";
-    case Type::dtype: return "plait._types.DTypeLike";
-    case Type::choice: break;
-  }
-  return "str";
-}
-
-}  // namespace
-
-Arguments arguments_of(const Function& function, std::span<const nb::handle> objects) {
-  Arguments arguments;
-  bool has_data = false;
-  for (std::size_t i = 0; i < objects.size(); ++i) {
-    const Parameter& parameter = function.parameters[i];
-    if (parameter.takes_none && objects[i].is_none()) continue;
-    arguments[i] = convert_alone(function, parameter, objects[i]);
-    has_data = has_data || std::holds_alternative<std::monostate>(arguments[i]);
-  }
-  if (has_data) convert_data(function, objects, arguments);
-  return arguments;
 }
 
 Argument argument_of(Operand operand) {

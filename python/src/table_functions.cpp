@@ -8,15 +8,15 @@
 namespace plait::python {
 namespace {
 
-using detail::Arguments;
 using detail::Function;
 using detail::Parameter;
 using detail::Timing;
 
-Tensor run(const Function& function, Arguments arguments) {
+template <std::size_t count>
+Tensor run(const Function& function, std::array<detail::Argument, count> arguments) {
   if (function.timing == Timing::recorded) return function.run(arguments);
   const auto work = [&] {
-    Arguments copies = arguments;  // It runs again after a signal.
+    auto copies = arguments;  // It runs again after a signal.
     return function.run(copies);
   };
   if (function.timing == Timing::awaited) return blocking(work);
@@ -26,11 +26,6 @@ Tensor run(const Function& function, Arguments arguments) {
       return blocking(work, watch_for(x->device()));
   }
   return work();
-}
-
-template <class... Objects>
-Tensor call(const Function& function, Objects... objects) {
-  return run(function, arguments_of(function, std::array{objects.object...}));
 }
 
 /// Where a function is defined: in the module, or as a method in the class.
@@ -84,7 +79,7 @@ struct Scope {
     const auto define_with = [&](const auto&... keywords) {
       const auto callable = [&row = function](TensorLike x, Object<before>... a,
                                               Object<after>... b) {
-        return call(row, x, a..., b...);
+        return run(row, arguments_of(row, x, a..., b...));
       };
       if constexpr (is_method) {
         define(callable, keywords...);
@@ -120,7 +115,9 @@ struct Scope {
       if (row.timing == Timing::recorded) {
         if (PyObject* const result = try_apply(shortcut, x.object.ptr())) return nb::steal(result);
       }
-      return nb::cast(call(row, x));
+      return nb::cast(row.timing == Timing::recorded && row.use == detail::Use::computed
+                          ? row.unary(*x)
+                          : run(row, arguments_of(row, x)));
     });
   }
 
@@ -163,7 +160,7 @@ Tensor call_binary(const Function& function, nb::handle a, nb::handle b) {
   auto [left, right] = operands_of(a, b, use_of(function));
   if (function.timing == Timing::recorded)
     return function.binary(std::move(left), std::move(right));
-  return run(function, {argument_of(std::move(left)), argument_of(std::move(right))});
+  return run(function, std::array{argument_of(std::move(left)), argument_of(std::move(right))});
 }
 
 void bind_function_table(nb::module_& m, TensorClass& tensor) {

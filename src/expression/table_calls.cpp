@@ -45,7 +45,7 @@ Tensor call_row(const detail::Function& function, Value::List& values,
   const bool takes_numbers = std::ranges::count(parameters, Type::operand, &Parameter::type) > 0;
   if (!dtype) convert_lists(meeting, function.use, !takes_numbers);
 
-  detail::Arguments arguments;
+  std::vector<Argument> arguments(values.size());
   for (std::size_t i = 0; i < values.size(); ++i) {
     arguments[i] =
         given[i] ? converted(parameters[i], values[i], dtype) : parameters[i].default_value;

@@ -2,6 +2,7 @@
 // defaults off the signature.
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <optional>
 #include <type_traits>
@@ -102,7 +103,7 @@ Function row(Tensor (*function)(Types...), const char* signature, const char* do
   static_assert(sizeof...(Types) <= detail::kMaxParameters);
   Function result =
       describe(signature, doc, traits, {Passing<std::remove_cvref_t<Types>>::parameter()...});
-  result.run = [function](Arguments& given) {
+  result.run = [function](Arguments given) {
     return [&]<std::size_t... i>(std::index_sequence<i...>) {
       return function(Passing<std::remove_cvref_t<Types>>::take(given[i])...);
     }(std::index_sequence_for<Types...>());

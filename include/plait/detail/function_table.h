@@ -2,10 +2,8 @@
 // are all made from it. The rows are in src/function_table/.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,9 +18,10 @@ namespace plait::detail {
 /// A converted argument. `monostate` is Python's `None`.
 using Argument =
     std::variant<std::monostate, Tensor, Scalar, Axes, std::int64_t, double, bool, DType>;
+using Arguments = std::span<Argument>;
 
+/// Python's bindings are compiled for each count up to this.
 inline constexpr std::size_t kMaxParameters = 5;
-using Arguments = std::array<Argument, kMaxParameters>;
 
 struct Parameter {
   /// Which alternative of `Argument` it takes.
@@ -82,7 +81,7 @@ struct Function : Traits {
   bool is_positional_only;
 
   /// Takes the tensors out of the arguments, so that they do not look held.
-  std::function<Tensor(Arguments&)> run;
+  std::function<Tensor(Arguments)> run;
   /// The function itself if it has one of these types, for callers that need no `Arguments`.
   Tensor (*unary)(Tensor);
   Tensor (*binary)(Operand, Operand);
