@@ -64,8 +64,8 @@ _arrays.install_shortcuts(_sys.modules[__name__])
 
 
 def __getattr__(name: str) -> _Any:
-    if name in ("testing", "typing"):
-        return _importlib.import_module(f"numpy.{name}")
+    if name in ("polynomial", "testing", "typing"):
+        return _importlib.import_module(f"{__name__}.{name}")
     if name in _numpy.__all__:
         raise AttributeError(
             f"plait.numpy has no {name}, since it has plain arrays of numbers only; import numpy "

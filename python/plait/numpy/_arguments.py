@@ -48,7 +48,7 @@ def checked_dtype(dtype: DTypeLike) -> DType:
     own: DType = numpy.dtype(dtype.name if isinstance(dtype, _core.dtype) else dtype)
     if own in PLAIT_DTYPES:
         return own
-    if own.newbyteorder("=") in PLAIT_DTYPES:
+    if own.kind in "iufc" and own.newbyteorder("=") in PLAIT_DTYPES:
         refuse("dtype", f"other byte order, as in {own.str}", f"use {own.name}")
     if own.kind in "fc":
         refuse("dtype", f"{own.name}", "use float64 or complex128")
@@ -63,6 +63,13 @@ def checked_dtype(dtype: DTypeLike) -> DType:
 def plait_dtype(dtype: DTypeLike) -> _core.dtype:
     """The same dtype, as the functions of `plait` take it."""
     return PLAIT_DTYPES[checked_dtype(dtype)]
+
+
+def checked_copy(name: str, copy: Any) -> bool | None:
+    """The keyword `copy`. A string such as "never" would count as True."""
+    if isinstance(copy, str):
+        raise ValueError(f"{name}: `copy` must be True, False or None, not {copy!r}")
+    return None if copy is None else bool(copy)
 
 
 def checked_order(order: str | None, default: str, allowed: str = "CFAK") -> str:

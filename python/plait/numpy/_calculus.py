@@ -16,6 +16,7 @@ from ._arguments import MISSING, ArrayLike, Result
 from ._array import ndarray
 from ._conversion import arrays_of, asarray
 from ._folds import Axes
+from ._layout import extent_of
 from ._statistics import inexact, listed_axes
 
 __all__ = ["diff", "ediff1d", "gradient", "interp", "trapezoid", "unwrap"]
@@ -68,7 +69,7 @@ def gradient(f: ArrayLike, *varargs: ArrayLike, axis: Axes = None, edge_order: i
         raise TypeError("gradient: give one number as the spacing, or a spacing for each axis")
     if x.dtype == bool or any(each.dtype.kind == "c" for each in spacings):
         raise TypeError("gradient: the samples must be numbers, and the spacings real")
-    order, samples = operator.index(edge_order), inexact(x)
+    order, samples = extent_of(edge_order), inexact(x)
     slopes = tuple(
         asarray(_core.gradient(samples, *spacings[i : i + 1], axis=along, edge_order=order))
         for i, along in enumerate(axes)

@@ -18,6 +18,7 @@ from ._arguments import (
     DType,
     DTypeLike,
     Result,
+    checked_copy,
     checked_dtype,
     checked_order,
     refuse,
@@ -69,6 +70,9 @@ def cast(x: Tensor, dtype: DType, *, copy: bool = False) -> Tensor:
         message = "Casting complex values to real discards the imaginary part"
         warnings.warn(message, numpy.exceptions.ComplexWarning, stacklevel=3)
         x, copy = _core.real(x), True
+    if own.kind in "fc" and dtype.kind in "iu" and dtype.itemsize < 4:
+        # What does not fit wraps around, as NumPy's does on x86. plait's own cast saturates.
+        x = _core.astype(x, _core.int32)
     return _core.astype(x, PLAIT_DTYPES[dtype], copy=copy)
 
 
@@ -89,7 +93,13 @@ def _imported(data: Any, dtype: DType | None, device: DeviceLike) -> Tensor:
     if hasattr(data, "__dlpack__") and not isinstance(data, numpy.ndarray):
         x = _core.asarray(data, device=device)
         return x if dtype is None else cast(x, dtype)
-    host = numpy.asarray(data, dtype)
+    try:
+        host = numpy.asarray(data, dtype)
+    except ValueError:
+        # NumPy takes only its own arrays from this method.
+        if not hasattr(data, "__array__") or not isinstance(given := data.__array__(), Tensor):
+            raise
+        return array(given, dtype, device=device)
     checked_dtype(host.dtype if host.dtype.isnative else host.dtype.newbyteorder("="))
     return _core.asarray(host, device=device)
 
@@ -109,7 +119,7 @@ def asarray(
     """
     if type(a) is ndarray and dtype is order is device is None and not copy:
         return a
-    order = checked_order(order, "K")
+    order, copy = checked_order(order, "K"), checked_copy("asarray", copy)
     wanted = None if dtype is None else checked_dtype(dtype)
     x: ndarray
     if isinstance(a, Tensor):
@@ -200,7 +210,11 @@ def copy(a: ArrayLike, order: str | None = "K", subok: bool = False) -> ndarray:
 
 def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> ndarray:
     """An array in another library's memory."""
-    shared: ndarray = _arrays.array(_core.from_dlpack(x, device=device, copy=copy))
+    if not hasattr(x, "__dlpack__"):
+        raise AttributeError(f"from_dlpack: a {type(x).__name__} has no __dlpack__; use asarray")
+    place = None if device is None else str(device)
+    copy = checked_copy("from_dlpack", copy)
+    shared: ndarray = _arrays.array(_core.from_dlpack(x, device=place, copy=copy))
     return shared
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -12,7 +13,9 @@ import numpy
 from .. import numpy as np
 from .._core import Tensor
 from .._numpy import call_on_copies, call_ufunc_on_copies
-from ._arguments import Unsupported
+from .._trees import mapped
+from ._arguments import CPU, Unsupported, refuse
+from ._layout import is_row_major, memory_of
 
 _HOMES = {
     "numpy": "",
@@ -21,6 +24,34 @@ _HOMES = {
     "numpy.lib.stride_tricks": "lib.stride_tricks",
     "numpy.linalg": "linalg",
 }
+
+# Where these call NumPy by name, they go on to hand the result to compiled code that takes only
+# NumPy's own arrays.
+_HOST_LIBRARIES = frozenset({"matplotlib", "mpl_toolkits", "pandas", "scipy", "sklearn"})
+
+
+def _calling_module() -> str:
+    """Whose code called NumPy, and so the function that asks."""
+    frame = sys._getframe(1).f_back
+    return "" if frame is None else str(frame.f_globals.get("__name__"))
+
+
+def array_interface(self: Tensor) -> dict[str, Any]:
+    """Nearly always that of a copy. Pillow reads it, and given strides it calls `tobytes`."""
+    # This module converts the `output` of SciPy's filters, which then write to what they get.
+    if _calling_module() != "scipy.ndimage._ni_support":
+        host = self.__array__()
+    elif self.device == CPU and is_row_major(self) and not self.requires_grad:
+        host = memory_of(self)
+    else:
+        refuse("output", "memory to lend but a CPU's row-major arrays", "assign the result")
+    return {**host.__array_interface__, "data": host, "strides": host.strides}
+
+
+def _for_host_library(item: Any) -> Any:
+    if not isinstance(item, Tensor) or item.requires_grad:
+        return item
+    return item.__array__() if isinstance(item, np.ndarray) else item.__array__()[()]
 
 
 @functools.cache
@@ -48,7 +79,9 @@ def call_function(
         return NotImplemented
     if (own := _counterpart(function)) is not None:
         with contextlib.suppress(Unsupported):
-            return own(*arguments, **keywords)
+            result = own(*arguments, **keywords)
+            is_for_host = _calling_module().partition(".")[0] in _HOST_LIBRARIES
+            return mapped(_for_host_library, result) if is_for_host else result
     return call_on_copies(function, arguments, keywords)
 
 

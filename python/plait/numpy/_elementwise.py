@@ -15,10 +15,12 @@ import numpy
 from .. import _arrays, _core
 from .. import numpy as np
 from .._core import Tensor
+from .._numpy import call_on_copies
 from ._arguments import MISSING, ArrayLike, DType, Result
 from ._array import ndarray
 from ._conversion import WEAK_TYPES, arrays_of, asarray, deliver, destination, promoted
 from ._indexing import beside, flat_or_along
+from ._reductions import has_own
 
 __all__ = [
     "allclose",
@@ -107,6 +109,8 @@ def clip(
     is_plain = out is None and not kwargs
     if is_plain and all(isinstance(x, _NUMBER | None) for x in (a, a_min, a_max)):
         return numpy.clip(a, a_min, a_max)
+    if type(a) is not ndarray and has_own(a, "clip"):
+        return call_on_copies(numpy.clip, (a, a_min, a_max, out), kwargs)
     value = _clipped(beside(a, a_min, a_max), a_min, a_max)
     # This ufunc changes no value of any dtype, and brings the keywords.
     return _arrays.result(value) if is_plain else np.minimum(value, value, out=out, **kwargs)
@@ -116,6 +120,8 @@ def round(a: ArrayLike, decimals: int = 0, out: Any = None) -> Result:
     """Rounds to so many decimal places, and halves to even."""
     if isinstance(a, _NUMBER) and out is None:
         return numpy.round(a, decimals)
+    if type(a) is not ndarray and has_own(a, "round"):
+        return numpy.round(a, decimals, out)
     x, places = asarray(a), operator.index(decimals)
     if x.dtype.kind in "iu" and places >= 0:
         return deliver("round", x.copy("K"), out)
@@ -150,7 +156,7 @@ def real(val: ArrayLike) -> Result:
 
 
 def imag(val: ArrayLike) -> Result:
-    """The imaginary parts, which are read-only."""
+    """The imaginary parts."""
     return (val if np.isscalar(val) else asarray(val)).imag
 
 

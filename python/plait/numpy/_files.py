@@ -40,7 +40,7 @@ def _saved(data: ArrayLike) -> Any:
     host = numpy.asanyarray(data)
     if hasattr(host, "mask"):
         refuse("save", "masked arrays", "save the data and the mask")
-    checked_dtype(host.dtype.newbyteorder("="))
+    checked_dtype(host.dtype if host.dtype.isnative else host.dtype.newbyteorder("="))
     return host
 
 

@@ -16,6 +16,7 @@ from .._core import Tensor
 from ._arguments import ArrayLike, DType, refuse
 from ._array import ndarray
 from ._conversion import arrays_of, asarray, device_of
+from ._layout import extent_of
 
 __all__ = ["bincount", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd"]
 
@@ -29,7 +30,7 @@ def bincount(x: ArrayLike, /, weights: ArrayLike = None, minlength: int = 0) -> 
     if keys.dtype.kind not in "biu" and (keys.size > 0 or hasattr(x, "dtype")):
         raise TypeError(f"bincount: it counts integers, not {keys.dtype}")
     each = None if weights is None else _weights("bincount", weights, keys)
-    return asarray(_core.bincount(asarray(keys, numpy.int64), each, operator.index(minlength)))
+    return asarray(_core.bincount(asarray(keys, numpy.int64), each, extent_of(minlength)))
 
 
 def _weights(name: str, weights: ArrayLike, beside: ndarray) -> ndarray:

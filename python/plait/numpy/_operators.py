@@ -5,6 +5,8 @@ The extension module puts short ways in front of most of them (`numpy_slots.cpp`
 
 from __future__ import annotations
 
+import array
+import collections
 import numbers
 from collections.abc import Callable
 from typing import Any
@@ -21,21 +23,32 @@ def _is_operand(other: Any) -> bool:
     """Anything else is left to its own methods, as a sparse matrix asks to be by its priority."""
     if isinstance(other, Tensor | numbers.Complex | list | tuple | range | numpy.generic):
         return True
+    if isinstance(other, collections.deque | array.array):
+        return True
     if hasattr(type(other), "__array_ufunc__"):
         return type(other).__array_ufunc__ is not None
     return hasattr(other, "__array__") and not hasattr(other, "__array_priority__")
 
 
+def _is_dense_sum(name: str, other: Any) -> bool:
+    """SciPy's sparse matrices add only NumPy's own arrays."""
+    return name in ("add", "subtract") and hasattr(other, "toarray")
+
+
 def _forward(name: str) -> Method:
     def method(self: Any, other: Any) -> Any:
-        return getattr(np, name)(self, other) if _is_operand(other) else NotImplemented
+        if _is_operand(other):
+            return getattr(np, name)(self, other)
+        return method(self, other.toarray()) if _is_dense_sum(name, other) else NotImplemented
 
     return method
 
 
 def _reflected(name: str) -> Method:
     def method(self: Any, other: Any) -> Any:
-        return getattr(np, name)(other, self) if _is_operand(other) else NotImplemented
+        if _is_operand(other):
+            return getattr(np, name)(other, self)
+        return method(self, other.toarray()) if _is_dense_sum(name, other) else NotImplemented
 
     return method
 

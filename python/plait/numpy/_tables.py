@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import codecs
-import functools
+import contextlib
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,24 @@ from ._drafts import drafted, is_path
 
 __all__ = ["genfromtxt", "loadtxt", "savetxt"]
 
+# A spreadsheet's error values, as in src/io/rows.cpp. They are cells, but begin as comments do.
+_ERROR_CELL = re.compile(
+    r"\s*(#(N/A|NA|NV|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|ERROR|WERT|VALEUR)!))([,;|\s]|$)"
+)
+
+
+def _checked_lines(lines: Iterable[Any], skipped: int) -> Iterator[Any]:
+    """The same lines, unless NumPy would drop one that holds data."""
+    for number, line in enumerate(lines, 1):
+        text = line.decode("latin-1") if isinstance(line, bytes) else line
+        is_suspect = isinstance(text, str) and "#" in text and number > skipped
+        if is_suspect and (cell := _ERROR_CELL.match(text)):
+            raise ValueError(
+                f"line {number} starts with a spreadsheet's error value, {cell[1]}, and would be "
+                "dropped as a comment; genfromtxt with comments=None reads such cells as NaN"
+            )
+        yield line
+
 
 def _plain_table(path: str, delimiter: str | None, skipped: int) -> ndarray | None:
     """By plait's faster reader, if the file has nothing in it that NumPy's would read otherwise.
@@ -31,9 +50,10 @@ def _plain_table(path: str, delimiter: str | None, skipped: int) -> ndarray | No
         return None
     start = lines = 0
     while lines < skipped or text.startswith(b"#", start):
-        start, lines = text.find(b"\n", start) + 1, lines + 1
-        if start == 0:
+        end = text.find(b"\n", start) + 1
+        if end == 0 or _ERROR_CELL.match(text[start:end].decode()):
             return None
+        start, lines = end, lines + 1
     text, marks = text[start:], (delimiter or " \t").encode()
     if text.translate(None, b"0123456789.eE+-\r\n" + marks):
         return None
@@ -56,10 +76,33 @@ def _plain_table(path: str, delimiter: str | None, skipped: int) -> ndarray | No
     return None if _core.any(_core.isnan(table)) else asarray(table)
 
 
-def _parsed(parse: Callable[..., Any], encoding: str | None, device: DeviceLike) -> Any:
+@contextlib.contextmanager
+def _source(fname: Any, comments: Any, skipped: int, encoding: str) -> Iterator[Any]:
+    """What NumPy is to read: with the default comments, lines that are checked as they pass."""
+    if comments != "#" or not (is_path(fname) or isinstance(fname, Iterable)):
+        yield fname
+    elif is_path(fname):
+        files: Any = numpy.lib.npyio.DataSource()  # It unpacks, as NumPy's readers do.
+        codec = "latin-1" if encoding == "bytes" else encoding
+        with files.open(os.fsdecode(fname), "rt", encoding=codec) as lines:
+            yield _checked_lines(lines, skipped)
+    else:
+        yield _checked_lines(fname, skipped)
+
+
+def _parsed(
+    parse: Callable[[Any, str], Any],
+    fname: Any,
+    comments: Any,
+    skipped: int,
+    encoding: str | None,
+    device: DeviceLike,
+) -> Any:
+    # NumPy would take a byte order mark for part of the first number.
+    encoding = encoding or "utf-8-sig"
     try:
-        # NumPy would take a byte order mark for part of the first number.
-        host = parse(encoding=encoding or "utf-8-sig")
+        with _source(fname, comments, skipped, encoding) as source:
+            host = parse(source, encoding)
     except UnicodeDecodeError as error:
         error.reason += "; name the file's encoding, as in encoding='utf-16' or 'latin-1'"
         raise
@@ -102,17 +145,26 @@ def loadtxt(
             table = asarray(table, device=device or _core.default_device())
             table = table.squeeze() if ndmin == 0 and 1 in table.shape else table
             return table.T if unpack else table
-    given = fname, dtype, comments, delimiter, converters, skiprows, usecols, unpack, ndmin
-    parse = functools.partial(numpy.loadtxt, *given, max_rows=max_rows, quotechar=quotechar)
-    return _parsed(parse, encoding, device)
+    given = dtype, comments, delimiter, converters, skiprows, usecols, unpack, ndmin
+
+    def parse(source: Any, codec: str) -> Any:
+        return numpy.loadtxt(source, *given, codec, max_rows, quotechar=quotechar)
+
+    return _parsed(parse, fname, comments, skiprows, encoding, device)
 
 
 def genfromtxt(
     fname: Any, *args: Any, encoding: str | None = None, like: ArrayLike = None, **options: Any
 ) -> Any:
     """A table from text that may have gaps. It takes NumPy's options, and gives no records."""
-    parse = functools.partial(numpy.genfromtxt, fname, *args, **options)
-    return _parsed(parse, encoding, chosen_device(None, like))
+    given = dict(zip(["dtype", "comments", "delimiter", "skip_header"], args, strict=False))
+    given |= options
+
+    def parse(source: Any, codec: str) -> Any:
+        return numpy.genfromtxt(source, *args, encoding=codec, **options)  # type: ignore[misc]
+
+    comments, skipped = given.get("comments", "#"), given.get("skip_header", 0)
+    return _parsed(parse, fname, comments, skipped, encoding, chosen_device(None, like))
 
 
 def savetxt(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -35,8 +36,10 @@ Loop = Callable[..., Any]
 
 
 def _is_foreign(x: Any) -> bool:
-    """Whether it has a way of its own with ufuncs, as pandas' series have."""
-    return hasattr(type(x), "__array_ufunc__") and not isinstance(x, Tensor | numpy.ndarray)
+    """Whether it has a way of its own with ufuncs, as pandas' series and sparse matrices have."""
+    if isinstance(x, Tensor | numpy.ndarray):
+        return False
+    return hasattr(type(x), "__array_ufunc__") or hasattr(type(x), "toarray")
 
 
 def _typed(operands: Sequence[ArrayLike]) -> list[Any]:
@@ -108,11 +111,18 @@ class ufunc(_arrays.Ufunc):
     def __repr__(self) -> str:
         return f"<ufunc {self.__name__!r}>"
 
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.signature(self._original)
+
     def __reduce__(self) -> str:
         return self.__name__
 
     def resolve_dtypes(self, dtypes: tuple[Any, ...], /, **keywords: Any) -> tuple[DType, ...]:
         """The dtypes in which it would compute."""
+        if keywords.get("casting") == "equiv":
+            # NumPy 2.4 crashes where this rule forbids the cast of one of Python's numbers.
+            dtypes = tuple(numpy.dtype(x) if isinstance(x, type) else x for x in dtypes)
         return tuple(self._original.resolve_dtypes(dtypes, **keywords))
 
     def _call(self, *operands: ArrayLike, **keywords: Any) -> Result:

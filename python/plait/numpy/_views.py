@@ -13,6 +13,7 @@ from ._arguments import ArrayLike, Result, checked_order
 from ._array import LazyScalar, ndarray
 from ._conversion import arrays_of, asarray
 from ._layout import as_view, axes_in_order, extent_of, given_shape, is_row_major
+from ._reductions import has_own
 
 __all__ = [
     "array_split",
@@ -79,6 +80,8 @@ def ravel(a: ArrayLike, order: str | None = "C") -> ndarray:
 
 def transpose(a: ArrayLike, axes: Any = None) -> Result:
     """A view with the axes in the given order, or reversed."""
+    if not isinstance(a, ndarray | numpy.ndarray) and has_own(a, "transpose"):
+        return numpy.transpose(a, axes)
     return _scalar_if(a, asarray(a).transpose(axes))
 
 

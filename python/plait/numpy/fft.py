@@ -1,7 +1,6 @@
 """Discrete Fourier transforms, as `numpy.fft` has them, on every device and with gradients."""
 
 import numbers
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from .. import numpy as np
 from ._arguments import ArrayLike, DeviceLike, Result
 from ._array import ndarray
 from ._conversion import asarray, deliver, device_of
+from ._layout import extent_of
 
 __all__ = [
     "fft",
@@ -51,8 +51,8 @@ def _transformed(name: str, a: ArrayLike, lengths: Any, axes: Any, norm: Norm, o
 
 
 def _along_one(name: str, a: ArrayLike, n: int | None, axis: int, norm: Norm, out: Any) -> Result:
-    length = None if n is None else operator.index(n)
-    return _transformed(name, a, length, operator.index(axis), norm, out)
+    length = None if n is None else extent_of(n)
+    return _transformed(name, a, length, extent_of(axis), norm, out)
 
 
 def _along_several(
@@ -66,7 +66,7 @@ def _along_several(
     if len(given) != len(axes):
         raise ValueError(f"{name}: the lengths {s} do not pair with the axes {axes}")
     lengths = [
-        x.shape[axis] if n in (None, -1) else operator.index(n)
+        x.shape[axis] if n in (None, -1) else extent_of(n)
         for axis, n in zip(axes, given, strict=True)
     ]
     if stem == "irfft" and given[-1] is None:
