@@ -179,11 +179,11 @@ void bind_numpy_arrays(nb::module_& m) {
   m.def(
       "placement",
       [](nb::handle x) {
-        const auto [base, offset, strides] = alias_of(x).placement();
+        const auto [base, offset, strides, itemsize] = alias_of(x).placement();
         return std::tuple(reinterpret_cast<std::uintptr_t>(base), offset,
-                          nb::typed<nb::tuple, int, nb::ellipsis>(tuple_of(strides)));
+                          nb::typed<nb::tuple, int, nb::ellipsis>(tuple_of(strides)), itemsize);
       },
-      "A number for its base, and its offset and strides in that, counted in elements.");
+      "A number for its base, its offset and strides in that, and the bytes of their unit.");
   m.def(
       "strided",
       [](nb::handle x, ShapeLike shape, ShapeLike strides) {
@@ -200,6 +200,9 @@ void bind_numpy_arrays(nb::module_& m) {
       },
       "Makes this very object an alias of the other's elements.");
   m.def("complex_of", [](TensorLike re, TensorLike im) { return detail::complex_of(*re, *im); });
+  m.def("part", [](nb::handle x, bool is_imaginary) {
+    return alias_of(x).part(is_imaginary ? Alias::Part::imaginary : Alias::Part::real);
+  });
   m.def("is_view", [](nb::handle x) { return alias_of(x).is_view(); });
   m.def("is_shared", [](nb::handle x) { return alias_of(x).is_shared(); });
   m.def("is_writable", [](nb::handle x) { return alias_of(x).is_writable(); });

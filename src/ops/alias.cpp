@@ -16,6 +16,8 @@
 #include "ops/subscript.h"
 #include "ops/views.h"
 #include "plait/autograd.h"
+#include "plait/creation.h"
+#include "plait/elementwise.h"
 #include "plait/manipulation.h"
 #include "tensor/access.h"
 #include "tensor/dlpack.h"
@@ -50,6 +52,13 @@ Tensor tensor_of(Number number) {
 bool is_small(const Shape& shape, const Tensor& base) {
   return graph::DirectEvaluator::takes(base.dtype(), shape) &&
          node_of(base)->graph->context().properties().is_host;
+}
+
+void narrow_to_part(dlpack::View& view, bool is_imaginary) {
+  constexpr std::uint8_t kFloat = 2;
+  view.element = {kFloat, static_cast<std::uint8_t>(view.element.bits / 2), 1};
+  if (is_imaginary) view.data = static_cast<std::byte*>(view.data) + view.element.bits / 8;
+  for (int axis = 0; axis < view.rank; ++axis) view.strides[axis] *= 2;
 }
 
 const Immortal<Shape> no_axes;
@@ -138,6 +147,20 @@ std::optional<Alias> Alias::grad() const {
 }
 
 Tensor Alias::seen() const {
+  if (part_ == Part::whole) return seen_whole();
+  return part_ == Part::real ? real(seen_whole()) : imag(seen_whole());
+}
+
+/// What a write of `value` to a part leaves in the complex numbers.
+Tensor Alias::with_other_part(std::span<const Index> indices, Operand value) const {
+  const Tensor old = subscript(seen_whole(), indices);
+  Tensor own = zeros(old.shape(), {dtype(), device()});
+  Selection(own, {}) = std::move(value);
+  return part_ == Part::real ? primitive::complex(std::move(own), imag(old))
+                             : primitive::complex(real(old), std::move(own));
+}
+
+Tensor Alias::seen_whole() const {
   if (number_) return tensor_of(*number_);
   if (is_shared()) {
     const auto scope = tape::recording(tape::mode().records && !is_detached_);
@@ -176,6 +199,7 @@ Alias Alias::with_window(Layout&& window) {
   // One of NumPy's scalars has no memory that a view could share.
   result.base_ = is_scalar() ? std::make_shared<Tensor>(value()) : base_cell();
   result.is_of_parameter_ = is_of_parameter_;
+  result.part_ = part_;
   result.is_detached_ = is_detached_ || !tape::mode().records;
   return result;
 }
@@ -186,6 +210,7 @@ Alias Alias::twin() {
   result.base_ = base_cell();
   result.window_ = window_;
   result.origin_ = origin_;
+  result.part_ = part_;
   result.refusal_ = refusal_;
   result.is_array_ = is_array_;
   result.is_of_parameter_ = is_of_parameter_;
@@ -193,9 +218,17 @@ Alias Alias::twin() {
   return result;
 }
 
+Alias Alias::part(Part which) {
+  if (!is_complex(dtype())) fail<DTypeError>("part: {} has no two parts", dtype());
+  Alias result = with_window(window());
+  if (!result.is_view()) return Alias(real(result.value()));
+  result.part_ = which;
+  return result;
+}
+
 Alias::Placement Alias::placement() {
   const Layout own = window();
-  return {base_cell().get(), own.offset, own.strides};
+  return {base_cell().get(), own.offset, own.strides, itemsize(base().dtype())};
 }
 
 Alias Alias::strided(const Shape& shape, const Shape& strides) {
@@ -295,14 +328,14 @@ bool Alias::try_write(std::span<const std::int64_t> positions, Number value) {
 }
 
 bool Alias::try_write(std::span<const Index> indices, Operand value) {
-  if (!is_writable() || base().requires_grad()) return false;
+  if (!is_writable() || base().requires_grad() || part_ != Part::whole) return false;
   return plait::try_write(base_ == nullptr ? own_ : *base_, window_.get(), indices, value);
 }
 
 bool Alias::try_update(Tensor (*function)(Operand, Operand), Operand other) {
   if (!is_writable() || base().requires_grad() || is_shared() || !is_small(shape(), base()))
     return false;
-  if (!other.is_scalar() && other.tensor().requires_grad()) return false;
+  if (part_ != Part::whole || (!other.is_scalar() && other.tensor().requires_grad())) return false;
   Tensor result = assignable("update", function(value(), std::move(other)), shape(), dtype());
   Tensor& target = base_ == nullptr ? own_ : *base_;
   if (window_ != nullptr) return graph::try_write(node_of(target), *window_, node_of(result));
@@ -326,6 +359,7 @@ void Alias::leave_base() {
   own_ = value();
   base_ = nullptr;
   window_ = nullptr;
+  part_ = Part::whole;
   is_of_parameter_ = is_detached_ = false;
 }
 
@@ -375,6 +409,7 @@ Tensor& Alias::writable_base(bool value_requires_grad) {
 
 void Alias::write(std::span<const Index> indices, Operand value) {
   Tensor& target = writable_base(!value.is_scalar() && value.tensor().requires_grad());
+  if (part_ != Part::whole) value = with_other_part(indices, std::move(value));
   if (window_ == nullptr) {
     Selection(target, {indices.begin(), indices.end()}) = std::move(value);
   } else {
@@ -385,6 +420,7 @@ void Alias::write(std::span<const Index> indices, Operand value) {
 void Alias::update(std::string_view name, Tensor result) {
   Tensor& target = writable_base(result.requires_grad());
   Tensor part = assignable(name, std::move(result), shape(), dtype());
+  if (part_ != Part::whole) part = with_other_part({}, std::move(part));
   if (window_ != nullptr) {
     write_to_view(target, *window_, {}, std::move(part));
   } else {
@@ -400,13 +436,14 @@ bool Alias::runs_backwards() const {
 }
 
 bool Alias::is_part_of(const Alias& whole, std::span<const Index> indices) const {
-  return is_view() && base_ == whole.base_ &&
+  return is_view() && base_ == whole.base_ && part_ == whole.part_ &&
          *window_ == subscripted("at", whole.window(), indices);
 }
 
 dlpack::Managed* Alias::share(std::optional<void*> stream) {
   const Layout part = window();
   dlpack::Managed* managed = dlpack::share(*base_cell(), part, stream, dlpack::Terms::shared);
+  if (part_ != Part::whole) narrow_to_part(managed->view, part_ == Part::imaginary);
   is_array_ = true;
   if (!is_writable()) managed->flags |= dlpack::kReadOnly;
   return managed;

@@ -65,6 +65,22 @@ TEXTS = {
     "base": lambda np, x: (x.base, x[1:][:, 1].base is x, x.T.base is x, x[[0]].flags.writeable),
     "shape setter": lambda np, x: setattr(x, "shape", (3, 2)),
     "part setters": lambda np, x: (z := x * 1j, setattr(z, "real", np.inf), setattr(z, "imag", 2)),
+    "parts": lambda np, x: (z := x * (1 + 2j), r := z.real, z.fill(3j), r, orders(r), r.base is z),
+    "writes to parts": lambda np, x: [
+        z := x * (1 + 2j),
+        operator.setitem(z.real, z.real > 0, np.inf),
+        operator.setitem(z.imag.T, 1, [7, 8]),
+        operator.setitem(z[1:].imag, (0, 2), 9),
+        operator.iadd(z.imag[0], z.imag[1]),
+    ],
+    "sharing a part": lambda np, x: numpy.from_dlpack(
+        (x * 2j + 1)[:, 1:].imag, device="cpu"
+    ).tolist(),
+    "taps that are not finite": lambda np, x: [
+        np.convolve(x.ravel(), [1, np.inf, 2, np.nan][:n], mode)
+        for n in (3, 4)
+        for mode in ("full", "same")
+    ],
     "read-only": lambda np, x: (x.setflags(write=False), x[0].__setitem__(0, 1)),
     "writeable again": lambda np, x: (x.setflags(write=False), x.setflags(write=True), x.fill(1)),
     "a 0-d index copies": lambda np, x: (x[np.array(1)], x[np.array(1), np.array(2)], x[1, ...]),

@@ -33,7 +33,10 @@ class Alias {
   ~Alias() = default;
 
   const Shape& shape() const;
-  DType dtype() const { return number_ ? number_->dtype : base().dtype(); }
+  DType dtype() const {
+    if (part_ != Part::whole) return base().dtype() == complex64 ? float32 : float64;
+    return number_ ? number_->dtype : base().dtype();
+  }
   Device device() const;
 
   bool is_writable() const { return refusal_ == nullptr; }
@@ -87,11 +90,16 @@ class Alias {
   /// Another alias of all the same elements.
   Alias twin();
 
+  /// A view of the real or the imaginary parts of its complex numbers.
+  enum class Part : std::uint8_t { whole, real, imaginary };
+  Alias part(Part which);
+
   /// Where its elements are among the row-major ones of its base.
   struct Placement {
     const void* base;  // The same for all aliases of one base.
     std::int64_t offset;
     Shape strides;
+    int itemsize;  // The base's.
   };
   Placement placement();
   /// A view of the base from this one's first element on, read-only if it may repeat elements.
@@ -148,6 +156,8 @@ class Alias {
   void leave_base();
   Tensor& writable_base(bool value_requires_grad);
   Tensor seen() const;
+  Tensor seen_whole() const;
+  Tensor with_other_part(std::span<const Index> indices, Operand value) const;
   Tensor positions() const;
 
   // The base is `number_` until it is needed as a tensor, and `own_` until a first view is taken,
@@ -159,6 +169,7 @@ class Alias {
   std::shared_ptr<const Layout> window_;
   std::weak_ptr<tape::Step> origin_;
   const char* refusal_ = nullptr;
+  Part part_ = Part::whole;  // Only a view has another.
   bool is_array_ = false;
   bool is_of_parameter_ = false;  // A parameter, or a view of one.
   bool is_detached_ = false;      // A view that was made while nothing was being recorded.

@@ -24,6 +24,7 @@ from ._arguments import (
     DeviceLike,
     DTypeLike,
     Result,
+    checked_copy,
     checked_dtype,
     checked_order,
     refuse,
@@ -70,7 +71,7 @@ class Array(Operators):
     ravel, repeat, squeeze, swapaxes = map(_method, ["ravel", "repeat", "squeeze", "swapaxes"])
 
     def __array_namespace__(self, *, api_version: str | None = None) -> ModuleType:
-        Tensor.__array_namespace__(self, api_version=api_version)
+        Tensor.__array_namespace__(self, api_version=api_version and str(api_version))
         return np
 
     # Gives a tensor that stands for this one the same guise. The transforms use this and the next.
@@ -95,9 +96,7 @@ class Array(Operators):
         try:
             Tensor.__setitem__(self, key, value)
         except TypeError:
-            if not hasattr(value, "dtype") or not np.iscomplexobj(value):
-                raise
-            # NumPy takes the real parts, with a warning.
+            # NumPy takes more: None as NaN, fractions, digits, and the real parts of arrays.
             Tensor.__setitem__(self, key, np.asarray(value, self.dtype, device=self.device))
 
     def __repr__(self) -> str:
@@ -129,32 +128,37 @@ class Array(Operators):
         """A view with the last two axes exchanged."""
         return np.matrix_transpose(self)
 
+    def _part(self, is_imaginary: bool) -> Result:
+        part = _arrays.part(self, is_imaginary)
+        return as_view(part, self) if isinstance(self, ndarray) else _arrays.result(part)
+
     @property
     def real(self) -> Result:
-        """The real parts. Those of complex numbers are read-only, but can be assigned whole."""
-        return self._wrap(_core.real(self)) if self.dtype.kind == "c" else self
+        """A view of the real parts."""
+        return self._part(False) if self.dtype.kind == "c" else self
 
     @real.setter
     def real(self, value: ArrayLike) -> None:
-        self[...] = _joined(value, self.imag, self) if self.dtype.kind == "c" else value
+        self.real[...] = value
 
     @property
     def imag(self) -> Result:
-        """The imaginary parts. They are read-only, but can be assigned whole."""
+        """A view of the imaginary parts. Those of real numbers are read-only zeros."""
         if self.dtype.kind == "c":
-            return self._wrap(_core.imag(self))
+            return self._part(True)
         return self._wrap(_core.broadcast_to(_core.zeros_like(self), self.shape))
 
     @imag.setter
     def imag(self, value: ArrayLike) -> None:
         if self.dtype.kind != "c":
             raise TypeError("imag: an array of real numbers has no imaginary part to set")
-        self[...] = _joined(self.real, value, self)
+        self.imag[...] = value
 
     @property
     def strides(self) -> tuple[int, ...]:
         """The bytes from one element to the next, along each axis."""
-        return tuple(stride * self.itemsize for stride in _arrays.placement(self)[2])
+        _, _, strides, unit = _arrays.placement(self)
+        return tuple(stride * unit for stride in strides)
 
     @property
     def flat(self) -> Any:
@@ -238,9 +242,7 @@ class Array(Operators):
             raise TypeError("reshape: it needs a shape")
         extents = given_shape(_spread(shape))
         if copy is not None:
-            if isinstance(copy, str):
-                raise ValueError(f"reshape: `copy` must be True, False or None, not {copy!r}")
-            copy = bool(copy)
+            copy = checked_copy("reshape", copy)
         if order != "C" and (order := checked_order(order, "C", "CFA")) != "C":
             x = np.asarray(self)
             if order == "F" or x.flags.fnc:
@@ -291,14 +293,6 @@ class Array(Operators):
         (file.write if hasattr(file, "write") else Path(file).write_bytes)(self.dumps())
 
 
-def _joined(real: ArrayLike, imag: ArrayLike, like: Array) -> ndarray:
-    """Complex numbers from their parts. `real + 1j * imag` would make NaN of infinities."""
-    part = numpy.finfo(like.dtype).dtype
-    parts = (np.asarray(x, part, device=like.device) for x in (real, imag))
-    result: ndarray = _arrays.array(_arrays.complex_of(*parts))
-    return result
-
-
 def _refuse_addresses(self: ndarray) -> NoReturn:
     raise AttributeError(
         "plait.numpy gives out no addresses; share the memory with numpy.from_dlpack, or copy it "
@@ -342,6 +336,11 @@ class ndarray(Array):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.asarray, (_core.asarray(self), None, "F" if self.flags.fnc else None)
+
+    def __bytes__(self) -> bytes:
+        return self.tobytes()
+
+    __array_interface__ = property(_dispatch.array_interface)
 
     def __delitem__(self, key: Any) -> NoReturn:
         raise ValueError("cannot delete array elements")
@@ -395,6 +394,12 @@ class ndarray(Array):
         result._base = self if self.base is None else self.base
         return result
 
+    def fill(self, value: ArrayLike) -> None:
+        """Sets all elements to one number."""
+        if np.ndim(value) > 0:
+            raise ValueError("fill: it takes one number; assign an array to x[...]")
+        self[...] = value
+
     def byteswap(self, inplace: bool = False) -> ndarray:
         """The elements with their bytes reversed."""
         part = self.itemsize // (2 if self.dtype.kind == "c" else 1)
@@ -431,7 +436,13 @@ class ndarray(Array):
         elements[: self.size] = self.ravel(order)[: elements.size]
         _arrays.become(self, elements.reshape(shape, order=order))
 
-    ctypes = data = getfield = setfield = property(_refuse_addresses)
+    @property
+    def data(self) -> memoryview:
+        """A read-only copy of the elements, for what takes a buffer."""
+        copied: memoryview = self.__array__().data
+        return copied.toreadonly()
+
+    ctypes = getfield = setfield = property(_refuse_addresses)
 
 
 class LazyScalar(Array):
@@ -451,8 +462,13 @@ class LazyScalar(Array):
     def __reduce__(self) -> tuple[Any, ...]:
         return operator.getitem, (np.asarray(self), ())
 
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        raise TypeError("a scalar does not support item assignment")
+    def __setitem__(self, key: Any, value: Any) -> None:
+        # Code written to the standard takes it for an array, and mends its own results by masks.
+        if not isinstance(key, Array) or key.dtype != bool:
+            raise TypeError("a scalar does not support item assignment")
+        changed = np.array(self)
+        changed[key] = value
+        _arrays.become(self, changed)
 
     def fill(self, value: Any) -> NoReturn:
         raise TypeError("a scalar cannot be filled")

@@ -39,22 +39,23 @@ def memory_of(x: Any) -> Any:
     return export(x, copy=False) if isinstance(x, Tensor) else x
 
 
-def _is_packed(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
-    """Whether the elements follow one another, with the first axis the fastest."""
-    run = 1
-    for extent, stride in zip(shape, strides, strict=True):
-        if extent != 1 and stride != run:
-            return 0 in shape
+def _is_packed(x: Tensor, direction: int) -> bool:
+    """Whether the elements follow one another, with the fastest axis first in that direction."""
+    _, _, strides, unit = _arrays.placement(x)
+    run = x.itemsize
+    for extent, stride in zip(x.shape[::direction], strides[::direction], strict=True):
+        if extent != 1 and stride * unit != run:
+            return x.size == 0
         run *= extent
     return True
 
 
 def is_row_major(x: Tensor) -> bool:
-    return not _arrays.is_view(x) or _is_packed(x.shape[::-1], _arrays.placement(x)[2][::-1])
+    return not _arrays.is_view(x) or _is_packed(x, -1)
 
 
 def is_column_major(x: Tensor) -> bool:
-    return _is_packed(x.shape, _arrays.placement(x)[2])
+    return _is_packed(x, 1)
 
 
 def fits_order(x: Tensor, order: str) -> bool:

@@ -24,7 +24,7 @@ _ORIGIN = numpy.zeros(1, numpy.uint8)
 
 def _footprint(x: Tensor) -> Any:
     """One of NumPy's arrays with a byte wherever `x` has an element of its base. Never read it."""
-    _, offset, strides = _arrays.placement(x)
+    _, offset, strides, _ = _arrays.placement(x)
     return as_strided(as_strided(_ORIGIN, (offset + 1,), (1,))[offset:], x.shape, strides)
 
 

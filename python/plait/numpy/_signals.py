@@ -36,8 +36,19 @@ def _slid(name: str, signal: ndarray, taps: ndarray, mode: Any) -> ndarray:
     if mode not in _MODES:
         raise ValueError(f"{name}: mode must be one of {_MODES}, not {mode!r}")
     padding = {"valid": 0, "same": len(taps) // 2, "full": len(taps) - 1}[mode]
+    if padding > 0 and taps.dtype.kind in "fc" and not np.isfinite(taps).all():
+        return _slid_apart(name, signal, taps, mode, padding)
     sums = _nn.conv1d(signal.reshape(1, 1, -1), taps.reshape(1, 1, -1), padding=padding)
     return asarray(_core.reshape(sums, -1)[: len(signal) if mode == "same" else None], copy=True)
+
+
+def _slid_apart(name: str, signal: ndarray, taps: ndarray, mode: str, padding: int) -> ndarray:
+    """Taps that are not finite go one by one, since they would make NaN of the padding."""
+    is_finite = np.isfinite(taps)
+    sums = _slid(name, signal, np.where(is_finite, taps, 0), mode)
+    for tap in np.flatnonzero(~is_finite).tolist():
+        sums += np.pad(signal * taps[tap], padding)[tap : tap + len(sums)]
+    return sums
 
 
 def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> ndarray:

@@ -38,9 +38,10 @@ def as_strided(
         steps = list(source.strides)
     else:
         steps = [source.itemsize * math.prod(extents[i + 1 :]) for i in range(len(extents))]
-    if any(step % source.itemsize and n > 1 for step, n in zip(steps, extents, strict=False)):
-        refuse("as_strided", "strides that split an element", f"use multiples of {source.itemsize}")
-    elements = [step // source.itemsize for step in steps]
+    unit = _arrays.placement(source)[3]
+    if any(step % unit and n > 1 for step, n in zip(steps, extents, strict=False)):
+        refuse("as_strided", "strides that split an element", f"use multiples of {unit}")
+    elements = [step // unit for step in steps]
     view = as_view(_arrays.strided(source, extents, elements), source)
     if not writeable:
         view.setflags(write=False)
