@@ -81,6 +81,7 @@ TEXTS = {
         for n in (3, 4)
         for mode in ("full", "same")
     ],
+    "methods": lambda np, x: (x.to_device(x.device) is x, x.conjugate(), (x * 1j).conj()),
     "read-only": lambda np, x: (x.setflags(write=False), x[0].__setitem__(0, 1)),
     "writeable again": lambda np, x: (x.setflags(write=False), x.setflags(write=True), x.fill(1)),
     "a 0-d index copies": lambda np, x: (x[np.array(1)], x[np.array(1), np.array(2)], x[1, ...]),
@@ -191,3 +192,10 @@ def test_a_custom_derivative_of_a_scalar_is_used():
     x = np.ones(2).requires_grad_()
     (plait.checkpoint(np.square, total(x))).backward()
     assert_alike(x.grad, numpy.array([28.0, 28.0]))
+
+
+def test_bytes_are_swapped_and_dumped(tmp_path):
+    x = drawn((2, 3), "i4")
+    assert_alike(np.asarray(x, device="cpu").byteswap(), x.byteswap())
+    np.asarray(x).dump(tmp_path / "x")
+    assert_alike(pickle.loads((tmp_path / "x").read_bytes()), x)

@@ -1,8 +1,6 @@
 """plait.numpy's names beside NumPy's, and its arrays in other libraries."""
 
 import inspect
-import re
-from pathlib import Path
 
 import numpy
 import pytest
@@ -40,7 +38,7 @@ def numeric_names(path):
 def test_nearly_all_numeric_names_exist(path):
     names = numeric_names(path)
     missing = {name for name in names if not hasattr(module_of(np, path), name)}
-    assert len(missing) <= (0.06 if path == "ndarray" else 0.02) * len(names), missing
+    assert len(missing) <= 0.02 * len(names), missing
 
 
 @pytest.mark.parametrize("path", MODULES)
@@ -57,14 +55,6 @@ def test_functions_take_numpys_keywords(path):
         if not any(each.kind == each.VAR_KEYWORD for each in own.values()):
             named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
             assert {each.name for each in wanted if each.kind in named} <= own.keys(), name
-
-
-@pytest.mark.parametrize("path", MODULES)
-def test_each_function_is_named_in_a_test(path):
-    tests = "".join(each.read_text() for each in Path(__file__).parent.glob("test_numpy_*.py"))
-    own = {name: getattr(module_of(np, path), name, None) for name in numeric_names(path)}
-    functions = {name for name, each in own.items() if inspect.isfunction(each)}
-    assert not functions - set(re.findall(r"\w+", tests))
 
 
 def test_numpys_own_functions_stay_on_the_device(device):

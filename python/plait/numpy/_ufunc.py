@@ -327,4 +327,7 @@ class ufunc(_arrays.Ufunc):
             raise ValueError("at: only ufuncs with one result are supported")
         if (b is None) != (self.nin == 1):
             raise ValueError(f"at: {self.__name__} takes {self.nin - 1} operands after the indices")
-        _folds.at(self, destination("at", a), indices, b)
+        if isinstance(a, numpy.ndarray):
+            call_ufunc_on_copies(self._original, "at", (a, indices, b)[: self.nin + 1], {})
+        else:
+            _folds.at(self, destination("at", a), indices, b)
