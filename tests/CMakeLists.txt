@@ -37,14 +37,17 @@ add_subdirectory(faults)
 add_subdirectory(manual)
 add_subdirectory(rocm)
 
-# The device suite again: with each operation a kernel of its own, with every kernel in machine code,
-# and without SIMD.
+# The device suite again: with each operation a kernel of its own, with small work planned as large work
+# is, with every kernel in machine code, and without SIMD.
 add_test(NAME unfused COMMAND plait_tests --gtest_filter=On/*-*/vulkan:*/webgpu:On/Large.* --gtest_brief=1)
 set_tests_properties(unfused PROPERTIES ENVIRONMENT "${own_cache};PLAIT_FUSION=0")
+add_test(NAME planned COMMAND plait_tests --gtest_filter=On/*/cpu:Cpu*-On/Large.* --gtest_brief=1)
+set_tests_properties(planned PROPERTIES ENVIRONMENT PLAIT_DIRECT=0)
 add_test(NAME assembled COMMAND plait_tests --gtest_filter=On/*/cpu:CpuProducts*-On/Large.* --gtest_brief=1)
-set_tests_properties(assembled PROPERTIES ENVIRONMENT PLAIT_JIT=always)
+set_tests_properties(assembled PROPERTIES ENVIRONMENT "PLAIT_JIT=always;PLAIT_DIRECT=0")
 add_test(NAME baseline_instructions
          COMMAND plait_tests --baseline --gtest_filter=On/*/cpu-On/Large.* --gtest_brief=1)
+set_tests_properties(baseline_instructions PROPERTIES ENVIRONMENT PLAIT_DIRECT=0)
 
 if(TARGET kmeans)
   add_test(NAME example COMMAND kmeans ${PROJECT_SOURCE_DIR}/examples/data/digits.csv)
@@ -69,6 +72,9 @@ if(TARGET _core)
   add_test(NAME python COMMAND Python::Interpreter -m pytest -q WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   # It is the longest, so it starts first.
   set_tests_properties(python PROPERTIES COST 1000 ENVIRONMENT "${own_cache};GALLIVM_PERF=nopt;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+  add_test(NAME python_planned COMMAND Python::Interpreter -m pytest -q -k "cpu and not small_work"
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(python_planned PROPERTIES ENVIRONMENT "PLAIT_DIRECT=0;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
 endif()
 
 add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/test.sh ${PROJECT_BINARY_DIR})

@@ -56,11 +56,18 @@ void read_single_positions(std::vector<Index>& indices, int rank) {
   }
 }
 
+/// Spares a loop over a GPU's elements a kernel and a wait for each.
+void fetch_neighbours(const Alias& self, std::span<const Index> indices) {
+  if (const auto fetch = self.fetch_of_neighbours(indices)) blocking(fetch, Watch::no);
+}
+
 Alias get_item(Alias& self, Key key) {
   await_writer();
   const int rank = self.shape().size();
   std::vector<Index> indices = indices_of(key.object, self.device());
   read_single_positions(indices, rank);
+  await_writer();
+  fetch_neighbours(self, indices);
   await_writer();
   if (!has_tensors(indices)) return self[indices];
   const detail::ReadInPlace in_place;
@@ -76,6 +83,8 @@ void set_item(Alias& self, Key key, TensorLike value) {
   const Alias* source = alias_in(value.object);
   if (source != nullptr && !has_tensors(indices) && source->is_part_of(self, indices)) return;
 
+  if (source == nullptr || source->held_number()) fetch_neighbours(self, indices);
+  await_writer();
   const Operand operand = is_weak_number(value.object)
                               ? Operand(scalar_of(value.object, !is_integer(self.dtype())))
                               : Operand(tensor_of(value.object, options));

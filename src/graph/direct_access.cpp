@@ -1,8 +1,8 @@
 #include "graph/direct_access.h"
 
-#include <cstring>
 #include <optional>
 
+#include "base/words.h"
 #include "graph/evaluator.h"
 #include "graph/fingerprint.h"
 #include "graph/record.h"
@@ -12,13 +12,14 @@ namespace {
 
 using kernel::Direct;
 using kernel::HostRows;
+using Access = HostMirrors::Access;
 
 /// A write looks at every view of its buffer. With more, the general way moves them out.
 constexpr int kMaxViews = 32;
 
-bool is_accessible(const Node& node) {
-  return node.graph->context().properties().is_host && !FingerprintScope::is_open();
-}
+bool is_on_host(const Node& node) { return node.graph->context().properties().is_host; }
+
+bool is_accessible(const Node& node) { return is_on_host(node) && !FingerprintScope::is_open(); }
 
 DirectEvaluator& direct_of(const Node& node) { return node.graph->evaluator().direct; }
 
@@ -26,23 +27,18 @@ std::byte* address_of(const Node& stored, std::int64_t offset) {
   return static_cast<std::byte*>(stored.storage->memory()) + offset * itemsize(stored.dtype);
 }
 
-/// Calls `move` with an unsigned integer of so many bytes, a copy of which is one instruction.
-template <class Move>
-auto with_word(int bytes, const Move& move) {
-  if (bytes == 8) return move(std::uint64_t{});
-  if (bytes == 4) return move(std::uint32_t{});
-  return bytes == 2 ? move(std::uint16_t{}) : move(std::uint8_t{});
+/// Null for one of a GPU's that the host has no copy of.
+std::byte* find_element(const Node& stored, std::int64_t offset, Access access) {
+  if (is_on_host(stored)) return address_of(stored, offset);
+  return stored.graph->evaluator().mirrors.find(stored, offset, access);
 }
 
-Bits load(const std::byte* from, int bytes) {
-  return with_word(bytes, [&](auto word) -> Bits {
-    std::memcpy(&word, from, sizeof word);
-    return word;
-  });
-}
-
-void store(std::byte* to, Bits bits, int bytes) {
-  with_word(bytes, [&](auto word) { std::memcpy(to, &bits, sizeof word); });
+/// In the buffer, of the element at a row-major position.
+std::int64_t offset_of(const Node& stored, std::int64_t position) {
+  const Layout& layout = stored.layout;
+  // This spares the divisions.
+  if (layout.rank() > 1 && is_row_major(layout)) return layout.offset + position;
+  return position_of(layout, position);
 }
 
 /// Whether a stored node is row-major in plait's own memory, with one handle and no pending reader
@@ -73,7 +69,7 @@ bool is_viewed(const Node& target, const Layout& region) {
 }
 
 void note_write(Node& target) {
-  target.storage->packed.reset();
+  if (is_on_host(target)) target.storage->packed.reset();
   mix_fingerprint(target, target.serial);
 }
 
@@ -116,25 +112,23 @@ std::optional<Picking> pick_from(const Layout& layout, Node& indices) {
 }  // namespace
 
 bool try_evaluate(const Ref& node) {
-  if (!node->graph->context().properties().is_host) return false;
+  if (!is_on_host(*node)) return false;
   const Lock lock(node);
   return direct_of(*node).try_store(*node);
 }
 
 bool try_read_element(const Ref& source, std::int64_t position, bool may_evaluate, Bits& bits) {
   Node& node = *source;
-  if (!is_accessible(node)) return false;
+  if (FingerprintScope::is_open()) return false;
   const Lock lock(source);
   if (node.kind == Kind::constant) {
     bits = node.value[0];
-    return true;
+    return node.checks == nullptr;
   }
   if (node.is_pending() && !(may_evaluate && direct_of(node).try_store(node))) return false;
-  const Layout& layout = node.layout;
-  const bool is_in_order = layout.rank() > 1 && is_row_major(layout);
-  bits =
-      load(address_of(node, is_in_order ? layout.offset + position : position_of(layout, position)),
-           itemsize(node.dtype));
+  const std::byte* const element = find_element(node, offset_of(node, position), Access::read);
+  if (element == nullptr) return false;
+  bits = load_word(element, itemsize(node.dtype));
   // Other code's bools may be any byte.
   if (node.dtype == bool_ && bits != 0) bits = 1;
   return true;
@@ -142,14 +136,33 @@ bool try_read_element(const Ref& source, std::int64_t position, bool may_evaluat
 
 bool try_write_element(const Ref& target, std::int64_t position, Bits bits) {
   Node& node = *target;
-  if (!is_accessible(node)) return false;
+  if (FingerprintScope::is_open()) return false;
   const Lock lock(target);
   if (!try_materialise(node) || !is_writable(node)) return false;
   const std::int64_t offset = node.layout.offset + position;
   if (node.storage->node_count > 1 && is_viewed(node, {.offset = offset})) return false;
-  store(address_of(node, offset), bits, itemsize(node.dtype));
+  std::byte* const element = find_element(node, offset, Access::write);
+  if (element == nullptr) return false;
+  store_word(element, bits, itemsize(node.dtype));
   note_write(node);
   return true;
+}
+
+bool try_write_constant(const Ref& target, std::int64_t position, const Ref& value) {
+  if (!value->shape().empty() || is_half(value->dtype) || is_complex(value->dtype)) return false;
+  const Lock lock(target);
+  return value->kind == Kind::constant && value->checks == nullptr &&
+         try_write_element(target, position, value->value[0]);
+}
+
+std::function<void()> fetch_of_neighbours(const Ref& source, std::int64_t position) {
+  if (is_on_host(*source) || FingerprintScope::is_open()) return {};
+  const Lock lock(source);
+  if (source->is_pending()) return {};
+  HostMirrors& mirrors = source->graph->evaluator().mirrors;
+  const std::int64_t offset = offset_of(*source, position);
+  if (!mirrors.should_fetch(*source, offset)) return {};
+  return [&mirrors, source, offset] { mirrors.fetch(source, offset); };
 }
 
 Ref element_constant(Graph& graph, DType dtype, Bits bits) {

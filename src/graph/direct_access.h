@@ -1,10 +1,11 @@
-// Reads and writes of a few elements in the host's memory, done on the spot. Each either does all
-// that it is asked, or changes no value and leaves the work to the general way. None waits for long
-// work, or runs within a FingerprintScope, where it must not show which way was taken. These take
-// the lock themselves.
+// Reads and writes of a few elements in the host's memory, done on the spot. Single elements may
+// also be a GPU's (graph/host_mirrors.h). Each call either does all that it is asked, or changes no
+// value and leaves the work to the general way. None waits for long work, or runs within a
+// FingerprintScope, where it must not show which way was taken. These take the lock themselves.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "graph/graph.h"
 
@@ -19,6 +20,12 @@ using Bits = std::uint64_t;
 /// The element at a row-major position. A pending value is tried only if it `may_evaluate`.
 bool try_read_element(const Ref& source, std::int64_t position, bool may_evaluate, Bits& bits);
 bool try_write_element(const Ref& target, std::int64_t position, Bits bits);
+/// The same, if `value` is a constant with no axes. It has the target's dtype.
+bool try_write_constant(const Ref& target, std::int64_t position, const Ref& value);
+
+/// To be asked when one of those has failed. If it is time to fetch the element's neighbours from a
+/// GPU, this gives the work that does so, which waits for the device.
+std::function<void()> fetch_of_neighbours(const Ref& source, std::int64_t position);
 
 /// A constant with no axes, whose fingerprint follows from its value.
 Ref element_constant(Graph& graph, DType dtype, Bits bits);

@@ -7,6 +7,8 @@
 
 #include "base/arithmetic.h"
 #include "base/dtypes.h"
+#include "base/environment.h"
+#include "base/fail.h"
 #include "kernel/fault_points.h"
 #include "plait/settings.h"
 #include "planner/costs.h"
@@ -24,7 +26,14 @@ constexpr std::int64_t kMaxIntermediates = 16'384;
 /// In additions. More work than this is worth sharing between threads.
 constexpr std::int64_t kMaxWork = 300'000;
 
-std::atomic<bool> is_enabled = true;
+std::atomic<bool>& enabled_setting() {
+  static std::atomic<bool> setting = [] {
+    const std::string value = environment("PLAIT_DIRECT").value_or("1");
+    if (value != "0" && value != "1") fail<ValueError>("PLAIT_DIRECT: '{}' is not 0 or 1", value);
+    return value == "1";
+  }();
+  return setting;
+}
 
 /// Gives a pending node the strides that it will have once it is stored. Until then they are
 /// unused.
@@ -44,6 +53,7 @@ Layout layout_of_part(Layout layout, int part) {
   return layout;
 }
 
+/// A view has its whole input stored, which must not be much more than was asked for.
 bool has_direct_loop(const Node& node) {
   switch (node.kind) {
     case Kind::view: {
@@ -89,8 +99,8 @@ bool is_in_the_way(const Node& node, const Storage& storage, const Layout& regio
 
 }  // namespace
 
-bool direct_enabled() { return is_enabled.load(std::memory_order_relaxed); }
-void set_direct_enabled(bool enabled) { is_enabled = enabled; }
+bool direct_enabled() { return enabled_setting().load(std::memory_order_relaxed); }
+void set_direct_enabled(bool enabled) { enabled_setting() = enabled; }
 
 DirectEvaluator::DirectEvaluator(Graph& graph)
     : graph_(graph), loops_(dynamic_cast<Direct*>(&graph.context().backend())) {

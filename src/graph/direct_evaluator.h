@@ -12,7 +12,7 @@
 
 namespace plait::graph {
 
-/// For tests of the planner and its kernels, which small tensors would otherwise never reach.
+/// PLAIT_DIRECT=0 turns it off, so that small tensors reach the planner and its kernels too.
 bool direct_enabled();
 void set_direct_enabled(bool enabled);
 

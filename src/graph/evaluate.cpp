@@ -16,7 +16,8 @@ constexpr std::size_t kMaxRoots = 192;
 
 bool plan_and_run(std::span<Node* const> roots, const Destination* destination,
                   Node* next = nullptr) {
-  auto& [capture, plans, runner, replayer, direct] = roots.front()->graph->evaluator();
+  auto& [capture, plans, runner, replayer, direct, mirrors] = roots.front()->graph->evaluator();
+  mirrors.flush();
   capture.describe(roots, destination, next);
   const auto [plan, is_new] = plans.find(capture.request);
   if (is_new) {
@@ -78,7 +79,9 @@ void evaluate(std::span<Node* const> nodes) {
 
 void evaluate(Node& node) {
   Node* root = &node;
-  if (!node.graph->evaluator().direct.try_store(node)) evaluate_pending({&root, 1});
+  Evaluator& evaluator = node.graph->evaluator();
+  evaluator.mirrors.flush();
+  if (!evaluator.direct.try_store(node)) evaluate_pending({&root, 1});
 }
 
 bool evaluate_into(Node& node, Storage& storage, const Layout& layout) {

@@ -1,7 +1,10 @@
 #include "graph/transfer.h"
 
 #include "base/arithmetic.h"
+#include "base/dtypes.h"
+#include "base/words.h"
 #include "graph/check.h"
+#include "graph/direct_access.h"
 #include "graph/evaluate.h"
 #include "graph/record.h"
 
@@ -21,6 +24,17 @@ bool try_brief_copy(Node& node, std::span<std::byte> to) {
   if (!is_row_major(node.layout)) return false;
   node.graph->context().download(to, node.storage->memory(),
                                  node.layout.offset * itemsize(node.dtype));
+  return true;
+}
+
+/// Of one of a GPU's elements, from a copy of its page.
+bool try_mirrored_copy(const Ref& node, std::span<std::byte> to) {
+  if (is_host(*node->graph) || node->size != 1 || is_half(node->dtype) || is_complex(node->dtype))
+    return false;
+  if (const auto fetch = fetch_of_neighbours(node, 0)) fetch();
+  Bits bits = 0;
+  if (!try_read_element(node, 0, false, bits)) return false;
+  store_word(to.data(), bits, itemsize(node->dtype));
   return true;
 }
 
@@ -73,7 +87,7 @@ Ref upload(Graph& graph, DType dtype, const Shape& shape, std::span<const std::b
 }
 
 void download(const Ref& node, std::span<std::byte> to) {
-  if (try_brief_copy(*node, to)) return;
+  if (try_brief_copy(*node, to) || try_mirrored_copy(node, to)) return;
   const Lease lease(node);
   node->graph->context().download(to, lease.memory(), lease.byte_offset());
 }

@@ -45,8 +45,16 @@ Device host() {
   return device;
 }
 
+Device device_of(Number number) { return number.gpu ? *number.gpu : host(); }
+
+std::optional<Device> gpu_of(const graph::Node& node) {
+  const runtime::Context& context = node.graph->context();
+  return context.properties().is_host ? std::nullopt : std::optional(context.device());
+}
+
 Tensor tensor_of(Number number) {
-  return wrap(graph::element_constant(graph::Graph::of(host()), number.dtype, number.bits));
+  graph::Graph& graph = graph::Graph::of(device_of(number));
+  return wrap(graph::element_constant(graph, number.dtype, number.bits));
 }
 
 bool is_small(const Shape& shape, const Tensor& base) {
@@ -59,6 +67,14 @@ void narrow_to_part(dlpack::View& view, bool is_imaginary) {
   view.element = {kFloat, static_cast<std::uint8_t>(view.element.bits / 2), 1};
   if (is_imaginary) view.data = static_cast<std::byte*>(view.data) + view.element.bits / 8;
   for (int axis = 0; axis < view.rank; ++axis) view.strides[axis] *= 2;
+}
+
+bool is_position(const Index& index) { return index.kind() == Index::Kind::integer; }
+
+Shape positions_in(std::span<const Index> integers) {
+  Shape positions;
+  for (const Index& index : integers) positions.push_back(index.position());
+  return positions;
 }
 
 const Immortal<Shape> no_axes;
@@ -123,8 +139,15 @@ Alias Alias::sharing(Loan loan, bool is_writable) {
 bool Alias::is_base_shared() const { return graph::is_shared(node_of(*base_)); }
 
 void Alias::make_tensor() const {
-  own_ = tensor_of(*number_);
-  number_.reset();
+  if (number_ && !own_.has_value()) own_ = tensor_of(*number_);
+}
+
+inline Tensor& Alias::mutable_base() {
+  if (number_) {
+    make_tensor();
+    number_.reset();
+  }
+  return base_ == nullptr ? own_ : *base_;
 }
 
 const Shape& Alias::shape() const {
@@ -132,7 +155,7 @@ const Shape& Alias::shape() const {
   return number_ ? *no_axes : node_of(base_ == nullptr ? own_ : *base_)->shape();
 }
 
-Device Alias::device() const { return number_ ? host() : base().device(); }
+Device Alias::device() const { return number_ ? device_of(*number_) : base().device(); }
 
 Layout Alias::window() const { return window_ == nullptr ? row_major(shape()) : *window_; }
 
@@ -273,9 +296,12 @@ std::optional<Alias> Alias::reshaped(const Shape& shape) {
 }
 
 Alias Alias::operator[](std::span<const Index> indices) {
-  const auto is_integer = [](const Index& index) { return index.kind() == Index::Kind::integer; };
   const bool is_element =
-      std::ssize(indices) == shape().size() && std::ranges::all_of(indices, is_integer);
+      std::ssize(indices) == shape().size() && std::ranges::all_of(indices, is_position);
+  if (is_element && !indices.empty() && !is_shared()) {
+    if (const std::optional<Number> element = try_read(positions_in(indices)))
+      return Alias(*element);
+  }
   if (is_element || !is_plain(indices)) {
     const ReadInPlace in_place;
     return Alias(compacted(subscript(value(), indices)));
@@ -306,7 +332,7 @@ inline std::optional<Number> Alias::try_read(std::int64_t position, bool may_eva
     return std::nullopt;
   graph::Bits bits = 0;
   if (!graph::try_read_element(node, position, may_evaluate, bits)) return std::nullopt;
-  return Number{bits, node->dtype};
+  return Number{bits, node->dtype, false, gpu_of(*node)};
 }
 
 std::optional<Number> Alias::try_read(std::span<const std::int64_t> positions) const {
@@ -322,14 +348,15 @@ std::optional<Number> Alias::try_number(bool may_evaluate) const {
 bool Alias::try_write(std::span<const std::int64_t> positions, Number value) {
   const std::int64_t position = position_of(positions);
   if (position < 0 || !is_writable() || base().requires_grad()) return false;
-  const graph::Ref& node = node_of(base());
+  const graph::Ref& node = node_of(mutable_base());
+  if (!value.is_weak && value.gpu != gpu_of(*node)) return false;
   const std::optional<Number> element = stored_as(node->dtype, value);
   return element && graph::try_write_element(node, position, element->bits);
 }
 
 bool Alias::try_write(std::span<const Index> indices, Operand value) {
   if (!is_writable() || base().requires_grad() || part_ != Part::whole) return false;
-  return plait::try_write(base_ == nullptr ? own_ : *base_, window_.get(), indices, value);
+  return plait::try_write(mutable_base(), window_.get(), indices, value);
 }
 
 bool Alias::try_update(Tensor (*function)(Operand, Operand), Operand other) {
@@ -337,7 +364,7 @@ bool Alias::try_update(Tensor (*function)(Operand, Operand), Operand other) {
     return false;
   if (part_ != Part::whole || (!other.is_scalar() && other.tensor().requires_grad())) return false;
   Tensor result = assignable("update", function(value(), std::move(other)), shape(), dtype());
-  Tensor& target = base_ == nullptr ? own_ : *base_;
+  Tensor& target = mutable_base();
   if (window_ != nullptr) return graph::try_write(node_of(target), *window_, node_of(result));
   target = std::move(result);
   return true;
@@ -348,9 +375,16 @@ Tensor Alias::try_take(const Tensor& indices) const {
                                                             : plait::try_take(value(), indices);
 }
 
+std::function<void()> Alias::fetch_of_neighbours(std::span<const Index> indices) const {
+  if (number_ || !Number::holds(base().dtype()) || (base().requires_grad() && tape::mode().records))
+    return {};
+  if (!std::ranges::all_of(indices, is_position)) return {};
+  const std::int64_t position = position_of(positions_in(indices));
+  return position < 0 ? nullptr : graph::fetch_of_neighbours(node_of(base()), position);
+}
+
 const std::shared_ptr<Tensor>& Alias::base_cell() {
-  if (number_) make_tensor();
-  if (base_ == nullptr) base_ = std::make_shared<Tensor>(std::exchange(own_, {}));
+  if (base_ == nullptr) base_ = std::make_shared<Tensor>(std::exchange(mutable_base(), {}));
   return base_;
 }
 
@@ -404,7 +438,7 @@ Tensor& Alias::writable_base(bool value_requires_grad) {
         "write: this view was made under no_grad(), so a write through it cannot be recorded; "
         "write under no_grad() too, or take the view again");
   }
-  return base_ == nullptr ? own_ : *base_;
+  return mutable_base();
 }
 
 void Alias::write(std::span<const Index> indices, Operand value) {

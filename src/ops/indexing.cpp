@@ -250,8 +250,8 @@ bool try_write(Tensor& target, const Layout* view, std::span<const Index> indice
   graph::Ref& node = TensorAccess::node(target);
   graph::Graph& graph = *node->graph;
   const bool has_tensor = !is_plain(indices);
-  if (!graph.context().properties().is_host || target.requires_grad() || target.size() == 0 ||
-      graph::is_shared(node) || (has_tensor && indices.size() > 1))
+  if (target.requires_grad() || target.size() == 0 || graph::is_shared(node) ||
+      (has_tensor && indices.size() > 1))
     return false;
   if (!value.is_scalar() &&
       (value.tensor().requires_grad() || node_of(value.tensor())->graph != &graph))
@@ -260,9 +260,12 @@ bool try_write(Tensor& target, const Layout* view, std::span<const Index> indice
   std::optional<Layout> whole;
   const Layout& within = view != nullptr ? *view : whole.emplace(row_major(target.shape()));
   const Layout place = has_tensor ? within : subscripted("at", within, indices);
+  const bool is_on_gpu = !graph.context().properties().is_host;
+  if (is_on_gpu && (has_tensor || place.rank() > 0)) return false;
   if (value.is_scalar() || value.tensor().dtype() != target.dtype())
     value = as_tensor("at", std::move(value), target.dtype(), graph);
   const graph::Ref& source = node_of(value.tensor());
+  if (is_on_gpu) return graph::try_write_constant(node, place.offset, source);
   if (has_tensor) return graph::try_put(node, place, node_of(indices[0].tensor()), source);
   if (element_count(place.shape) == 0) return broadcasts_to(source->shape(), place.shape);
   // A whole tensor takes the value as it is, pending or not.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "backend/cpu/simd/functors.h"
@@ -195,10 +196,43 @@ Result maths(Number x) {
   });
 }
 
-/// Two weak numbers go to the default device, which may be no CPU.
-template <BinaryOnNumbers function>
-Result unless_weak(Number a, Number b) {
-  return a.is_weak && b.is_weak ? std::nullopt : function(a, b);
+/// Whether no driver would flush it to zero in either dtype, and it is no NaN, whose bits vary.
+bool is_moderate(Number x) {
+  if (!is_floating(x.dtype)) return true;
+  const double size = std::abs(x.scalar().real());
+  return size == 0 || (size > 0x1p-100 && size < 0x1p100);
+}
+
+/// For a function whose results IEEE 754 or two's complement fix, on operands of a GPU. Which
+/// dtypes mixed ones meet in depends on the device.
+Result as_on_gpu(Result result, Number a, Number b) {
+  if (a.is_weak) std::swap(a, b);
+  const bool is_unmixed =
+      b.is_weak ? kind_of(b.dtype) <= kind_of(a.dtype) : a.dtype == b.dtype && a.gpu == b.gpu;
+  if (!result || !is_unmixed || !is_moderate(a) || !is_moderate(b) || !is_moderate(*result))
+    return std::nullopt;
+  result->gpu = a.gpu;
+  return result;
+}
+
+/// On which devices a function gives the bits that it does here. With `integers`, a GPU's floats
+/// may differ.
+enum class Bits : std::uint8_t { cpu, integers, everywhere };
+
+template <BinaryOnNumbers function, Bits bits = Bits::everywhere>
+Result binary(Number a, Number b) {
+  // Two weak numbers go to the default device, which may be no CPU.
+  if (a.is_weak && b.is_weak) return std::nullopt;
+  if (!a.gpu && !b.gpu) return function(a, b);
+  const bool has_floats = is_floating(a.dtype) || is_floating(b.dtype);
+  if (bits == Bits::cpu || (bits == Bits::integers && has_floats)) return std::nullopt;
+  return as_on_gpu(function(a, b), a, b);
+}
+
+template <UnaryOnNumber function, Bits bits = Bits::everywhere>
+Result unary(Number x) {
+  if (!x.gpu) return function(x);
+  return bits == Bits::cpu ? std::nullopt : as_on_gpu(function(x), x, x);
 }
 
 template <class Function>
@@ -208,14 +242,14 @@ struct Row {
 };
 
 template <Op op>
-constexpr Row<UnaryOnNumber> kMaths{info(op).name, maths<op>};
+constexpr Row<UnaryOnNumber> kMaths{info(op).name, unary<maths<op>, Bits::cpu>};
 
 template <Op op>
-constexpr Row<UnaryOnNumber> kRounding{info(op).name, rounded<op>};
+constexpr Row<UnaryOnNumber> kRounding{info(op).name, unary<rounded<op>, Bits::cpu>};
 
 // clang-format off
 constexpr auto kUnary = std::to_array<Row<UnaryOnNumber>>({
-    {"negative", negative}, {"abs", absolute}, {"bitwise_invert", invert},
+    {"negative", unary<negative>}, {"abs", unary<absolute>}, {"bitwise_invert", unary<invert>},
     kRounding<Op::floor>, kRounding<Op::ceil>, kRounding<Op::trunc>, kRounding<Op::round>,
     kMaths<Op::sqrt>, kMaths<Op::exp>, kMaths<Op::expm1>, kMaths<Op::erf>,
     kMaths<Op::log>, kMaths<Op::log1p>, kMaths<Op::log2>, kMaths<Op::log10>,
@@ -227,26 +261,26 @@ constexpr auto kUnary = std::to_array<Row<UnaryOnNumber>>({
 // clang-format on
 
 constexpr auto kBinary = std::to_array<Row<BinaryOnNumbers>>({
-    {"add", unless_weak<arithmetic<Op::add>>},
-    {"subtract", unless_weak<arithmetic<Op::subtract>>},
-    {"multiply", unless_weak<arithmetic<Op::multiply>>},
-    {"minimum", unless_weak<arithmetic<Op::minimum>>},
-    {"maximum", unless_weak<arithmetic<Op::maximum>>},
-    {"divide", unless_weak<true_divide>},
-    {"floor_divide", unless_weak<floor_divide>},
-    {"remainder", unless_weak<remainder>},
-    {"pow", unless_weak<power>},
-    {"bitwise_and", unless_weak<on_bits<Op::bitwise_and>>},
-    {"bitwise_or", unless_weak<on_bits<Op::bitwise_or>>},
-    {"bitwise_xor", unless_weak<on_bits<Op::bitwise_xor>>},
-    {"bitwise_left_shift", unless_weak<on_bits<Op::shift_left>>},
-    {"bitwise_right_shift", unless_weak<on_bits<Op::shift_right>>},
-    {"equal", unless_weak<compare<Op::equal>>},
-    {"not_equal", unless_weak<compare<Op::not_equal>>},
-    {"less", unless_weak<compare<Op::less>>},
-    {"less_equal", unless_weak<compare<Op::less_equal>>},
-    {"greater", unless_weak<compare<Op::less, true>>},
-    {"greater_equal", unless_weak<compare<Op::less_equal, true>>},
+    {"add", binary<arithmetic<Op::add>>},
+    {"subtract", binary<arithmetic<Op::subtract>>},
+    {"multiply", binary<arithmetic<Op::multiply>>},
+    {"minimum", binary<arithmetic<Op::minimum>, Bits::integers>},
+    {"maximum", binary<arithmetic<Op::maximum>, Bits::integers>},
+    {"divide", binary<true_divide, Bits::cpu>},
+    {"floor_divide", binary<floor_divide, Bits::integers>},
+    {"remainder", binary<remainder, Bits::integers>},
+    {"pow", binary<power, Bits::cpu>},
+    {"bitwise_and", binary<on_bits<Op::bitwise_and>>},
+    {"bitwise_or", binary<on_bits<Op::bitwise_or>>},
+    {"bitwise_xor", binary<on_bits<Op::bitwise_xor>>},
+    {"bitwise_left_shift", binary<on_bits<Op::shift_left>>},
+    {"bitwise_right_shift", binary<on_bits<Op::shift_right>>},
+    {"equal", binary<compare<Op::equal>>},
+    {"not_equal", binary<compare<Op::not_equal>>},
+    {"less", binary<compare<Op::less>>},
+    {"less_equal", binary<compare<Op::less_equal>>},
+    {"greater", binary<compare<Op::less, true>>},
+    {"greater_equal", binary<compare<Op::less_equal, true>>},
 });
 
 template <class Function, std::size_t size>
@@ -264,6 +298,7 @@ Scalar Number::scalar() const {
 
 std::optional<Number> stored_as(DType dtype, Number value) {
   if (value.dtype == dtype) return Number{value.bits, dtype};
+  if (value.gpu) return std::nullopt;
   const bool is_truncated = is_floating(value.dtype) && is_integer(dtype);
   if (is_truncated && !holds_truncated(dtype, value.scalar().real())) return std::nullopt;
   return converted(value, dtype);

@@ -278,3 +278,19 @@ def test_other_types_get_their_turn():
     assert ([1, 2] * x[1]).tolist() == [2, 4]
     with pytest.raises(TypeError):
         pow(x[0], 2, 5)
+
+
+def test_a_checkpoint_takes_arithmetic_on_an_element_that_has_been_looked_at():
+    outside = plait.asarray([5.0])[0]
+    w = plait.asarray([1.0, 1.0], requires_grad=True)
+    y = plait.checkpoint(lambda v: (v * v * (outside * outside)).sum(), w)
+    assert outside.is_leaf
+    y.backward()
+    assert w.grad.tolist() == [50, 50]
+
+
+def test_an_element_that_is_written_to_has_the_new_value():
+    x = plait.asarray([5.0])[0]
+    assert x.is_leaf
+    x[...] = 7
+    assert (x.item(), (x + 1).item()) == (7, 8)

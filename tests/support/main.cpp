@@ -4,8 +4,6 @@
 
 #include <string_view>
 
-#include "graph/direct_evaluator.h"
-
 #if PLAIT_WITH_VULKAN
 #include "support/vulkan_devices.h"
 #endif
@@ -18,7 +16,6 @@ int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   const std::string_view mode = argc > 1 ? argv[1] : "";
   if (mode == "--baseline") hwy::DisableTargets(~HWY_STATIC_TARGET);
-  if (mode == "--planned") plait::graph::set_direct_enabled(false);
   try {
 #if PLAIT_WITH_VULKAN
     if (mode == "--least-vulkan")

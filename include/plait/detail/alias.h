@@ -22,7 +22,7 @@ namespace plait::detail {
 class Alias {
  public:
   explicit Alias(Tensor value) : own_(std::move(value)) {}
-  /// A scalar on the CPU. It becomes a tensor only for what needs one.
+  /// A scalar. It becomes a tensor only for what needs one.
   explicit Alias(Number value) : number_(value) {}
   /// The tensor in a cell that others share.
   explicit Alias(std::shared_ptr<Tensor> cell) : base_(std::move(cell)), is_array_(true) {}
@@ -122,8 +122,9 @@ class Alias {
   /// Takes the result of a compound assignment, with the checks of `Tensor::operator+=`.
   void update(std::string_view name, Tensor result);
 
-  // These take a moment at most. Each is for small work on the CPU that records no gradient, and
-  // otherwise gives nothing or false, and changes no value.
+  // These take a moment at most. Each is for small work on the CPU, or on an element of a GPU's
+  // that has been fetched, that records no gradient. Otherwise it gives nothing or false, and
+  // changes no value.
 
   /// The number that it was made from, if it still holds that.
   const std::optional<Number>& held_number() const { return number_; }
@@ -137,6 +138,11 @@ class Alias {
   bool try_update(Tensor (*function)(Operand, Operand), Operand other);
   Tensor try_take(const Tensor& indices) const;
 
+  /// For a subscript of one of a GPU's elements that could not be read or written on the spot. If
+  /// it is time to fetch its neighbours, this gives the work that does so, which waits for the
+  /// device.
+  std::function<void()> fetch_of_neighbours(std::span<const Index> indices) const;
+
   /// Whether it is the very view that a subscript with no tensor in it gives of `whole`.
   bool is_part_of(const Alias& whole, std::span<const Index> indices) const;
 
@@ -148,6 +154,7 @@ class Alias {
   Alias() = default;
   const std::shared_ptr<Tensor>& base_cell();
   void make_tensor() const;
+  Tensor& mutable_base();
   bool is_base_shared() const;
   Layout window() const;
   Alias with_window(Layout&& window);
@@ -160,9 +167,9 @@ class Alias {
   Tensor with_other_part(std::span<const Index> indices, Operand value) const;
   Tensor positions() const;
 
-  // The base is `number_` until it is needed as a tensor, and `own_` until a first view is taken,
-  // which spares most tensors an allocation. Just one of the three has a value.
-  mutable std::optional<Number> number_;
+  // The base is `number_` until it is written to, and `own_` until a first view is taken, which
+  // spares most tensors an allocation. Beside a number, `own_` is made when it is first needed.
+  std::optional<Number> number_;
   mutable Tensor own_;
   std::shared_ptr<Tensor> base_;
   // Row-major positions in the base. Null for the base itself.

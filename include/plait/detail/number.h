@@ -1,5 +1,5 @@
 // Not part of the API: single elements that the Python package holds and computes with in place of
-// tensors on the CPU.
+// tensors.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,7 @@
 #include <optional>
 #include <string_view>
 
+#include "plait/device.h"
 #include "plait/scalar.h"
 
 namespace plait::detail {
@@ -36,13 +37,14 @@ struct Number {
 
   std::uint64_t bits;  // The bytes of the value, and then zeros.
   DType dtype;
-  bool is_weak = false;  // Whether it stands for a Scalar.
+  bool is_weak = false;         // Whether it stands for a Scalar.
+  std::optional<Device> gpu{};  // That of the tensor that it stands for, unless it is the CPU.
 };
 
 // Each of these gives what the same operation on tensors with no axes does, to the bit. Where that
-// would throw, or follows a rule for rare cases, they give nothing.
+// would throw, or follows a rule for rare cases, or a GPU might round otherwise, they give nothing.
 
-/// The element that writing `value` to a tensor of `dtype` leaves there.
+/// The element that writing `value` to a tensor of `dtype` on its device leaves there.
 std::optional<Number> stored_as(DType dtype, Number value);
 
 using UnaryOnNumber = std::optional<Number> (*)(Number);

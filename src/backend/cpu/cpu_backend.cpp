@@ -1,7 +1,7 @@
 #include "backend/cpu/cpu_backend.h"
 
 #include "backend/cpu/attention/attention.h"
-#include "backend/cpu/direct_loops.h"
+#include "backend/cpu/direct/loops.h"
 #include "backend/cpu/fourier.h"
 #include "backend/cpu/host.h"
 #include "backend/cpu/interpreter.h"
