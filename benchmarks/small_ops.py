@@ -123,7 +123,9 @@ def nanoseconds(statement: str, size: int, budget: float) -> list[float]:
         timers.append(timeit.Timer(statement, setup, globals={"names": names}))
     rounds = 5
     counts = [max(round(budget / rounds / (timer.timeit(20) / 20)), 1) for timer in timers]
-    samples = [[t.timeit(n) / n for t, n in zip(timers, counts, strict=True)] for _ in range(rounds)]
+    samples = [
+        [t.timeit(n) / n for t, n in zip(timers, counts, strict=True)] for _ in range(rounds)
+    ]
     return [1e9 * min(own) for own in zip(*samples, strict=True)]
 
 

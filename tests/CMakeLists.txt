@@ -72,8 +72,9 @@ if(TARGET _core)
   add_test(NAME python COMMAND Python::Interpreter -m pytest -q WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   # It is the longest, so it starts first.
   set_tests_properties(python PROPERTIES COST 1000 ENVIRONMENT "${own_cache};GALLIVM_PERF=nopt;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
-  add_test(NAME python_planned COMMAND Python::Interpreter -m pytest -q -k "cpu and not small_work"
-           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  add_test(NAME python_planned WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests/python
+           COMMAND Python::Interpreter -m pytest -q -k cpu test_attention.py test_functions.py
+                   test_fused_products.py test_gradient_programs.py test_programs.py test_unused_values.py)
   set_tests_properties(python_planned PROPERTIES ENVIRONMENT "PLAIT_DIRECT=0;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
 endif()
 

@@ -43,7 +43,7 @@ nb::object instance_of(PyTypeObject* type, Alias&& value) {
 
 nb::object scalar_result(Alias&& value) {
   static const Device host = "cpu";
-  if (value.held_number()) return numpy_scalar(*value.held_number());
+  if (const auto& held = value.held_number(); held && held->gpu == 0) return numpy_scalar(*held);
   if (value.requires_grad() || value.device() != host)
     return instance_of(lazy_scalar_type, std::move(value));
   if (const std::optional<Number> number = value.try_number(true)) return numpy_scalar(*number);

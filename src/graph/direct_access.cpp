@@ -3,29 +3,13 @@
 #include <optional>
 
 #include "base/words.h"
-#include "graph/evaluator.h"
-#include "graph/fingerprint.h"
+#include "graph/direct_storage.h"
 #include "graph/record.h"
 
 namespace plait::graph {
 namespace {
 
-using kernel::Direct;
-using kernel::HostRows;
 using Access = HostMirrors::Access;
-
-/// A write looks at every view of its buffer. With more, the general way moves them out.
-constexpr int kMaxViews = 32;
-
-bool is_on_host(const Node& node) { return node.graph->context().properties().is_host; }
-
-bool is_accessible(const Node& node) { return is_on_host(node) && !FingerprintScope::is_open(); }
-
-DirectEvaluator& direct_of(const Node& node) { return node.graph->evaluator().direct; }
-
-std::byte* address_of(const Node& stored, std::int64_t offset) {
-  return static_cast<std::byte*>(stored.storage->memory()) + offset * itemsize(stored.dtype);
-}
 
 /// Null for one of a GPU's that the host has no copy of.
 std::byte* find_element(const Node& stored, std::int64_t offset, Access access) {
@@ -41,20 +25,6 @@ std::int64_t offset_of(const Node& stored, std::int64_t position) {
   return position_of(layout, position);
 }
 
-/// Whether a stored node is row-major in plait's own memory, with one handle and no pending reader
-/// other than `ending_uses` of them.
-bool is_writable(const Node& target, int ending_uses = 0) {
-  if (target.handles > 1 || target.uses > ending_uses) return false;
-  const Storage& storage = *target.storage;
-  return !storage.buffer.is_borrowed() && storage.sharers == 0 && storage.node_count <= kMaxViews &&
-         is_row_major(target.layout);
-}
-
-/// Whether it is stored, if need be by this call. A constant that others hold stays one for them.
-bool try_materialise(Node& target) {
-  return !target.is_pending() || (target.handles == 1 && direct_of(target).try_store(target));
-}
-
 /// Whether another node that `is_needed` looks into `region` of the target's buffer.
 template <class IsNeeded>
 bool is_viewed(const Node& target, const Layout& region, const IsNeeded& is_needed) {
@@ -68,53 +38,18 @@ bool is_viewed(const Node& target, const Layout& region) {
   return is_viewed(target, region, [](const Node& /*view*/) { return true; });
 }
 
-void note_write(Node& target) {
-  if (is_on_host(target)) target.storage->packed.reset();
-  mix_fingerprint(target, target.serial);
-}
-
-/// The axes that some indices pick from, as one, and those after them as a row.
-struct Picking {
-  Direct::Positions positions;
-  std::int64_t stride;  // From one row to the next.
-  std::int64_t row_length;
-  Shape shape;  // Of what is picked.
-};
-
-std::optional<Picking> pick_from(const Layout& layout, Node& indices) {
-  DirectEvaluator& direct = direct_of(indices);
-  const bool is_mask = indices.dtype == bool_;
-  const int picked = is_mask ? indices.shape().size() : 1;
-  if (picked == 0 || picked > layout.rank() || (picked > 1 && !is_row_major(layout)) ||
-      (is_mask ? indices.shape() != sub_shape(layout.shape, 0, picked)
-               : !is_integer(indices.dtype)))
-    return std::nullopt;
-  std::int64_t row_length = 1;
-  for (int axis = layout.rank() - 1; axis >= picked; --axis) {
-    if (layout.shape[axis] > 1 && layout.strides[axis] != row_length) return std::nullopt;
-    row_length *= layout.shape[axis];
-  }
-  if (row_length == 0 || row_length > Direct::kMaxElements || indices.size == 0 ||
-      direct.loops() == nullptr || !DirectEvaluator::takes(indices) || !direct.try_store(indices))
-    return std::nullopt;
-  const auto positions = direct.loops()->resolve(direct.array_of(indices), layout.shape[0]);
-  if (!positions || std::ssize(*positions) * row_length > Direct::kMaxElements) return std::nullopt;
-
-  std::optional<Picking> picking(std::in_place, *positions,
-                                 picked > 1 ? row_length : layout.strides[0], row_length,
-                                 is_mask ? Shape{std::ssize(*positions)} : indices.shape());
-  for (int axis = picked; axis < layout.rank(); ++axis)
-    picking->shape.push_back(layout.shape[axis]);
-  if (picking->shape.size() > max_rank) picking.reset();
-  return picking;
-}
-
 }  // namespace
 
 bool try_evaluate(const Ref& node) {
   if (!is_on_host(*node)) return false;
   const Lock lock(node);
   return direct_of(*node).try_store(*node);
+}
+
+bool can_evaluate_briefly(const Ref& node) {
+  if (!is_on_host(*node)) return false;
+  const Lock lock(node);
+  return !node->is_pending() || direct_of(*node).admits(*node);
 }
 
 bool try_read_element(const Ref& source, std::int64_t position, bool may_evaluate, Bits& bits) {
@@ -214,49 +149,6 @@ bool try_write(const Ref& target, const Layout& place, const Ref& value) {
   const Layout& region = shifted ? *shifted : place;
   if (is_viewed(*target, region, is_needed)) return false;
   direct.write(*value, *target->storage, region);
-  note_write(*target);
-  return true;
-}
-
-Ref try_take(const Ref& source, const Ref& indices) {
-  if (!is_accessible(*source) || indices->graph != source->graph) return {};
-  const Lock lock(source);
-  DirectEvaluator& direct = direct_of(*source);
-  if (source->size == 0 || source->kind == Kind::constant || !direct.try_store(*source)) return {};
-  const std::optional<Picking> picking = pick_from(source->layout, *indices);
-  if (!picking) return {};
-  const std::int64_t size = itemsize(source->dtype);
-  const std::int64_t row_bytes = picking->row_length * size;
-  const std::int64_t bytes = row_bytes * std::ssize(picking->positions);
-  const HostRows from{address_of(*source, source->layout.offset), picking->stride * size};
-  runtime::Buffer buffer = source->graph->context().allocate(bytes);
-  direct.count_launch(bytes);
-  direct.loops()->take({static_cast<std::byte*>(buffer.memory()), row_bytes}, from,
-                       picking->positions, row_bytes);
-  return stored(*source->graph, source->dtype, std::move(buffer), row_major(picking->shape));
-}
-
-bool try_put(const Ref& target, const Layout& place, const Ref& indices, const Ref& values) {
-  if (!is_accessible(*target) || indices->graph != target->graph || is_half(target->dtype))
-    return false;
-  const Lock lock(target);
-  DirectEvaluator& direct = direct_of(*target);
-  if (!try_materialise(*target) || (values->kind != Kind::constant && !direct.try_store(*values)))
-    return false;
-  const std::optional<Picking> picking = pick_from(place, *indices);
-  if (!picking || !is_writable(*target) || target->storage->node_count > 1) return false;
-  const bool is_one = values->size == 1 && values->shape().size() <= picking->shape.size();
-  if (is_one ? picking->row_length > 1
-             : values->is_pending() || values->shape() != picking->shape ||
-                   !is_row_major(values->layout))
-    return false;
-  const std::int64_t size = itemsize(target->dtype);
-  const std::int64_t row_bytes = picking->row_length * size;
-  const HostRows to{address_of(*target, target->layout.offset + place.offset),
-                    picking->stride * size};
-  direct.count_launch(row_bytes * std::ssize(picking->positions));
-  direct.loops()->put(to, {direct.array_of(*values).first(), is_one ? 0 : row_bytes},
-                      picking->positions, row_bytes);
   note_write(*target);
   return true;
 }

@@ -14,6 +14,9 @@ namespace plait::graph {
 /// Whether the node is on the host and has been stored, perhaps by this call.
 bool try_evaluate(const Ref& node);
 
+/// Whether that would succeed. It computes nothing, so the node may yet fuse with its reader.
+bool can_evaluate_briefly(const Ref& node);
+
 /// A real number that is no 16-bit float, as the bytes of its dtype.
 using Bits = std::uint64_t;
 
@@ -39,11 +42,5 @@ Ref try_copy(const Ref& source);
 /// `value` has the target's dtype, and broadcasts to `place`, which is as above and has no element
 /// twice. The caller has no further need of it.
 bool try_write(const Ref& target, const Layout& place, const Ref& value);
-
-/// `source[indices]`, for integers or for a mask of the leading axes. Otherwise null, as it is for
-/// an index out of range.
-Ref try_take(const Ref& source, const Ref& indices);
-/// The same as a write, within `place`. `values` has the target's dtype.
-bool try_put(const Ref& target, const Layout& place, const Ref& indices, const Ref& values);
 
 }  // namespace plait::graph

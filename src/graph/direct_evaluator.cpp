@@ -26,6 +26,9 @@ constexpr std::int64_t kMaxIntermediates = 16'384;
 /// In additions. More work than this is worth sharing between threads.
 constexpr std::int64_t kMaxWork = 300'000;
 
+/// A map in place goes by way of a copy, which beyond this costs more than another buffer.
+constexpr std::int64_t kMaxDonatedBytes = 2 * kKiB;
+
 std::atomic<bool>& enabled_setting() {
   static std::atomic<bool> setting = [] {
     const std::string value = environment("PLAIT_DIRECT").value_or("1");
@@ -76,7 +79,7 @@ bool is_piece(const Node& node, std::uint64_t walk) {
 
 /// The buffer of an input that dies with this map, if the result can take its place.
 Storage* donated_storage(const Node& node) {
-  if (node.kind != Kind::map) return nullptr;
+  if (node.kind != Kind::map || node.bytes() > kMaxDonatedBytes) return nullptr;
   for (const Edge& edge : node.inputs()) {
     const Node& input = *edge.source;
     if (input.kind != Kind::stored || input.is_held() || input.uses > 1) continue;

@@ -68,13 +68,14 @@ class Direct {
   virtual void reduce(Op op, std::byte* out, const HostArray& input, AxisSet axes) = 0;
   virtual void multiply(const SmallProduct& product) = 0;
 
-  /// The positions among `extent` that some integers name, or that a mask of that size sets. They
-  /// are valid until the next call of this. There are none if an index is out of range.
-  using Positions = std::span<const std::int64_t>;
-  virtual std::optional<Positions> resolve(const HostArray& indices, std::int64_t extent) = 0;
-  /// `to[i] = from[positions[i]]`, and `to[positions[i]] = from[i]`, for rows of `bytes`.
-  virtual void take(HostRows to, HostRows from, Positions positions, std::int64_t bytes) = 0;
-  virtual void put(HostRows to, HostRows from, Positions positions, std::int64_t bytes) = 0;
+  /// Finds the positions among `extent` that some integers name, or that a mask sets, and gives
+  /// their count. There is none if an index is out of range. A row-major mask may pass the limits,
+  /// and is then shared between threads.
+  virtual std::optional<std::int64_t> resolve(const HostArray& indices, std::int64_t extent) = 0;
+  /// Straight after that: `to[i] = from[positions[i]]`, and `to[positions[i]] = from[i]`, for rows
+  /// of `bytes`.
+  virtual void take(HostRows to, HostRows from, std::int64_t bytes) = 0;
+  virtual void put(HostRows to, HostRows from, std::int64_t bytes) = 0;
 
  protected:
   ~Direct() = default;

@@ -3,6 +3,7 @@
 #include "plait/detail/alias.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 #include <vector>
 
@@ -45,11 +46,14 @@ Device host() {
   return device;
 }
 
-Device device_of(Number number) { return number.gpu ? *number.gpu : host(); }
-
-std::optional<Device> gpu_of(const graph::Node& node) {
+/// See Number::gpu.
+std::uint16_t gpu_of(const graph::Node& node) {
   const runtime::Context& context = node.graph->context();
-  return context.properties().is_host ? std::nullopt : std::optional(context.device());
+  return context.properties().is_host ? 0 : std::bit_cast<std::uint16_t>(context.device());
+}
+
+Device device_of(Number number) {
+  return number.gpu == 0 ? host() : std::bit_cast<Device>(number.gpu);
 }
 
 Tensor tensor_of(Number number) {
@@ -491,6 +495,8 @@ Tensor complex_of(Tensor real, Tensor imag) {
 
 bool try_evaluate(const Tensor& x) { return graph::try_evaluate(node_of(x)); }
 
-bool is_small_and_ready(const Tensor& x) { return is_small(x.shape(), x) && try_evaluate(x); }
+bool is_small_and_ready(const Tensor& x) {
+  return is_small(x.shape(), x) && graph::can_evaluate_briefly(node_of(x));
+}
 
 }  // namespace plait::detail

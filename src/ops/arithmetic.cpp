@@ -79,10 +79,11 @@ Truncated divide_truncating(std::string_view name, Pair operands) {
 }
 
 /// Of integers, with one division.
-Tensor floor_of_quotient(const Tensor& a, const Tensor& b) {
+Tensor floor_of_quotient(const Tensor& a, const Tensor& b, bool is_by_positive) {
   Tensor quotient = primitive::map("floor_divide", Op::divide, a, b);
   if (is_unsigned_integer(a.dtype())) return quotient;
-  const Tensor overshoots = ((a ^ b) < 0) & (quotient * b != a) & (b != 0);
+  const Tensor overshoots =
+      is_by_positive ? quotient * b > a : ((a ^ b) < 0) & (quotient * b != a) & (b != 0);
   return std::move(quotient) - astype(overshoots, a.dtype());
 }
 
@@ -176,10 +177,11 @@ Tensor floor_divide(Operand a, Operand b) {
   const DType dtype = not_bool(promote(a, b));
   if (rounds_integers(dtype, a, b))
     return via_float64("floor_divide", floor_divide, std::move(a), std::move(b));
+  const bool is_by_positive = b.is_scalar() && b.scalar().real() > 0;
   Pair operands = ordered_operands("floor_divide", std::move(a), std::move(b), dtype);
   tape::Entry entry(operands.a, operands.b);
   if (entry) entry.set(tape::Constant{});
-  if (is_integer(dtype)) return floor_of_quotient(operands.a, operands.b);
+  if (is_integer(dtype)) return floor_of_quotient(operands.a, operands.b, is_by_positive);
   const auto [x, y, rest, overshoots] = divide_truncating("floor_divide", std::move(operands));
   const Tensor quotient = primitive::map("floor_divide", Op::divide, x, y);
   // x / y may round up to a whole number that the true quotient falls short of, as 1 / 0.1 does.

@@ -6,10 +6,12 @@
 
 #include "base/dtypes.h"
 #include "base/fail.h"
+#include "ops/subscript.h"
 #include "ops/widening.h"
 #include "plait/autograd.h"
 #include "plait/creation.h"
 #include "plait/cumulative.h"
+#include "plait/dtype_info.h"
 #include "plait/elementwise.h"
 #include "plait/indexing.h"
 #include "plait/manipulation.h"
@@ -57,16 +59,50 @@ std::pair<T, T> range_of(const Tensor& x) {
 /// Where the outer bins end. Unbounded ones are for edges that may have been rounded inwards.
 enum class Ends : std::uint8_t { closed, half_open, unbounded };
 
-Tensor counted(Tensor x, const Tensor& edges, const Tensor& weights, Ends ends) {
+/// Of edges that are evenly spaced.
+struct Spacing {
+  double low;
+  double bins_per_unit;
+};
+
+/// Nothing unless rounding can put a value no further than one bin from its own.
+std::optional<Spacing> spacing_of(double low, double high, std::int64_t bins, DType dtype) {
+  constexpr double kLeastUlps = 64;
+  const auto limits = finfo(dtype);
+  const double width = (high - low) / static_cast<double>(bins);
+  const double reach = std::max(std::abs(low), std::abs(high));
+  if (width < kLeastUlps * std::max(limits.eps * reach, limits.smallest_normal) ||
+      reach > limits.max / kLeastUlps || bins >= std::numeric_limits<std::int32_t>::max())
+    return std::nullopt;
+  return Spacing{low, 1 / width};
+}
+
+/// `searchsorted(edges, values, Side::right)`, but that a NaN comes before the first edge.
+Tensor edges_up_to(const Tensor& values, const Tensor& edges, Spacing spacing) {
+  const Tensor estimate = (astype(values, edges.dtype()) - spacing.low) * spacing.bins_per_unit;
+  const Tensor bin = clip(astype(estimate, int32), 0, edges.size() - 2);
+  const auto is_reached = [&](const Slice& part) {
+    const Tensor edge = gathered_along(edges[part], 0, astype(bin, index_dtype(values)));
+    return astype(values >= edge, int32);
+  };
+  return astype(bin + is_reached(Slice(0, -1)) + is_reached(Slice(1, {})), index_dtype(values));
+}
+
+Tensor counted(Tensor x, const Tensor& edges, Tensor weights, Ends ends,
+               std::optional<Spacing> spacing = {}) {
   check_weights("histogram", weights, x);
   const std::int64_t bins = edges.size() - 1;
   const Tensor values = flat(detach(std::move(x)));
+  // A GPU sorts the keys of a sum in any case.
+  if (spacing && !weights.has_value() && node_of(values)->graph->context().properties().is_host)
+    weights = ones(values.shape(), {index_dtype(values), values.device()});
   if (weights.has_value()) {
     // What is out of range goes to a bin before the others, or to one after.
-    Tensor keys = searchsorted(edges, values, Side::right);
+    Tensor keys =
+        spacing ? edges_up_to(values, edges, *spacing) : searchsorted(edges, values, Side::right);
     if (ends == Ends::closed) keys = where(values == edges[-1], bins, std::move(keys));
     if (ends == Ends::unbounded) keys = clip(std::move(keys), 1, bins);
-    return weighed(std::move(keys), weights, bins + 2)[Slice(1, -1)];
+    return weighed(std::move(keys), std::move(weights), bins + 2)[Slice(1, -1)];
   }
   const Tensor sorted = sort(values);
   if (ends == Ends::unbounded) {
@@ -152,8 +188,9 @@ Histogram histogram(Tensor x, std::int64_t bins, const HistogramOptions& options
   const bool holds_all = !options.range && !is_floating(x.dtype());
   if (!is_wide_integer(x.dtype()) || dtype == float64) {
     const Ends ends = holds_all ? Ends::unbounded : Ends::closed;
-    return finished(counted(std::move(x), edges, options.weights, ends), edges, diff(edges),
-                    options);
+    const std::optional<Spacing> spacing = spacing_of(low, high, bins, dtype);
+    return finished(counted(std::move(x), edges, options.weights, ends, spacing), edges,
+                    diff(edges), options);
   }
   // No float of this device tells the integers apart, so it gets the first integer of each bin.
   const Tensor exact = linspace(low, high, bins + 1, {float64, "cpu"});

@@ -91,7 +91,8 @@ Tensor read(std::string_view name, Tensor x, std::span<const Index> indices) {
                            [&](const Layout& from) { return subscripted(name, from, indices); });
   }
   if (indices.size() == 1) {
-    if (Tensor picked = try_take(x, indices[0].tensor()); picked.has_value()) return picked;
+    if (Tensor picked = try_take(x, indices[0].tensor(), graph::Duration::any); picked.has_value())
+      return picked;
   }
   const Subscript subscript(name, x.shape(), indices);
   const int after = subscript.sliced.size() - subscript.position;
@@ -164,6 +165,10 @@ bool is_number_under_mask(const Shape& shape, std::span<const Index> indices,
          (value.is_scalar() || value.tensor().size() == 1);
 }
 
+graph::Duration duration_unless(bool fuses) {
+  return fuses ? graph::Duration::brief : graph::Duration::any;
+}
+
 Tensor under_mask(Tensor x, const Tensor& mask, Operand number) {
   const Shape shape = joined(mask.shape(), Shape::filled(x.ndim() - mask.ndim(), 1));
   Tensor value = fitted(x, std::move(number), {});
@@ -171,8 +176,9 @@ Tensor under_mask(Tensor x, const Tensor& mask, Operand number) {
 }
 
 void write(Tensor& target, std::span<const Index> indices, Operand value) {
-  if (try_write(target, nullptr, indices, value)) return;
-  if (is_number_under_mask(target.shape(), indices, value)) {
+  const bool fuses = is_number_under_mask(target.shape(), indices, value);
+  if (try_write(target, nullptr, indices, value, duration_unless(fuses))) return;
+  if (fuses) {
     tape::assign(target, under_mask(target, indices[0].tensor(), std::move(value)));
     return;
   }
@@ -230,8 +236,9 @@ Tensor gathered_along(Tensor x, int axis, Tensor picks) {
 
 void write_to_view(Tensor& target, const Layout& view, std::span<const Index> indices,
                    Operand value) {
-  if (try_write(target, &view, indices, value)) return;
-  if (is_number_under_mask(view.shape, indices, value)) {
+  const bool fuses = is_number_under_mask(view.shape, indices, value);
+  if (try_write(target, &view, indices, value, duration_unless(fuses))) return;
+  if (fuses) {
     Tensor values =
         under_mask(primitive::view_at(target, view), indices[0].tensor(), std::move(value));
     write_to_view(target, view, {}, std::move(values));
@@ -246,7 +253,8 @@ void write_to_view(Tensor& target, const Layout& view, std::span<const Index> in
   scatter("at", target, view, subscript, fitted(target, std::move(value), subscript.shape()));
 }
 
-bool try_write(Tensor& target, const Layout* view, std::span<const Index> indices, Operand& value) {
+bool try_write(Tensor& target, const Layout* view, std::span<const Index> indices, Operand& value,
+               graph::Duration duration) {
   graph::Ref& node = TensorAccess::node(target);
   graph::Graph& graph = *node->graph;
   const bool has_tensor = !is_plain(indices);
@@ -266,7 +274,8 @@ bool try_write(Tensor& target, const Layout* view, std::span<const Index> indice
     value = as_tensor("at", std::move(value), target.dtype(), graph);
   const graph::Ref& source = node_of(value.tensor());
   if (is_on_gpu) return graph::try_write_constant(node, place.offset, source);
-  if (has_tensor) return graph::try_put(node, place, node_of(indices[0].tensor()), source);
+  if (has_tensor)
+    return graph::try_put(node, place, node_of(indices[0].tensor()), source, duration);
   if (element_count(place.shape) == 0) return broadcasts_to(source->shape(), place.shape);
   // A whole tensor takes the value as it is, pending or not.
   if (view == nullptr && place == within && source->shape() == place.shape) {
@@ -276,9 +285,9 @@ bool try_write(Tensor& target, const Layout* view, std::span<const Index> indice
   return broadcasts_to(source->shape(), place.shape) && graph::try_write(node, place, source);
 }
 
-Tensor try_take(const Tensor& x, const Tensor& indices) {
+Tensor try_take(const Tensor& x, const Tensor& indices, graph::Duration duration) {
   if (x.requires_grad()) return {};
-  return wrap(graph::try_take(node_of(x), node_of(indices)));
+  return wrap(graph::try_take(node_of(x), node_of(indices), duration));
 }
 
 Tensor subscript(Tensor x, std::span<const Index> indices) {

@@ -27,7 +27,7 @@ Number number_of(DType dtype, T value) {
   return {Number::of(value).bits, dtype};
 }
 
-Result converted(Number x, DType dtype) {
+[[gnu::noinline]] Result converted(Number x, DType dtype) {
   const Scalar value = x.scalar();
   if (!Number::holds(dtype) || (x.is_weak && !fits(value, dtype))) return std::nullopt;
   if (dtype == bool_) return Number::of(convert<bool>(value));
@@ -42,28 +42,43 @@ DType promoted(Number a, Number b) {
   return kind_of(b.dtype) <= kind_of(a.dtype) ? a.dtype : result_type(a.dtype, b.scalar());
 }
 
+/// Whether `x` has a value in `T`, the lane type of `dtype`. Python's own integers, and those of
+/// the same dtype, need no call.
+template <class T>
+bool read_as(Number x, DType dtype, T& value) {
+  if (x.dtype == dtype) {
+    value = x.as<T>();
+    return true;
+  }
+  if constexpr (std::integral<T>) {
+    if (x.is_weak && x.dtype == int64 && dtype != bool_) {
+      value = static_cast<T>(x.bits);
+      return std::in_range<T>(x.as<std::int64_t>());
+    }
+  }
+  const Result cast = converted(x, dtype);
+  if (cast) value = cast->as<T>();
+  return cast.has_value();
+}
+
 /// Calls `compute` with the operands' values in `dtype`, and gives its result in that or in bool.
 template <class Compute>
 Result in_dtype(DType dtype, Number a, Number b, const Compute& compute,
                 bool is_predicate = false) {
-  for (Number* x : {&a, &b}) {
-    if (x->dtype == dtype) continue;
-    const Result cast = converted(*x, dtype);
-    if (!cast) return std::nullopt;
-    x->bits = cast->bits;
-  }
   return with_lane_type(dtype, [&]<class T>() -> Result {
     if constexpr (std::invocable<Compute, T, T>) {
-      return number_of(is_predicate ? bool_ : dtype, compute(a.as<T>(), b.as<T>()));
-    } else {
-      return std::nullopt;
+      T x{};
+      T y{};
+      if (read_as(a, dtype, x) && read_as(b, dtype, y))
+        return number_of(is_predicate ? bool_ : dtype, compute(x, y));
     }
+    return std::nullopt;
   });
 }
 
 /// Through a vector loop, each of whose lanes gets the same operands.
 template <std::floating_point T>
-T through_loop(Op op, T a, T b) {
+[[gnu::noinline]] T through_loop(Op op, T a, T b) {
   std::array<std::array<T, cpu::kBlock>, 3> blocks;
   blocks[0].fill(a);
   blocks[1].fill(b);
@@ -219,19 +234,24 @@ Result as_on_gpu(Result result, Number a, Number b) {
 /// may differ.
 enum class Bits : std::uint8_t { cpu, integers, everywhere };
 
-template <BinaryOnNumbers function, Bits bits = Bits::everywhere>
-Result binary(Number a, Number b) {
-  // Two weak numbers go to the default device, which may be no CPU.
-  if (a.is_weak && b.is_weak) return std::nullopt;
-  if (!a.gpu && !b.gpu) return function(a, b);
+[[gnu::noinline]] Result on_gpu(BinaryOnNumbers function, Bits bits, Number a, Number b) {
   const bool has_floats = is_floating(a.dtype) || is_floating(b.dtype);
   if (bits == Bits::cpu || (bits == Bits::integers && has_floats)) return std::nullopt;
   return as_on_gpu(function(a, b), a, b);
 }
 
+template <BinaryOnNumbers function, Bits bits = Bits::everywhere>
+[[gnu::flatten]] Result binary(Number a, Number b) {
+  // Two weak numbers go to the default device, which may be no CPU.
+  if (a.is_weak && b.is_weak) return std::nullopt;
+  if ((a.gpu | b.gpu) != 0) [[unlikely]]
+    return on_gpu(function, bits, a, b);
+  return function(a, b);
+}
+
 template <UnaryOnNumber function, Bits bits = Bits::everywhere>
 Result unary(Number x) {
-  if (!x.gpu) return function(x);
+  if (x.gpu == 0) return function(x);
   return bits == Bits::cpu ? std::nullopt : as_on_gpu(function(x), x, x);
 }
 
@@ -298,7 +318,7 @@ Scalar Number::scalar() const {
 
 std::optional<Number> stored_as(DType dtype, Number value) {
   if (value.dtype == dtype) return Number{value.bits, dtype};
-  if (value.gpu) return std::nullopt;
+  if (value.gpu != 0) return std::nullopt;
   const bool is_truncated = is_floating(value.dtype) && is_integer(dtype);
   if (is_truncated && !holds_truncated(dtype, value.scalar().real())) return std::nullopt;
   return converted(value, dtype);

@@ -126,6 +126,10 @@ Tensor dot(Tensor a, Tensor b) {
                      a.shape(-1), b.shape(axis));
   }
   check_same_device("dot", *node_of(a), *node_of(b));
+  if (a.ndim() == 1 && b.ndim() == 1) {
+    constexpr std::array kSummed{ContractionAxis{0, 0}};
+    return contracted("dot", std::move(a), std::move(b), {kSummed, 0});
+  }
   return tensordot(std::move(a), moveaxis(std::move(b), axis, 0), 1);
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/layout.h"
+#include "graph/direct_picking.h"
 #include "plait/indexing.h"
 
 namespace plait {
@@ -55,10 +56,12 @@ void write_to_view(Tensor& target, const Layout& view, std::span<const Index> in
 
 /// The same on the spot (graph/direct_access.h), or for the whole target if `view` is null. If it
 /// returns false it has at most cast `value`.
-bool try_write(Tensor& target, const Layout* view, std::span<const Index> indices, Operand& value);
+bool try_write(Tensor& target, const Layout* view, std::span<const Index> indices, Operand& value,
+               graph::Duration duration = graph::Duration::brief);
 
 /// `x[indices]` on the spot, or a tensor with no value.
-Tensor try_take(const Tensor& x, const Tensor& indices);
+Tensor try_take(const Tensor& x, const Tensor& indices,
+                graph::Duration duration = graph::Duration::brief);
 
 /// `take_along_axis` for indices that are known to be in range. They may lack leading axes.
 Tensor gathered_along(Tensor x, int axis, Tensor picks);

@@ -33,7 +33,8 @@ def kernels_and_bytes(work):
     return result, plait.stats().kernels_launched, plait.stats().bytes_written
 
 
-SIZES = [(70, 40, 88), (37, 45, 53)]
+# The CPU multiplies smaller ones at once, with no formula.
+SIZES = [(70, 40, 88), (37, 45, 83)]
 MORE_SIZES = [
     *[(512, 256, 768), (1300, 1032, 1416), (200, 8, 328), (257, 515, 129), (4000, 32, 32)],
     *[(64, 9000, 72), (8, 2048, 1000), (1000, 520, 24), (2, 4096, 1024), (130, 132, 134)],

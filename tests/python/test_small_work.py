@@ -294,3 +294,23 @@ def test_an_element_that_is_written_to_has_the_new_value():
     assert x.is_leaf
     x[...] = 7
     assert (x.item(), (x + 1).item()) == (7, 8)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "complex128"])
+@pytest.mark.parametrize("shape", [(63,), (1000,), (300_001,), (700, 200), (70_000, 3)])
+@pytest.mark.parametrize("share", [0, 0.01, 0.5, 1])
+def test_masks_of_any_size_read_and_write_as_numpys(share, shape, dtype):
+    random = np.random.default_rng(0)
+    a = random.integers(0, 50, shape).astype(dtype)
+    for chosen in (random.random(shape) < share, random.random(shape[0]) < share):
+        x, mask = plait.asarray(a), plait.asarray(chosen)
+        before = x + 0
+        assert_same(x[mask], a[chosen])
+        assert_same(x[::-1][mask], a[::-1][chosen])
+        b = a.copy()
+        for each, key in [(x, mask), (b, chosen)]:
+            each[key] = each[key][::-1] + 1
+            each[key] = each[key] * 2
+            each[::-1][key] = each[key] - 3
+        assert_same(x, b)
+        assert_same(before, a)

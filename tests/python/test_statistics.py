@@ -168,3 +168,14 @@ def test_a_nan_reduction_is_one_kernel():
 def test_bad_arguments_are_named(error, words, expression):
     with pytest.raises(error, match=words):
         eval(expression, {"xp": plait} | {k: plait.asarray(v) for k, v in DATA.items()})
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("ends", [(0, 1), (-3.3, 0.7), (1000, 1000.5), (1e6, 1e6 + 9)])
+def test_values_at_and_beside_even_edges_fall_in_their_own_bins(ends, dtype):
+    edges = np.asarray(plait.histogram(plait.zeros(1, dtype=dtype), 97, ends)[1])
+    beside = [np.nextafter(edges, way) for way in (-np.inf, np.inf)]
+    a = np.concat([edges, *beside, np.array([np.nan, np.inf, -np.inf, -1e30], dtype)])
+    expected = np.histogram(a[~np.isnan(a)], edges)[0].tolist()
+    assert plait.histogram(a, 97, ends)[0].tolist() == expected
+    assert plait.histogram(a, 97, ends, weights=np.ones_like(a))[0].tolist() == expected

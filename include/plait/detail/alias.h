@@ -200,7 +200,7 @@ Tensor complex_of(Tensor real, Tensor imag);
 
 /// Whether `x` is on the CPU and has been computed, if need be by this call, in a moment.
 bool try_evaluate(const Tensor& x);
-/// The same, and that it is small, so that one operation on it takes a moment too.
+/// Whether that would succeed, and `x` is small, so that one operation on it takes a moment too.
 bool is_small_and_ready(const Tensor& x);
 
 }  // namespace plait::detail

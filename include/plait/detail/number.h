@@ -7,7 +7,6 @@
 #include <optional>
 #include <string_view>
 
-#include "plait/device.h"
 #include "plait/scalar.h"
 
 namespace plait::detail {
@@ -38,7 +37,9 @@ struct Number {
   std::uint64_t bits;  // The bytes of the value, and then zeros.
   DType dtype;
   bool is_weak = false;         // Whether it stands for a Scalar.
-  std::optional<Device> gpu{};  // That of the tensor that it stands for, unless it is the CPU.
+  /// Zero on the CPU, and otherwise a code for the device of the tensor that it stands for. An
+  /// optional Device would be passed through memory, which takes longer than the arithmetic.
+  std::uint16_t gpu = 0;
 };
 
 // Each of these gives what the same operation on tensors with no axes does, to the bit. Where that

@@ -9,6 +9,7 @@
 
 #include "backend/cpu/buckets.h"
 #include "backend/cpu/narrow_sort.h"
+#include "backend/cpu/short_sort.h"
 #include "backend/cpu/sort_keys.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/arithmetic.h"
@@ -188,6 +189,7 @@ void sort_as(const kernel::Sort& sort, kernel::Workspace workspace) {
 }  // namespace
 
 void sort(const kernel::Sort& kernel, kernel::Workspace workspace) {
+  if (try_short_sort(kernel)) return;
   switch (kernel.dtype) {
     case int32: sort_as<std::int32_t>(kernel, workspace); break;
     case int64: sort_as<std::int64_t>(kernel, workspace); break;

@@ -22,9 +22,9 @@ class DirectLoops : public kernel::Direct {
   void reduce(kernel::Op op, std::byte* out, const HostArray& input, AxisSet axes) final;
   void multiply(const kernel::SmallProduct& product) final;
 
-  std::optional<Positions> resolve(const HostArray& indices, std::int64_t extent) final;
-  void take(HostRows to, HostRows from, Positions positions, std::int64_t bytes) final;
-  void put(HostRows to, HostRows from, Positions positions, std::int64_t bytes) final;
+  std::optional<std::int64_t> resolve(const HostArray& indices, std::int64_t extent) final;
+  void take(HostRows to, HostRows from, std::int64_t bytes) final;
+  void put(HostRows to, HostRows from, std::int64_t bytes) final;
 
  protected:
   ~DirectLoops() = default;
@@ -38,7 +38,27 @@ class DirectLoops : public kernel::Direct {
   /// One for the result and each input of a map, and one for positions.
   static constexpr int kStages = 5;
 
+  /// In equal shares, for threads.
+  struct Mask {
+    /// More would even out the threads' work, and take longer to hand out.
+    static constexpr std::int64_t kMaxShares = 256;
+
+    std::span<const std::byte> part(std::int64_t share) const;
+
+    std::span<const std::byte> bools;
+    std::int64_t shares = 0;
+    std::int64_t share_size = 0;
+    std::array<std::int64_t, kMaxShares + 1> starts{};  // How many are set before each share.
+  };
+
   std::byte* stage(int index) { return (*stages_)[index].bytes.data(); }
+  std::int64_t count_mask(std::span<const std::byte> bools);
+  template <bool picks_target>
+  void move_rows(HostRows picked, HostRows in_turn, std::int64_t bytes) const;
+
+  // What was last resolved: the positions, unless the mask has bools.
+  std::span<const std::int64_t> positions_;
+  Mask mask_;
 
   // Pages that are never used are never touched.
   std::unique_ptr<std::array<Stage, kStages>> stages_ =

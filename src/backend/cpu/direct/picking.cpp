@@ -1,79 +1,157 @@
 // Reads and writes through indices and masks.
+#include <algorithm>
 #include <bit>
 #include <cstring>
+#include <numeric>
 #include <type_traits>
 
 #include "backend/cpu/direct/loops.h"
 #include "backend/cpu/direct/strides.h"
+#include "backend/cpu/thread_pool.h"
 #include "base/words.h"
 
 namespace plait::cpu {
 namespace {
 
-using kernel::Direct;
 using kernel::HostRows;
 using kernel::Op;
 
-template <bool picks_target>
-void move_rows(HostRows to, HostRows from, Direct::Positions positions, std::int64_t bytes) {
-  const std::int64_t count = std::ssize(positions);
-  const auto move = [=](auto length) {
-#pragma GCC unroll 4
-    for (std::int64_t i = 0; i < count; ++i) {
-      std::memcpy(to.first + (picks_target ? positions[i] : i) * to.pitch,
-                  from.first + (picks_target ? i : positions[i]) * from.pitch, length);
-    }
-  };
-  if (bytes > 8 || !std::has_single_bit(static_cast<std::uint64_t>(bytes))) {
-    move(bytes);
+/// The least of a mask that is worth another thread's share.
+constexpr std::int64_t kMaskGrain = 1 << 16;
+
+/// A mask is read as words of so many bits.
+constexpr std::int64_t kWordBits = 64;
+
+using Bools = std::span<const std::byte>;
+
+/// The first bool is the lowest bit.
+std::uint64_t bits_of(const std::byte* bools) {
+  constexpr std::uint64_t kGathersLowBits = 0x0102040810204080;
+  std::uint64_t bits = 0;
+  for (int i = 0; i < kWordBits; i += 8)
+    bits |= load_word(bools + i, 8) * kGathersLowBits >> 56U << i;
+  return bits;
+}
+
+std::int64_t count_set(Bools bools) {
+  // So many fit a byte, and fill whole vectors.
+  constexpr std::size_t kRun = 240;
+  std::int64_t count = 0;
+  for (; bools.size() >= kRun; bools = bools.subspan(kRun)) {
+    std::uint8_t own = 0;
+    for (const std::byte each : bools.first<kRun>()) own += std::to_integer<std::uint8_t>(each);
+    count += own;
+  }
+  for (const std::byte each : bools) count += std::to_integer<int>(each);
+  return count;
+}
+
+/// Calls `visit` with the position of each bool that is set, in order.
+template <class Visit>
+void for_each_set(Bools bools, Visit visit) {
+  const std::int64_t size = std::ssize(bools);
+  std::int64_t at = 0;
+  for (; at + kWordBits <= size; at += kWordBits) {
+    for (std::uint64_t bits = bits_of(&bools[at]); bits != 0; bits &= bits - 1)
+      visit(at + std::countr_zero(bits));
+  }
+  for (; at < size; ++at) {
+    if (bools[at] != std::byte{0}) visit(at);
+  }
+}
+
+/// Calls `f` with the bytes of a row, as a constant if they are those of an element.
+template <class F>
+void with_length(std::int64_t bytes, const F& f) {
+  constexpr std::int64_t kWidest = itemsize(complex128);
+  if (bytes == kWidest) {
+    f(std::integral_constant<std::size_t, kWidest>());
+  } else if (bytes < kWidest && std::has_single_bit(static_cast<std::uint64_t>(bytes))) {
+    with_word(bytes, [&]<class T>() { f(std::integral_constant<std::size_t, sizeof(T)>()); });
   } else {
-    with_word(bytes, [&]<class T>() { move(std::integral_constant<std::size_t, sizeof(T)>()); });
+    f(bytes);
   }
 }
 
 }  // namespace
 
-auto DirectLoops::resolve(const HostArray& indices, std::int64_t extent)
-    -> std::optional<Positions> {
+Bools DirectLoops::Mask::part(std::int64_t share) const {
+  const std::int64_t start = std::min(share * share_size, std::ssize(bools));
+  return bools.subspan(start, std::min(share_size, std::ssize(bools) - start));
+}
+
+std::int64_t DirectLoops::count_mask(Bools bools) {
+  mask_.bools = bools;
+  mask_.shares = std::clamp<std::int64_t>(std::ssize(bools) / kMaskGrain, 1, Mask::kMaxShares);
+  mask_.share_size = ceil_div(std::ssize(bools), mask_.shares);
+  if (mask_.shares == 1) return count_set(bools);
+  const std::span ends = std::span(mask_.starts).subspan(1, mask_.shares);
+  parallel_for(mask_.shares,
+               [&](std::int64_t share) { ends[share] = count_set(mask_.part(share)); });
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  return ends.back();
+}
+
+std::optional<std::int64_t> DirectLoops::resolve(const HostArray& indices, std::int64_t extent) {
   const Layout& layout = *indices.layout;
   const std::int64_t count = element_count(layout.shape);
-  auto* const positions = reinterpret_cast<std::int64_t*>(stage(4));
   const bool is_mask = indices.dtype == bool_;
   const std::byte* given = indices.first();
   if (run_length(layout) == 0 || (!is_mask && indices.dtype != int64)) {
     const Layout in_order = row_major(layout.shape);
-    const HostArray staged{is_mask ? stage(0) : stage(4), is_mask ? bool_ : int64, &in_order};
+    const HostArray staged{stage(4), is_mask ? bool_ : int64, &in_order};
     staged.dtype == indices.dtype ? copy(staged, indices) : map(Op::cast, staged, {&indices, 1});
     given = staged.memory;
   }
-  if (is_mask) {
-    std::size_t found = 0;
-    for (std::int64_t i = 0; i < count; ++i) {
-      positions[found] = i;
-      found += std::to_integer<std::size_t>(given[i]);
-    }
-    return Positions(positions, found);
-  }
+  if (is_mask) return count_mask(Bools(given, count));
 
-  const Positions named(reinterpret_cast<const std::int64_t*>(given), count);
+  mask_.bools = {};
+  positions_ = std::span(reinterpret_cast<const std::int64_t*>(given), count);
   // The top bit is set by an index below zero or past the end.
   std::uint64_t outside = 0;
-  for (const std::uint64_t index : named) outside |= index | (extent - 1 - index);
-  if (static_cast<std::int64_t>(outside) >= 0) return named;
+  for (const std::uint64_t index : positions_) outside |= index | (extent - 1 - index);
+  if (static_cast<std::int64_t>(outside) >= 0) return count;
   if (is_unsigned_integer(indices.dtype)) return std::nullopt;
+  const std::span wrapped(reinterpret_cast<std::int64_t*>(stage(4)), count);
   for (std::int64_t i = 0; i < count; ++i) {
-    if (named[i] < -extent || named[i] >= extent) return std::nullopt;
-    positions[i] = named[i] + (named[i] < 0 ? extent : 0);
+    if (positions_[i] < -extent || positions_[i] >= extent) return std::nullopt;
+    wrapped[i] = positions_[i] + (positions_[i] < 0 ? extent : 0);
   }
-  return Positions(positions, count);
+  positions_ = wrapped;
+  return count;
 }
 
-void DirectLoops::take(HostRows to, HostRows from, Positions positions, std::int64_t bytes) {
-  move_rows<false>(to, from, positions, bytes);
+template <bool picks_target>
+void DirectLoops::move_rows(HostRows picked, HostRows in_turn, std::int64_t bytes) const {
+  with_length(bytes, [&](auto length) {
+    // Copies, which no store of bytes could change.
+    const auto mover = [=](std::int64_t first_picked, std::int64_t first_in_turn) {
+      return [=, first = picked.first + first_picked * picked.pitch,
+              next = in_turn.first + first_in_turn * in_turn.pitch](std::int64_t at) mutable {
+        std::byte* const row = first + at * picked.pitch;
+        std::memcpy(picks_target ? row : next, picks_target ? next : row, length);
+        next += in_turn.pitch;
+      };
+    };
+    const auto move_share = [&](std::int64_t share) {
+      for_each_set(mask_.part(share), mover(share * mask_.share_size, mask_.starts[share]));
+    };
+    if (mask_.bools.empty()) {
+      auto move = mover(0, 0);
+#pragma GCC unroll 4
+      for (const std::int64_t at : positions_) move(at);
+    } else {
+      parallel_for(mask_.shares, move_share);
+    }
+  });
 }
 
-void DirectLoops::put(HostRows to, HostRows from, Positions positions, std::int64_t bytes) {
-  move_rows<true>(to, from, positions, bytes);
+void DirectLoops::take(HostRows to, HostRows from, std::int64_t bytes) {
+  move_rows<false>(from, to, bytes);
+}
+
+void DirectLoops::put(HostRows to, HostRows from, std::int64_t bytes) {
+  move_rows<true>(to, from, bytes);
 }
 
 }  // namespace plait::cpu

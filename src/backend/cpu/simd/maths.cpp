@@ -3,6 +3,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/maths.cpp"
 #include <hwy/foreach_target.h>
 
+#include <algorithm>
 #include <cmath>
 #include <concepts>
 
@@ -136,7 +137,6 @@ PLAIT_UNARY(atanh, u10);
 PLAIT_UNARY(erf, u10);
 PLAIT_BINARY(pow, u10);
 PLAIT_BINARY(atan2, u35);
-PLAIT_BINARY(hypot, u05);
 
 }  // namespace library
 
@@ -171,10 +171,18 @@ void map_with_fallback(std::byte* out, const Source& a, const Source& b, const S
 template <Map map, double exact(double)>
 constexpr Map kGuarded = map_with_fallback<map, exact>;
 
-/// In a double the squares neither overflow nor vanish.
-HWY_INLINE float hypot_of_floats(float a, float b) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  const auto length = static_cast<float>(std::sqrt(double{a} * a + double{b} * b));
+/// Within 1.3 ULP. A power of two keeps the squares from overflowing or vanishing.
+template <class T>
+HWY_INLINE T scaled_hypot(T a, T b) {
+  constexpr T kInfinity = std::numeric_limits<T>::infinity();
+  constexpr auto kLarge = static_cast<T>(std::same_as<T, float> ? 0x1p40 : 0x1p450);
+  constexpr auto kShrink = static_cast<T>(std::same_as<T, float> ? 0x1p-90 : 0x1p-700);
+  const T size = std::max(std::abs(a), std::abs(b));
+  const T scale = size > kLarge ? kShrink : size < 1 / kLarge ? 1 / kShrink : 1;
+  const T unscale = size > kLarge ? 1 / kShrink : size < 1 / kLarge ? kShrink : 1;
+  const T x = a * scale;
+  const T y = b * scale;
+  const T length = std::sqrt(x * x + y * y) * unscale;
   return std::abs(a) == kInfinity || std::abs(b) == kInfinity ? kInfinity : length;
 }
 
@@ -208,7 +216,7 @@ Map float_maths(Op op) {
     case Op::atanh: return map_floats<hot::atanh>;
     case Op::erf: return map_floats<hot::erf>;
     case Op::pow: return map_powers;
-    case Op::hypot: return map_binary<hypot_of_floats, float>;
+    case Op::hypot: return map_binary<scaled_hypot<float>, float>;
     default: return trigonometry<float>(op);
   }
 }
@@ -231,7 +239,7 @@ Map double_maths(Op op) {
     case Op::pow:
       return map_with_fallback<library::pow<double>,
                                static_cast<double (*)(double, double)>(std::pow)>;
-    case Op::hypot: return library::hypot<double>;
+    case Op::hypot: return map_binary<scaled_hypot<double>, double>;
     default: return trigonometry<double>(op);
   }
 }
