@@ -81,7 +81,7 @@ Shape positions_in(std::span<const Index> integers) {
   return positions;
 }
 
-const Immortal<Shape> no_axes;
+const Shape no_axes;
 
 thread_local int open_reads = 0;
 thread_local std::vector<graph::Ref> memory_being_read;
@@ -156,7 +156,7 @@ inline Tensor& Alias::mutable_base() {
 
 const Shape& Alias::shape() const {
   if (window_ != nullptr) return window_->shape;
-  return number_ ? *no_axes : node_of(base_ == nullptr ? own_ : *base_)->shape();
+  return number_ ? no_axes : node_of(base_ == nullptr ? own_ : *base_)->shape();
 }
 
 Device Alias::device() const { return number_ ? device_of(*number_) : base().device(); }

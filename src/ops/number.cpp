@@ -91,6 +91,7 @@ template <std::floating_point T>
 }
 
 template <Op op>
+// NOLINTNEXTLINE(modernize-avoid-c-style-cast): there is none.
 constexpr auto kFunctor = []<class T>(T a, T b) { return apply<op>(a, b); };
 
 /// Whether integers meet a float32, which some operations do by way of float64.
@@ -189,7 +190,8 @@ Result absolute(Number x) {
 }
 
 Result invert(Number x) {
-  return on_bits<Op::bitwise_xor>(x, *converted(Number::of(std::int64_t{-1}), x.dtype));
+  const Result ones = converted(Number::of(std::int64_t{-1}), x.dtype);
+  return ones ? on_bits<Op::bitwise_xor>(x, *ones) : std::nullopt;
 }
 
 template <Op op>
@@ -261,11 +263,13 @@ struct Row {
   Function function;
 };
 
+// NOLINTBEGIN(modernize-avoid-c-style-cast): there is none.
 template <Op op>
 constexpr Row<UnaryOnNumber> kMaths{info(op).name, unary<maths<op>, Bits::cpu>};
 
 template <Op op>
 constexpr Row<UnaryOnNumber> kRounding{info(op).name, unary<rounded<op>, Bits::cpu>};
+// NOLINTEND(modernize-avoid-c-style-cast)
 
 // clang-format off
 constexpr auto kUnary = std::to_array<Row<UnaryOnNumber>>({

@@ -143,3 +143,13 @@ def test_integers_beside_a_float_are_rounded_only_in_the_result(formula):
     found = eval(formula, {"t": plait.asarray(times)})
     assert found.dtype == plait.float32
     assert found.tolist() == eval(formula, {"t": times}).tolist()
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+def test_wide_integers_are_divided_by_one_number_exactly(dtype):
+    limits = np.iinfo(dtype)
+    drawn = np.random.default_rng(0).integers(limits.min, limits.max, 200, dtype)
+    for divisor in [1, 2, 3, 7, 100, 2**32, 2**32 + 1, 2**62 + 1, limits.max - 1, limits.max]:
+        whole = drawn // divisor * divisor
+        a = np.concat([drawn, whole, whole - 1, np.array([limits.min, limits.max, 0], dtype)])
+        assert (plait.asarray(a, device="cpu") // divisor).tolist() == (a // divisor).tolist()

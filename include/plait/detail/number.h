@@ -36,7 +36,7 @@ struct Number {
 
   std::uint64_t bits;  // The bytes of the value, and then zeros.
   DType dtype;
-  bool is_weak = false;         // Whether it stands for a Scalar.
+  bool is_weak = false;  // Whether it stands for a Scalar.
   /// Zero on the CPU, and otherwise a code for the device of the tensor that it stands for. An
   /// optional Device would be passed through memory, which takes longer than the arithmetic.
   std::uint16_t gpu = 0;

@@ -144,12 +144,13 @@ class TaggedRow {
     const auto whole = [&](std::uint64_t word) {
       return std::pair(key_at(word & kPosition), word);
     };
-    const auto end = words_.end();
-    for (auto first = std::adjacent_find(words_.begin(), end, tie); first != end;) {
-      const auto last = std::find_if(first, end, [&](auto word) { return !tie(*first, word); });
-      if (!std::ranges::is_sorted(first, last, {}, whole))
-        std::ranges::sort(first, last, {}, whole);
-      first = std::adjacent_find(last, end, tie);
+    for (std::span rest = words_; !rest.empty();) {
+      const auto first = std::ranges::adjacent_find(rest, tie);
+      const auto last =
+          std::find_if(first, rest.end(), [&](auto word) { return !tie(*first, word); });
+      const std::span tied(first, last);
+      if (!std::ranges::is_sorted(tied, {}, whole)) std::ranges::sort(tied, {}, whole);
+      rest = {last, rest.end()};
     }
   }
 

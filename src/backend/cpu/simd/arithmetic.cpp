@@ -86,6 +86,27 @@ void map_shift(std::byte* out, const Source& a, const Source& b, const Source& c
   }
 }
 
+/// One divisor for all is turned into a factor, whose product is the quotient or one less.
+template <class T>
+void map_wide_quotient(std::byte* out, const Source& a, const Source& b, const Source& c,
+                       std::int64_t blocks) {
+  const T divisor = *reinterpret_cast<const T*>(b.data);
+  if (a.is_splat() || !b.is_splat() || divisor <= 0) {
+    map_binary<binary<Op::divide, T>, T>(out, a, b, c, blocks);
+    return;
+  }
+  const auto by = static_cast<std::uint64_t>(divisor);
+  const std::uint64_t factor = ~std::uint64_t{0} / by;
+  const auto* from = reinterpret_cast<const std::uint64_t*>(a.data);
+  for (std::int64_t i = 0; i < blocks * kBlock; ++i) {
+    const std::uint64_t sign = std::is_signed_v<T> ? -(from[i] >> 63U) : 0;
+    const std::uint64_t size = (from[i] ^ sign) - sign;
+    std::uint64_t quotient = apply<Op::multiply_high>(size, factor);
+    quotient += size - quotient * by >= by ? 1 : 0;
+    reinterpret_cast<std::uint64_t*>(out)[i] = (quotient ^ sign) - sign;
+  }
+}
+
 /// A rounded quotient truncates to the true one or to one more, and in both cases a fused product
 /// leaves the rest exact. The C library takes the lanes whose quotient is too large or not finite.
 template <class T>
@@ -115,6 +136,8 @@ template <class T, Op op>
 Map map_of() {
   if constexpr (op == Op::shift_left || op == Op::shift_right) {
     return map_shift<op, T>;
+  } else if constexpr (op == Op::divide && std::integral<T> && sizeof(T) == 8) {
+    return map_wide_quotient<T>;
   } else if constexpr (op == Op::remainder && std::floating_point<T> && HWY_NATIVE_FMA != 0) {
     return map_float_remainder<T>;
   } else if constexpr ((op == Op::add || op == Op::multiply) && std::floating_point<T>) {
