@@ -24,6 +24,7 @@ HEAD = """\
 
 #include "ops/polynomial.h"
 
+// NOLINTBEGIN(modernize-use-std-numbers)
 namespace plait::fitted {
 """
 
@@ -168,4 +169,4 @@ print(f"inline constexpr double kDigammaRoot = {float(head)!r};")
 middle = mp.mpf(float(DIGAMMA_ROOT)) - head
 print(f"inline constexpr std::array kDigammaRootRest{{{float(middle)!r}, ", end="")
 print(f"{float(DIGAMMA_ROOT - head - middle)!r}}};")
-print("\n}  // namespace plait::fitted")
+print("\n}  // namespace plait::fitted\n// NOLINTEND(modernize-use-std-numbers)")

@@ -19,9 +19,7 @@ using Type = Parameter::Type;
 template <class T>
 T cast_argument(const Function& function, const Parameter& parameter, nb::handle object) {
   T value{};
-  // The first try is the quicker, since it makes no temporaries.
-  if (!nb::try_cast(object, value, false) && !nb::try_cast(object, value))
-    fail_argument(function, parameter, object);
+  if (!nb::try_cast(object, value)) fail_argument(function, parameter, object);
   return value;
 }
 

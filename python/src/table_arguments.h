@@ -24,6 +24,11 @@ detail::Argument convert_plain(const detail::Function& function, const detail::P
   if (own == Py_None && parameter.takes_none) return {};
   if (parameter.type == Type::flag && PyBool_Check(own)) return own == Py_True;
   if (parameter.type == Type::real && PyFloat_CheckExact(own)) return PyFloat_AS_DOUBLE(own);
+  if ((parameter.type == Type::axis || parameter.type == Type::integer) && PyLong_CheckExact(own)) {
+    int overflow = 0;
+    const std::int64_t value = PyLong_AsLongLongAndOverflow(own, &overflow);
+    if (overflow == 0 && std::in_range<int>(value)) return value;
+  }
   if (!parameter.is_tensor()) return convert_plain(function, parameter, object);
   if (const Alias* alias = alias_in(object)) return alias->value();
   has_data = true;
@@ -36,12 +41,13 @@ void convert_data(const detail::Function& function, std::span<const nb::handle> 
 
 /// From an object for each parameter. They are built in place, which shows in the time of small
 /// calls.
-template <std::same_as<TensorLike>... Objects>
-auto arguments_of(const detail::Function& function, Objects... objects) {
+template <std::same_as<nb::handle>... Objects>
+[[gnu::always_inline]] inline auto arguments_of(const detail::Function& function,
+                                                Objects... objects) {
   bool has_data = false;
   std::size_t position = 0;
-  std::array arguments{convert_alone(function, position++, objects.object, has_data)...};
-  if (has_data) convert_data(function, std::array{objects.object...}, arguments);
+  std::array arguments{convert_alone(function, position++, objects, has_data)...};
+  if (has_data) convert_data(function, std::array{objects...}, arguments);
   return arguments;
 }
 

@@ -69,17 +69,21 @@ struct Scope {
     return keyword;
   }
 
-  template <std::size_t>
-  using Object = TensorLike;
+  /// A `TensorLike` lets shared memory be read in place, which only the first two are worth.
+  template <std::size_t position>
+  using Object = std::conditional_t<position == 1, TensorLike, nb::handle>;
+
+  static nb::handle handle_of(nb::handle object) { return object; }
+  static nb::handle handle_of(TensorLike x) { return x.object; }
 
   /// With those parameters after the first that come before the `*`, and those after it.
   template <std::size_t... before, std::size_t... after>
   void define_named(std::index_sequence<before...> /*before*/,
                     std::index_sequence<after...> /*after*/) const {
     const auto define_with = [&](const auto&... keywords) {
-      const auto callable = [&row = function](TensorLike x, Object<before>... a,
-                                              Object<after>... b) {
-        return run(row, arguments_of(row, x, a..., b...));
+      const auto callable = [&row = function](TensorLike x, Object<1 + before>... a,
+                                              Object<2 + after>... b) {
+        return run(row, arguments_of(row, x.object, handle_of(a)..., b...));
       };
       if constexpr (is_method) {
         define(callable, keywords...);
@@ -117,7 +121,7 @@ struct Scope {
       }
       return nb::cast(row.timing == Timing::recorded && row.use == detail::Use::computed
                           ? row.unary(*x)
-                          : run(row, arguments_of(row, x)));
+                          : run(row, arguments_of(row, x.object)));
     });
   }
 

@@ -6,6 +6,7 @@
 
 #include "ops/polynomial.h"
 
+// NOLINTBEGIN(modernize-use-std-numbers)
 namespace plait::fitted {
 
 inline constexpr std::array kErfcFloat32{0.718041299,  -2.30525727, 4.09843057,   -4.88159465,
@@ -125,3 +126,4 @@ inline constexpr double kDigammaRoot = 1.4616321325302124;
 inline constexpr std::array kDigammaRootRest{1.2438149843418955e-08, 9.549995429965697e-17};
 
 }  // namespace plait::fitted
+// NOLINTEND(modernize-use-std-numbers)
