@@ -7,6 +7,8 @@ import gzip
 import importlib
 import inspect
 import io
+import numbers
+import statistics
 
 import numpy
 import pytest
@@ -64,6 +66,11 @@ def test_idioms(name):
 def test_wrong_arguments_do_not_reach_the_bindings(text):
     with pytest.raises(ValueError):
         text()
+
+
+def test_a_pending_scalar_is_a_number():
+    x = np.arange(4.0).requires_grad_()
+    assert isinstance(x[0], numbers.Number) and statistics.mean(x) == 1.5
 
 
 def test_numpys_other_modules_can_be_imported():

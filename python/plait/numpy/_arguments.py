@@ -53,11 +53,10 @@ def checked_dtype(dtype: DTypeLike) -> DType:
     if own.kind in "fc":
         refuse("dtype", f"{own.name}", "use float64 or complex128")
     kinds = {"S": "bytes", "O": "objects", "M": "dates", "m": "durations", "V": "records"}
-    refuse(
-        "dtype",
-        f"arrays of {kinds.get(own.kind, 'strings')} ({own})",
-        "keep those in NumPy's own arrays, or in lists",
-    )
+    remedy = "keep those in NumPy's own arrays, or in lists"
+    if own.kind in "SUT":
+        remedy += "; to read numbers from text, give dtype=float"
+    refuse("dtype", f"arrays of {kinds.get(own.kind, 'strings')} ({own})", remedy)
 
 
 def plait_dtype(dtype: DTypeLike) -> _core.dtype:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import math
+import numbers
 import operator
 import pickle
 from collections.abc import Callable, Iterator
@@ -453,6 +454,10 @@ class LazyScalar(Array):
     _wrap = staticmethod(_arrays.result)
     base = None
 
+    def __new__(cls, number: Any = 0.0) -> Any:
+        """For `type(x)(number)`, as in the module `statistics`. The class names no dtype."""
+        return numpy.array(number if isinstance(number, int | complex) else float(number))[()]
+
     def _on_host(self) -> Any:
         return self.__array__()[()]
 
@@ -464,7 +469,7 @@ class LazyScalar(Array):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         # Code written to the standard takes it for an array, and mends its own results by masks.
-        if not isinstance(key, Array) or key.dtype != bool:
+        if not isinstance(key, Array | numpy.bool_) or key.dtype != bool:
             raise TypeError("a scalar does not support item assignment")
         changed = np.array(self)
         changed[key] = value
@@ -496,4 +501,5 @@ class LazyScalar(Array):
         return ratio
 
 
+numbers.Number.register(LazyScalar)
 _arrays.adopt(ndarray, LazyScalar)

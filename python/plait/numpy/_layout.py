@@ -10,6 +10,7 @@ import numpy
 
 from .. import _arrays, _core
 from .._core import Tensor
+from ._arguments import CPU, refuse
 
 if TYPE_CHECKING:
     from ._array import ndarray
@@ -35,6 +36,8 @@ def extent_of(number: Any) -> int:
 
 def memory_of(x: Any) -> Any:
     """One of NumPy's arrays in a tensor's memory. Anything else is given as it is."""
+    if isinstance(x, Tensor) and x.device != CPU:
+        refuse("buffer", "way to lend a GPU's memory", 'move the array with .to("cpu")')
     export: Any = numpy.from_dlpack
     return export(x, copy=False) if isinstance(x, Tensor) else x
 

@@ -145,10 +145,10 @@ def loadtxt(
             table = asarray(table, device=device or _core.default_device())
             table = table.squeeze() if ndmin == 0 and 1 in table.shape else table
             return table.T if unpack else table
-    given = dtype, comments, delimiter, converters, skiprows, usecols, unpack, ndmin
+    given: Any = dtype, comments, delimiter, converters, skiprows, usecols, unpack, ndmin
 
     def parse(source: Any, codec: str) -> Any:
-        return numpy.loadtxt(source, *given, codec, max_rows, quotechar=quotechar)
+        return numpy.loadtxt(source, *(*given, codec, max_rows), quotechar=quotechar)
 
     return _parsed(parse, fname, comments, skiprows, encoding, device)
 
@@ -161,7 +161,7 @@ def genfromtxt(
     given |= options
 
     def parse(source: Any, codec: str) -> Any:
-        return numpy.genfromtxt(source, *args, encoding=codec, **options)  # type: ignore[misc]
+        return numpy.genfromtxt(source, *args, **(options | {"encoding": codec}))
 
     comments, skipped = given.get("comments", "#"), given.get("skip_header", 0)
     return _parsed(parse, fname, comments, skipped, encoding, chosen_device(None, like))
