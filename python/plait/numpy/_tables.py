@@ -161,7 +161,8 @@ def genfromtxt(
     given |= options
 
     def parse(source: Any, codec: str) -> Any:
-        return numpy.genfromtxt(source, *args, **(options | {"encoding": codec}))
+        options["encoding"] = codec
+        return numpy.genfromtxt(source, *args, **options)
 
     comments, skipped = given.get("comments", "#"), given.get("skip_header", 0)
     return _parsed(parse, fname, comments, skipped, encoding, chosen_device(None, like))
