@@ -145,10 +145,11 @@ def loadtxt(
             table = asarray(table, device=device or _core.default_device())
             table = table.squeeze() if ndmin == 0 and 1 in table.shape else table
             return table.T if unpack else table
-    given: Any = dtype, comments, delimiter, converters, skiprows, usecols, unpack, ndmin
+    given = dtype, comments, delimiter, converters, skiprows, usecols, unpack, ndmin
 
     def parse(source: Any, codec: str) -> Any:
-        return numpy.loadtxt(source, *(*given, codec, max_rows), quotechar=quotechar)
+        arguments: Any = source, *given, codec, max_rows
+        return numpy.loadtxt(*arguments, quotechar=quotechar)
 
     return _parsed(parse, fname, comments, skiprows, encoding, device)
 
