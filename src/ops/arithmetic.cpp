@@ -1,4 +1,5 @@
 // Arithmetic and rounding.
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include "ops/zero_gradients.h"
 #include "plait/autograd.h"
 #include "plait/elementwise.h"
+#include "plait/manipulation.h"
 #include "plait/reduction.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
@@ -37,6 +39,16 @@ Tensor partwise(Op op, Tensor x) {
 }
 
 using ComplexOp = complex::Parts (*)(const complex::Parts&, const complex::Parts&);
+
+/// Complex powers below this are products, whose error grows with their factors.
+constexpr int kMostFactors = 100;
+
+Tensor whole_power(Tensor z, int power) {
+  if (power < 0) return 1 / whole_power(std::move(z), -power);
+  if (power == 1) return copy(std::move(z));
+  const Tensor root = power < 4 ? z : whole_power(z, power / 2);
+  return power % 2 == 0 ? root * root : root * root * z;
+}
 
 Tensor real_or_complex(std::string_view name, Op op, ComplexOp on_parts, Pair operands) {
   auto& [a, b] = operands;
@@ -223,6 +235,11 @@ Tensor pow(Operand base, Operand exponent) {
     const Tensor x = astype(std::move(operands.a), compute_type(dtype));
     return astype(power == 2 ? x * x : x * x * x, dtype);
   }
+  // Through logarithms, the parts that should be zero would not be.
+  if (is_complex(dtype) && power == 0.5) return sqrt(std::move(operands.a));
+  if (is_complex(dtype) && power != 0 && power == std::trunc(power) &&
+      std::abs(power) < kMostFactors)
+    return whole_power(std::move(operands.a), static_cast<int>(power));
   return real_or_complex("pow", Op::pow, complex::pow, std::move(operands));
 }
 

@@ -37,3 +37,14 @@ def test_subnormals(device, name, dtype):
         pytest.skip("it may flush subnormals")
     least = float(np.finfo(dtype).smallest_subnormal)
     assert_right(name, [complex(3 * least, 5 * least), complex(-700 * least, 90 * least)], dtype)
+
+
+def test_whole_powers_and_roots_leave_zeros_exact():
+    z = plait.asarray([1j, -4 + 0j], dtype="complex64")
+    assert [(z**n).tolist() for n in (1, 4, -1, 5)] == [
+        [1j, -4],
+        [1, 256],
+        [-1j, -0.25],
+        [1j, -1024],
+    ]
+    assert (z**0.5).tolist()[1] == 2j

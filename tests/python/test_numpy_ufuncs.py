@@ -160,6 +160,10 @@ def test_an_element_gets_the_bits_that_it_would_in_an_array():
         assert function(x).tolist() == [function(each) for each in x]
 
 
+def test_the_logarithm_of_e_is_one():
+    assert np.log(np.e) == np.log(np.full(1, np.e, device="cpu"))[0] == 1
+
+
 def test_out_may_be_one_of_numpys_own_arrays():
     total = numpy.ones(3)
     before = total

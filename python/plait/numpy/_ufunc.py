@@ -88,7 +88,7 @@ class ufunc(_arrays.Ufunc):
 
         For dtypes of the kinds `primitive_for` it is one of plait's own, which takes Python's
         numbers too and gives the right dtype. Other kinds go to `composite`, if there is one.
-        Unless it `is_exact`, NumPy's own may round otherwise, and so does not serve for scalars.
+        Unless it `is_exact`, NumPy's own may round otherwise, and so does not serve for elements.
         """
         self._original = original
         self._function = function
@@ -150,7 +150,7 @@ class ufunc(_arrays.Ufunc):
         given = tuple(map(_dtype_of, inputs))
         *dtypes, wanted = self.resolve_dtypes((*given, None))
         if not any(isinstance(x, Tensor) for x in inputs):
-            if self._is_exact:
+            if self._is_exact or WEAK_TYPES.issuperset(map(type, inputs)):
                 original: Loop = self._original
                 return original
         elif (

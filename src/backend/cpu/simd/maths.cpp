@@ -118,7 +118,7 @@ void map_raw(std::byte* out, const Source& a, const Source& b, const Source& /*c
 // u10 and u35 are within 1 and 3.5 ULP.
 PLAIT_UNARY(exp, u10);
 PLAIT_UNARY(expm1, u10);
-PLAIT_UNARY(log, u35);
+PLAIT_UNARY(log, u10);
 PLAIT_UNARY(log1p, u10);
 PLAIT_UNARY(log2, u10);
 PLAIT_UNARY(log10, u10);
