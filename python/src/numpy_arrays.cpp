@@ -17,6 +17,7 @@ std::array<nb::handle, all_dtypes.size()> numpy_dtypes;
 std::array<PyTypeObject*, all_dtypes.size()> scalar_types{};
 std::array<nb::handle, 2> numpy_bools;
 std::ptrdiff_t base_offset = 0;  // Of the slot `_base` in an array.
+bool are_scalars_lazy = false;
 
 nb::handle numpy_dtype(DType dtype) {
   const nb::handle found = numpy_dtypes[static_cast<std::size_t>(dtype)];
@@ -43,6 +44,7 @@ nb::object instance_of(PyTypeObject* type, Alias&& value) {
 
 nb::object scalar_result(Alias&& value) {
   static const Device host = "cpu";
+  if (are_scalars_lazy) return instance_of(lazy_scalar_type, std::move(value));
   if (const auto& held = value.held_number(); held && held->gpu == 0) return numpy_scalar(*held);
   if (value.requires_grad() || value.device() != host)
     return instance_of(lazy_scalar_type, std::move(value));
@@ -203,6 +205,9 @@ void bind_numpy_arrays(nb::module_& m) {
   m.def("part", [](nb::handle x, bool is_imaginary) {
     return alias_of(x).part(is_imaginary ? Alias::Part::imaginary : Alias::Part::real);
   });
+  m.def(
+      "keep_scalars_lazy", [](bool is_so) { are_scalars_lazy = is_so; },
+      "Whether they are so on the CPU too, where they are otherwise NumPy's own.");
   m.def("is_view", [](nb::handle x) { return alias_of(x).is_view(); });
   m.def("is_shared", [](nb::handle x) { return alias_of(x).is_shared(); });
   m.def("is_writable", [](nb::handle x) { return alias_of(x).is_writable(); });

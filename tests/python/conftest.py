@@ -5,9 +5,16 @@ import pytest
 from checks import is_imitated
 
 import plait
+from plait import _arrays
 
 hypothesis.settings.register_profile("plait", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("plait")
+
+
+@pytest.fixture(autouse=True)
+def scalars_as_at_first():
+    """SciPy's use of plait.numpy makes them lazy for the rest of the process."""
+    _arrays.keep_scalars_lazy(False)
 
 
 @pytest.fixture(params=["cpu", "cuda", "rocm", "vulkan", "webgpu"], scope="module")

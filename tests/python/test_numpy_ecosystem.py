@@ -129,3 +129,8 @@ def test_scikit_learn_stays_with_arrays(monkeypatch):
     with sklearn.config_context(array_api_dispatch=True):
         found = roc_curve(np.asarray(labels), np.asarray(scores))
     assert_alike(found, roc_curve(labels, scores))
+    ridge, x = pytest.importorskip("sklearn.linear_model").Ridge(solver="svd"), drawn((9, 3))
+    expected = ridge.fit(x[:, 1:], x[:, 0]).predict(x[:, 1:])
+    with sklearn.config_context(array_api_dispatch=True):
+        x = np.asarray(x, device="cpu")
+        assert_alike(ridge.fit(x[:, 1:], x[:, 0]).predict(x[:, 1:]), expected)

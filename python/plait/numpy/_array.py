@@ -6,6 +6,7 @@ import builtins
 import math
 import numbers
 import operator
+import os
 import pickle
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -73,6 +74,8 @@ class Array(Operators):
 
     def __array_namespace__(self, *, api_version: str | None = None) -> ModuleType:
         Tensor.__array_namespace__(self, api_version=api_version and str(api_version))
+        # SciPy and scikit-learn then refuse one of NumPy's scalars beside an array of plait's.
+        _arrays.keep_scalars_lazy(bool(os.environ.get("SCIPY_ARRAY_API")))
         return np
 
     # Gives a tensor that stands for this one the same guise. The transforms use this and the next.
