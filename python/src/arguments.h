@@ -6,6 +6,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <plait/detail/alias.h>
+#include <plait/detail/use.h>
 #include <plait/plait.h>
 
 #include <algorithm>
@@ -24,6 +25,7 @@ namespace plait::python {
 
 using detail::Alias;
 using detail::Number;
+using detail::Use;
 using namespace nb::literals;
 
 inline PyTypeObject* tensor_type = nullptr;
@@ -75,21 +77,6 @@ Options device_among(std::initializer_list<nb::handle> objects);
 
 /// A dtype of 64-bit numbers, or its 32-bit kin if the device lacks it.
 DType widest(DType dtype, Device device);
-
-/// What an operation does with Python's numbers. Beside floats they are floats of that width, and
-/// otherwise the uses differ.
-enum class Use : std::uint8_t {
-  /// They go into the result. Integers take the dtype of those beside them, and must fit it.
-  computed,
-  /// As `computed`, but the result is floating, so integers need not fit.
-  fractional,
-  /// The result is exact, so they are kept exact.
-  compared,
-  /// As `computed`, but an integer that does not fit is as good as the nearest one that does.
-  bound,
-  /// They are indices, counts or weights, and never narrower than they would be alone.
-  apart,
-};
 
 /// The arguments that meet in one operation. Python's numbers are weak, in lists too: they take
 /// their dtype from the tensors and arrays among these, and are not rounded on the way. Everything

@@ -23,7 +23,7 @@ class Argument {
  public:
   [[gnu::always_inline]] explicit Argument(PyObject* object) : alias_(unshared_alias(object)) {
     if (alias_ != nullptr) {
-      if (alias_->held_number()) number_ = *alias_->held_number();
+      if (const std::optional<Number>& held = alias_->held_number()) number_ = *held;
     } else if (PyFloat_CheckExact(object)) {
       number_ = Number::of(PyFloat_AS_DOUBLE(object), true);
     } else if (PyLong_CheckExact(object)) {

@@ -65,7 +65,7 @@ void convert_data(const Function& function, std::span<const nb::handle> objects,
     const auto* tensor = std::get_if<Tensor>(&arguments[i]);
     if (tensor != nullptr && !options.device) options.device = tensor->device();
   }
-  const Use use = use_of(function);
+  const Use use = function.use;
   const auto converted = [&](const Parameter& parameter, nb::handle object) -> Argument {
     if (parameter.takes_none)
       return Operands({objects[0], object}, options.device).tensor(object, Use::apart);

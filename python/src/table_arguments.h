@@ -56,12 +56,4 @@ detail::Argument argument_of(Operand operand);
 /// The parameter's type, as the stubs spell it.
 std::string annotation_of(const detail::Parameter& parameter);
 
-inline Use use_of(const detail::Function& function) {
-  constexpr auto same = [](detail::Use use) { return static_cast<Use>(use); };
-  static_assert(same(detail::Use::fractional) == Use::fractional &&
-                same(detail::Use::compared) == Use::compared &&
-                same(detail::Use::apart) == Use::apart);
-  return same(function.use);
-}
-
 }  // namespace plait::python

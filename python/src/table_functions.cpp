@@ -161,7 +161,7 @@ nb::dict described_table() {
 }  // namespace
 
 Tensor call_binary(const Function& function, nb::handle a, nb::handle b) {
-  auto [left, right] = operands_of(a, b, use_of(function));
+  auto [left, right] = operands_of(a, b, function.use);
   if (function.timing == Timing::recorded)
     return function.binary(std::move(left), std::move(right));
   return run(function, std::array{argument_of(std::move(left)), argument_of(std::move(right))});

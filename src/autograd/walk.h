@@ -64,7 +64,7 @@ class Walk {
   void start_queues() const;
   void pass(Stop& stop, bool releases);
   void pass_unsummed(Stop& stop);
-  void give(Stop& stop, Tensor gradient, std::uint64_t origin);
+  static void give(Stop& stop, Tensor gradient, std::uint64_t origin);
   void pass_root_zeros(Stop& stop, tape::Visit& visit);
   void keep(tape::Step& step, const Tensor& gradient);
 

@@ -92,22 +92,26 @@ class CpuMachineCode : public testing::Test {
   Policy before_ = jit::policy();
 };
 
+RandomKernel lone_op(const kernel::OpInfo& row, DType dtype, std::int64_t length,
+                     std::uint32_t seed) {
+  const bool reduces = is_reduction(row.op);
+  RandomKernel kernel(seed, reduces ? Shape{3, length + 32} : Shape{length}, 1,
+                      reduces ? 0.01 : 0.4);
+  std::vector<Value> arguments(row.arity);
+  for (int k = 0; k < row.arity; ++k)
+    arguments[k] = kernel.load(row.op == Op::where && k == 0 ? bool_ : dtype, true);
+  const Value result = kernel.apply(row.op, arguments);
+  const DType held = kernel.program().code[result].dtype;
+  kernel.store(result, held == compute_type(dtype) ? dtype : held, true);
+  return kernel;
+}
+
 TEST_F(CpuMachineCode, EveryOpGivesTheSameBitsInEveryDTypeAndLength) {
   for (const kernel::OpInfo& row : kernel::kOps) {
     for (const DType dtype : kReal) {
       if (!test::takes(row.op, compute_type(dtype))) continue;
-      for (const std::int64_t length : kLengths) {
-        const bool reduces = is_reduction(row.op);
-        RandomKernel kernel(seed(length), reduces ? Shape{3, length + 32} : Shape{length}, 1,
-                            reduces ? 0.01 : 0.4);
-        std::vector<Value> arguments;
-        for (int k = 0; k < row.arity; ++k)
-          arguments.push_back(kernel.load(row.op == Op::where && k == 0 ? bool_ : dtype, true));
-        const Value result = kernel.apply(row.op, arguments);
-        const DType held = kernel.program().code[result].dtype;
-        kernel.store(result, held == compute_type(dtype) ? dtype : held, true);
-        ASSERT_TRUE(has_same_bits(kernel));
-      }
+      for (const std::int64_t length : kLengths)
+        ASSERT_TRUE(has_same_bits(lone_op(row, dtype, length, seed(length))));
     }
   }
 }

@@ -182,9 +182,9 @@ void RandomKernel::grow(int operations, std::span<const DType> dtypes) {
                          : kernel::kOps[below(static_cast<int>(Op::sum))].op;
     if (reduces && (operations == 1 || below(6) == 0)) op = kReductions[below(kReductions.size())];
     if (!takes(op, compute_type(dtype))) continue;
-    std::vector<Value> arguments;
+    std::vector<Value> arguments(info(op).arity);
     for (int k = 0; k < info(op).arity; ++k)
-      arguments.push_back(pick(op == Op::where && k == 0 ? bool_ : dtype));
+      arguments[k] = pick(op == Op::where && k == 0 ? bool_ : dtype);
     apply(op, arguments);
     --operations;
   }

@@ -38,6 +38,7 @@ class Fusion {
   std::vector<jit::Loop> fuse() && {
     const std::vector<Section*> sections = code_.sections();
     std::vector<std::vector<Placed>> placed;
+    placed.reserve(sections.size());
     for (const Section* section : sections) placed.push_back(place(*section));
     for (const Placed& reader : placed | std::views::join) note_reads(reader);
     code_.holds_tiles = false;
@@ -107,7 +108,8 @@ class Fusion {
       for (const int input : step.inputs()) {
         const ValueState& value = values_[input];
         if (value.section != &section) continue;
-        placed.phase = std::max(placed.phase, value.phase + (value.is_fused && !placed.is_fused));
+        placed.phase =
+            std::max(placed.phase, value.phase + (value.is_fused && !placed.is_fused ? 1 : 0));
       }
       if (step.kind == Kind::store) continue;
       if (placed.is_fused || addressing_.is_in_place) last = std::max(last, placed.phase);

@@ -18,6 +18,24 @@ std::span<const Id> arguments(const Node& node) {
   return std::span(node.args).first(arity(node.code));
 }
 
+constexpr unsigned kAlong = 1;
+constexpr unsigned kAcross = 2;
+
+/// Whether each node varies along a run, across runs, or both.
+std::vector<unsigned> variation_of(std::span<const Node> nodes, const Loop& loop) {
+  std::vector<unsigned> varies;
+  for (const Node& node : nodes) {
+    unsigned ways = has_result(node.code) ? 0 : kAlong | kAcross;
+    if (node.code == Code::load) {
+      const Port& port = loop.ports[node.immediate];
+      ways = (port.along ? kAlong : 0) | (port.across ? kAcross : 0);
+    }
+    for (const Id argument : arguments(node)) ways |= varies[argument];
+    varies.push_back(ways);
+  }
+  return varies;
+}
+
 }  // namespace
 
 Blocks::Blocks(const Loop& loop, int vector_bytes, int registers)
@@ -36,19 +54,7 @@ Blocks::Blocks(const Loop& loop, int vector_bytes, int registers)
 }
 
 void Blocks::find_times() {
-  constexpr unsigned kAlong = 1;
-  constexpr unsigned kAcross = 2;
-  std::vector<unsigned> varies;
-  for (const Node& node : nodes_) {
-    unsigned ways = has_result(node.code) ? 0 : kAlong | kAcross;
-    if (node.code == Code::load) {
-      const Port& port = loop_.ports[node.immediate];
-      ways = (port.along ? kAlong : 0) | (port.across ? kAcross : 0);
-    }
-    for (const Id argument : arguments(node)) ways |= varies[argument];
-    varies.push_back(ways);
-  }
-
+  const std::vector<unsigned> varies = variation_of(nodes_, loop_);
   std::vector<bool> is_needed(nodes_.size());
   for (const LoweredFold& fold : lowered_.folds) is_needed[fold.term] = true;
   const unsigned innermost = loop_.is_vertical ? kAcross : kAlong;

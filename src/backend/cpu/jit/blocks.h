@@ -46,7 +46,7 @@ class Blocks {
 
   void compute(Block& block, When when, int first_slice, int slices, int lanes);
   Variable compute(Block& block, Id id, const Slice& slice, int lanes, Variable out, int position);
-  Variable evaluate(Block& block, const LoweredFold& fold, Id id, std::array<Variable, 2> arguments,
+  Variable evaluate(Block& block, const LoweredFold& fold, Id id, std::array<Variable, 2> given,
                     int lanes, Variable out);
   int slices(int count) const { return std::max(count / lanes_, 1); }
   int accumulators(const LoweredFold& fold, int count) const;

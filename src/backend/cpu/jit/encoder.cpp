@@ -23,7 +23,10 @@ struct PlainAllocator final : Xbyak::Allocator {
   bool useProtect() const override { return false; }
 };
 
-PlainAllocator plain_allocator;
+PlainAllocator* plain_allocator() {
+  static PlainAllocator allocator;
+  return &allocator;
+}
 
 constexpr std::size_t kFirstCapacity = 16384;
 
@@ -44,7 +47,7 @@ Xmm argument_of(const Instruction<Place>& instruction, int k) {
 }  // namespace
 
 Encoder::Encoder(int vector_bytes)
-    : CodeGenerator(kFirstCapacity, Xbyak::AutoGrow, &plain_allocator),
+    : CodeGenerator(kFirstCapacity, Xbyak::AutoGrow, plain_allocator()),
       vector_bytes_(vector_bytes) {
   setDefaultJmpNEAR(true);
 }
@@ -59,6 +62,7 @@ void Encoder::write_constants(std::span<const Node> constants) {
 
 Xbyak::Address Encoder::slot(Place place) {
   const int offset = place.index * kSlot;
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a loop's constants are written first.
   return place.kind == Place::Kind::stack ? ptr[rsp + offset] : ptr[rip + *constants_ + offset];
 }
 

@@ -69,14 +69,8 @@ class LoopWriter {
 
  private:
   /// The words of the frame, which each port's pointer follows.
-  enum Word : std::uint8_t {
-    kRuns,
-    kLength,
-    kFresh,
-    kPiece,
-    kSaved,
-    kPorts = kSaved + kPointers.size()
-  };
+  enum Word : std::uint8_t { kRuns, kLength, kFresh, kPiece, kSaved };
+  static constexpr int kPorts = kSaved + kPointers.size();
 
   Xbyak::Address word(int index) { return x_.qword[x_.rbp - std::size_t{8} * (index + 1)]; }
   Xbyak::Address cursor(std::size_t port, std::size_t field) {

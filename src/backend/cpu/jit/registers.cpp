@@ -159,7 +159,7 @@ std::vector<Instruction<Place>> Variables::pin(const Block& hot, int vector_byte
   std::vector<Variable> order(homes_.size());
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(order, [&](Variable v) { return homes_[v] == Place{} || worth[v].second == 0; });
-  std::ranges::stable_sort(order, std::greater(), [&](Variable v) { return worth[v]; });
+  std::ranges::sort(order, std::greater(), [&](Variable v) { return std::pair(worth[v], -v); });
 
   const int wanted = std::max(pressure(hot) + 1, kLeastTemporaries);
   std::vector<Instruction<Place>> fills;

@@ -185,7 +185,7 @@ class Matcher {
                            {{kByteValues}, {is_probed ? 1 : 0}}}};
     }
     std::array<std::array<float, kByteValues>, 2> table;
-    Formula(code_for(integers), std::move(operands), 2 * kByteValues, cache_)
+    Formula(code_for(integers), std::move(operands), std::int64_t{2} * kByteValues, cache_)
         .run({0, {0, halves_.size()}, {0, kByteValues}},
              {reinterpret_cast<std::byte*>(table.data()), kByteValues});
     return table;
