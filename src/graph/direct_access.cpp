@@ -12,13 +12,13 @@ namespace {
 using Access = HostMirrors::Access;
 
 /// Null for one of a GPU's that the host has no copy of.
-std::byte* find_element(const Node& stored, std::int64_t offset, Access access) {
+inline std::byte* find_element(const Node& stored, std::int64_t offset, Access access) {
   if (is_on_host(stored)) return address_of(stored, offset);
   return stored.graph->evaluator().mirrors.find(stored, offset, access);
 }
 
 /// In the buffer, of the element at a row-major position.
-std::int64_t offset_of(const Node& stored, std::int64_t position) {
+inline std::int64_t offset_of(const Node& stored, std::int64_t position) {
   const Layout& layout = stored.layout;
   // This spares the divisions.
   if (layout.rank() > 1 && is_row_major(layout)) return layout.offset + position;

@@ -7,3 +7,5 @@ plait_builds_quickly(plait_fault_tests)
 
 add_test(NAME faults COMMAND plait_fault_tests --gtest_brief=1)
 set_tests_properties(faults PROPERTIES ENVIRONMENT "${own_cache};GALLIVM_PERF=nopt")
+add_test(NAME faults_planned COMMAND plait_fault_tests --gtest_filter=*/cpu --gtest_brief=1)
+set_tests_properties(faults_planned PROPERTIES ENVIRONMENT PLAIT_DIRECT=0)

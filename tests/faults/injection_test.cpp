@@ -2,6 +2,7 @@
 #include <new>
 
 #include "failing_new.h"
+#include "graph/direct_evaluator.h"
 #include "kernel/fault_points.h"
 #include "runtime/registry.h"
 #include "support/device_test.h"
@@ -168,7 +169,8 @@ TEST_P(Faults, EachGivesATypedErrorLeaksNothingAndSparesOtherTensors) {
     EXPECT_TRUE(fail_each_step<DeviceError>(work) > 0 || on_host()) << work.name;
   }
   kernel::fault_injector = nullptr;
-  EXPECT_GT(compiles, 10);
+  // Small work that is done directly compiles nothing.
+  EXPECT_GT(compiles, on_host() && graph::direct_enabled() ? 0 : 10);
 }
 
 TEST_P(Faults, APlanThatFailsMidwayLeavesItsValuesToBeAskedForAgain) {

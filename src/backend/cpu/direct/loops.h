@@ -40,8 +40,8 @@ class DirectLoops : public kernel::Direct {
 
   /// In equal shares, for threads.
   struct Mask {
-    /// More would even out the threads' work, and take longer to hand out.
-    static constexpr std::int64_t kMaxShares = 256;
+    /// More threads than this would only wait for memory.
+    static constexpr std::int64_t kMaxShares = 64;
 
     std::span<const std::byte> part(std::int64_t share) const;
 

@@ -28,6 +28,9 @@ using Bools = std::span<const std::byte>;
 std::uint64_t bits_of(const std::byte* bools) {
   constexpr std::uint64_t kGathersLowBits = 0x0102040810204080;
   std::uint64_t bits = 0;
+  for (int i = 0; i < kWordBits; i += 8) bits |= load_word(bools + i, 8);
+  if (bits == 0) return 0;
+  bits = 0;
   for (int i = 0; i < kWordBits; i += 8)
     bits |= load_word(bools + i, 8) * kGathersLowBits >> 56U << i;
   return bits;
@@ -82,7 +85,9 @@ Bools DirectLoops::Mask::part(std::int64_t share) const {
 
 std::int64_t DirectLoops::count_mask(Bools bools) {
   mask_.bools = bools;
-  mask_.shares = std::clamp<std::int64_t>(std::ssize(bools) / kMaskGrain, 1, Mask::kMaxShares);
+  // With a share for each thread, each finds in its own cache the bools that it has computed.
+  const std::int64_t most = std::min<std::int64_t>(thread_count(), Mask::kMaxShares);
+  mask_.shares = std::clamp<std::int64_t>(std::ssize(bools) / kMaskGrain, 1, most);
   mask_.share_size = ceil_div(std::ssize(bools), mask_.shares);
   if (mask_.shares == 1) return count_set(bools);
   const std::span ends = std::span(mask_.starts).subspan(1, mask_.shares);
