@@ -117,6 +117,12 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   set_property(SOURCE ${cpu_sources} APPEND PROPERTY COMPILE_OPTIONS -march=armv8-a+crypto)
 endif()
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT PLAIT_QUICK_BUILD)
+  # By default GCC clears a Layout with `rep stos`, whose start takes a fifth of the time of a view.
+  set_property(SOURCE base/layout.cpp graph/direct_access.cpp ops/alias.cpp ops/indexing.cpp ops/subscript.cpp
+               APPEND PROPERTY COMPILE_OPTIONS -mtune=icelake-server)
+endif()
+
 plait_builds_quickly(plait)
 if(PLAIT_QUICK_BUILD)
   set_property(SOURCE ${cpu_sources} APPEND PROPERTY COMPILE_OPTIONS -O1)
