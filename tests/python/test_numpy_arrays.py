@@ -147,6 +147,8 @@ def test_numpys_own_array_is_copied_unless_it_is_to_be_shared():
     np.asarray(theirs, copy=False)[1] = 2
     np.from_dlpack(theirs)[1] += 1
     assert theirs.tolist() == [0, 3]
+    with pytest.raises(ValueError, match="from_dlpack shares"):
+        numpy.asarray(np.ones(2), copy=False)
 
 
 @pytest.mark.parametrize(

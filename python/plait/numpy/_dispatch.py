@@ -37,10 +37,14 @@ def _calling_module() -> str:
 
 
 def array_interface(self: Tensor) -> dict[str, Any]:
-    """Nearly always that of a copy. Pillow reads it, and given strides it calls `tobytes`."""
-    # This module converts the `output` of SciPy's filters, which then write to what they get.
-    if _calling_module() != "scipy.ndimage._ni_support":
+    """For two callers only. NumPy would take it for shared memory, which a copy is not."""
+    caller = _calling_module()
+    # Pillow asks for nothing else. Given strides, it calls `tobytes`.
+    if caller == "PIL.Image":
         host = self.__array__()
+    # This module converts the `output` of SciPy's filters, which then write to what they get.
+    elif caller != "scipy.ndimage._ni_support":
+        raise AttributeError("__array_interface__: use numpy.asarray or numpy.from_dlpack")
     elif self.device == CPU and is_row_major(self) and not self.requires_grad:
         host = memory_of(self)
     else:

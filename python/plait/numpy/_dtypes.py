@@ -7,8 +7,8 @@ import numpy
 from .. import _arrays, _core, _inspection
 from .._core import Tensor
 from ._arguments import PLAIT_DTYPES, ArrayLike, DeviceLike, DType, DTypeLike
-from ._array import LazyScalar
 from ._conversion import asarray
+from ._scalar import LazyScalar
 
 __all__ = [
     "__array_namespace_info__",

@@ -12,11 +12,12 @@ import numpy
 from .. import numpy as np
 from .._core import Tensor
 from ._arguments import ArrayLike, DTypeLike, Result
-from ._array import LazyScalar, ndarray
+from ._array import ndarray
 from ._conversion import arrays_of, asarray
 from ._indexing import beside, cycled
 from ._layout import is_row_major
 from ._positions import coordinates_of
+from ._scalar import LazyScalar
 
 __all__ = ["broadcast", "flatiter", "ndenumerate"]
 

@@ -13,9 +13,10 @@ from .. import _arrays, _core
 from .. import numpy as np
 from .._core import Tensor
 from ._arguments import CPU, ArrayLike, DeviceLike, DType, DTypeLike
-from ._array import LazyScalar, ndarray
+from ._array import ndarray
 from ._conversion import WEAK_TYPES, array, asarray, destination
 from ._layout import memory_of
+from ._scalar import LazyScalar
 
 __all__ = ["copyto", "may_share_memory", "require", "shares_memory"]
 

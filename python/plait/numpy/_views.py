@@ -10,10 +10,11 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .. import _core
 from ._arguments import ArrayLike, Result, checked_order
-from ._array import LazyScalar, ndarray
+from ._array import ndarray
 from ._conversion import arrays_of, asarray
 from ._layout import as_view, axes_in_order, extent_of, given_shape, is_row_major
 from ._reductions import has_own
+from ._scalar import LazyScalar
 
 __all__ = [
     "array_split",

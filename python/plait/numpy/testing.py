@@ -7,7 +7,7 @@ from typing import Any
 import numpy.testing
 
 from .._core import Tensor
-from ._array import LazyScalar
+from ._scalar import LazyScalar
 
 __all__ = list(numpy.testing.__all__)
 
