@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/arithmetic.h"
 #include "graph/direct_storage.h"
 #include "graph/evaluate.h"
 #include "graph/record.h"
@@ -9,15 +10,17 @@
 namespace plait::graph {
 namespace {
 
-using kernel::Direct;
 using kernel::HostRows;
+
+/// The most that indices pick at once. More is worth threads, and fusing with what reads it.
+constexpr std::int64_t kMaxPickedBytes = 1 * kMiB;
 
 bool may_take_long(const Node& indices, Duration duration) {
   return duration == Duration::any && indices.dtype == bool_;
 }
 
-bool try_store(Node& node, bool may_take_long) {
-  if (!may_take_long) return direct_of(node).try_store(node);
+bool try_store(Node& node, bool may_plan) {
+  if (!may_plan) return direct_of(node).try_store(node);
   evaluate(node);
   return true;
 }
@@ -31,7 +34,9 @@ struct Picking {
 };
 
 /// The device's loops keep what the indices name.
-std::optional<Picking> pick_from(const Layout& layout, Node& indices, bool may_take_long) {
+std::optional<Picking> pick_from(const Layout& layout, DType dtype, Node& indices,
+                                 Duration duration) {
+  const bool is_long = may_take_long(indices, duration);
   DirectEvaluator& direct = direct_of(indices);
   const bool is_mask = indices.dtype == bool_;
   const int picked = is_mask ? indices.shape().size() : 1;
@@ -45,12 +50,13 @@ std::optional<Picking> pick_from(const Layout& layout, Node& indices, bool may_t
     row_length *= layout.shape[axis];
   }
   const bool is_small = DirectEvaluator::takes(indices);
-  if (row_length == 0 || indices.size == 0 || !(is_small || may_take_long) ||
-      !try_store(indices, may_take_long) || !(is_small || is_row_major(indices.layout)))
+  if (row_length == 0 || indices.size == 0 || !(is_small || is_long) ||
+      !try_store(indices, duration == Duration::any) || !(is_small || is_row_major(indices.layout)))
     return std::nullopt;
   const std::optional<std::int64_t> count =
       direct.loops()->resolve(direct.array_of(indices), layout.shape[0]);
-  if (!count || (!may_take_long && *count > Direct::kMaxElements / row_length)) return std::nullopt;
+  if (!count || (!is_long && *count > kMaxPickedBytes / itemsize(dtype) / row_length))
+    return std::nullopt;
 
   std::optional<Picking> picking(std::in_place, *count, picked > 1 ? row_length : layout.strides[0],
                                  row_length, is_mask ? Shape{*count} : indices.shape());
@@ -71,7 +77,8 @@ Ref try_take(const Ref& source, const Ref& indices, Duration duration) {
   // In one plan, the two share their work.
   if (is_long) evaluate(std::array{source.get(), indices.get()});
   if (!direct.try_store(*source)) return {};
-  const std::optional<Picking> picking = pick_from(source->layout, *indices, is_long);
+  const std::optional<Picking> picking =
+      pick_from(source->layout, source->dtype, *indices, duration);
   if (!picking) return {};
   const std::int64_t size = itemsize(source->dtype);
   const std::int64_t row_bytes = picking->row_length * size;
@@ -93,7 +100,7 @@ bool try_put(const Ref& target, const Layout& place, const Ref& indices, const R
   if (direct.loops() == nullptr || !try_materialise(*target) ||
       (values->kind != Kind::constant && !try_store(*values, is_long)))
     return false;
-  const std::optional<Picking> picking = pick_from(place, *indices, is_long);
+  const std::optional<Picking> picking = pick_from(place, target->dtype, *indices, duration);
   if (!picking || !is_writable(*target) || target->storage->node_count > 1) return false;
   const bool is_one = values->size == 1 && values->shape().size() <= picking->shape.size();
   if (is_one ? picking->row_length > 1

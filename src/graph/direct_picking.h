@@ -6,8 +6,8 @@
 
 namespace plait::graph {
 
-/// With `any`, a mask may be of any size, and what it needs is computed first however long that
-/// takes. A mask must be counted at once in any case, whereas a large gather may yet fuse.
+/// With `any`, the indices are computed however long that takes, and a mask may be of any size. A
+/// mask must be counted at once in any case, whereas a large gather may yet fuse.
 enum class Duration : bool { brief, any };
 
 /// `source[indices]`, for integers or for a mask of the leading axes. Otherwise null, as it is for

@@ -3,7 +3,10 @@
 import gc
 import itertools
 import operator
+import os
 import pickle
+import subprocess
+import sys
 import threading
 import weakref
 
@@ -314,3 +317,21 @@ def test_masks_of_any_size_read_and_write_as_numpys(share, shape, dtype):
             each[::-1][key] = each[key] - 3
         assert_same(x, b)
         assert_same(before, a)
+
+
+THREADS_STARTED = """
+import os, plait
+before = len(os.listdir("/proc/self/task"))
+for size in (10_000, 10_000_000):
+    a = plait.arange(size, dtype="float64").copy()
+    for x in [a + a, plait.exp(a), a.sum(), a @ a, a[a > 5], a.cumsum(), plait.sort(a)]:
+        plait.eval(x)
+    a[1:] += a[:-1]
+    print(len(os.listdir("/proc/self/task")) - before)
+"""
+
+
+def test_small_work_starts_no_thread():
+    settings = os.environ | {"PLAIT_DEVICE": "cpu", "PLAIT_NUM_THREADS": "2"}
+    started = subprocess.check_output([sys.executable, "-c", THREADS_STARTED], env=settings)
+    assert started.split() == [b"0", b"1"]
