@@ -100,7 +100,7 @@ WRITES = [
 def names_in(xp: ModuleType, size: int) -> dict[str, Any]:
     random = np.random.default_rng(0)
     side = round(size**0.5)
-    arrays = {name: random.uniform(0.5, 1.5, size) for name in "abc"}
+    arrays: dict[str, Any] = {name: random.uniform(0.5, 1.5, size) for name in "abc"}
     arrays |= {name: random.uniform(0.5, 1.5, (side, side)) for name in "mw"}
     arrays |= {"q": random.integers(1, 4, (side, side)), "ten": random.random(10)}
     arrays |= {"picks": random.integers(0, size, size), "mask": random.permutation(size) % 2 == 0}
