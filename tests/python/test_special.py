@@ -1,6 +1,8 @@
 """The special functions beside SciPy's, in `plait` and in `plait.numpy`."""
 
+import inspect
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -237,6 +239,8 @@ def test_numpy_arrays_get_scipys_dtypes(name):
 def test_what_is_refused_is_left_to_scipy():
     z = np.array([1 + 2j, 3j])
     ours = plait.numpy.asarray(z)
+    # Under SCIPY_ARRAY_API they are wrapped in functions that call `special` themselves.
+    ufuncs = SimpleNamespace(erfc=inspect.unwrap(sp.erfc), xlogy=inspect.unwrap(sp.xlogy))
     for call in (
         lambda module, z: module.erfc(z),
         lambda module, z: module.xlogy.outer(z.imag, z.imag),
@@ -244,9 +248,9 @@ def test_what_is_refused_is_left_to_scipy():
     ):
         with pytest.raises(TypeError, match=r"use scipy\.special"):
             call(special, ours)
-        assert_same(call(sp, ours), call(sp, z))
+        assert_same(call(ufuncs, ours), call(ufuncs, z))
     assert special.counterpart_of(sp.j0) is None
-    assert_same(sp.j0(ours.imag), sp.j0(z.imag))
+    assert_same(inspect.unwrap(sp.j0)(ours.imag), sp.j0(z.imag))
 
 
 @pytest.mark.usefixtures("on_cpu")

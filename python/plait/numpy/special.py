@@ -32,7 +32,7 @@ __all__ = [
 ]
 
 _FLOAT32, _FLOAT64 = numpy.dtype("float32"), numpy.dtype("float64")
-_REMEDY = "use scipy.special for this"
+_REMEDY = "use scipy.special on numpy.asarray(x)"
 
 
 class _Elementwise:
