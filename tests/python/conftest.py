@@ -1,3 +1,4 @@
+import os
 import zlib
 
 import hypothesis
@@ -26,14 +27,25 @@ def device(request):
         yield plait.Device(request.param)
 
 
+def is_picked(request, one_in):
+    return zlib.crc32(request.node.name.encode()) % one_in == 0
+
+
+@pytest.fixture(autouse=True)
+def sample_of_imitated_gpus(request):
+    """They compile slowly, and the C++ suite runs whole on them. PLAIT_TEST_LARGE=1 runs all."""
+    if "device" not in request.fixturenames or "PLAIT_TEST_LARGE" in os.environ:
+        return
+    one_in = {"vulkan": 2, "webgpu": 4}.get(request.getfixturevalue("device").backend, 1)
+    if is_imitated() and not is_picked(request, one_in):
+        pytest.skip("not in the sample for an imitated GPU")
+
+
 @pytest.fixture
 def sampled_device(device, request):
     """As `device`, for plait.numpy's tables. Of imitated GPUs, Vulkan alone runs a few tests."""
     if plait.float64 not in plait.device_info(device).dtypes:
         pytest.skip("NumPy's dtypes have 64 bits")
-    is_picked = (
-        str(device).startswith("vulkan") and zlib.crc32(request.node.name.encode()) % 40 == 0
-    )
-    if is_imitated() and not is_picked:
+    if is_imitated() and not (device.backend == "vulkan" and is_picked(request, 40)):
         pytest.skip("too slow to compile")
     return device

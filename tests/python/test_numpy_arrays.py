@@ -110,7 +110,7 @@ def test_a_scalar_is_immutable_and_serves_as_a_number(has_gradient):
     x = np.array([1.5, 2.0]).requires_grad_(has_gradient)
     total = before = x.sum()
     total += 1
-    assert (total, before) == (4.5, 3.5)
+    assert (total, before) == (4.5, 3.5) and before / 3 == pytest.approx(1.1666667)
     assert {before: 1}[3.5] == 1 and np.isscalar(before) and not isinstance(before, np.ndarray)
     assert (math.floor(before), round(before), round(before / 3, 1)) == (3, 4, 1.2)
     assert not before.is_integer() and f"{before:.2f}" == "3.50"

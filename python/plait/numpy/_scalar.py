@@ -70,4 +70,4 @@ class LazyScalar(Array):
         return ratio
 
 
-numbers.Number.register(LazyScalar)
+numbers.Complex.register(LazyScalar)
