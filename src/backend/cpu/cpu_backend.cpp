@@ -21,6 +21,7 @@ using kernel::Memory;
 /// Each operand is a stream to follow and a tile to keep in the cache.
 constexpr int kMaxOperands = 32;
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): the graph finds the direct loops through the backend.
 class CpuBackend final : public kernel::Backend, public DirectLoops {
  public:
   const kernel::Properties& properties() const override { return properties_; }
