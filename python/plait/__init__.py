@@ -16,14 +16,7 @@ from . import linalg as linalg
 from . import nn as nn
 from . import random as random
 from . import webgpu as webgpu
-from ._autograd import allow_tf32 as allow_tf32
-from ._autograd import autocast as autocast
-from ._autograd import checkpoint as checkpoint
-from ._autograd import custom_vjp as custom_vjp
-from ._autograd import grad as grad
-from ._autograd import no_grad as no_grad
-from ._autograd import value_and_grad as value_and_grad
-from ._autograd import vjp as vjp
+from ._autograd import *  # noqa: F403
 from ._core import *  # noqa: F403
 from ._core import Tensor
 from ._einsum import einsum as einsum

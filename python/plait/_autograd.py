@@ -14,6 +14,17 @@ from ._scopes import Scope, nested
 from ._trees import Form, mapped, matched, tensors_in
 from ._types import DTypeLike
 
+__all__ = [
+    "allow_tf32",
+    "autocast",
+    "checkpoint",
+    "custom_vjp",
+    "grad",
+    "no_grad",
+    "value_and_grad",
+    "vjp",
+]
+
 P = ParamSpec("P")
 R = TypeVar("R")
 

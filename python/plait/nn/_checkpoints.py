@@ -10,6 +10,8 @@ from .._types import TensorLike
 from ._module import Module
 from ._optimizers import Optimizer
 
+__all__ = ["load_checkpoint", "save_checkpoint"]
+
 
 def _engines(optimizers: Sequence[Optimizer]) -> list[_nn._Optimizer]:
     if not all(isinstance(optimizer, Optimizer) for optimizer in optimizers):

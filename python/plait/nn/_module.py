@@ -7,6 +7,8 @@ from .. import _core, _nn
 from .._core import Device, Tensor
 from .._types import DTypeLike, TensorLike
 
+__all__ = ["Module", "Sequential"]
+
 
 class Mismatch(NamedTuple):
     missing_keys: list[str]
