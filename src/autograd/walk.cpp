@@ -207,6 +207,8 @@ void Walk::start_queues() const {
 
 void Walk::pass(Stop& stop, bool releases) {
   Step& step = *stop.step;
+  const auto* map = std::get_if<tape::Map>(&step.rule);
+  const runtime::BackwardSite site(step.site, map != nullptr ? info(map->op).name : "");
   pass_unsummed(stop);
   tape::Visit visit{.step = stop.step};
   for (Total& total : stop.totals) visit.gradients.push_back(total.take(step));

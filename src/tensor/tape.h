@@ -13,6 +13,7 @@
 #include "graph/calls.h"
 #include "graph/record.h"
 #include "plait/autograd.h"
+#include "runtime/site.h"
 #include "tensor/access.h"
 #include "tensor/mode.h"
 
@@ -145,6 +146,7 @@ struct Step : Pinned {
   std::uint64_t serial = 0;     // Higher than those of its inputs.
   int outputs = 1;              // If there are several, each is a Port.
   bool saves_output = false;    // It comes last, and without a history, which would be a cycle.
+  const runtime::Site* site = runtime::current_site();
 
   // Of the output.
   Shape shape;
