@@ -9,12 +9,31 @@ DType Attention::widest_float() const {
   return dtype() == float64 || std::ranges::any_of(dots, is_double) ? float64 : float32;
 }
 
-std::optional<int> Attention::dot_with_values() const {
-  const Operand& own = operand(values);
+std::vector<Attention::Sum> Attention::sums() const {
+  std::vector<Sum> all{{score, values, result}};
+  if (second) all.push_back(*second);
+  return all;
+}
+
+std::vector<Attention> Attention::apart() const {
+  if (!second) return {*this};
+  std::vector<Attention> kernels;
+  for (const Sum& sum : sums()) {
+    Attention& own = kernels.emplace_back(*this);
+    own.score = sum.score;
+    own.values = sum.values;
+    own.result = sum.result;
+    own.second.reset();
+  }
+  return kernels;
+}
+
+std::optional<int> Attention::dot_with(const Vectors& some_values) const {
+  const Operand& own = operand(some_values);
   const auto twin = std::ranges::find_if(dots, [&](const Dot& dot) {
     const Operand& key = operand(dot.key);
     return key.memory == own.memory && key.offset == own.offset && key.strides == own.strides &&
-           key.dtype == own.dtype && dot.key.step == values.step && dot.depth == width;
+           key.dtype == own.dtype && dot.key.step == some_values.step && dot.depth == width;
   });
   return twin == dots.end() ? std::nullopt : std::optional(static_cast<int>(twin - dots.begin()));
 }

@@ -46,6 +46,15 @@ struct Attention {
   Vectors result;  // In the values' dtype, or in float32.
   std::int64_t width = 1;
 
+  struct Sum {
+    Value score;
+    Vectors values;
+    Vectors result;
+  };
+  /// Another sum over the same pairs, with the same width and dtypes, as the gradients of keys and
+  /// of values are. There is then no softmax.
+  std::optional<Sum> second;
+
   /// If its step is not zero, two results of the softmax for each query, in the compute type: the
   /// highest score, and one over the sum of `exp(score - highest)`. Both are zero if every score is
   /// minus infinity.
@@ -66,8 +75,12 @@ struct Attention {
   DType dtype() const { return operand(values).dtype; }
   /// float32, unless the values or a dot are float64.
   DType widest_float() const;
-  /// The number of a dot whose keys' vectors are the values themselves, if there is one.
-  std::optional<int> dot_with_values() const;
+  /// The first, and any second.
+  std::vector<Sum> sums() const;
+  /// A kernel for each sum.
+  std::vector<Attention> apart() const;
+  /// The number of a dot whose keys' vectors are these values themselves, if there is one.
+  std::optional<int> dot_with(const Vectors& some_values) const;
   /// For each value of the formula, whether it depends on a dot.
   std::vector<bool> values_after_dots() const;
   /// Null unless the instruction loads one.

@@ -51,7 +51,7 @@ AttentionMemory::AttentionMemory(const Attention& attention,
     keys.push_back(stage_bytes);
     stage_bytes += tile_bytes(schedule.keys, dot.depth);
   }
-  const std::optional<int> twin = attention.dot_with_values();
+  const std::optional<int> twin = attention.dot_with(attention.values);
   has_own_values = !twin || schedule.width < attention.width;
   values = twin && !has_own_values ? keys[*twin] : stage_bytes;
   if (has_own_values) stage_bytes += tile_bytes(schedule.keys, schedule.width);

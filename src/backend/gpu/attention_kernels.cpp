@@ -55,7 +55,7 @@ kernel::Program aligned_copy(kernel::Program& formula, Attention::Vectors& vecto
 /// Values that were a dot's keys stay so, since the schedule may count on that.
 std::vector<kernel::Program> align_vectors(Attention& attention, kernel::Workspace workspace) {
   std::vector<kernel::Program> copies;
-  const std::optional<int> twin = attention.dot_with_values();
+  const std::optional<int> twin = attention.dot_with(attention.values);
   for (const auto& [vectors, length] : inputs_of(attention)) {
     if (!are_aligned(attention, *vectors, kAlignment) && (!twin || vectors != &attention.values))
       copies.push_back(aligned_copy(attention.formula, *vectors, length, workspace));

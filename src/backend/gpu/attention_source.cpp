@@ -69,7 +69,7 @@ void AttentionJob::add_to(kernel::Key& key) const {
     key.add(vectors.operand, vectors.step == 1, are_aligned(attention, vectors, 2),
             are_aligned(attention, vectors, 4), length);
   }
-  key.add(attention.dot_with_values().value_or(-1));
+  key.add(attention.dot_with(attention.values).value_or(-1));
   schedule.add_to(key);
 }
 

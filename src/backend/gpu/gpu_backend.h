@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "backend/gpu/arguments.h"
 #include "backend/gpu/contraction_route.h"
@@ -82,6 +83,10 @@ class GpuBackend : public kernel::Backend {
   /// For a language that does not say whether `fma` rounds once. The first call makes the dialect,
   /// and tries that on the device.
   const Dialect& probed_dialect(FunctionRef<Dialect()> make);
+  /// Runs one warp of a kernel that stores so many words to its argument `answers`, and waits for
+  /// them. `write` may add other arguments.
+  std::vector<std::uint32_t> probe(const Dialect& dialect, int words,
+                                   FunctionRef<void(Source&, Arguments&)> write);
 
  private:
   /// Lets the portable maths count on `fma` for each float type whose `fma` is fused.

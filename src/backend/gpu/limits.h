@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "plait/dtype.h"
@@ -26,6 +27,7 @@ class Source;
 class TileWriter;
 struct AttentionJob;
 struct AttentionSchedule;
+struct Fragments;
 struct Limits;
 
 struct BulkMatrices {
@@ -47,6 +49,9 @@ struct MatrixUnits {
   std::optional<AttentionSchedule> (*schedule_attention)(const kernel::Attention&,
                                                          const Limits&) = nullptr;
   void (*write_attention)(Source&, const AttentionJob&) = nullptr;
+  /// For a language that does not say how a warp holds a matrix of this dtype. Null if in no
+  /// regular way.
+  std::function<const Fragments*(DType)> find_fragments;
 
   /// If not zero, a launch may ask for this much shared memory, and copies fill it asynchronously.
   int shared_bytes = 0;

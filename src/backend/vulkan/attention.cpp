@@ -48,7 +48,7 @@ class AttentionWriter {
         columns_(schedule_.width / unit_) {
     for (const Attention::Dot& dot : attention_.dots)
       tiles_.push_back({dot.key, dot.depth, dot.depth, text("tile{}", tiles_.size()), "0"});
-    const std::optional<int> twin = attention_.dot_with_values();
+    const std::optional<int> twin = attention_.dot_with(attention_.values);
     values_ = twin && schedule_.width >= attention_.width ? *twin : static_cast<int>(tiles_.size());
     if (values_ == std::ssize(tiles_))
       tiles_.push_back(
@@ -376,7 +376,7 @@ std::optional<AttentionSchedule> schedule_attention(const Attention& attention,
   const auto width = static_cast<int>(
       round_up(ceil_div(attention.width, ceil_div(attention.width, kMaxWidth)), 16));
   std::int64_t held = width;
-  const bool shares_values = attention.dot_with_values() && width >= attention.width;
+  const bool shares_values = attention.dot_with(attention.values) && width >= attention.width;
   int pitches = shares_values ? 0 : pitch_of(width);
   for (const Attention::Dot& dot : attention.dots) {
     if (!has_unit(attention.operand(dot.key).dtype)) return std::nullopt;
