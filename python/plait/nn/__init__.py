@@ -3,6 +3,7 @@
 from .._nn import *  # noqa: F403
 from . import init as init
 from ._checkpoints import *  # noqa: F403
+from ._functional import *  # noqa: F403
 from ._layers import *  # noqa: F403
 from ._module import *  # noqa: F403
 from ._optimizers import *  # noqa: F403

@@ -38,6 +38,8 @@ class Module:
     """
 
     training = True
+    # Within `functional_call`, the ids of the tensors that stand in for parameters.
+    _stand_ins: frozenset[int] = frozenset()
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         raise TypeError(f"{type(self).__name__} has no forward method")
@@ -76,7 +78,9 @@ class Module:
         for prefix, module in self._modules():
             kinds = vars(module).get("_buffers", {})
             for name, x in module._attributes():
-                if isinstance(x, Tensor) and (_nn._is_parameter(x) or kinds.get(name) in buffers):
+                if isinstance(x, Tensor) and (
+                    _nn._is_parameter(x) or id(x) in module._stand_ins or kinds.get(name) in buffers
+                ):
                     yield prefix + name, x
 
     def _state(self) -> dict[str, Tensor]:
@@ -104,7 +108,9 @@ class Module:
 
     def state_dict(self) -> dict[str, Tensor]:
         """The parameters' and buffers' values as they are now, read-only, which `save` takes."""
-        return {name: _nn._snapshot(x) for name, x in self._state().items()}
+        state = self._state()
+        snapshots = {id(x): _nn._snapshot(x) for x in state.values()}
+        return {name: snapshots[id(x)] for name, x in state.items()}
 
     def load_state_dict(self, values: Mapping[str, TensorLike], strict: bool = True) -> Mismatch:
         """Gives each member the values under its name; one name of a tied weight is enough.
