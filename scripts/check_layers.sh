@@ -17,7 +17,7 @@ backend/webgpu
 planner
 runtime device settings stats vulkan
 graph detail/ref
-tensor tensor autograd evaluation interop dlpack detail/dlpack_abi
+tensor tensor autograd hooks evaluation interop dlpack detail/dlpack_abi
 ops creation random indexing manipulation elementwise reduction activation products print cumulative sorting special statistics future webgpu detail/alias detail/number
 autograd detail/history
 einsum einsum plan

@@ -87,6 +87,29 @@ void bind_members(TensorClass& tensor) {
           "Unless it is one real number, its own `gradient` must be given.");
 }
 
+void bind_hooks(nb::module_& m, TensorClass& tensor) {
+  nb::class_<HookHandle>(m, "_HookHandle")
+      .def("remove", &HookHandle::remove)
+      .def("__enter__", [](HookHandle& self) { return self; })
+      .def("__exit__", [](HookHandle& self, const nb::args& /*exception*/) { self.remove(); });
+  tensor.def(
+      "register_hook",
+      [](Alias& self, Like<GradientHook, "collections.abc.Callable[[Tensor], object]"> hook) {
+        await_writer();
+        if (PyCallable_Check(hook.object.ptr()) == 0)
+          throw nb::type_error("register_hook: the hook must be a function");
+        if (self.is_view() && self.requires_grad()) {
+          throw ValueError(
+              "register_hook: a view has no gradient of its own; hook its base, or go on with "
+              "`x = x.copy()` and hook that");
+        }
+        return register_hook(self.is_view() ? self.value() : self.base(), OnGradient(hook.object));
+      },
+      "hook"_a.none(),
+      "Has each walk back call `hook(gradient)`, which gives None or the gradient to go on with. "
+      "Gives a handle with a `remove` method.");
+}
+
 template <class Scope>
 struct Guard {
   std::optional<Scope> scope;
@@ -103,6 +126,7 @@ void bind_guard(nb::module_& m, const char* name, Init init) {
 
 void bind_autograd(nb::module_& m, TensorClass& tensor) {
   bind_members(tensor);
+  bind_hooks(m, tensor);
   def_with_method(
       m, tensor, "detach", [](TensorLike x) { return detach(*x); },
       "The same values, with no history: no gradient flows back through them.");

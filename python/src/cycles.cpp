@@ -1,7 +1,7 @@
-// A history holds the functions given to `checkpoint` and `custom_vjp`, and those may hold the
-// tensor in turn, as in `self.y = checkpoint(self.f, x)`. Python's collector cannot see into a
-// history, so for the length of each full collection the histories are mirrored in Python's own
-// lists.
+// A history holds the functions given to `checkpoint`, `custom_vjp` and `register_hook`, and those
+// may hold the tensor in turn, as in `self.y = checkpoint(self.f, x)`. Python's collector cannot
+// see into a history, so for the length of each full collection the histories are mirrored in
+// Python's own lists.
 //
 // This is safe because whoever may walk a history holds a `plait.Tensor` of it.
 #include "cycles.h"
@@ -41,8 +41,9 @@ class Mirror {
     for (const int input : step.inputs) {
       if (!steps_[input].is_none()) parts.append(steps_[input]);
     }
-    for (const auto& function : step.checkpointed) add_function(parts, *function);
-    if (step.derivative != nullptr) add_function(parts, *step.derivative);
+    for (const auto& function : step.checkpointed) add_function<OnTensors>(parts, *function);
+    if (step.derivative != nullptr) add_function<OnTensors>(parts, *step.derivative);
+    for (const auto& hook : step.hooks) add_function<OnGradient>(parts, *hook);
     steps_.push_back(parts.size() > 1    ? parts
                      : parts.size() == 1 ? nb::object(parts[0])
                                          : nb::none());
@@ -51,9 +52,9 @@ class Mirror {
   const nb::object& operator[](int step) const { return steps_[step]; }
 
  private:
-  template <class Function>
+  template <class Own, class Function>
   void add_function(nb::list& parts, const Function& function) {
-    const auto* own = function.template target<OnTensors>();
+    const auto* own = function.template target<Own>();
     if (own == nullptr) return;
     nb::object& object = functions_[own->callback.function()];
     if (!object.is_valid()) object = nb::cast(own->callback, nb::rv_policy::copy);
@@ -73,7 +74,7 @@ void mirror_histories() {
     const Alias& alias = *nb::inst_ptr<Alias>(object);
     if (alias.held_number()) continue;
     const Tensor& base = alias.base();
-    if (base.is_leaf()) continue;
+    if (!base.requires_grad()) continue;
     owners.push_back(object.ptr());
     results.push_back(base);
   }

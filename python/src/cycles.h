@@ -40,6 +40,22 @@ class OnTensors {
   std::shared_ptr<bool> counted_ = census();
 };
 
+/// A hook on a gradient. If it gives None, what it has written to its argument counts.
+struct OnGradient : OnTensors {
+  using OnTensors::OnTensors;
+
+  Tensor operator()(const Tensor& gradient) const {
+    return callback([&](nb::handle f) {
+      const nb::object given = nb::cast(array_of(gradient));
+      const nb::object result = f(given);
+      if (result.is_none()) return tensor_of(given);
+      if (!is_tensor_like(result))
+        throw nb::type_error("register_hook: a hook must give a tensor or None");
+      return tensor_of(result, {gradient.dtype(), gradient.device()});
+    });
+  }
+};
+
 /// The `tp_traverse` of `plait.Tensor`.
 int traverse_tensor(PyObject* self, visitproc visit, void* arg);
 

@@ -5,6 +5,7 @@
 
 #include "autograd/walk.h"
 #include "base/fail.h"
+#include "tensor/hooks.h"
 #include "tensor/region.h"
 
 namespace plait::detail {
@@ -32,6 +33,7 @@ HistoryGraph history_graph(std::span<const Tensor> tensors) {
       shown.checkpointed.emplace_back(region, &region->function());
     if (const auto* custom = std::get_if<tape::Custom>(&step->rule))
       shown.derivative = custom->derivative;
+    if (step->has_hooks) shown.hooks = step->hooks->all();
   }
   for (const Tensor& x : tensors) graph.roots.push_back(positions[tape::history_of(x).get()]);
   return graph;

@@ -191,8 +191,8 @@ Tensors attention_derivative(const tape::Attend& rule, const Visit& visit) {
   pairs.makes_pairs = true;
   const Tensor of_weights =
       product_with_partner(pairs, 0, scores.shape(), g, astype(values, narrow));
-  const auto is_kept = [](const tape::Step* step) { return step->keeps_gradient.load(); };
-  if (visit.wanted[2] && (!visit.wanted[0] || std::ranges::any_of(rule.passed, is_kept))) {
+  const auto is_watched = [](const tape::Step* step) { return step->is_watched(); };
+  if (visit.wanted[2] && (!visit.wanted[0] || std::ranges::any_of(rule.passed, is_watched))) {
     gradients[2] = of_weights;
     return gradients;
   }

@@ -15,6 +15,7 @@
 #include "plait/creation.h"
 #include "plait/evaluation.h"
 #include "plait/manipulation.h"
+#include "tensor/hooks.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
 
@@ -103,8 +104,9 @@ void Walk::choose() {
     const bool is_abandoned = step.inputs.empty() && stop->step.use_count() <= 2;
     const bool passes_on = std::ranges::any_of(
         step.inputs, [&](const History& input) { return wanted_stop(input) != nullptr; });
-    stop->is_wanted =
-        passes_on || stop->target >= 0 || (keeps_ && step.keeps_gradient && !is_abandoned);
+    const bool is_read = step.has_hooks || (step.keeps_gradient && !is_abandoned);
+    stop->is_wanted = passes_on || stop->target >= 0 || (keeps_ && is_read);
+    stop->is_masked = step.has_hooks;
     if (passes_on) step.check_unreleased();
     if (stop->is_wanted) stop->totals.resize(step.outputs);
     if (const auto* map = std::get_if<tape::Map>(&step.rule))
@@ -115,7 +117,7 @@ void Walk::choose() {
 
 bool Walk::expands(const Stop& stop) {
   const Step& step = *stop.step;
-  if (stop.target >= 0 || step.keeps_gradient || stop.follows_root || !passes_pairs(step))
+  if (stop.target >= 0 || step.is_watched() || stop.follows_root || !passes_pairs(step))
     return false;
   return std::ranges::all_of(step.inputs, [&](const History& each) {
     const Stop* input = wanted_stop(each);
@@ -213,6 +215,7 @@ void Walk::pass(Stop& stop, bool releases) {
   tape::Visit visit{.step = stop.step};
   for (Total& total : stop.totals) visit.gradients.push_back(total.take(step));
   if (std::ranges::none_of(visit.gradients, &Tensor::has_value)) return;
+  if (step.has_hooks) visit.gradients[0] = step.hooks->run(std::move(visit.gradients[0]));
   const auto finished = [&] { return contiguous(astype(visit.gradient(), step.dtype)); };
   if (keeps_ && step.keeps_gradient) keep(step, finished());
   if (stop.target >= 0) finished_.push_back(results_[stop.target] = finished());

@@ -77,7 +77,13 @@ void Parameter::to(const Options& options) const {
   Tensor moved = settled(own, dtype, device).set_requires_grad(own.requires_grad());
   if (const Tensor gradient = own.grad(); gradient.has_value())
     moved.set_grad(settled(gradient, dtype, device));
-  if (own.requires_grad() && tape::history_of(own)->is_parameter) tape::mark_parameter(moved);
+  if (own.requires_grad()) {
+    const tape::Step& old = *tape::history_of(own);
+    tape::Step& leaf = *tape::history_of(moved);
+    leaf.is_parameter = old.is_parameter.load();
+    leaf.hooks = old.hooks;
+    leaf.has_hooks = old.has_hooks.load();
+  }
   own = std::move(moved);
 }
 

@@ -20,6 +20,7 @@
 namespace plait::tape {
 
 using History = std::shared_ptr<Step>;
+class Hooks;
 
 /// What a derivative has to work with.
 struct Visit {
@@ -160,6 +161,11 @@ struct Step : Pinned {
 
   std::atomic<bool> keeps_gradient = false;
   std::atomic<bool> is_parameter = false;  // Whether it is the leaf of a module's parameter.
+  std::atomic<bool> has_hooks = false;
+  std::shared_ptr<Hooks> hooks;  // Set once, before `has_hooks`.
+
+  /// Whether a user sees its gradient, which must then be whole, and not be bypassed.
+  bool is_watched() const { return keeps_gradient || has_hooks; }
 
   /// Guards the rest. Dropping a tensor may run an owner's callback, so none is dropped under it.
   std::mutex mutex;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "plait/autograd.h"
+#include "plait/hooks.h"
 
 namespace plait::detail {
 
@@ -15,6 +16,7 @@ struct HistoryGraph {
     std::vector<int> inputs;  // Earlier steps.
     std::vector<std::shared_ptr<const TensorFunction>> checkpointed;
     std::shared_ptr<const Derivative> derivative;
+    std::vector<std::shared_ptr<const GradientHook>> hooks;
   };
 
   std::vector<Step> steps;
