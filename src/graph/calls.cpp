@@ -125,7 +125,9 @@ Factors factorise(kernel::Factorisation::Method method, Ref matrices, std::int64
   };
   factors.status = result(Port::status, int32, {});
   if (method != cholesky && method != qr) {
-    const DType of = method == lu ? int64 : method == eig ? complex_type(dtype) : real_type(dtype);
+    const DType of = method == lu    ? matrices->graph->index_dtype()
+                     : method == eig ? complex_type(dtype)
+                                     : real_type(dtype);
     factors.values = result(Port::values, of, {columns});
   }
   if (solves) factors.right = record_result(*factors.matrices, Port::right, dtype, sides->shape());

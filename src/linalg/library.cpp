@@ -1,5 +1,7 @@
 #include "linalg/library.h"
 
+#include <optional>
+#include <string>
 #include <utility>
 
 #include "base/fail.h"
@@ -29,21 +31,29 @@ Tensor scale_of(const Tensor& x) {
   return where(largest == 0, 1, pow(2, trunc(log2(largest) * 0.99)));
 }
 
-}  // namespace
-
-bool has_library(const Tensor& x) {
-  return !graph::lacks(node_of(x), kernel::Extra::factorisation);
+std::optional<std::string> lacks_library(const Tensor& x) {
+  return graph::lacks(node_of(x), kernel::Extra::factorisation);
 }
 
 bool is_on_host(const Tensor& x) { return node_of(x)->graph->context().properties().is_host; }
 
+Factors eig_on_host(std::string_view name, const Tensor& x, std::int64_t vectors) {
+  const Factors found = factorise(name, Method::eig, x.to("cpu"), vectors);
+  return {.values = found.values.to(x.device()),
+          .right = vectors > 0 ? found.right.to(x.device()) : Tensor()};
+}
+
+}  // namespace
+
+bool can_factorise(const Tensor& x) { return !is_on_host(x) || !lacks_library(x); }
+
 Factors factorise(std::string_view name, Method method, Tensor x, std::int64_t vectors,
                   Tensor sides) {
-  if (const auto reason = graph::lacks(node_of(x), kernel::Extra::factorisation)) {
-    fail<DeviceError>("{}: {} cannot factorise {} matrices of shape {}: {}{}", name, x.device(),
-                      x.dtype(), x.shape(), *reason,
-                      is_on_host(x) ? "" : "; move the tensor with .to(\"cpu\")");
+  if (const auto reason = is_on_host(x) ? lacks_library(x) : std::nullopt) {
+    fail<DeviceError>("{}: {} cannot factorise {} matrices of shape {}: {}", name, x.device(),
+                      x.dtype(), x.shape(), *reason);
   }
+  if (method == Method::eig && lacks_library(x)) return eig_on_host(name, x, vectors);
   if (method != Method::lu && method != Method::qr) check_finite(name, x);
 
   // LAPACK's iterations guard against overflow and underflow by themselves; a GPU's do not.

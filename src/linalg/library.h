@@ -1,4 +1,4 @@
-// The way to a device's own factorisations. Nothing here is recorded for gradients.
+// The way to a device's factorisations. Nothing here is recorded for gradients.
 #pragma once
 
 #include <string_view>
@@ -10,8 +10,8 @@ namespace plait::linalg {
 
 using Method = kernel::Factorisation::Method;
 
-bool has_library(const Tensor& x);
-bool is_on_host(const Tensor& x);
+/// True but for a CPU that has no LAPACK.
+bool can_factorise(const Tensor& x);
 
 /// The arrays of a kernel::Factorisation, as ordinary matrices.
 struct Factors {
@@ -21,8 +21,9 @@ struct Factors {
   Tensor right;
 };
 
-/// `x` is not empty. Throws DeviceError if its device has no library, and LinAlgError if that
-/// fails or, but for `lu` and `qr`, if `x` is not finite.
+/// `x` is not empty. On a GPU that has no library, `eig` goes to the CPU and back. Throws
+/// DeviceError if the CPU has no LAPACK, and LinAlgError if the method fails or, but for `lu` and
+/// `qr`, if `x` is not finite.
 Factors factorise(std::string_view name, Method method, Tensor x, std::int64_t vectors = 0,
                   Tensor sides = {});
 

@@ -20,8 +20,8 @@
 namespace plait::linalg {
 namespace {
 
-/// Elimination as tensor code passes over the whole batch once for each row. Past this many rows
-/// that is too slow to be offered.
+/// A CPU without LAPACK eliminates as tensor code, which passes over the whole batch once for each
+/// row. Past this many rows that is too slow to be offered.
 constexpr std::int64_t kMaxSmallSide = 32;
 
 struct Elimination {
@@ -58,10 +58,8 @@ Elimination eliminate_together(const Tensor& a, const Tensor& b) {
 /// `b` may have no value. If it has, it has the batch and the dtype of `a`.
 Elimination eliminate(std::string_view name, const Tensor& a, const Tensor& b = {}) {
   const std::int64_t n = a.shape(-1);
-  // A GPU's library takes one matrix after another.
-  const bool is_crowd = !is_on_host(a) && element_count(batch_of(a)) > n;
   if (a.size() == 0) return {linalg::diagonal(a), linalg::diagonal(a) != 0, b};
-  if (n <= kMaxSmallSide && (is_crowd || !has_library(a))) return eliminate_together(a, b);
+  if (n <= kMaxSmallSide && !can_factorise(a)) return eliminate_together(a, b);
   const Factors lu = factorise(name, Method::lu, a, b.has_value() ? b.shape(-1) : 0, b);
   return {linalg::diagonal(lu.matrices), lu.values != positions(n, a) + 1,
           lu.right.has_value() ? lu.right : b};

@@ -210,6 +210,18 @@ TEST_F(CudaSource, ScansAndSortsCompile) {
             15);
 }
 
+TEST_F(CudaSource, FactorisationsCompileToAFewKernelsAtAnySize) {
+  using enum kernel::Factorisation::Method;
+  const auto at_size = [&](std::int64_t n) {
+    std::vector<kernel::AnyKernel> jobs;
+    for (const auto method : {lu, cholesky, qr, eigh, svd})
+      jobs.emplace_back(kernel::Factorisation{method, complex128, 1, n, n, n});
+    return compile_kernels(jobs);
+  };
+  EXPECT_GT(at_size(1100), 15);
+  EXPECT_EQ(at_size(3) + at_size(77) + at_size(2000), 0);
+}
+
 TEST_F(CudaSource, GuardedLoadsCompile) {
   const Tensor x = sample({8, 8}, float16);
   const runtime::Trace trace;

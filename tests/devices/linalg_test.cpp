@@ -12,8 +12,8 @@ using linalg::Basis;
 using linalg::LinAlgError;
 
 PLAIT_DEVICE_SUITE(LinearAlgebra, DeviceTest);
+// Derivatives are tensor code, the same on every device, and slow to compile on an imitated one.
 PLAIT_SUITE_ON(Factorisations, DeviceTest, "cpu", "cuda");
-PLAIT_SUITE_ON(NoFactorisations, DeviceTest, "rocm", "vulkan", "webgpu");
 
 Tensor drawn(const Shape& shape, DType dtype) {
   random::Generator generator(3);
@@ -66,12 +66,27 @@ TEST_P(LinearAlgebra, NormsAndDeterminantsDoNotLeaveTheRangeMidway) {
   }
 }
 
-TEST_P(NoFactorisations, SayHowToMoveTheTensor) {
-  EXPECT_FAILS(DeviceError, "move the tensor with .to(\"cpu\")", linalg::svd(eye(3)));
-  EXPECT_FAILS(DeviceError, std::string("inv: ") + GetParam(), linalg::inv(eye(33)));
+// There are more rows than in a GPU's block, and more matrices than CUDA leaves to cuSOLVER.
+TEST_P(LinearAlgebra, FactorsGiveBackTheMatrix) {
+  const Tensor a = random::Generator(1).normal({8, 37, 37}, complex64);
+  const Tensor identity = eye(37, {complex64});
+  const Tensor definite = matmul(a, adjoint(a)) / 37 + identity;
+  const auto is_close = [](const Tensor& found, const Tensor& expected) {
+    return max(abs(found - expected)).item<float>() < 1e-4F;
+  };
+  EXPECT_TRUE(is_close(matmul(flip(definite, -1), linalg::solve(flip(definite, -1), a)), a));
+  const Tensor lower = linalg::cholesky(definite);
+  EXPECT_TRUE(is_close(matmul(lower, adjoint(lower)), definite));
+  const auto [q, r] = linalg::qr(a);
+  EXPECT_TRUE(is_close(matmul(q, r), a));
+  const auto [values, v] = linalg::eigh(definite[0]);
+  EXPECT_TRUE(is_close(matmul(v * values, adjoint(v)), definite[0]));
+  const auto [u, s, vh] = linalg::svd(a[0]);
+  EXPECT_TRUE(is_close(matmul(u * s, vh), a[0]));
+  EXPECT_TRUE(is_close(matmul(u, adjoint(u)), identity));
 }
 
-TEST_P(Factorisations, NameTheMatrixThatTheyCannotTake) {
+TEST_P(LinearAlgebra, FactorisationsNameTheMatrixThatTheyCannotTake) {
   EXPECT_FAILS(LinAlgError, "cholesky: the matrix at (1,) of the batch is not positive definite",
                linalg::cholesky(stack({eye(2), -eye(2)})));
   EXPECT_FAILS(LinAlgError, "svd: the matrix has an infinity or a NaN", linalg::svd(eye(2) * kNan));
@@ -79,9 +94,9 @@ TEST_P(Factorisations, NameTheMatrixThatTheyCannotTake) {
                linalg::solve(ones({40, 40}), ones({40})));
 }
 
-TEST_P(Factorisations, LeaveTheirInputsAlone) {
-  const Tensor a = asarray({{4.0, 2.0}, {2.0, 3.0}}).T();
-  const Tensor b = asarray({1.0, 2.0});
+TEST_P(LinearAlgebra, FactorisationsLeaveTheirInputsAlone) {
+  const Tensor a = asarray({{4, 2}, {2, 3}}, float32).T();
+  const Tensor b = asarray({1, 2}, float32);
   synchronize(linalg::solve(a, b), linalg::qr(a).q, linalg::svdvals(a), linalg::eigvals(a));
   EXPECT_HOLDS(a, {{4, 2}, {2, 3}});
   EXPECT_HOLDS(b, {1, 2});

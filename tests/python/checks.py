@@ -1,4 +1,7 @@
+import os
+
 import numpy as np
+import pytest
 
 import plait
 
@@ -17,6 +20,11 @@ def assert_close(tensor, expected, tolerance=1e-5):
 def wide(tensor):
     """As NumPy's float64."""
     return np.asarray(tensor.detach().to("cpu").astype("float64"))
+
+
+def skip_unless_large(reason):
+    if "PLAIT_TEST_LARGE" not in os.environ:
+        pytest.skip(reason)
 
 
 def is_imitated():

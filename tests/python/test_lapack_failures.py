@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-# Each routine answers a query for room, and fails on a matrix that begins with 7.
+# Each routine answers a query for room, and fails on a matrix that begins with 7. Divide and
+# conquer fails on 6 too, and spoils the matrix.
 MOCK = """
 static int outcome(double* a, double* work, int* room) {
   *work = 1;
@@ -20,8 +21,14 @@ void dsyevd_(Any job, Any triangle, Any n, Any a, Any pitch, Any values, Any wor
   *info = outcome(a, work, room);
 }
 void dgesdd_(Any job, Any m, Any n, Any a, Any pitch, Any values, Any u, Any u_pitch, Any v,
-             Any v_pitch, Any work, Any room, Any integers, int* info) {
+             Any v_pitch, Any work, int* room, Any integers, int* info) {
+  *info = outcome(a, work, room) || (*room != -1 && *(double*)a == 6);
+  if (*room != -1) *(double*)a = 0;
+}
+void dgesvd_(Any left, Any right, Any m, Any n, Any a, Any pitch, double* values, Any u,
+             Any u_pitch, Any v, Any v_pitch, Any work, Any room, int* info) {
   *info = outcome(a, work, room);
+  *values = *(double*)a;
 }
 void dgeev_(Any left, Any right, Any n, Any a, Any pitch, Any real, Any imaginary, Any u,
             Any u_pitch, Any v, Any v_pitch, Any work, Any room, int* info) {
@@ -40,10 +47,11 @@ for function, a in [(linalg.eigh, x), (linalg.svd, x), (linalg.eigvals, x[1, 2])
         function(a)
     except (linalg.LinAlgError, plait.DeviceError) as error:
         print(type(error).__name__, error)
+print(linalg.svdvals(6 * x[0, 0, :1, :1]).tolist())
 """
 
 
-def test_the_matrix_that_did_not_converge_is_named(tmp_path):
+def test_an_svd_is_retried_and_a_matrix_that_did_not_converge_is_named(tmp_path):
     if importlib.util.find_spec("scipy_openblas32") or not shutil.which("cc"):
         pytest.skip("the mock needs a C compiler, and no LAPACK that comes before it")
     command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libopenblas.so.0"]
@@ -56,6 +64,7 @@ def test_the_matrix_that_did_not_converge_is_named(tmp_path):
         "LinAlgError svd: the matrix at (1, 2) of the batch did not converge",
         "LinAlgError eigvals: the matrix did not converge",
         "DeviceError LAPACK is too old: it lacks dgeqrf_",
+        "[6.0]",
     ]
 
 

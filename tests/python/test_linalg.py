@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from checks import assert_close
+from checks import assert_close, is_imitated, skip_unless_large
 
 import plait
 from plait import linalg
@@ -15,8 +15,10 @@ OBLONG = [(3, 6, 2), (2, 2, 5), (200, 130), (3, 0), (0, 3)]
 
 @pytest.fixture(params=["float32", "float64", "complex64", "complex128"])
 def dtype(request, device):
-    if device not in ("cpu", "cuda"):
-        pytest.skip("it has no factorisations")
+    if is_imitated() and request.param != ("complex64" if device == "vulkan" else "float32"):
+        skip_unless_large("each dtype has kernels of its own to compile")
+    if getattr(plait, request.param) not in plait.device_info(device).dtypes:
+        pytest.skip("the device lacks the dtype")
     return request.param
 
 
@@ -58,12 +60,6 @@ def assert_systems_agree(shape, dtype):
 @pytest.mark.parametrize("shape", SQUARE)
 def test_systems(dtype, shape):
     assert_systems_agree(shape, dtype)
-
-
-def test_small_systems_run_on_every_device():
-    assert_systems_agree((7, 6, 6), "float32")
-    z = drawn((5, 3, 3), "complex64")
-    assert_near(linalg.inv(z), np.linalg.inv(z))
 
 
 @pytest.mark.parametrize("shape", SQUARE)

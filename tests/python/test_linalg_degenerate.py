@@ -10,11 +10,7 @@ from plait import linalg
 WEIGHTS = np.array([[1.0, 2, 3], [2, 5, 7], [3, 7, 4]])
 TURN = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3))).Q
 
-
-@pytest.fixture(autouse=True)
-def factorises(device):
-    if device not in ("cpu", "cuda"):
-        pytest.skip("it has no factorisations")
+pytestmark = pytest.mark.usefixtures("sampled_device")
 
 
 def slope(function, x):

@@ -3,7 +3,7 @@
 import numpy
 import pytest
 from beside_numpy import agree, drawn
-from checks import is_imitated
+from checks import is_imitated, skip_unless_large
 
 import plait
 import plait.numpy as np
@@ -17,8 +17,8 @@ def _wide_device(device):
 
 @pytest.fixture
 def _factorising(device):
-    if not str(device).startswith(("cpu", "cuda")):
-        pytest.skip("this backend has no factorisations")
+    if is_imitated():
+        skip_unless_large("too slow to compile")
 
 
 def sampled(name, cases):

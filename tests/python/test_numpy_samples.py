@@ -12,14 +12,6 @@ PLACES = numpy.array([0, 1, 1.5, 3.5, 4])
 pytestmark = pytest.mark.usefixtures("sampled_device")
 
 
-@pytest.fixture
-def factorising(sampled_device):
-    try:
-        plait.linalg.eigvals(plait.ones((3, 3)))
-    except plait.DeviceError:
-        pytest.skip("the device has no library that factorises")
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -106,12 +98,12 @@ def test_windows(count):
         lambda np, p, q: np.polyfit(PLACES, q, 1),
     ],
 )
-def test_polynomials(factorising, text):
+def test_polynomials(text):
     for dtype in "lfD":
         agree(text, drawn(5, dtype), drawn(3, dtype, 1), ulps=1024)
 
 
-def test_poly1d(factorising):
+def test_poly1d():
     def text(np, c):
         p, q = np.poly1d(c, variable="z"), np.poly1d([1, 2], r=True)
         made = [
@@ -138,7 +130,7 @@ def test_poly1d(factorising):
     agree(lambda np: np.poly1d([[1, 2]]))
 
 
-def test_a_fit_of_too_high_a_degree_warns(factorising):
+def test_a_fit_of_too_high_a_degree_warns():
     with pytest.warns(np.exceptions.RankWarning):
         np.polyfit([0, 1], [1, 2], 3)
 
@@ -153,6 +145,6 @@ def test_gradients():
     assert slopes(lambda x: np.polyval(x, 2)) == [4, 2, 1]
 
 
-def test_a_fit_has_a_gradient(factorising):
+def test_a_fit_has_a_gradient():
     slopes = plait.grad(lambda y: np.polyfit([0, 1, 2], y, 1)[0])(np.array([1.0, 3.0, 2.0]))
     assert slopes.tolist() == pytest.approx([-0.5, 0, 0.5])

@@ -200,7 +200,7 @@ class Worker {
     constexpr std::int64_t kPerLine = kCacheLine / sizeof(T);
     const std::int64_t n = n_;
     const int pitch = narrowed((ceil_div(n, kPerLine) | 1) * kPerLine);
-    T* z = padded_.reserve<T>(n * pitch);
+    T* z = spare_.reserve<T>(n * pitch);
     std::vector<T> tau(n);
     std::vector<Real> beside(n);
     with_work([&](T* work, int size) {
@@ -242,7 +242,9 @@ class Worker {
     T* v = part<T>(job_.right, n * n);
     int* integers = integers_.reserve<int>(8 * n);
     narrowed(vectors_ == 0 ? 8 * n : n * (4 * n + 7) + m_);  // The query would overflow.
-    const int info = with_work([&](T* work, int size) {
+    T* original = spare_.reserve<T>(m_ * n);
+    std::copy_n(a_, m_ * n, original);
+    int info = with_work([&](T* work, int size) {
       if constexpr (kIsComplex) {
         const std::int64_t count = n * (vectors_ == 0 ? 7 : 5 + 2 * n + std::max(3 * n, 2L * m_));
         return gesdd(mode, m_, n_, a_, m_, values, u, m_, v, n_, work, size,
@@ -251,8 +253,22 @@ class Worker {
         return gesdd(mode, m_, n_, a_, m_, values, u, m_, v, n_, work, size, integers);
       }
     });
+    if (info > 0) info = svd_by_qr_iteration(mode, original, values, u, v);
     if (v != nullptr) take_adjoint(v, n);
     return info;
+  }
+
+  /// Slower than divide and conquer, but it converges on the rare matrices where that does not.
+  int svd_by_qr_iteration(char mode, T* a, Real* values, T* u, T* v) {
+    static const Routine gesvd = find("gesvd");
+    return with_work([&](T* work, int size) {
+      if constexpr (kIsComplex) {
+        return gesvd(mode, mode, m_, n_, a, m_, values, u, m_, v, n_, work, size,
+                     reals_.reserve<Real>(5 * job_.columns));
+      } else {
+        return gesvd(mode, mode, m_, n_, a, m_, values, u, m_, v, n_, work, size);
+      }
+    });
   }
 
   static void take_adjoint(T* square, std::int64_t n) {
@@ -274,7 +290,7 @@ class Worker {
   Scratch work_;
   Scratch reals_;
   Scratch integers_;
-  Scratch padded_;
+  Scratch spare_;
 };
 
 }  // namespace

@@ -1,8 +1,10 @@
 #include "backend/cuda/cuda_backend.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <optional>
+#include <vector>
 
 #include "backend/cuda/blas.h"
 #include "backend/cuda/dialect.h"
@@ -81,7 +83,13 @@ class CudaBackend final : public stream::StreamBackend<Api> {
   }
 
   void factorise(const kernel::Factorisation& job, kernel::Workspace workspace) override {
-    on_stream([&] { solver_->run(job, workspace); });
+    if (lacks(kernel::Extra::factorisation) || Solver::is_slow_at(job)) {
+      GpuBackend::factorise(job, workspace);
+    } else if (job.method != kernel::Factorisation::Method::svd) {
+      on_stream([&] { solver_->run(job, workspace); });
+    } else {
+      svd_with_retry(job, workspace);
+    }
   }
 
   void transform(const kernel::Fourier& fourier, kernel::Workspace workspace) override {
@@ -89,6 +97,18 @@ class CudaBackend final : public stream::StreamBackend<Api> {
   }
 
  private:
+  /// cuSOLVER's iterations may not converge. plait's own method takes a fixed number of steps.
+  void svd_with_retry(const kernel::Factorisation& job, kernel::Workspace workspace) {
+    kernel::Factorisation retry = job;
+    on_stream([&] {
+      retry.matrices = solver_->copy_matrices(job, workspace);
+      solver_->run(job, workspace);
+    });
+    std::vector<std::int32_t> statuses(job.batch);
+    download(std::as_writable_bytes(std::span(statuses)), job.status, 0);
+    if (std::ranges::count(statuses, 0) < job.batch) GpuBackend::factorise(retry, workspace);
+  }
+
   const gpu::Dialect& dialect() override { return cuda::dialect(); }
   std::string compiler_identity() override { return compiler().identity(architecture_); }
   gpu::Compiled compile(const std::string& source) override {

@@ -28,6 +28,9 @@ constexpr std::int64_t kMaxBatchedSvdSide = 32;
 /// workspace grows with them.
 constexpr std::int64_t kMaxBatchedElements = 1 << 22;
 constexpr std::int64_t kMaxBatch = 1 << 14;
+/// From so many matrices on, plait's own kernels, which take them all at once, are faster than a
+/// call for each.
+constexpr std::int64_t kLeastCrowd = 8;
 
 void check(cusolverStatus_t status) {
   if (status == CUSOLVER_STATUS_ALLOC_FAILED)
@@ -42,12 +45,22 @@ int narrowed(std::int64_t count) {
   return static_cast<int>(count);
 }
 
+void copy_bytes(void* to, const void* from, std::int64_t bytes, CUstream stream) {
+  const Driver& driver = Driver::get();
+  driver.check(driver.copy_on_device(device_pointer(to), device_pointer(from), bytes, stream),
+               "copying a matrix");
+}
+
 template <class Handle>
 Owned<Handle, cusolverStatus_t> make(cusolverStatus_t (*create)(Handle*),
                                      cusolverStatus_t (*destroy)(Handle)) {
   Handle handle = nullptr;
   check(create(&handle));
   return {handle, destroy};
+}
+
+bool has_batched_svd(const Factorisation& job) {
+  return job.rows <= kMaxBatchedSvdSide && (job.vectors == 0 || job.vectors == job.rows);
 }
 
 /// Workspace that the matrices of a batch use in turn.
@@ -128,10 +141,7 @@ class Solver::Run {
   }
 
   void copy(void* to, const void* from, std::int64_t count) const {
-    const Driver& driver = Driver::get();
-    driver.check(driver.copy_on_device(device_pointer(to), device_pointer(from),
-                                       count * itemsize(job_.dtype), api_.stream),
-                 "copying a matrix");
+    copy_bytes(to, from, count * itemsize(job_.dtype), api_.stream);
   }
 
   /// Calls a routine of the generic interface. `sized` and `last` are the arguments that come after
@@ -232,8 +242,7 @@ class Solver::Run {
 
   std::int64_t svd() {
     const bool is_reduced = job_.vectors < m_;
-    const bool is_batched =
-        m_ <= kMaxBatchedSvdSide && (job_.vectors == 0 || !is_reduced) && group() > 1;
+    const bool is_batched = has_batched_svd(job_) && group() > 1;
     const std::int64_t count = is_batched ? group() : 1;
     const std::int64_t size = itemsize(job_.dtype);
     void* s = part(job_.values, n_, real_);
@@ -293,6 +302,19 @@ Solver::Solver(const Queue& queue) : library_(std::make_unique<Library>(Library{
 }
 
 Solver::~Solver() = default;
+
+bool Solver::is_slow_at(const Factorisation& job) {
+  const bool takes_turns =
+      job.method <= Method::qr || (job.method == Method::svd && !has_batched_svd(job));
+  return takes_turns && job.batch >= kLeastCrowd;
+}
+
+kernel::Memory Solver::copy_matrices(const Factorisation& job, kernel::Workspace workspace) {
+  const std::int64_t bytes = job.batch * job.rows * job.columns * itemsize(job.dtype);
+  kernel::Memory copy = workspace(bytes);
+  copy_bytes(copy, job.matrices, bytes, library_->stream);
+  return copy;
+}
 
 void Solver::run(const Factorisation& job, kernel::Workspace workspace) {
   Run(*library_, job, workspace).all();

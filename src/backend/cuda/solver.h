@@ -14,7 +14,13 @@ class Solver : Pinned {
   explicit Solver(const Queue& queue);
   ~Solver();
 
+  /// Whether it is a batch that cuSOLVER would take one matrix at a time, and that plait's own
+  /// kernels finish sooner.
+  static bool is_slow_at(const kernel::Factorisation& job);
+
   void run(const kernel::Factorisation& job, kernel::Workspace workspace);
+  /// For another try, since `run` overwrites them.
+  kernel::Memory copy_matrices(const kernel::Factorisation& job, kernel::Workspace workspace);
 
  private:
   struct Library;

@@ -6,6 +6,7 @@
 #include "backend/gpu/attention_kernels.h"
 #include "backend/gpu/contraction_kernel.h"
 #include "backend/gpu/jamming.h"
+#include "backend/gpu/linalg/factorise.h"
 #include "backend/gpu/program_kernel.h"
 #include "backend/gpu/radix_kernel.h"
 #include "backend/gpu/scan_kernel.h"
@@ -57,7 +58,11 @@ void GpuBackend::launch_kernel(Family family, const Kernel& kernel, const How&..
     kernel.collect(arguments_, how...);
     Source body(wide);
     kernel.write(body);
-    return body.finish(dialect(), arguments_, kernel.threads());
+    if constexpr (requires { kernel.extended(dialect()); }) {
+      return body.finish(kernel.extended(dialect()), arguments_, kernel.threads());
+    } else {
+      return body.finish(dialect(), arguments_, kernel.threads());
+    }
   };
   if (is_preparing()) {
     if (!cache_.contains(key_) && !missing_.contains(key_)) missing_.emplace(key_, source());
@@ -181,6 +186,14 @@ void GpuBackend::run(const kernel::Sort& sort, kernel::Workspace workspace) {
   }
   const SortKernel kernel(sort, limits_, workspace);
   for (int pass = 0; pass < kernel.passes(); ++pass) launch_kernel(Family::sort, kernel, pass);
+}
+
+void GpuBackend::factorise(const kernel::Factorisation& job, kernel::Workspace workspace) {
+  const auto launch_routine = [&](const linalg::RoutineKernel& kernel) {
+    launch_kernel(Family::factorisation, kernel);
+  };
+  linalg::Dispatcher dispatcher(limits_, workspace, launch_routine);
+  linalg::factorise(dispatcher, job);
 }
 
 }  // namespace plait::gpu

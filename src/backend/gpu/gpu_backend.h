@@ -53,6 +53,8 @@ class GpuBackend : public kernel::Backend {
   void run(const kernel::Scatter& scatter, kernel::Workspace workspace) final;
   void run(const kernel::Scan& scan, kernel::Workspace workspace) final;
   void run(const kernel::Sort& sort, kernel::Workspace workspace) final;
+  /// Any method but `eig`, even though the device `lacks` a library.
+  void factorise(const kernel::Factorisation& job, kernel::Workspace workspace) override;
 
   void prepare(FunctionRef<void()> kernels) override;
   bool run_or_replay(const kernel::Key& key, FunctionRef<void()> kernels) final;
@@ -100,7 +102,8 @@ class GpuBackend : public kernel::Backend {
     scatter_add,
     scan,
     sort,
-    radix
+    radix,
+    factorisation
   };
 
   enum class Mode : std::uint8_t { launching, preparing, recording };

@@ -13,12 +13,6 @@ constexpr std::string_view kOpening = "#pragma clang force_cuda_host_device begi
 
 constexpr std::string_view kHeader = R"hip(
 #define SHARED __attribute__((shared))
-template <class T> struct Pair {
-  T x, y;
-  Pair() = default;
-  Pair(T a, T b) : x(a), y(b) {}
-};
-typedef Pair<f32> f32x2; typedef Pair<f64> f64x2;
 template <class A, class B> auto min(A a, B b) { return b < a ? b : a; }
 template <class A, class B> auto max(A a, B b) { return a < b ? b : a; }
 f32 fma(f32 a, f32 b, f32 c) { return __builtin_fmaf(a, b, c); }

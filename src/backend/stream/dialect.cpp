@@ -14,6 +14,15 @@ struct alignas(8) u32x2 {
   u32x2() = default;
   u32x2(u32 a, u32 b) : x(a), y(b) {}
 };
+template <class T> struct Pair {
+  T x, y;
+  Pair() = default;
+  Pair(T a, T b) : x(a), y(b) {}
+  Pair operator-() const { return Pair(-x, -y); }
+  Pair operator+(Pair b) const { return Pair(x + b.x, y + b.y); }
+  Pair operator-(Pair b) const { return Pair(x - b.x, y - b.y); }
+};
+typedef Pair<f32> f32x2; typedef Pair<f64> f64x2;
 template <class T> struct alignas(16) Quad {
   T x, y, z, w;
   Quad() = default;
