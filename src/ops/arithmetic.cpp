@@ -22,16 +22,12 @@ namespace {
 
 using kernel::Op;
 
-/// For an op that acts on the parts of complex numbers separately.
-Tensor partwise(std::string_view name, Op op, Pair operands) {
-  auto& [a, b] = operands;
-  if (!is_complex(a.dtype())) return primitive::map(name, op, std::move(a), std::move(b));
-  const complex::Parts x = complex::split(std::move(a));
-  const complex::Parts y = complex::split(std::move(b));
-  return complex::join(
-      {primitive::map(name, op, x.re, y.re), primitive::map(name, op, x.im, y.im)});
+/// Of complex numbers, a node may be a sum, a difference or a product.
+Tensor mapped(std::string_view name, Op op, Pair operands) {
+  return primitive::map(name, op, std::move(operands.a), std::move(operands.b));
 }
 
+/// For an op that acts on the parts of complex numbers separately.
 Tensor partwise(Op op, Tensor x) {
   if (!is_complex(x.dtype())) return primitive::map(op, std::move(x));
   const complex::Parts z = complex::split(std::move(x));
@@ -70,8 +66,8 @@ Pair ordered_operands(std::string_view name, Operand a, Operand b, DType dtype) 
 
 Tensor extreme(Op op, Operand a, Operand b) {
   const DType dtype = promote(a, b);
-  return partwise(info(op).name, op,
-                  ordered_operands(info(op).name, std::move(a), std::move(b), dtype));
+  return mapped(info(op).name, op,
+                ordered_operands(info(op).name, std::move(a), std::move(b), dtype));
 }
 
 /// A division that rounds towards zero, and where that differs from rounding down.
@@ -160,8 +156,8 @@ Tensor checked_power(Pair operands) {
 Tensor add(Operand a, Operand b) {
   const DType dtype = promote(a, b);
   if (rounds_integers(dtype, a, b)) return via_float64("add", add, std::move(a), std::move(b));
-  return partwise("add", dtype == bool_ ? Op::bitwise_or : Op::add,
-                  as_tensors("add", std::move(a), std::move(b), dtype));
+  return mapped("add", dtype == bool_ ? Op::bitwise_or : Op::add,
+                as_tensors("add", std::move(a), std::move(b), dtype));
 }
 
 Tensor subtract(Operand a, Operand b) {
@@ -169,14 +165,14 @@ Tensor subtract(Operand a, Operand b) {
   if (rounds_integers(dtype, a, b))
     return via_float64("subtract", subtract, std::move(a), std::move(b));
   if (dtype == bool_) fail<DTypeError>("subtract: cannot take bool; use logical_xor");
-  return partwise("subtract", Op::subtract,
-                  as_tensors("subtract", std::move(a), std::move(b), dtype));
+  return mapped("subtract", Op::subtract,
+                as_tensors("subtract", std::move(a), std::move(b), dtype));
 }
 
 Tensor multiply(Operand a, Operand b) {
   const DType dtype = promote(a, b);
-  return real_or_complex("multiply", Op::multiply, complex::multiply,
-                         as_tensors("multiply", std::move(a), std::move(b), dtype));
+  return mapped("multiply", Op::multiply,
+                as_tensors("multiply", std::move(a), std::move(b), dtype));
 }
 
 Tensor divide(Operand a, Operand b) {

@@ -32,6 +32,17 @@ bool needs_no_rounding(Op op) {
   }
 }
 
+/// A sum, a difference or a product of complex numbers, whose parts are of `dtype`.
+Parts complex_map(kernel::Program& program, Op op, DType dtype, Parts a, Parts b) {
+  const auto emit = [&](Op own, kernel::Value x, kernel::Value y) {
+    return program.emit(own, dtype, {x, y});
+  };
+  if (op != Op::multiply) return {emit(op, a.real, b.real), emit(op, a.imag, b.imag)};
+  const std::array terms{emit(op, a.real, b.real), emit(op, a.imag, b.imag),
+                         emit(op, a.real, b.imag), emit(op, a.imag, b.real)};
+  return {emit(Op::subtract, terms[0], terms[1]), emit(Op::add, terms[2], terms[3])};
+}
+
 }  // namespace
 
 void ProgramBuilder::reset(const Limits& limits) {
@@ -152,7 +163,9 @@ Parts ProgramBuilder::compute(const Node& node, std::span<const Parts> inputs) {
     case Kind::real: return {inputs[0].real};
     case Kind::imag: return {inputs[0].imag};
     case Kind::complex: return {inputs[0].real, inputs[1].real};
-    case Kind::map: return {map(node, inputs)};
+    case Kind::map:
+      if (!is_complex(node.dtype)) return {map(node, inputs)};
+      return complex_map(program_, node.op, real_type(node.dtype), inputs[0], inputs[1]);
     case Kind::reduce: {
       const DType dtype = compute_type(real_type(node.dtype));
       const kernel::Value first = program_.emit(node.op, dtype, {inputs[0].real, inputs[0].imag});

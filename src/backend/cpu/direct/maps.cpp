@@ -5,6 +5,7 @@
 
 #include "backend/cpu/direct/loops.h"
 #include "backend/cpu/direct/strides.h"
+#include "backend/cpu/simd/complex_loops.h"
 #include "base/words.h"
 
 namespace plait::cpu {
@@ -120,10 +121,9 @@ Map map_for(Op op, DType from, DType to) {
   return map != nullptr ? map : find_maths(op, from);
 }
 
-/// `stages` has one for `out`, and then one for each input.
+/// The axes of a map, with the strides of `out` and then of each input. There is at least one.
 template <std::size_t arity>
-void map_tiles(Map map, const HostArray& out, std::span<const HostArray> inputs, const Sizes& sizes,
-               const std::array<std::byte*, 4>& stages) {
+Nest<arity + 1> nest_of(const HostArray& out, std::span<const HostArray> inputs) {
   const Shape& shape = out.layout->shape;
   Nest<arity + 1> nest;
   for (int axis = 0; axis < shape.size(); ++axis) {
@@ -136,6 +136,14 @@ void map_tiles(Map map, const HostArray& out, std::span<const HostArray> inputs,
     nest.axes[nest.rank++].extent = 1;
     nest.axes[0].strides.fill(1);
   }
+  return nest;
+}
+
+/// `stages` has one for `out`, and then one for each input.
+template <std::size_t arity>
+void map_tiles(Map map, const HostArray& out, std::span<const HostArray> inputs, const Sizes& sizes,
+               const std::array<std::byte*, 4>& stages) {
+  const Nest<arity + 1> nest = nest_of<arity>(out, inputs);
   const std::int64_t height = nest.axes[0].extent;
   const std::int64_t width = nest.rank == 1 ? 1 : nest.size / height;
   const bool is_one_row = width >= kLongRow;
@@ -190,9 +198,32 @@ void map_arrays(Map map, const HostArray& out, std::span<const HostArray> inputs
   if (is_staged) std::memcpy(first, stages[0], count * sizes[0]);
 }
 
+/// `row` has the first elements, and the rest is filled in from the last of the axes.
+void map_complex_rows(ComplexLoop loop, std::span<const Nest<3>::Axis> axes, std::int64_t size,
+                      ComplexRow row) {
+  const auto& [extent, strides] = axes.front();
+  if (axes.size() == 1) {
+    loop({extent, row.out, row.a, row.b, strides[0], strides[1], strides[2]});
+    return;
+  }
+  for (std::int64_t i = 0; i < extent; ++i) {
+    map_complex_rows(loop, axes.subspan(1), size,
+                     {.out = row.out + i * strides[0] * size,
+                      .a = row.a + i * strides[1] * size,
+                      .b = row.b + i * strides[2] * size});
+  }
+}
+
 }  // namespace
 
 void DirectLoops::map(Op op, const HostArray& out, std::span<const HostArray> inputs) {
+  if (is_complex(out.dtype)) {
+    const Nest<3> nest = nest_of<2>(out, inputs);
+    map_complex_rows(find_complex_loop(op, out.dtype), std::span(nest.axes).first(nest.rank),
+                     itemsize(out.dtype),
+                     {.out = out.first(), .a = inputs[0].first(), .b = inputs[1].first()});
+    return;
+  }
   const Map loop = map_for(op, inputs.back().dtype, out.dtype);
   const std::array stages{stage(0), stage(1), stage(2), stage(3)};
   switch (inputs.size()) {
