@@ -26,13 +26,27 @@ Tensor part(const Tensor& x, std::int64_t start, std::optional<std::int64_t> sto
   return x[{ellipsis, Slice(start, stop)}];
 }
 
+/// Each row times the conjugate of each. On the CPU most of one triangle is copied from the other.
+Tensor gram_matrix(const Tensor& rows) {
+  constexpr std::int64_t kLeastHalved = 320;  // Smaller products would mostly pack their operands.
+  const std::int64_t count = rows.shape(0);
+  if (std::min(count, rows.shape(1)) < kLeastHalved ||
+      !node_of(rows)->graph->context().properties().is_host)
+    return matmul(rows, conj(rows).T());
+  const Tensor top = rows[Slice(0, count / 2)];
+  const Tensor bottom = rows[Slice(count / 2, count)];
+  const Tensor corner = matmul(bottom, conj(top).T());
+  return concat(
+      {concat({gram_matrix(top), conj(corner).T()}, 1), concat({corner, gram_matrix(bottom)}, 1)});
+}
+
 /// In at least float32, and with a row for each variable.
 Tensor covariance(std::string_view name, Tensor x, double correction) {
   if (x.ndim() > 2) fail<ShapeError>("{}: shape {} has more than two axes", name, x.shape());
   const Shape matrix = joined(Shape::filled(2 - x.ndim(), 1), x.shape());
   const Tensor rows = without_offset(reshape(std::move(x), matrix), 1);
   const Tensor gaps = rows - mean(rows, 1, keepdims);
-  return matmul(gaps, conj(gaps).T()) / std::max(static_cast<double>(matrix[1]) - correction, 0.0);
+  return gram_matrix(gaps) / std::max(static_cast<double>(matrix[1]) - correction, 0.0);
 }
 
 }  // namespace

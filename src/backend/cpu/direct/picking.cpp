@@ -49,17 +49,21 @@ std::int64_t count_set(Bools bools) {
   return count;
 }
 
-/// Calls `visit` with the position of each bool that is set, in order.
+/// Calls `visit(position, count)` for the bools that are set, in order: a word of them, or one.
 template <class Visit>
 void for_each_set(Bools bools, Visit visit) {
   const std::int64_t size = std::ssize(bools);
   std::int64_t at = 0;
   for (; at + kWordBits <= size; at += kWordBits) {
-    for (std::uint64_t bits = bits_of(&bools[at]); bits != 0; bits &= bits - 1)
-      visit(at + std::countr_zero(bits));
+    std::uint64_t bits = bits_of(&bools[at]);
+    if (~bits == 0) {
+      visit(at, kWordBits);
+      continue;
+    }
+    for (; bits != 0; bits &= bits - 1) visit(at + std::countr_zero(bits), 1);
   }
   for (; at < size; ++at) {
-    if (bools[at] != std::byte{0}) visit(at);
+    if (bools[at] != std::byte{0}) visit(at, 1);
   }
 }
 
@@ -131,11 +135,18 @@ void DirectLoops::move_rows(HostRows picked, HostRows in_turn, std::int64_t byte
   with_length(bytes, [&](auto length) {
     // Copies, which no store of bytes could change.
     const auto mover = [=](std::int64_t first_picked, std::int64_t first_in_turn) {
+      const bool are_packed = picked.pitch == bytes && in_turn.pitch == bytes;
       return [=, first = picked.first + first_picked * picked.pitch,
-              next = in_turn.first + first_in_turn * in_turn.pitch](std::int64_t at) mutable {
-        std::byte* const row = first + at * picked.pitch;
-        std::memcpy(picks_target ? row : next, picks_target ? next : row, length);
-        next += in_turn.pitch;
+              next = in_turn.first + first_in_turn * in_turn.pitch](std::int64_t at,
+                                                                    std::int64_t count) mutable {
+        std::byte* row = first + at * picked.pitch;
+        if (count > 1 && are_packed) {
+          std::memcpy(picks_target ? row : next, picks_target ? next : row, count * length);
+          next += count * length;
+          return;
+        }
+        for (; count > 0; --count, row += picked.pitch, next += in_turn.pitch)
+          std::memcpy(picks_target ? row : next, picks_target ? next : row, length);
       };
     };
     const auto move_share = [&](std::int64_t share) {
@@ -144,7 +155,7 @@ void DirectLoops::move_rows(HostRows picked, HostRows in_turn, std::int64_t byte
     if (mask_.bools.empty()) {
       auto move = mover(0, 0);
 #pragma GCC unroll 4
-      for (const std::int64_t at : positions_) move(at);
+      for (const std::int64_t at : positions_) move(at, 1);
     } else {
       parallel_for(mask_.shares, move_share);
     }
