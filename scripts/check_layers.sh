@@ -18,7 +18,7 @@ planner
 runtime device settings stats vulkan
 graph detail/ref
 tensor tensor autograd hooks evaluation interop dlpack detail/dlpack_abi
-ops creation random indexing manipulation elementwise reduction activation products print cumulative sorting special statistics future webgpu detail/alias detail/number
+ops creation random indexing manipulation elementwise reduction activation products print cumulative sorting special statistics future webgpu detail/alias detail/number detail/short_dot
 autograd detail/history
 einsum einsum plan
 linalg linalg

@@ -97,7 +97,7 @@ std::function<void()> fetch_of_neighbours(const Ref& source, std::int64_t positi
   HostMirrors& mirrors = source->graph->evaluator().mirrors;
   const std::int64_t offset = offset_of(*source, position);
   if (!mirrors.should_fetch(*source, offset)) return {};
-  return [&mirrors, source, offset] { mirrors.fetch(source, offset); };
+  return [&mirrors, source, offset] { mirrors.fetch(source, {offset, 1}); };
 }
 
 Ref element_constant(Graph& graph, DType dtype, Bits bits) {

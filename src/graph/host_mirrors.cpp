@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "base/words.h"
 
 namespace plait::graph {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 constexpr std::int64_t kPageBytes = 16 * kKiB;
 
 /// Of one buffer. More would serve a walk down a longer column, and take more of the host's memory.
-constexpr std::size_t kMaxPages = 256;
+constexpr std::int64_t kMaxPages = 256;
 
 /// A fetch makes the host wait for all that is queued, which a program that only records with its
 /// elements need not do. So it is paid for with credit: a miss earns one, and a hit several. Pages
@@ -23,6 +24,10 @@ constexpr std::size_t kMaxPages = 256;
 constexpr int kCostOfFetch = 16;
 constexpr int kCreditOfHit = 4;
 constexpr int kMaxCredit = 64 * kCostOfFetch;
+
+/// The pages of a dot product are fetched on credit, so that it stays on the host as the elements
+/// around it do. This is the most at once.
+constexpr std::int64_t kMaxPagesOwed = 128;
 
 /// Other code could change the memory unseen, or the value may be of a failure.
 bool may_mirror(const Node& node) {
@@ -51,14 +56,29 @@ struct HostMirrors::Page : Pinned {
 /// It lives in the place of a packed form, which GPUs do not use, and which each write empties.
 class HostMirrors::Mirror : public kernel::PackedForm {
  public:
-  std::unordered_map<std::int64_t, Page> pages;  // By their first bytes.
+  std::unordered_map<std::int64_t, Page> pages;  // By their numbers.
 };
 
+auto HostMirrors::mirror_of(const Node& stored) -> Mirror* {
+  return static_cast<Mirror*>(stored.storage->packed.get());  // NOLINT(*-static-cast-downcast)
+}
+
 auto HostMirrors::page_at(const Node& stored, std::int64_t offset) -> Page* {
-  auto* const mirror = dynamic_cast<Mirror*>(stored.storage->packed.get());
+  Mirror* const mirror = mirror_of(stored);
   if (mirror == nullptr) return nullptr;
-  const auto found = mirror->pages.find(offset * itemsize(stored.dtype) / kPageBytes * kPageBytes);
+  const auto found = mirror->pages.find(offset * itemsize(stored.dtype) / kPageBytes);
   return found == mirror->pages.end() ? nullptr : &found->second;
+}
+
+/// The numbers from the first that is missing to the last.
+Range HostMirrors::missing_pages(const Node& stored, Range offsets) {
+  const std::int64_t page_size = kPageBytes / itemsize(stored.dtype);
+  const std::int64_t other_end = offsets.start + (offsets.count - 1) * offsets.step;
+  std::int64_t first = std::min(offsets.start, other_end) / page_size;
+  std::int64_t last = std::max(offsets.start, other_end) / page_size;
+  while (first <= last && page_at(stored, first * page_size) != nullptr) ++first;
+  while (first <= last && page_at(stored, last * page_size) != nullptr) --last;
+  return {first, last - first + 1};
 }
 
 std::byte* HostMirrors::find(const Node& stored, std::int64_t offset, Access access) {
@@ -69,6 +89,32 @@ std::byte* HostMirrors::find(const Node& stored, std::int64_t offset, Access acc
   return &page->bytes[offset * itemsize(stored.dtype) - page->start];
 }
 
+bool HostMirrors::try_gather(const Node& stored, Range offsets, std::byte* out) {
+  if (!may_mirror(stored)) return false;
+  const int size = itemsize(stored.dtype);
+  const Page* page = nullptr;
+  for (std::int64_t i = 0; i < offsets.count; ++i) {
+    const std::int64_t offset = offsets.start + i * offsets.step;
+    const std::int64_t byte = offset * size;
+    if (page == nullptr || byte < page->start || byte >= page->start + kPageBytes) {
+      page = page_at(stored, offset);
+      if (page == nullptr) return false;
+    }
+    store_word(out + i * size, load_word(&page->bytes[byte - page->start], size), size);
+  }
+  return true;
+}
+
+bool HostMirrors::should_fetch(const Node& a, Range in_a, const Node& b, Range in_b) {
+  if (credit_ < 0 || !may_mirror(a) || !may_mirror(b) ||
+      (mirror_of(a) == nullptr && mirror_of(b) == nullptr))
+    return false;
+  const std::int64_t pages = missing_pages(a, in_a).count + missing_pages(b, in_b).count;
+  if (pages > kMaxPagesOwed) return false;
+  credit_ -= static_cast<int>(pages) * kCostOfFetch;
+  return true;
+}
+
 bool HostMirrors::should_fetch(const Node& stored, std::int64_t offset) {
   if (!may_mirror(stored) || stored.storage->buffer.bytes() == itemsize(stored.dtype) ||
       page_at(stored, offset) != nullptr || ++credit_ < kCostOfFetch)
@@ -77,35 +123,43 @@ bool HostMirrors::should_fetch(const Node& stored, std::int64_t offset) {
   return true;
 }
 
-void HostMirrors::fetch(const Ref& stored, std::int64_t offset) {
+void HostMirrors::fetch(const Ref& stored, Range offsets) {
   Graph& graph = *stored->graph;
   const int size = itemsize(stored->dtype);
-  const std::int64_t start = offset * size / kPageBytes * kPageBytes;
+  Range pages;
   Ref lease;
   {
     const Lock lock(graph);
-    // Another thread may have moved it to a smaller buffer.
-    if (!may_mirror(*stored) || start >= stored->storage->buffer.bytes()) return;
+    if (!may_mirror(*stored)) return;
+    pages = missing_pages(*stored, offsets);
+    const std::int64_t start = pages.start * kPageBytes;
+    const std::int64_t count =
+        std::min(pages.count * kPageBytes, stored->storage->buffer.bytes() - start) / size;
+    // Another thread may have fetched them, or moved it to a smaller buffer.
+    if (count <= 0) return;
     flush();
-    const std::int64_t count = std::min(kPageBytes, stored->storage->buffer.bytes() - start) / size;
     lease = graph.make(Kind::stored, stored->dtype, {count});
     lease->leased = true;
     graph.store(*lease, *stored->storage, row_major({count}), start / size);
   }
   Storage& storage = *lease->storage;
   std::vector<std::byte> bytes(lease->bytes());
-  graph.context().download(bytes, storage.buffer.memory(), start);
+  graph.context().download(bytes, storage.buffer.memory(), pages.start * kPageBytes);
 
   const Lock lock(graph);
   if (!may_mirror(*lease)) return;
-  auto* mirror = dynamic_cast<Mirror*>(storage.packed.get());
-  if (mirror == nullptr || mirror->pages.size() == kMaxPages) {
+  if (const Mirror* old = mirror_of(*lease);
+      old == nullptr || std::ssize(old->pages) + pages.count > kMaxPages) {
     flush();
-    auto fresh = std::make_unique<Mirror>();
-    mirror = fresh.get();
-    storage.packed = std::move(fresh);
+    storage.packed = std::make_unique<Mirror>();
   }
-  mirror->pages.try_emplace(start, storage, start, std::move(bytes));
+  std::int64_t number = pages.start;
+  for (std::span<const std::byte> rest = bytes; !rest.empty(); ++number) {
+    const auto own = rest.first(std::min<std::size_t>(kPageBytes, rest.size()));
+    mirror_of(*lease)->pages.try_emplace(number, storage, number * kPageBytes,
+                                         std::vector(own.begin(), own.end()));
+    rest = rest.subspan(own.size());
+  }
 }
 
 void HostMirrors::upload_written() {

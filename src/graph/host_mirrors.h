@@ -20,10 +20,16 @@ class HostMirrors : Pinned {
   /// Where the host has an element of a stored node's buffer, or null.
   std::byte* find(const Node& stored, std::int64_t offset, Access access);
 
+  /// Copies out the elements at some offsets, if the host has them all.
+  bool try_gather(const Node& stored, Range offsets, std::byte* out);
+
   /// Counts an element that was not found, and says whether its page is now worth a wait.
   bool should_fetch(const Node& stored, std::int64_t offset);
-  /// This one takes the lock, and waits without it. It may find that the page is of no more use.
-  void fetch(const Ref& stored, std::int64_t offset);
+  /// The same for the operands of a dot product. Only within a loop over elements of one of them
+  /// are they worth it.
+  bool should_fetch(const Node& a, Range in_a, const Node& b, Range in_b);
+  /// This one takes the lock, and waits without it. It may find that the pages are of no more use.
+  void fetch(const Ref& stored, Range offsets);
 
   /// Sends the device what has been written. Whatever uses a buffer's memory comes after this.
   void flush() {
@@ -38,7 +44,9 @@ class HostMirrors : Pinned {
     Link<Written> link;
   };
 
+  static Mirror* mirror_of(const Node& stored);
   static Page* page_at(const Node& stored, std::int64_t offset);
+  static Range missing_pages(const Node& stored, Range offsets);
   void upload_written();
 
   runtime::Context& context_;

@@ -13,11 +13,13 @@
 #include "graph/direct_evaluator.h"
 #include "graph/graph.h"
 #include "graph/sharing.h"
+#include "graph/small_product.h"
 #include "graph/transfer.h"
 #include "ops/subscript.h"
 #include "ops/views.h"
 #include "plait/autograd.h"
 #include "plait/creation.h"
+#include "plait/detail/short_dot.h"
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
 #include "tensor/access.h"
@@ -82,6 +84,21 @@ Shape positions_in(std::span<const Index> integers) {
 }
 
 const Shape no_axes;
+
+bool may_dot(const Alias& a, const Alias& b) {
+  const DType dtype = a.dtype();
+  const auto is_plain_vector = [&](const Alias& x) {
+    return x.shape().size() == 1 && x.base().dtype() == dtype && !x.base().requires_grad();
+  };
+  return Number::holds(dtype) && dtype != bool_ && is_plain_vector(a) && is_plain_vector(b) &&
+         a.shape()[0] == b.shape()[0] && (dtype != float32 || !tape::mode().autocast);
+}
+
+graph::Line line_of(Alias& x) {
+  if (!x.is_view()) return {node_of(x.base()), 0, 1, x.shape()[0]};
+  const Alias::Placement place = x.placement();
+  return {node_of(x.base()), place.offset, place.strides[0], x.shape()[0]};
+}
 
 thread_local int open_reads = 0;
 thread_local std::vector<graph::Ref> memory_being_read;
@@ -485,6 +502,16 @@ dlpack::Managed* Alias::share(std::optional<void*> stream) {
   is_array_ = true;
   if (!is_writable()) managed->flags |= dlpack::kReadOnly;
   return managed;
+}
+
+std::optional<Number> try_dot(Alias& a, Alias& b) {
+  graph::Bits bits = 0;
+  if (!may_dot(a, b) || !graph::try_dot(line_of(a), line_of(b), bits)) return std::nullopt;
+  return Number{bits, a.dtype(), false, gpu_of(*node_of(a.base()))};
+}
+
+std::function<void()> fetch_for_dot(Alias& a, Alias& b) {
+  return may_dot(a, b) ? graph::fetch_for_dot(line_of(a), line_of(b)) : nullptr;
 }
 
 Tensor complex_of(Tensor real, Tensor imag) {

@@ -3,12 +3,14 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <utility>
 
 #include "backend/cpu/simd/functors.h"
 #include "backend/cpu/simd/simd.h"
 #include "base/dtypes.h"
+#include "plait/device.h"
 #include "tensor/promotion.h"
 
 namespace plait::detail {
@@ -233,13 +235,21 @@ Result as_on_gpu(Result result, Number a, Number b) {
 }
 
 /// On which devices a function gives the bits that it does here. With `integers`, a GPU's floats
-/// may differ.
-enum class Bits : std::uint8_t { cpu, integers, everywhere };
+/// may differ. With `ieee` they do not on CUDA, which rounds quotients and roots correctly.
+enum class Bits : std::uint8_t { cpu, integers, ieee, everywhere };
+
+bool has_same_bits(Bits bits, Number a, Number b) {
+  if (a.is_weak) std::swap(a, b);
+  switch (bits) {
+    case Bits::integers: return !is_floating(a.dtype) && !is_floating(b.dtype);
+    case Bits::ieee:
+      return is_floating(a.dtype) && std::bit_cast<Device>(a.gpu).backend() == "cuda";
+    default: return bits == Bits::everywhere;
+  }
+}
 
 [[gnu::noinline]] Result on_gpu(BinaryOnNumbers function, Bits bits, Number a, Number b) {
-  const bool has_floats = is_floating(a.dtype) || is_floating(b.dtype);
-  if (bits == Bits::cpu || (bits == Bits::integers && has_floats)) return std::nullopt;
-  return as_on_gpu(function(a, b), a, b);
+  return has_same_bits(bits, a, b) ? as_on_gpu(function(a, b), a, b) : std::nullopt;
 }
 
 template <BinaryOnNumbers function, Bits bits = Bits::everywhere>
@@ -254,7 +264,7 @@ template <BinaryOnNumbers function, Bits bits = Bits::everywhere>
 template <UnaryOnNumber function, Bits bits = Bits::everywhere>
 Result unary(Number x) {
   if (x.gpu == 0) return function(x);
-  return bits == Bits::cpu ? std::nullopt : as_on_gpu(function(x), x, x);
+  return has_same_bits(bits, x, x) ? as_on_gpu(function(x), x, x) : std::nullopt;
 }
 
 template <class Function>
@@ -275,7 +285,7 @@ constexpr Row<UnaryOnNumber> kRounding{info(op).name, unary<rounded<op>, Bits::c
 constexpr auto kUnary = std::to_array<Row<UnaryOnNumber>>({
     {"negative", unary<negative>}, {"abs", unary<absolute>}, {"bitwise_invert", unary<invert>},
     kRounding<Op::floor>, kRounding<Op::ceil>, kRounding<Op::trunc>, kRounding<Op::round>,
-    kMaths<Op::sqrt>, kMaths<Op::exp>, kMaths<Op::expm1>, kMaths<Op::erf>,
+    {"sqrt", unary<maths<Op::sqrt>, Bits::ieee>}, kMaths<Op::exp>, kMaths<Op::expm1>, kMaths<Op::erf>,
     kMaths<Op::log>, kMaths<Op::log1p>, kMaths<Op::log2>, kMaths<Op::log10>,
     kMaths<Op::sin>, kMaths<Op::cos>, kMaths<Op::tan>,
     kMaths<Op::asin>, kMaths<Op::acos>, kMaths<Op::atan>,
@@ -290,7 +300,7 @@ constexpr auto kBinary = std::to_array<Row<BinaryOnNumbers>>({
     {"multiply", binary<arithmetic<Op::multiply>>},
     {"minimum", binary<arithmetic<Op::minimum>, Bits::integers>},
     {"maximum", binary<arithmetic<Op::maximum>, Bits::integers>},
-    {"divide", binary<true_divide, Bits::cpu>},
+    {"divide", binary<true_divide, Bits::ieee>},
     {"floor_divide", binary<floor_divide, Bits::integers>},
     {"remainder", binary<remainder, Bits::integers>},
     {"pow", binary<power, Bits::cpu>},
