@@ -5,6 +5,7 @@ array that a statement makes or writes to is read, for which plait computes them
 """
 
 import argparse
+import importlib
 import statistics
 import timeit
 from types import ModuleType
@@ -48,13 +49,14 @@ ON_ELEMENTS = [
     "for each in ten: pass",
 ]
 
-# `m` and `w` are square, and `picks` and `mask` are as long as `a`.
+# `m` and `w` are square, `z` is complex, and `picks` and `mask` are as long as `a`.
 VIEWS = ["a[1:]", "a[::2]", "m[i]", "m[:, j]", "m[1:, :-1]", "m.T", "m.reshape(-1)", "xp.flip(a)"]
 ATTRIBUTES = ["a.shape", "len(a)"]
 RESULTS = [
     "a + b",
     "a * 2.0",
     "a * x",
+    "x * a",
     "a / b",
     "-a",
     "a < b",
@@ -68,6 +70,16 @@ RESULTS = [
     "xp.where(mask, a, b)",
     "a.astype(xp.float32)",
     "a.copy()",
+    "z + z",
+    "z * z",
+    "abs(a)",
+    "xp.clip(a, 0.7, 1.2)",
+    "xp.outer(m[0], m[1])",
+    "xp.sum(m, axis=0)",
+    "xp.mean(m, axis=1)",
+    "xp.diff(a)",
+    "xp.sort(a)",
+    "xp.asarray([0.5, 1.5, 2.5])",
     "m.sum(0)",
     "m.sum(1)",
     "m @ w[0]",
@@ -82,10 +94,11 @@ RESULTS = [
     "xp.stack([a, b])",
 ]
 NUMBERS = ["a.sum()", "a.max()", "a.mean()", "a.argmax()", "mask.any()", "a @ b", "xp.dot(a, b)"]
-NUMBERS += ["m[:, j] @ w[i]", "(a * b).sum()"]
+NUMBERS += ["m[:, j] @ w[i]", "(a * b).sum()", "xp.sum(a)", "a.std()", "xp.linalg.norm(a)"]
 WRITES = [
     "c += a",
     "c *= 1.0",
+    "c[1:] += x * a[1:]",
     "c[:] = a",
     "c[1:] = 0.5",
     "c[1:] = a[:-1]",
@@ -104,6 +117,7 @@ def names_in(xp: ModuleType, size: int) -> dict[str, Any]:
     arrays |= {name: random.uniform(0.5, 1.5, (side, side)) for name in "mw"}
     arrays |= {"q": random.integers(1, 4, (side, side)), "ten": random.random(10)}
     arrays |= {"picks": random.integers(0, size, size), "mask": random.permutation(size) % 2 == 0}
+    arrays["z"] = arrays["a"] + 1j * arrays["b"]
     names: dict[str, Any] = {name: xp.asarray(array) for name, array in arrays.items()}
     names |= {"x": names["a"][0], "y": names["a"][1], "n": names["q"][0, 0]}
     return names | {"xp": xp, "i": 1, "j": 2, "size": size}
@@ -114,10 +128,10 @@ def read(expression: str) -> str:
     return f"({expression})[{', '.join('0' * rank)}]"
 
 
-def nanoseconds(statement: str, size: int, budget: float) -> list[float]:
-    """The least time in NumPy, and in plait. They take turns."""
+def nanoseconds(statement: str, size: int, module: ModuleType, budget: float) -> list[float]:
+    """The least time in NumPy, and in the module. They take turns."""
     timers = []
-    for xp in (np, plait):
+    for xp in (np, module):
         names = names_in(xp, size)
         setup = "; ".join(f"{name} = names['{name}']" for name in names)
         timers.append(timeit.Timer(statement, setup, globals={"names": names}))
@@ -134,9 +148,9 @@ def race(title: str, rows: dict[str, str], sizes: list[int], options: argparse.N
     if not chosen:
         return
     print(f"\n{title:42}" + "".join(f"{f'NumPy, plait at {size}':>25}" for size in sizes))
-    ratios = []
+    module, ratios = importlib.import_module(options.module), []
     for text in chosen:
-        times = [nanoseconds(rows[text], size, options.seconds) for size in sizes]
+        times = [nanoseconds(rows[text], size, module, options.seconds) for size in sizes]
         ratios += [ours / theirs for theirs, ours in times]
         print(f"{text:42}" + "".join(f"{a:11.0f}{b:8.0f}{b / a:6.2f}" for a, b in times))
     mean, worst = statistics.geometric_mean(ratios), max(ratios)
@@ -146,6 +160,7 @@ def race(title: str, rows: dict[str, str], sizes: list[int], options: argparse.N
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", default=[""], help="parts of titles or statements")
+    parser.add_argument("--module", default="plait", choices=["plait", "plait.numpy"])
     parser.add_argument("--sizes", type=int, nargs="+", default=[10, 100, 1000, 10_000])
     parser.add_argument("--seconds", type=float, default=0.01, help="for each timing")
     options = parser.parse_args()

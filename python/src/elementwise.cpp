@@ -81,10 +81,9 @@ void def_binary(TensorClass& tensor, const std::string& name, const Function& fu
 void bind_operators(TensorClass& tensor) {
   using detail::find_function;
   for (const auto& [name, row] : kUnary) {
-    const auto apply =
-        [unary = UnaryOperation(row, find_function(row)->unary)](TensorLike x) -> TensorObject {
+    const auto apply = [unary = Operation(*find_function(row))](TensorLike x) -> TensorObject {
       if (PyObject* const result = try_apply(unary, x.object.ptr())) return nb::steal(result);
-      return nb::cast(unary.function(*x));
+      return nb::cast(unary.row->unary(*x));
     };
     tensor.def(method_name("", name).c_str(), apply);
   }

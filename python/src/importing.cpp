@@ -56,7 +56,7 @@ class Buffer {
                        : code == "Zf" || code == "Zd" ? "complex floating"
                                                       : nullptr;
     for (const DType each : all_dtypes) {
-      if (kind != nullptr && isdtype(each, kind) && itemsize(each) == view_.itemsize) return each;
+      if (kind != nullptr && itemsize(each) == view_.itemsize && isdtype(each, kind)) return each;
     }
     throw DTypeError("asarray: plait has no dtype for elements of format '" +
                      std::string(format()) + "'");
@@ -198,10 +198,13 @@ std::optional<Number> numpy_number(PyObject* object) {
     *(known = &types[dtype - all_dtypes.begin()]) = type;
   }
   Number number{0, all_dtypes[known - types.begin()]};
-  Py_buffer view;
-  if (PyObject_GetBuffer(object, &view, PyBUF_SIMPLE) != 0) nb::raise_python_error();
-  std::memcpy(&number.bits, view.buf, itemsize(number.dtype));
-  PyBuffer_Release(&view);
+  // NumPy's binary interface has a scalar's value right after the header of an object.
+  const auto* value = reinterpret_cast<const std::byte*>(object) + sizeof(PyObject);
+  if (itemsize(number.dtype) == sizeof number.bits) {
+    std::memcpy(&number.bits, value, sizeof number.bits);
+  } else {
+    std::memcpy(&number.bits, value, itemsize(number.dtype));
+  }
   return number;
 }
 

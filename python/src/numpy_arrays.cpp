@@ -27,29 +27,95 @@ nb::handle numpy_dtype(DType dtype) {
 }
 
 /// NumPy's binary interface has a scalar's value right after the header of an object.
-nb::object numpy_scalar(Number number) {
-  if (number.dtype == bool_) return nb::borrow(numpy_bools[number.as<bool>() ? 1 : 0]);
-  PyTypeObject* const type = scalar_types[static_cast<std::size_t>(number.dtype)];
-  PyObject* const scalar = type->tp_alloc(type, 0);
+std::span<std::byte> bytes_of(PyObject* scalar, DType dtype) {
+  return {reinterpret_cast<std::byte*>(scalar) + sizeof(PyObject),
+          static_cast<std::size_t>(itemsize(dtype))};
+}
+
+/// Its value is yet to be set.
+PyObject* new_scalar(DType dtype) {
+  PyTypeObject* const type = scalar_types[static_cast<std::size_t>(dtype)];
+  PyObject* const scalar = PyObject_New(PyObject, type);
   if (scalar == nullptr) nb::raise_python_error();
-  std::memcpy(reinterpret_cast<std::byte*>(scalar) + sizeof(PyObject), &number.bits,
-              itemsize(number.dtype));
-  return nb::steal(scalar);
+  return scalar;
 }
 
-nb::object instance_of(PyTypeObject* type, Alias&& value) {
+PyObject* numpy_scalar(Number number) {
+  if (number.dtype == bool_) return numpy_bools[number.as<bool>() ? 1 : 0].inc_ref().ptr();
+  PyObject* const scalar = new_scalar(number.dtype);
+  // Padding leaves room for all eight bytes.
+  std::memcpy(bytes_of(scalar, number.dtype).data(), &number.bits, sizeof number.bits);
+  return scalar;
+}
+
+/// One of those that a class names in `__slots__`.
+PyObject*& slot_of(PyObject* object, std::ptrdiff_t offset) {
+  return *reinterpret_cast<PyObject**>(reinterpret_cast<std::byte*>(object) + offset);
+}
+
+/// Objects that have died, for reuse. nanobind pools only those of its own classes.
+class Pool {
+ public:
+  template <Pool& pool>
+  static void serve(PyTypeObject* type) {
+    pool.type_ = type;
+    type->tp_dealloc = [](PyObject* self) { pool.release(self); };
+  }
+
+  nb::object make(Alias&& value) {
+    if (count_ == 0) return nb::steal(new_tensor([&] { return std::move(value); }, type_));
+    PyObject* const self = PyObject_Init(spare_[--count_], type_);
+    std::construct_at(nb::inst_ptr<Alias>(self), std::move(value));
+    nb::inst_mark_ready(self);
+    PyObject_GC_Track(self);
+    return nb::steal(self);
+  }
+
+ private:
+  void release(PyObject* self) {
+    PyObject_GC_UnTrack(self);
+    PyObject_ClearWeakRefs(self);
+    for (const PyMemberDef* slot = type_->tp_members; slot && slot->name != nullptr; ++slot)
+      Py_CLEAR(slot_of(self, slot->offset));
+    if (nb::inst_ready(self)) nb::inst_destruct(self);
+    if (count_ == spare_.size() || Py_TYPE(self) != type_) {
+      tensor_type->tp_dealloc(self);
+      return;
+    }
+    spare_[count_++] = self;
+    Py_DECREF(type_);
+  }
+
+  PyTypeObject* type_ = nullptr;
+  std::array<PyObject*, 64> spare_{};
+  std::size_t count_ = 0;
+};
+
+Pool arrays;
+Pool lazy_scalars;
+
+nb::object instance_of(Pool& pool, Alias&& value) {
   numpy_dtype(value.dtype());
-  return nb::steal(new_tensor([&] { return std::move(value); }, type));
+  return pool.make(std::move(value));
 }
 
-nb::object scalar_result(Alias&& value) {
+/// Unless it `may_wait`, nothing if the value takes long to compute.
+nb::object scalar_result(Alias&& value, bool may_wait = true) {
   static const Device host = "cpu";
-  if (are_scalars_lazy) return instance_of(lazy_scalar_type, std::move(value));
-  if (const auto& held = value.held_number(); held && held->gpu == 0) return numpy_scalar(*held);
-  if (value.requires_grad() || value.device() != host)
-    return instance_of(lazy_scalar_type, std::move(value));
-  if (const std::optional<Number> number = value.try_number(true)) return numpy_scalar(*number);
-  return nb::cast(std::move(value)).attr("__array__")()[nb::tuple()];
+  if (const auto& held = value.held_number()) return nb::steal(numpy_result(*held));
+  if (are_scalars_lazy || value.requires_grad() || value.device() != host)
+    return instance_of(lazy_scalars, std::move(value));
+  if (const auto number = value.try_number(true)) return nb::steal(numpy_scalar(*number));
+  numpy_dtype(value.dtype());
+  const Tensor x = value.value();
+  const bool is_ready = detail::try_evaluate(x);
+  if (!is_ready && !may_wait) return {};
+  if (x.dtype() == bool_)
+    return nb::steal(numpy_scalar(Number::of(blocking([&] { return x.item<bool>(); }))));
+  nb::object scalar = nb::steal(new_scalar(x.dtype()));
+  const auto read = [&, bytes = bytes_of(scalar.ptr(), x.dtype())] { x.copy_bytes_to(bytes); };
+  is_ready ? read() : blocking(read);
+  return scalar;
 }
 
 Alias& alias_of(nb::handle x) {
@@ -61,12 +127,14 @@ Alias& alias_of(nb::handle x) {
 /// It aliases the tensor, unless that is a scalar.
 nb::object as_array(nb::handle x) {
   Alias& source = alias_of(x);
-  return instance_of(ndarray_type, source.is_scalar() ? array_of(source.value()) : source.twin());
+  return instance_of(arrays, source.is_scalar() ? array_of(source.value()) : source.twin());
 }
 
 void adopt(nb::handle array_class, nb::handle scalar_class) {
   ndarray_type = reinterpret_cast<PyTypeObject*>(array_class.inc_ref().ptr());
   lazy_scalar_type = reinterpret_cast<PyTypeObject*>(scalar_class.inc_ref().ptr());
+  Pool::serve<arrays>(ndarray_type);
+  Pool::serve<lazy_scalars>(lazy_scalar_type);
   const nb::module_ numpy = nb::module_::import_("numpy");
   for (const DType dtype : all_dtypes) {
     if (dtype == bfloat16) continue;
@@ -81,18 +149,41 @@ void adopt(nb::handle array_class, nb::handle scalar_class) {
 
 }  // namespace
 
+nb::object numpy_array(Alias&& value) {
+  value.make_array();
+  return instance_of(arrays, std::move(value));
+}
+
 nb::object numpy_result(Alias&& value) {
   return value.is_scalar() ? scalar_result(std::move(value))
-                           : instance_of(ndarray_type, std::move(value));
+                           : instance_of(arrays, std::move(value));
+}
+
+PyObject* numpy_result(Number value) {
+  if (value.gpu == 0 && !are_scalars_lazy) return numpy_scalar(value);
+  return lazy_scalars.make(Alias(value)).release().ptr();
+}
+
+PyObject* try_numpy_result(Alias&& value) {
+  nb::object result = value.is_scalar() ? scalar_result(std::move(value), false)
+                                        : instance_of(arrays, std::move(value));
+  return result.release().ptr();
 }
 
 bool is_numpy_scalar(nb::handle object) {
   return std::ranges::count(scalar_types, Py_TYPE(object.ptr())) > 0;
 }
 
-PyObject* try_numpy_result(Alias&& value) {
-  const bool is_ready = value.held_number() || !value.is_scalar();
-  return is_ready ? numpy_result(std::move(value)).release().ptr() : nullptr;
+std::optional<DType> dtype_named_by(PyObject* object) {
+  const auto* type = reinterpret_cast<PyTypeObject*>(object);
+  if (type == &PyFloat_Type) return float64;
+  if (type == &PyLong_Type) return int64;
+  if (type == &PyBool_Type) return bool_;
+  for (const DType dtype : all_dtypes) {
+    const auto i = static_cast<std::size_t>(dtype);
+    if (object == numpy_dtypes[i].ptr() || type == scalar_types[i]) return dtype;
+  }
+  return std::nullopt;
 }
 
 bool has_array_without_axes(PyObject* key) {
@@ -106,10 +197,8 @@ bool has_array_without_axes(PyObject* key) {
 void set_base(nb::handle result, nb::handle source) {
   if (!result.type().is(ndarray_type) || !source.type().is(ndarray_type)) return;
   if (!nb::inst_ptr<Alias>(result)->is_view()) return;
-  const auto base_of = [](nb::handle array) -> PyObject*& {
-    return *reinterpret_cast<PyObject**>(reinterpret_cast<std::byte*>(array.ptr()) + base_offset);
-  };
-  base_of(result) = Py_NewRef(base_of(source) != nullptr ? base_of(source) : source.ptr());
+  PyObject* const own_base = slot_of(source.ptr(), base_offset);
+  slot_of(result.ptr(), base_offset) = Py_NewRef(own_base != nullptr ? own_base : source.ptr());
 }
 
 std::int64_t signature_of(std::span<PyObject* const> operands) {
@@ -121,7 +210,10 @@ std::int64_t signature_of(std::span<PyObject* const> operands) {
   std::int64_t signature = 0;
   for (PyObject* const operand : operands) {
     signature = signature * kKinds + 1;
-    if (const Alias* alias = alias_in(operand)) {
+    if (is_tensor(operand)) {
+      if (!nb::inst_ready(operand)) return -1;
+      await_writer();
+      const auto* alias = nb::inst_ptr<Alias>(operand);
       signature += static_cast<std::int64_t>(alias->dtype());
     } else if (const auto* weak = std::ranges::find(weak_types, Py_TYPE(operand));
                weak != weak_types.end()) {
@@ -138,6 +230,7 @@ std::int64_t signature_of(std::span<PyObject* const> operands) {
 
 void bind_numpy_arrays(nb::module_& m) {
   using Result = nb::typed<nb::object, nb::any>;
+  bind_numpy_shortcuts(m);
   m.def("adopt", adopt, "Makes these the classes of arrays, and of scalars that may be pending.");
   m.def(
       "array", [](nb::handle x) -> Result { return as_array(x); },
@@ -151,9 +244,7 @@ void bind_numpy_arrays(nb::module_& m) {
       "As `array`, but a scalar if it has no axes.");
   m.def(
       "lazy_scalar",
-      [](nb::handle x) -> Result {
-        return instance_of(lazy_scalar_type, Alias(alias_of(x).value()));
-      },
+      [](nb::handle x) -> Result { return instance_of(lazy_scalars, Alias(alias_of(x).value())); },
       "A tensor with no axes as a scalar that stays a tensor.");
   m.def(
       "element",

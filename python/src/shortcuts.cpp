@@ -1,10 +1,13 @@
 #include "shortcuts.h"
 
+#include <plait/detail/short_dot.h>
+
 #include <array>
 #include <memory>
 #include <utility>
 
 #include "importing.h"
+#include "numpy_arrays.h"
 
 namespace plait::python {
 namespace {
@@ -18,24 +21,42 @@ bool read_integer(PyObject* object, std::int64_t& value) {
   return overflow == 0;
 }
 
+PyObject* result_as(Guise guise, Alias&& result) {
+  if (guise == Guise::numpy) return try_numpy_result(std::move(result));
+  return new_tensor([&] { return std::move(result); });
+}
+
+PyObject* result_as(Guise guise, Number result) {
+  return guise == Guise::numpy ? numpy_result(result) : new_tensor([&] { return Alias(result); });
+}
+
+/// Whether the call may wait, during which other threads must be let in.
+bool may_wait(const detail::Function& row, const Operand& x) {
+  if (row.timing != detail::Timing::started) return row.timing == detail::Timing::awaited;
+  return !x.is_scalar() && !detail::is_small_and_ready(x.tensor());
+}
+
 /// An operand that is a tensor, or else a number, or neither.
 class Argument {
  public:
-  [[gnu::always_inline]] explicit Argument(PyObject* object) : alias_(unshared_alias(object)) {
-    if (alias_ != nullptr) {
-      if (const std::optional<Number>& held = alias_->held_number()) number_ = *held;
-    } else if (PyFloat_CheckExact(object)) {
+  [[gnu::always_inline]] explicit Argument(PyObject* object) {
+    if (PyFloat_CheckExact(object)) {
       number_ = Number::of(PyFloat_AS_DOUBLE(object), true);
     } else if (PyLong_CheckExact(object)) {
       if (std::int64_t value = 0; read_integer(object, value)) number_ = Number::of(value, true);
+    } else if (is_tensor(object)) {
+      alias_ = unshared_alias(object);
+      if (alias_ != nullptr && alias_->held_number()) number_ = *alias_->held_number();
     } else if (PyBool_Check(object)) {
       number_ = Number::of(object == Py_True, true);
     } else {
       number_ = numpy_number(object);
+      if (!number_ && is_complex_number(object)) complex_ = object;
     }
   }
 
   const Alias* alias() const { return alias_; }
+  bool is_known() const { return alias_ != nullptr || number_ || complex_ != nullptr; }
   bool is_element() const { return number_ && !number_->is_weak; }
 
   /// Reads a tensor with no axes if it has been computed, or if it `may_evaluate`.
@@ -44,24 +65,57 @@ class Argument {
     return number_;
   }
 
-  /// One of NumPy's scalars goes to the device of the tensor beside it, which may be no CPU.
-  bool can_meet(const Alias& other) const {
-    static const Device host = "cpu";
-    return alias_ != nullptr || (number_ && (number_->is_weak || other.device() == host));
-  }
-
-  /// Once it is known that it `can_meet` another.
-  Operand operand() const {
-    if (alias_ != nullptr) return alias_->value();
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
-    const Number value = *number_;
-    return value.is_weak ? Operand(value.scalar()) : Operand(Alias(value).value());
+  /// Once it `is_known`. One of NumPy's scalars goes to the device of the tensor beside it.
+  Operand operand(const Alias& beside, std::optional<DType> cast = {}) const {
+    if (alias_ != nullptr) return cast ? astype(alias_->value(), *cast) : alias_->value();
+    if (number_) {
+      if (number_->is_weak) return number_->scalar();
+      return full({}, number_->scalar(), {cast.value_or(number_->dtype), beside.device()});
+    }
+    const Scalar value = scalar_of(complex_, false);
+    if (PyComplex_CheckExact(complex_)) return value;
+    return full({}, value, {complex128, beside.device()});
   }
 
  private:
-  const Alias* alias_;
+  static bool is_complex_number(PyObject* object) {
+    return PyComplex_CheckExact(object) ||
+           (PyComplex_Check(object) &&
+            std::string_view(Py_TYPE(object)->tp_name) == "numpy.complex128");
+  }
+
+  const Alias* alias_ = nullptr;
   std::optional<Number> number_;
+  PyObject* complex_ = nullptr;
 };
+
+/// Beside an element, a small sum is worth computing now. Otherwise it may yet fuse.
+std::optional<Number> on_numbers(const Operation& operation, Argument& left, Argument& right) {
+  const bool may_evaluate = left.is_element() || right.is_element();
+  const std::optional<Number>& x = left.number(may_evaluate);
+  const std::optional<Number>& y = x ? right.number(may_evaluate) : x;
+  if (!x || !y) return std::nullopt;
+  Number a = *x;
+  Number b = *y;
+  if (left.alias() == nullptr && !a.is_weak) a.gpu = b.gpu;
+  if (right.alias() == nullptr && !b.is_weak) b.gpu = a.gpu;
+  return operation.on_numbers(a, b);
+}
+
+std::optional<Number> dot_of(PyObject* a, PyObject* b) {
+  Alias* const x = unshared_alias(a);
+  Alias* const y = unshared_alias(b);
+  if (x == nullptr || y == nullptr) return std::nullopt;
+  if (const std::optional<Number> product = detail::try_dot(*x, *y)) return product;
+  std::function<void()> fetch = detail::fetch_for_dot(*x, *y);
+  if (!fetch) return std::nullopt;
+  {
+    const GilRelease others_may_run;
+    std::exchange(fetch, {})();
+  }
+  await_writer();
+  return x->is_shared() || y->is_shared() ? std::nullopt : detail::try_dot(*x, *y);
+}
 
 bool read_element_of_integers(PyObject* entry, std::int64_t& position) {
   Argument argument(entry);
@@ -159,43 +213,47 @@ const Alias* array_in(PyObject* key) {
 
 }  // namespace
 
-PyObject* try_apply(const UnaryOperation& operation, PyObject* x) {
-  const Alias* alias = unshared_alias(x);
-  if (alias == nullptr) return nullptr;
-  if (operation.on_number != nullptr) {
-    const std::optional<Number> number =
-        alias->held_number() ? alias->held_number() : alias->try_number(false);
+PyObject* try_apply(const Operation& operation, PyObject* x, Terms terms) {
+  Argument given(x);
+  // Only `plait.numpy` keeps NumPy's scalars on the CPU, whatever the default device.
+  if (given.alias() == nullptr && (terms.guise == Guise::tensor || !given.is_element()))
+    return nullptr;
+  if (operation.on_number != nullptr && !terms.cast) {
+    const std::optional<Number>& number = given.number(false);
     if (const auto result = number ? operation.on_number(*number) : std::nullopt)
-      return as_tensor(Alias(*result));
+      return result_as(terms.guise, *result);
   }
-  return new_tensor([&] { return operation.function(alias->value()); });
+  if (given.alias() == nullptr) return nullptr;
+  Operand value = given.operand(*given.alias(), terms.cast);
+  if (may_wait(*operation.row, value)) return nullptr;
+  return result_as(terms.guise, Alias(operation.row->unary(std::move(value).tensor())));
 }
 
-PyObject* try_apply(const BinaryOperation& operation, PyObject* a, PyObject* b, Guise guise) {
+PyObject* try_apply(const Operation& operation, PyObject* a, PyObject* b, Terms terms) {
+  if (operation.is_product && !terms.cast) {
+    if (const std::optional<Number> product = dot_of(a, b)) return result_as(terms.guise, *product);
+  }
   Argument left(a);
   Argument right(b);
   const Alias* tensor = left.alias() != nullptr ? left.alias() : right.alias();
-  if (tensor == nullptr) return nullptr;
-  if (operation.on_numbers != nullptr) {
-    // Beside an element, a small sum is worth computing now. Otherwise it may yet fuse.
-    const bool may_evaluate = left.is_element() || right.is_element();
-    const std::optional<Number>& x = left.number(may_evaluate);
-    if (const std::optional<Number>& y = x ? right.number(may_evaluate) : x; x && y) {
-      if (const std::optional<Number> result = operation.on_numbers(*x, *y))
-        return guise(Alias(*result));
-    }
+  if (tensor == nullptr || !left.is_known() || !right.is_known()) return nullptr;
+  if (operation.on_numbers != nullptr && !terms.cast) {
+    if (const std::optional<Number> result = on_numbers(operation, left, right))
+      return result_as(terms.guise, *result);
   }
-  if (!left.can_meet(*tensor) || !right.can_meet(*tensor)) return nullptr;
-  return guise(Alias(operation.function(left.operand(), right.operand())));
+  Operand x = left.operand(*tensor, terms.cast);
+  Operand y = right.operand(*tensor, terms.cast);
+  if (may_wait(*operation.row, x) || may_wait(*operation.row, y)) return nullptr;
+  return result_as(terms.guise, Alias(operation.row->binary(std::move(x), std::move(y))));
 }
 
-PyObject* try_update(const BinaryOperation& operation, PyObject* self, PyObject* other) {
+PyObject* try_update(const Operation& operation, PyObject* self, PyObject* other) {
   Alias* target = unshared_alias(self);
   if (target == nullptr) return nullptr;
   if (target->is_scalar()) Py_RETURN_NOTIMPLEMENTED;
   const Argument given(other);
   const bool is_done =
-      given.can_meet(*target) && target->try_update(operation.function, given.operand());
+      given.is_known() && target->try_update(operation.row->binary, given.operand(*target));
   return is_done ? Py_NewRef(self) : nullptr;
 }
 
@@ -204,15 +262,16 @@ PyObject* try_get_item(PyObject* self, PyObject* key, Guise guise) {
   if (source == nullptr) return nullptr;
   const std::span entries = entries_of(key);
   if (const Positions positions(entries); positions.names_element_of(*source)) {
-    const std::optional<Number> element = source->try_read(positions);
-    return element ? guise(Alias(*element)) : nullptr;
+    if (const std::optional<Number> element = source->try_read(positions))
+      return result_as(guise, *element);
+    if (!is_complex(source->dtype())) return nullptr;
   }
   if (const Alias* indices = array_in(key)) {
     Tensor picked = source->try_take(indices->value());
-    return picked.has_value() ? guise(Alias(std::move(picked))) : nullptr;
+    return picked.has_value() ? result_as(guise, Alias(std::move(picked))) : nullptr;
   }
   const PlainSubscript subscript(entries);
-  return subscript ? guise((*source)[subscript]) : nullptr;
+  return subscript ? result_as(guise, (*source)[subscript]) : nullptr;
 }
 
 bool try_set_item(PyObject* self, PyObject* key, PyObject* value) {
@@ -226,16 +285,16 @@ bool try_set_item(PyObject* self, PyObject* key, PyObject* value) {
   }
   // A NumPy float that an integer cannot hold is refused, where a cast would saturate.
   const bool is_checked = given.alias() == nullptr && given.is_element();
-  if (!given.can_meet(*target) || (is_checked && is_integer(target->dtype()))) return false;
+  if (!given.is_known() || (is_checked && is_integer(target->dtype()))) return false;
   if (const Alias* indices = array_in(key)) {
     const Index index = indices->value();
-    return target->try_write({&index, 1}, given.operand());
+    return target->try_write({&index, 1}, given.operand(*target));
   }
   const PlainSubscript subscript(entries);
   if (!subscript) return false;
   // `x[1:] += y` ends by assigning the view, which has been written to, to its own place.
   if (given.alias() != nullptr && given.alias()->is_part_of(*target, subscript)) return true;
-  return target->try_write(subscript, given.operand());
+  return target->try_write(subscript, given.operand(*target));
 }
 
 std::optional<Number> try_number(PyObject* self) {

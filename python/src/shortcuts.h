@@ -1,32 +1,26 @@
 // Short ways through the commonest calls: those on tensors that share no memory, on Python's own
-// floats and integers, and on NumPy's scalars. Each gives a new reference, or else null or false
-// with no value changed, and the general way is then taken. They may throw what that would.
+// numbers, and on NumPy's scalars. Each gives a new reference, or else null or false with no value
+// changed, and the general way is then taken. They may throw what that would.
 #pragma once
 
-#include <string_view>
+#include <plait/detail/function_table.h>
 
 #include "arguments.h"
 
 namespace plait::python {
 
-using UnaryFunction = Tensor (*)(Tensor);
-using BinaryFunction = Tensor (*)(Operand, Operand);
+/// A function of one or two operands, and its counterpart for single elements if it has one.
+struct Operation {
+  explicit Operation(const detail::Function& function)
+      : row(&function),
+        on_number(detail::unary_on_number(function.name)),
+        on_numbers(detail::binary_on_numbers(function.name)),
+        is_product(function.name == "matmul") {}
 
-/// A function of the library, and its counterpart for single elements if it has one.
-struct UnaryOperation {
-  UnaryOperation(std::string_view name, UnaryFunction on_tensor)
-      : function(on_tensor), on_number(detail::unary_on_number(name)) {}
-
-  UnaryFunction function;
+  const detail::Function* row;
   detail::UnaryOnNumber on_number;
-};
-
-struct BinaryOperation {
-  BinaryOperation(std::string_view name, BinaryFunction on_tensors)
-      : function(on_tensors), on_numbers(detail::binary_on_numbers(name)) {}
-
-  BinaryFunction function;
   detail::BinaryOnNumbers on_numbers;
+  bool is_product;
 };
 
 /// Null too while a thread is writing, which the general way waits for.
@@ -36,18 +30,29 @@ inline Alias* unshared_alias(PyObject* object) {
   return alias->is_shared() ? nullptr : alias;
 }
 
-/// Makes the object of a result, or gives null if that takes the general way.
-using Guise = PyObject* (*)(Alias&&);
-inline PyObject* as_tensor(Alias&& result) {
-  return new_tensor([&] { return std::move(result); });
+/// Runs a short way. If it fails, the general way meets the error again, and raises it.
+template <class Shortcut>
+auto attempt(const Shortcut& shortcut) noexcept -> decltype(shortcut()) {
+  try {
+    return shortcut();
+  } catch (const std::exception&) {
+    return {};
+  }
 }
 
-PyObject* try_apply(const UnaryOperation& operation, PyObject* x);
-PyObject* try_apply(const BinaryOperation& operation, PyObject* a, PyObject* b,
-                    Guise guise = as_tensor);
+/// Whose objects results are: those of `plait`, or of `plait.numpy`.
+enum class Guise : bool { tensor, numpy };
+
+struct Terms {
+  Guise guise = Guise::tensor;
+  std::optional<DType> cast = {};  // Of the operands, before all else.
+};
+
+PyObject* try_apply(const Operation& operation, PyObject* x, Terms terms = {});
+PyObject* try_apply(const Operation& operation, PyObject* a, PyObject* b, Terms terms = {});
 
 /// A compound assignment. It gives NotImplemented for a scalar, so that Python rebinds the name.
-PyObject* try_update(const BinaryOperation& operation, PyObject* self, PyObject* other);
+PyObject* try_update(const Operation& operation, PyObject* self, PyObject* other);
 
 PyObject* try_get_item(PyObject* self, PyObject* key, Guise guise);
 bool try_set_item(PyObject* self, PyObject* key, PyObject* value);

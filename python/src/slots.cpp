@@ -1,13 +1,14 @@
 // Python runs operators, subscripts and conversions through the slots of a type. Its own slots look
 // up a method, and nanobind then sorts out the arguments, which takes longer than most work on one
 // element. These try a short way first (shortcuts.h). The methods do the rest, and raise the
-// errors. Tensors have them, and so have the arrays of `plait.numpy`, whose methods are Python's.
+// errors. Tensors have them, and so have the classes of `plait.numpy`, whose methods are Python's.
 #include <array>
 #include <string>
 #include <utility>
 
 #include "bindings.h"
 #include "numpy_arrays.h"
+#include "numpy_ufuncs.h"
 #include "shortcuts.h"
 
 namespace plait::python {
@@ -18,106 +19,96 @@ using N = PyNumberMethods;
 struct Operator {
   const char* stem;  // Of its methods' names.
   const char* name;
-  BinaryFunction function;
   binaryfunc N::* slot = nullptr;
   binaryfunc N::* in_place = nullptr;
 };
 
 constexpr auto kOperators = std::to_array<Operator>({
     // In the order of Python's numbers for comparisons.
-    {"lt", "less", less},
-    {"le", "less_equal", less_equal},
-    {"eq", "equal", equal},
-    {"ne", "not_equal", not_equal},
-    {"gt", "greater", greater},
-    {"ge", "greater_equal", greater_equal},
-    {"pow", "pow", pow},
-    {"add", "add", add, &N::nb_add, &N::nb_inplace_add},
-    {"sub", "subtract", subtract, &N::nb_subtract, &N::nb_inplace_subtract},
-    {"mul", "multiply", multiply, &N::nb_multiply, &N::nb_inplace_multiply},
-    {"truediv", "divide", divide, &N::nb_true_divide, &N::nb_inplace_true_divide},
-    {"floordiv", "floor_divide", floor_divide, &N::nb_floor_divide, &N::nb_inplace_floor_divide},
-    {"mod", "remainder", remainder, &N::nb_remainder, &N::nb_inplace_remainder},
-    {"and", "bitwise_and", bitwise_and, &N::nb_and, &N::nb_inplace_and},
-    {"or", "bitwise_or", bitwise_or, &N::nb_or, &N::nb_inplace_or},
-    {"xor", "bitwise_xor", bitwise_xor, &N::nb_xor, &N::nb_inplace_xor},
-    {"lshift", "bitwise_left_shift", bitwise_left_shift, &N::nb_lshift, &N::nb_inplace_lshift},
-    {"rshift", "bitwise_right_shift", bitwise_right_shift, &N::nb_rshift, &N::nb_inplace_rshift},
+    {"lt", "less"},
+    {"le", "less_equal"},
+    {"eq", "equal"},
+    {"ne", "not_equal"},
+    {"gt", "greater"},
+    {"ge", "greater_equal"},
+    {"pow", "pow"},
+    {"add", "add", &N::nb_add, &N::nb_inplace_add},
+    {"sub", "subtract", &N::nb_subtract, &N::nb_inplace_subtract},
+    {"mul", "multiply", &N::nb_multiply, &N::nb_inplace_multiply},
+    {"matmul", "matmul", &N::nb_matrix_multiply},
+    {"truediv", "divide", &N::nb_true_divide, &N::nb_inplace_true_divide},
+    {"floordiv", "floor_divide", &N::nb_floor_divide, &N::nb_inplace_floor_divide},
+    {"mod", "remainder", &N::nb_remainder, &N::nb_inplace_remainder},
+    {"and", "bitwise_and", &N::nb_and, &N::nb_inplace_and},
+    {"or", "bitwise_or", &N::nb_or, &N::nb_inplace_or},
+    {"xor", "bitwise_xor", &N::nb_xor, &N::nb_inplace_xor},
+    {"lshift", "bitwise_left_shift", &N::nb_lshift, &N::nb_inplace_lshift},
+    {"rshift", "bitwise_right_shift", &N::nb_rshift, &N::nb_inplace_rshift},
 });
+constexpr auto kUnaryOperators = std::to_array<std::pair<const char*, const char*>>(
+    {{"neg", "negative"}, {"abs", "abs"}, {"invert", "bitwise_invert"}});
 constexpr std::size_t kPower = 6;
 static_assert(Py_LT == 0 && Py_LE == 1 && Py_EQ == 2 && Py_NE == 3 && Py_GT == 4 && Py_GE == 5);
 
-template <class Shortcut>
-auto attempt(const Shortcut& shortcut) noexcept -> decltype(shortcut()) {
-  try {
-    return shortcut();
-  } catch (const std::exception&) {
-    return {};  // The general way meets it again, and raises it.
-  }
-}
-
-template <bool is_numpy>
+/// `type` is that of tensors, of arrays or of lazy scalars.
+template <PyTypeObject*& type>
 class Slots {
  public:
   /// `ufuncs` is the module that has those of `plait.numpy`.
   static void install(nb::handle ufuncs) {
     const auto method = [](const std::string& stem) {
-      return nb::getattr(nb::handle(type()), ("__" + stem + "__").c_str(), nb::none()).release();
+      return nb::getattr(nb::handle(type), ("__" + stem + "__").c_str(), nb::none()).release();
     };
-    for (const Operator& each : kOperators) {
-      const std::string stem = each.stem;
-      Way& way = ways_.emplace_back(
-          Way{{each.name, each.function}, method(stem), method("r" + stem), method("i" + stem)});
-      if constexpr (is_numpy) {
-        way.plain = nb::getattr(ufuncs.attr(each.name), "_plain").release();
-        way.plain_in_place = nb::getattr(ufuncs.attr(each.name), "_in_place").release();
-      }
-    }
+    const auto way_of = [&](const std::string& stem, const char* name) {
+      return Way{Operation(*detail::find_function(name)),
+                 kIsNumpy ? nb::cast<const Ufunc*>(ufuncs.attr(name)) : nullptr, method(stem),
+                 method("r" + stem), method("i" + stem)};
+    };
+    for (const Operator& each : kOperators) ways_.push_back(way_of(each.stem, each.name));
+    for (const auto& [stem, name] : kUnaryOperators) ways_.push_back(way_of(stem, name));
     // The interpreter would call a function of Python's by that name itself, and not the slot.
-    if constexpr (is_numpy) {
-      nb::setattr(nb::handle(type()), "__getitem__",
+    if constexpr (kIsArray) {
+      nb::setattr(nb::handle(type), "__getitem__",
                   nb::steal(PyInstanceMethod_New(method("getitem").ptr())));
     }
 
-    N& numbers = *type()->tp_as_number;
-    PyMappingMethods& mapping = *type()->tp_as_mapping;
+    N& numbers = *type->tp_as_number;
+    PyMappingMethods& mapping = *type->tp_as_mapping;
     general_numbers_ = numbers;
     general_mapping_ = mapping;
     install_arithmetic(std::make_index_sequence<kOperators.size() - kPower - 1>());
-    type()->tp_richcompare = operate;
+    type->tp_richcompare = operate;
     numbers.nb_power = power;
-    if constexpr (!is_numpy) {
-      numbers.nb_negative = unary<"negative", negative, &N::nb_negative>;
-      numbers.nb_absolute = unary<"abs", abs, &N::nb_absolute>;
-      numbers.nb_invert = unary<"bitwise_invert", bitwise_invert, &N::nb_invert>;
-      numbers.nb_bool = truth;
-      numbers.nb_float = as_float;
-      numbers.nb_int = as_integer<&N::nb_int>;
-      numbers.nb_index = as_integer<&N::nb_index>;
+    numbers.nb_negative = unary<0>;
+    numbers.nb_absolute = unary<1>;
+    numbers.nb_invert = unary<2>;
+    numbers.nb_bool = truth;
+    numbers.nb_float = as_float;
+    numbers.nb_int = as_integer<&N::nb_int>;
+    numbers.nb_index = as_integer<&N::nb_index>;
+    if constexpr (!kIsScalar) {
+      mapping = {length, get_item, set_item};
+      type->tp_as_sequence->sq_length = length;
     }
-    mapping = {length, get_item, set_item};
-    type()->tp_as_sequence->sq_length = length;
   }
 
  private:
+  static constexpr bool kIsArray = &type == &ndarray_type;
+  static constexpr bool kIsScalar = &type == &lazy_scalar_type;
+  static constexpr bool kIsNumpy = kIsArray || kIsScalar;
+
   /// Its objects live as long as the process.
   struct Way {
-    BinaryOperation operation;
+    Operation operation;
+    const Ufunc* ufunc;
     nb::handle forward;
     nb::handle reflected;
     nb::handle in_place;
-    // The signatures for which NumPy's rules have been found to be plait's.
-    nb::handle plain;
-    nb::handle plain_in_place;
   };
 
-  static constexpr Guise kGuise = is_numpy ? try_numpy_result : as_tensor;
-
-  static PyTypeObject* type() { return is_numpy ? ndarray_type : tensor_type; }
-
-  static bool is_among(nb::handle signatures, PyObject* a, PyObject* b) {
-    return !is_numpy ||
-           PySet_Contains(signatures.ptr(), nb::int_(signature_of(std::array{a, b})).ptr()) == 1;
+  static PyObject* try_call(const Way& way, auto... operands) {
+    if constexpr (kIsNumpy) return way.ufunc->try_call(std::array{operands...});
+    return attempt([&] { return try_apply(way.operation, operands...); });
   }
 
   static PyObject* call(nb::handle method, PyObject* self, PyObject* other) {
@@ -128,11 +119,8 @@ class Slots {
   /// Python's own slot would find that it has been replaced, and do nothing.
   static PyObject* operate(PyObject* a, PyObject* b, int row) {
     const Way& way = ways_[row];
-    PyObject* const result = attempt([&] {
-      return is_among(way.plain, a, b) ? try_apply(way.operation, a, b, kGuise) : nullptr;
-    });
-    if (result != nullptr) return result;
-    return PyObject_TypeCheck(a, type()) != 0 ? call(way.forward, a, b) : call(way.reflected, b, a);
+    if (PyObject* const result = try_call(way, a, b)) return result;
+    return PyObject_TypeCheck(a, type) != 0 ? call(way.forward, a, b) : call(way.reflected, b, a);
   }
 
   template <int row>
@@ -148,25 +136,35 @@ class Slots {
   template <int row>
   static PyObject* in_place(PyObject* self, PyObject* other) {
     const Way& way = ways_[row];
-    PyObject* const result = attempt([&] {
-      return is_among(way.plain_in_place, self, other) ? try_update(way.operation, self, other)
-                                                       : nullptr;
-    });
-    return result != nullptr ? result : call(way.in_place, self, other);
+    if constexpr (kIsArray) {
+      if (way.ufunc->updates_as_tensors_do(self, other))
+        return (tensor_type->tp_as_number->*kOperators[row].in_place)(self, other);
+    } else {
+      if (PyObject* const result = attempt([&] { return try_update(way.operation, self, other); }))
+        return result;
+    }
+    return call(way.in_place, self, other);
+  }
+
+  template <int row>
+  static void install_operator() {
+    N& numbers = *type->tp_as_number;
+    numbers.*kOperators[row].slot = binary<row>;
+    // Without one, Python rebinds the name.
+    if constexpr (constexpr auto slot = kOperators[row].in_place; slot != nullptr)
+      numbers.*slot = kIsScalar ? nullptr : in_place<row>;
   }
 
   template <std::size_t... rows>
   static void install_arithmetic(std::index_sequence<rows...> /*after power*/) {
-    N& numbers = *type()->tp_as_number;
-    ((numbers.*kOperators[kPower + 1 + rows].slot = binary<kPower + 1 + rows>), ...);
-    ((numbers.*kOperators[kPower + 1 + rows].in_place = in_place<kPower + 1 + rows>), ...);
+    (install_operator<kPower + 1 + rows>(), ...);
   }
 
-  template <TypeName name, UnaryFunction function, unaryfunc N::* slot>
+  template <int row>
   static PyObject* unary(PyObject* x) {
-    static const UnaryOperation operation(name.text, function);
-    PyObject* const result = attempt([&] { return try_apply(operation, x); });
-    return result != nullptr ? result : (general_numbers_.*slot)(x);
+    const Way& way = ways_[kOperators.size() + row];
+    PyObject* const result = try_call(way, x);
+    return result != nullptr ? result : PyObject_CallOneArg(way.forward.ptr(), x);
   }
 
   static int truth(PyObject* self) {
@@ -194,10 +192,11 @@ class Slots {
 
   static PyObject* get_item(PyObject* self, PyObject* key) {
     PyObject* const result = attempt([&] {
-      return is_numpy && has_array_without_axes(key) ? nullptr : try_get_item(self, key, kGuise);
+      if constexpr (!kIsArray) return try_get_item(self, key, Guise::tensor);
+      return has_array_without_axes(key) ? nullptr : try_get_item(self, key, Guise::numpy);
     });
     if (result == nullptr) return general_mapping_.mp_subscript(self, key);
-    if constexpr (is_numpy) set_base(result, self);
+    if constexpr (kIsArray) set_base(result, self);
     return result;
   }
 
@@ -221,8 +220,11 @@ class Slots {
 
 }  // namespace
 
-void install_slots() { Slots<false>::install({}); }
+void install_slots() { Slots<tensor_type>::install({}); }
 
-void install_numpy_slots(nb::handle ufuncs) { Slots<true>::install(ufuncs); }
+void install_numpy_slots(nb::handle ufuncs) {
+  Slots<ndarray_type>::install(ufuncs);
+  Slots<lazy_scalar_type>::install(ufuncs);
+}
 
 }  // namespace plait::python

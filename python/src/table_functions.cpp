@@ -114,11 +114,8 @@ struct Scope {
   // Without keywords nanobind has less to do, and shortcuts.h may do the rest.
 
   void define_unary() const {
-    define([&row = function,
-            shortcut = UnaryOperation(function.name, function.unary)](TensorLike x) -> nb::object {
-      if (row.timing == Timing::recorded) {
-        if (PyObject* const result = try_apply(shortcut, x.object.ptr())) return nb::steal(result);
-      }
+    define([&row = function, shortcut = Operation(function)](TensorLike x) -> nb::object {
+      if (PyObject* const result = try_apply(shortcut, x.object.ptr())) return nb::steal(result);
       return nb::cast(row.timing == Timing::recorded && row.use == detail::Use::computed
                           ? row.unary(*x)
                           : run(row, arguments_of(row, x.object)));
@@ -126,12 +123,10 @@ struct Scope {
   }
 
   void define_binary() const {
-    define([&row = function, shortcut = BinaryOperation(function.name, function.binary)](
-               TensorLike a, TensorLike b) -> nb::object {
-      if (row.timing == Timing::recorded) {
-        if (PyObject* const result = try_apply(shortcut, a.object.ptr(), b.object.ptr()))
-          return nb::steal(result);
-      }
+    define([&row = function, shortcut = Operation(function)](TensorLike a,
+                                                             TensorLike b) -> nb::object {
+      if (PyObject* const result = try_apply(shortcut, a.object.ptr(), b.object.ptr()))
+        return nb::steal(result);
       return nb::cast(call_binary(row, a.object, b.object));
     });
   }

@@ -11,6 +11,7 @@ import numpy as _numpy
 
 from .. import __array_api_version__ as __array_api_version__
 from .. import _arrays
+from . import _methods
 from . import emath as emath
 from . import fft as fft
 from . import lib as lib
@@ -60,6 +61,7 @@ for _value in map(globals().get, _names):
     if str(getattr(_value, "__module__", "")).startswith(f"{__name__}._"):
         _value.__module__ = __name__
 
+_methods.borrow_functions()
 _arrays.install_shortcuts(_sys.modules[__name__])
 
 

@@ -64,6 +64,13 @@ def plait_dtype(dtype: DTypeLike) -> _core.dtype:
     return PLAIT_DTYPES[checked_dtype(dtype)]
 
 
+def check_cast(name: str, source: DType, target: DType, casting: Any) -> None:
+    if not numpy.can_cast(source, target, casting):
+        raise TypeError(
+            f"{name}: cannot cast from {source} to {target} according to the rule {casting!r}"
+        )
+
+
 def checked_copy(name: str, copy: Any) -> bool | None:
     """The keyword `copy`. A string such as "never" would count as True."""
     if isinstance(copy, str):

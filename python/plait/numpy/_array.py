@@ -91,6 +91,8 @@ class ndarray(Array):
         doc="The extent of each axis. Assigning to it reshapes this very array.",
     )
 
+    T: Any = property(_arrays.transposed, doc="A view with the axes reversed.")
+
     @property
     def base(self) -> ndarray | None:
         """The array that this one is a view of, or None."""

@@ -18,13 +18,9 @@ from ._conversion import arrays_of, asarray
 from ._folds import Axes
 from ._layout import extent_of
 from ._statistics import inexact, listed_axes
+from ._views import cut
 
 __all__ = ["diff", "ediff1d", "gradient", "interp", "trapezoid", "unwrap"]
-
-
-def _part(x: ndarray, axis: int, start: int | None, stop: int | None) -> ndarray:
-    part: ndarray = x[(slice(None),) * axis + (slice(start, stop),)]
-    return part
 
 
 def diff(
@@ -87,7 +83,7 @@ def trapezoid(y: ArrayLike, x: ArrayLike = None, dx: ArrayLike = 1.0, axis: int 
             dx = diff(places).reshape(max(len(places) - 1, 0), *(1,) * (heights.ndim - along - 1))
         else:
             dx = diff(places, axis=axis)
-    sides = _part(heights, along, 1, None) + _part(heights, along, None, -1)
+    sides = cut(heights, along, 1, None) + cut(heights, along, None, -1)
     return np.sum(sides * dx / 2.0, axis)
 
 

@@ -18,6 +18,7 @@ from ._arguments import (
     DType,
     DTypeLike,
     Result,
+    check_cast,
     checked_copy,
     checked_dtype,
     checked_order,
@@ -39,6 +40,7 @@ __all__ = [
 ]
 
 WEAK_TYPES = frozenset({bool, int, float, complex})
+LISTS = (list, tuple)
 _MOST_AXES = 64
 
 
@@ -46,7 +48,7 @@ def first_tensor(data: Any, depth: int = 0) -> Tensor | None:
     """In nested lists and tuples."""
     if isinstance(data, Tensor):
         return data
-    if not isinstance(data, list | tuple) or WEAK_TYPES.issuperset(map(type, data)):
+    if not isinstance(data, LISTS) or WEAK_TYPES.issuperset(map(type, data)):
         return None
     if depth > _MOST_AXES:
         raise ValueError(f"array: the lists are nested more than {_MOST_AXES} deep")
@@ -100,7 +102,8 @@ def _imported(data: Any, dtype: DType | None, device: DeviceLike) -> Tensor:
         if not hasattr(data, "__array__") or not isinstance(given := data.__array__(), Tensor):
             raise
         return array(given, dtype, device=device)
-    checked_dtype(host.dtype if host.dtype.isnative else host.dtype.newbyteorder("="))
+    if host.dtype not in PLAIT_DTYPES:
+        checked_dtype(host.dtype if host.dtype.isnative else host.dtype.newbyteorder("="))
     return _core.asarray(host, device=device)
 
 
@@ -117,8 +120,11 @@ def asarray(
 
     Another library's is copied to the device, unless `copy` is False: then its memory is shared.
     """
-    if type(a) is ndarray and dtype is order is device is None and not copy:
-        return a
+    if order is device is like is None and not copy:
+        if type(a) is ndarray and (dtype is None or dtype is a.dtype):
+            return a
+        if type(a) is Tensor and dtype is None:
+            return as_array(a)
     order, copy = checked_order(order, "K"), checked_copy("asarray", copy)
     wanted = None if dtype is None else checked_dtype(dtype)
     x: ndarray
@@ -127,7 +133,10 @@ def asarray(
     elif copy is False:
         x = _arrays.array(_core.asarray(a, copy=False))
     else:
-        x, copy = _arrays.array(_imported(a, wanted, device or device_of(like))), None
+        place = device if like is None else device or device_of(like)
+        x, copy = _arrays.array(_imported(a, wanted, place)), None
+        if order != "F" and (wanted is None or wanted is x.dtype) and place is None:
+            return x
     wanted = x.dtype if wanted is None else wanted
     is_there = device is None or x.device == _core.Device(str(device))
     if not copy and is_there and wanted == x.dtype and fits_order(x, order):
@@ -220,8 +229,11 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
 
 def arrays_of(*objects: ArrayLike) -> list[ndarray]:
     """Each as an array of its own dtype. What is not on a device yet joins the first that is."""
-    device = device_of(*objects)
-    return [asarray(x, device=None if isinstance(x, Tensor) else device) for x in objects]
+    for x in objects:
+        if type(x) is not ndarray:
+            device = device_of(*objects)
+            return [asarray(each, device=_unless(each, device)) for each in objects]
+    return list(objects)
 
 
 def promoted(*objects: ArrayLike, dtype: DTypeLike = None) -> list[ndarray]:
@@ -254,10 +266,6 @@ def deliver(name: str, value: ArrayLike, out: Any, casting: Any = "same_kind") -
     source = asarray(value, device=target.device)
     if source.shape != target.shape:
         raise ValueError(f"{name}: `out` has shape {target.shape}, and the result {source.shape}")
-    if not numpy.can_cast(source.dtype, target.dtype, casting):
-        raise TypeError(
-            f"{name}: cannot cast the result from {source.dtype} to {target.dtype} according to "
-            f"the rule {casting!r}"
-        )
+    check_cast(name, source.dtype, target.dtype, casting)
     target[...] = cast(source, target.dtype)
     return out

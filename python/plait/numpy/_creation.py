@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy
 
-from .. import _core
+from .. import _arrays, _core
 from .. import numpy as np
 from .._core import Tensor
 from .._scopes import DeviceScope
@@ -73,6 +73,27 @@ def _filled(shape: Any, value: ArrayLike, dtype: DTypeLike, device: DeviceLike) 
     return _core.astype(values, plait_dtype(values.dtype))
 
 
+def _new(
+    number: int, shape: Any, dtype: DTypeLike, order: str | None, device: DeviceLike, like: Any
+) -> ndarray:
+    """Zeros or ones."""
+    array: ndarray
+    if order == "C" and device is like is None:
+        if (array := _arrays.try_full(shape, number, dtype)) is not None:
+            return array
+    return full(shape, number, checked_dtype(dtype), order, device=device, like=like)
+
+
+def _new_like(
+    number: int, a: ArrayLike, dtype: DTypeLike, order: str | None, shape: Any, device: DeviceLike
+) -> ndarray:
+    array: ndarray
+    if order == "K" and shape is device is None:
+        if (array := _arrays.try_full_like(a, number, dtype)) is not None:
+            return array
+    return full_like(a, number, dtype, order, shape=shape, device=device)
+
+
 def zeros(
     shape: Any,
     dtype: DTypeLike = None,
@@ -82,10 +103,7 @@ def zeros(
     like: ArrayLike = None,
 ) -> ndarray:
     """An array of zeros."""
-    return _in_order(
-        _core.zeros(given_shape(shape), plait_dtype(dtype), device=chosen_device(device, like)),
-        order,
-    )
+    return _new(0, shape, dtype, order, device, like)
 
 
 def empty(
@@ -97,7 +115,7 @@ def empty(
     like: ArrayLike = None,
 ) -> ndarray:
     """An array to be written to. It holds zeros, which cost nothing until they are needed."""
-    return zeros(shape, dtype, order, device=device, like=like)
+    return _new(0, shape, dtype, order, device, like)
 
 
 def ones(
@@ -109,10 +127,7 @@ def ones(
     like: ArrayLike = None,
 ) -> ndarray:
     """An array of ones."""
-    return _in_order(
-        _core.ones(given_shape(shape), plait_dtype(dtype), device=chosen_device(device, like)),
-        order,
-    )
+    return _new(1, shape, dtype, order, device, like)
 
 
 def full(
@@ -159,7 +174,7 @@ def zeros_like(
     device: DeviceLike = None,
 ) -> ndarray:
     """Zeros, with the shape, dtype, order and device of `a` unless others are given."""
-    return full_like(a, 0, dtype, order, subok, shape, device=device)
+    return _new_like(0, a, dtype, order, shape, device)
 
 
 def empty_like(
@@ -172,7 +187,7 @@ def empty_like(
     device: DeviceLike = None,
 ) -> ndarray:
     """As `zeros_like`."""
-    return full_like(prototype, 0, dtype, order, subok, shape, device=device)
+    return _new_like(0, prototype, dtype, order, shape, device)
 
 
 def ones_like(
@@ -185,7 +200,7 @@ def ones_like(
     device: DeviceLike = None,
 ) -> ndarray:
     """Ones, with the shape, dtype, order and device of `a` unless others are given."""
-    return full_like(a, 1, dtype, order, subok, shape, device=device)
+    return _new_like(1, a, dtype, order, shape, device)
 
 
 def eye(

@@ -30,7 +30,7 @@ Axes: TypeAlias = Any
 Reduction: TypeAlias = Callable[..., Tensor]
 
 
-def _parity(x: Tensor, axes: Axes, *, keepdims: bool) -> Tensor:
+def _parity(x: Tensor, axes: Axes, *, keepdims: bool = False) -> Tensor:
     return _core.count_nonzero(x, axes, keepdims=keepdims) % 2 == 1
 
 
@@ -148,8 +148,11 @@ def reduce(
 ) -> Result:
     if type(array) is ndarray and dtype is out is None and initial is MISSING and where is True:
         plain = _plain_reduction(function, array.dtype)
-        if plain is not None and array.size > 0 and is_plain_axis(array, axis):
-            return _arrays.result(plain(array, axis, keepdims=bool(keepdims)))
+        if plain is not None and array.size > 0:
+            if axis is not None and not is_plain_axis(array, axis):
+                axis = axes_of(array, axis)
+            value = plain(array, axis, keepdims=True) if keepdims else plain(array, axis)
+            return _arrays.result(value)
 
     name = function.__name__
     x, out = _prepared(function, array, dtype, out)
@@ -242,10 +245,14 @@ def _one_axis(method: str, x: ndarray, axis: Axes) -> int:
 
 
 def accumulate(function: ufunc, array: ArrayLike, axis: int, dtype: DTypeLike, out: Any) -> Result:
+    scan = _SCANS.get(function.__name__)
+    if scan and type(array) is ndarray and dtype is out is None and type(axis) is int:
+        if is_plain_axis(array, axis):
+            return _arrays.array(scan(array, axis))
     x, out = _prepared(function, array, dtype, out)
     axis = _one_axis("accumulate", x, axis)
-    if function.__name__ in _SCANS and x.dtype.kind != "b":
-        running = _SCANS[function.__name__](x, axis, dtype=PLAIT_DTYPES[x.dtype])
+    if scan and x.dtype.kind != "b":
+        running = scan(x, axis, dtype=PLAIT_DTYPES[x.dtype])
         return _delivered(function, running, x.dtype, out)
     rows = np.moveaxis(x, axis, 0)
     if function.__name__ == "subtract":

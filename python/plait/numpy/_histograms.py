@@ -190,7 +190,13 @@ def histogram(
     """The counts and the edges. `bins` is a number of equal ones, a rule's name, or the edges."""
     x, each = _sample("histogram", a, bins, weights)
     edges = _edges("histogram", x, bins, range, takes_dtype=True)
-    counts = _totals([x], [edges], each)
+    are_doubles = x.dtype == edges.dtype == float and (each is None or each.dtype == float)
+    if are_doubles and (isinstance(bins, str) or np.ndim(bins) == 0):
+        # These edges are plait's own too, and it finds an equal bin with no search.
+        span = float(edges[0]), float(edges[-1])
+        counts = asarray(_core.histogram(x, len(edges) - 1, span, False, each)[0], copy=True)
+    else:
+        counts = _totals([x], [edges], each)
     if density:
         counts = counts / np.diff(edges).astype(float) / counts.sum()
     return counts, edges

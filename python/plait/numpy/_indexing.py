@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from .. import _arrays, _core
 from .. import numpy as np
 from .._core import Tensor
-from ._arguments import MISSING, ArrayLike, DTypeLike, Result, plait_dtype
+from ._arguments import MISSING, ArrayLike, DTypeLike, Result, check_cast, plait_dtype
 from ._array import ndarray
 from ._conversion import arrays_of, asarray, deliver, destination, device_of, promoted
 
@@ -50,11 +50,8 @@ def flat_or_along(a: ArrayLike, axis: int | None) -> tuple[ndarray, int]:
 
 def _converted(name: str, values: ArrayLike, like: ndarray, dtype: Any, casting: Any) -> ndarray:
     """Arrays must obey the rule of casting. Lists and numbers need not."""
-    if isinstance(values, ndarray | numpy.ndarray) and not np.can_cast(values, dtype, casting):
-        raise TypeError(
-            f"{name}: cannot cast {values.dtype} to {numpy.dtype(dtype)} according to the rule "
-            f"{casting!r}"
-        )
+    if isinstance(values, ndarray | numpy.ndarray):
+        check_cast(name, values.dtype, numpy.dtype(dtype), casting)
     return beside(values, like, dtype=dtype)
 
 

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import as_strided
 from .. import _arrays, _core
 from .. import numpy as np
 from .._core import Tensor
-from ._arguments import CPU, ArrayLike, DeviceLike, DType, DTypeLike
+from ._arguments import CPU, ArrayLike, DeviceLike, DTypeLike, check_cast
 from ._array import ndarray
 from ._conversion import WEAK_TYPES, array, asarray, destination
 from ._layout import memory_of
@@ -99,13 +99,6 @@ def stretched(x: ndarray, shape: tuple[int, ...]) -> ndarray:
     if extra > 0 and set(x.shape[:extra]) == {1}:
         x = x.reshape(x.shape[extra:])
     return x if x.shape == shape else np.broadcast_to(x, shape)
-
-
-def check_cast(name: str, source: DType, target: DType, casting: Any) -> None:
-    if not numpy.can_cast(source, target, casting):
-        raise TypeError(
-            f"{name}: cannot cast from {source} to {target} according to the rule {casting!r}"
-        )
 
 
 def copyto(dst: Any, src: ArrayLike, casting: Any = "same_kind", where: ArrayLike = True) -> None:

@@ -16,11 +16,11 @@ from .. import numpy as np
 from .._core import Tensor
 from . import _dispatch
 from ._arguments import (
-    PLAIT_DTYPES,
     ArrayLike,
     DeviceLike,
     DTypeLike,
     Result,
+    check_cast,
     checked_copy,
     checked_dtype,
     checked_order,
@@ -33,16 +33,7 @@ if TYPE_CHECKING:
     from ._array import ndarray
 
 
-def _method(name: str) -> Callable[..., Any]:
-    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        return getattr(np, name)(self, *args, **kwargs)
-
-    method.__name__ = method.__qualname__ = name
-    method.__doc__ = f"As `plait.numpy.{name}`."
-    return method
-
-
-_transposed = vars(Tensor)["T"].fget
+Method = Callable[..., Any]
 
 
 def is_under_scipy() -> bool:
@@ -64,13 +55,34 @@ class Array(Operators):
     __array_ufunc__ = _call_ufunc = _dispatch.call_ufunc
     dtype: Any = property(_arrays.dtype_of, doc="The type of the elements, as NumPy's own object.")
 
-    all, any, max, min = map(_method, ["all", "any", "max", "min"])
-    sum, prod, mean, std, var = map(_method, ["sum", "prod", "mean", "std", "var"])
-    argmax, argmin, cumsum, cumprod = map(_method, ["argmax", "argmin", "cumsum", "cumprod"])
-    argsort, argpartition, searchsorted = map(_method, ["argsort", "argpartition", "searchsorted"])
-    nonzero, put, take = map(_method, ["nonzero", "put", "take"])
-    dot, trace, diagonal, round = map(_method, ["dot", "trace", "diagonal", "round"])
-    ravel, repeat, squeeze, swapaxes = map(_method, ["ravel", "repeat", "squeeze", "swapaxes"])
+    # These are the functions of the same names, once `borrow_functions` has run.
+    all: Method
+    any: Method
+    argmax: Method
+    argmin: Method
+    argpartition: Method
+    argsort: Method
+    cumprod: Method
+    cumsum: Method
+    diagonal: Method
+    dot: Method
+    max: Method
+    mean: Method
+    min: Method
+    nonzero: Method
+    prod: Method
+    put: Method
+    ravel: Method
+    repeat: Method
+    round: Method
+    searchsorted: Method
+    squeeze: Method
+    std: Method
+    sum: Method
+    swapaxes: Method
+    take: Method
+    trace: Method
+    var: Method
 
     def __array_namespace__(self, *, api_version: str | None = None) -> ModuleType:
         Tensor.__array_namespace__(self, api_version=api_version and str(api_version))
@@ -125,7 +137,7 @@ class Array(Operators):
     @property
     def T(self) -> Result:
         """A view with the axes reversed."""
-        return _arrays.view(_transposed(self), self) if isinstance(self, np.ndarray) else self
+        return self
 
     @property
     def mT(self) -> Result:
@@ -203,12 +215,12 @@ class Array(Operators):
         copy: bool = True,
     ) -> Result:
         """The values in another dtype."""
+        is_plain = order == "K" and casting == "unsafe" and copy is True
+        if is_plain and (result := _arrays.try_astype(self, dtype)) is not None:
+            return result
         wanted = checked_dtype(dtype)
-        if casting not in ("unsafe", "same_value") and not np.can_cast(self, wanted, casting):
-            raise TypeError(
-                f"Cannot cast array data from {self.dtype!r} to {wanted!r} according to the rule "
-                f"{casting!r}"
-            )
+        if casting != "same_value":
+            check_cast("astype", self.dtype, wanted, casting)
         result = np.asarray(self, wanted, order, copy=bool(copy) or None)
         if casting == "same_value" and not np.array_equal(result, self, equal_nan=True):
             raise ValueError(f"astype: some values would change as {wanted}")
@@ -216,8 +228,8 @@ class Array(Operators):
 
     def copy(self, order: str | None = "C") -> Result:
         """The same values in an array of their own."""
-        if order == "C":
-            return self._wrap(_core.astype(self, PLAIT_DTYPES[self.dtype]))
+        if order == "C" and (copied := _arrays.try_copy(self)) is not None:
+            return copied
         return self.astype(self.dtype, checked_order(order, "C"))
 
     def clip(
@@ -244,16 +256,20 @@ class Array(Operators):
         """The same elements in another shape: a view if strides allow."""
         if not shape:
             raise TypeError("reshape: it needs a shape")
-        extents = given_shape(spread(shape))
+        extents = shape[0] if len(shape) == 1 else shape
+        result: ndarray
+        if order == "C" and copy is None:
+            if (result := _arrays.try_reshape(self, extents)) is not None:
+                return result
         if copy is not None:
             copy = checked_copy("reshape", copy)
         if order != "C" and (order := checked_order(order, "C", "CFA")) != "C":
             x = np.asarray(self)
             if order == "F" or x.flags.fnc:
                 backwards = tuple(extents)[::-1] if np.iterable(extents) else extents
-                result: ndarray = x.T.reshape(backwards, copy=copy).T
+                result = x.T.reshape(backwards, copy=copy).T
                 return result
-        return as_view(_core.reshape(self, extents, copy=copy), self)
+        return as_view(_core.reshape(self, given_shape(extents), copy=copy), self)
 
     def transpose(self, *axes: Any) -> Result:
         """A view with the axes in the given order, or reversed."""
@@ -295,3 +311,10 @@ class Array(Operators):
     def dump(self, file: Any) -> None:
         """Writes its pickle to a path or to an open file."""
         (file.write if hasattr(file, "write") else Path(file).write_bytes)(self.dumps())
+
+
+def borrow_functions() -> None:
+    """Gives the class those methods that are functions of the package, which needs it first."""
+    for name, annotation in Array.__annotations__.items():
+        if annotation == "Method":
+            setattr(Array, name, getattr(np, name))

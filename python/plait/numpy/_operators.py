@@ -1,6 +1,6 @@
 """The operators of arrays, each of which calls a ufunc.
 
-The extension module puts short ways in front of most of them (`numpy_slots.cpp`).
+The extension module puts short ways in front of most of them (`slots.cpp`).
 """
 
 from __future__ import annotations
@@ -61,6 +61,7 @@ def _in_place(name: str, stem: str) -> Method:
         if not isinstance(self, np.ndarray) or not _is_operand(other):
             return NotImplemented
         ufunc = getattr(np, name)
+        ufunc._learn(self, other)
         if ufunc._updates_as_tensors_do(self, other):
             return tensors_own(self, other)
         return ufunc._update(self, other)

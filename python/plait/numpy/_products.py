@@ -18,6 +18,7 @@ from ._arguments import (
     ArrayLike,
     DTypeLike,
     Result,
+    check_cast,
     checked_dtype,
     checked_order,
     refuse,
@@ -152,6 +153,8 @@ def _factors(a: ArrayLike, b: ArrayLike) -> list[ndarray]:
 
 def dot(a: ArrayLike, b: ArrayLike, out: Any = None) -> Result:
     """Sums products over the last axis of `a`, and the last but one of `b` or its only one."""
+    if out is None and (product := _arrays.try_dot(a, b)) is not None:
+        return product
     x, y = _factors(a, b)
     product = _core.dot(x, y) if x.ndim and y.ndim else np.multiply(x, y, out=...)
     if out is None:
@@ -177,7 +180,7 @@ def inner(a: ArrayLike, b: ArrayLike, /) -> Result:
 def outer(a: ArrayLike, b: ArrayLike, out: Any = None) -> ndarray:
     """The matrix of the products of each element of `a` with each of `b`."""
     x, y = arrays_of(a, b)
-    column, row = _core.reshape(x, (x.size, 1)), _core.reshape(y, (1, y.size))
+    column, row = x.reshape(x.size, 1), y if y.ndim == 1 else y.reshape(y.size)
     table: ndarray = np.multiply(column, row) if out is None else np.multiply(column, row, out)
     return table
 
@@ -268,10 +271,7 @@ def einsum(
         )
     dtype = checked_dtype(dtype)
     for own in dtypes:
-        if not numpy.can_cast(own, dtype, casting):
-            raise TypeError(
-                f"einsum: cannot cast {own} to {dtype} according to the rule {casting!r}"
-            )
+        check_cast("einsum", own, dtype, casting)
 
     arguments = [operands[0].decode() if isinstance(operands[0], bytes) else operands[0]]
     arguments += operands[1:]

@@ -63,7 +63,8 @@ def arange(
         start, stop = 0, start if stop is None else stop
     bounds = start, stop, 1 if step is None else step
     device = chosen_device(device, like)
-    if dtype is None and step and all(type(each) is int and each in _INT64 for each in bounds):
+    are_integers = type(start) is type(stop) is type(step) is int
+    if are_integers and dtype is None and step and abs(start) | abs(stop) | abs(step) in _INT64:
         return as_array(_core.arange(*bounds, _core.int64, device=device))
 
     device = device or device_of(*bounds)

@@ -37,12 +37,13 @@ __all__ = [
     "sum",
 ]
 
+_OURS = Tensor | numpy.generic
 _DEFAULTS = dict(dtype=None, out=None, keepdims=False, initial=MISSING, where=True, mean=None)
 
 
 def has_own(a: ArrayLike, name: str) -> bool:
     """Whether it is another library's object with such a method, as a pandas series is."""
-    is_ours = isinstance(a, Tensor | numpy.generic) or type(a) is numpy.ndarray
+    is_ours = isinstance(a, _OURS) or type(a) is numpy.ndarray
     return not is_ours and hasattr(a, name)
 
 
@@ -168,11 +169,13 @@ def count_nonzero(a: ArrayLike, axis: Axes = None, *, keepdims: bool = False) ->
 
 
 def _position(name: str, a: ArrayLike, axis: int | None, out: Any, keepdims: bool) -> Result:
-    if type(a) is not ndarray and has_own(a, name):
+    find = _core.argmin if name == "argmin" else _core.argmax
+    if type(a) is ndarray and axis is out is None and not keepdims and a.dtype.kind != "c":
+        return _arrays.result(find(a))
+    if has_own(a, name):
         return call_own(a, name, axis=axis, out=out, keepdims=keepdims)
     x = asarray(a)
     axes = axis if is_plain_axis(x, axis) else axes_of(x, operator.index(axis))  # type: ignore[arg-type]
-    find = _core.argmin if name == "argmin" else _core.argmax
     if x.dtype.kind == "c":
         best = (min if name == "argmin" else max)(x, axes, keepdims=True)
         x, find = asarray((x == best) | np.isnan(x), device=x.device), _core.argmax
@@ -201,7 +204,7 @@ def _running(
     if has_own(a, name):
         return call_own(a, name, axis=axis, dtype=dtype, out=out)
     x = asarray(a)
-    if axis is None or x.ndim == 0:
+    if x.ndim == 0 or (axis is None and x.ndim > 1):
         x = x.reshape(-1)
     return function.accumulate(x, 0 if axis is None else operator.index(axis), dtype, out)
 

@@ -6,7 +6,7 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy
 
@@ -102,11 +102,12 @@ class ufunc(_arrays.Ufunc):
         self.identity, self.signature = original.identity, original.signature
         self.types = [each for each in original.types if not set(each) & set("gGOmM")]
         self.ntypes = len(self.types)
-        # What has been found, by the signature of the operands. The operators' slots read the sets.
-        self._loops: dict[int, Loop] = {}
-        self._plain: set[int] = set()
-        self._in_place: set[int] = set()
-        super().__init__(original, self._loops)
+        self._loops: dict[int, Loop] = {}  # What has been found, by the signature of the operands.
+        super().__init__(original, function, self._loops)
+
+    if TYPE_CHECKING:
+
+        def __call__(self, *operands: ArrayLike, **keywords: Any) -> Result: ...
 
     def __repr__(self) -> str:
         return f"<ufunc {self.__name__!r}>"
@@ -141,32 +142,35 @@ class ufunc(_arrays.Ufunc):
         inputs = _typed(operands[: self.nin])
         if keywords or self.nout > 1:
             return self._call_with_keywords(inputs, **keywords)
-        if (key := signature(*inputs)) not in self._loops:
-            self._loops[key] = self._learn(inputs, key)
+        self._learn(*inputs)
         return self(*inputs)
 
-    def _learn(self, inputs: list[Any], key: int) -> Loop:
-        """The function for all operands of this signature."""
+    def _learn(self, *inputs: Any) -> None:
+        """Finds the function for all operands of this signature."""
+        if (key := signature(*inputs)) < 0 or key in self._loops:
+            return
         given = tuple(map(_dtype_of, inputs))
         *dtypes, wanted = self.resolve_dtypes((*given, None))
-        if not any(isinstance(x, Tensor) for x in inputs):
-            if self._is_exact or WEAK_TYPES.issuperset(map(type, inputs)):
-                original: Loop = self._original
-                return original
-        elif (
-            len(set(dtypes)) == 1
-            and dtypes[0].kind in self._primitive_for
-            and dtypes[0] in [own for own in given if not isinstance(own, type)]
-            and all(
-                _is_held_by(x, dtypes[0]) if type(x) in WEAK_TYPES else own == dtypes[0]
-                for x, own in zip(inputs, given, strict=True)
-            )
+        if not any(isinstance(x, Tensor) for x in inputs) and (
+            self._is_exact or WEAK_TYPES.issuperset(map(type, inputs))
         ):
-            self._plain.add(key)
-            if wanted == given[0]:
-                self._in_place.add(key)
-            return self._function
-        return self._loop(inputs, dtypes, [wanted])
+            self._loops[key] = self._original
+            return
+        common = dtypes[0]
+        typed = [own for x, own in zip(inputs, given, strict=True) if type(x) not in WEAK_TYPES]
+        is_plain = (
+            len(set(dtypes)) == 1
+            and common.kind in self._primitive_for
+            and all(_is_held_by(x, common) for x in inputs if type(x) in WEAK_TYPES)
+        )
+        needs_cast = any(own != common for own in typed)
+        self._loops[key] = self._loop(inputs, dtypes, [wanted])
+        if is_plain:
+            cast_to = plait_dtype(common) if needs_cast else None
+            keeps_first = given[0] == common == wanted and self.signature is None
+            self._note_plain(key, cast_to, keeps_first)
+            if not needs_cast and any(isinstance(x, Tensor) for x in inputs):
+                self._loops[key] = self._function
 
     def _loop(
         self, inputs: Sequence[Any], dtypes: Sequence[DType], wanted: Sequence[DType]
@@ -260,14 +264,8 @@ class ufunc(_arrays.Ufunc):
             return _core.where(mask, value, _core.zeros_like(value))
         return _core.where(mask, cast(value, target.dtype), target)
 
-    def _updates_as_tensors_do(self, target: ndarray, other: ArrayLike) -> bool:
-        """Whether a tensor's own compound assignment is right for these."""
-        if (key := signature(target, other)) >= 0 and key not in self._loops:
-            self._loops[key] = self._learn([target, other], key)
-        return key in self._in_place and self.signature is None
-
     def _update(self, target: ndarray, other: ArrayLike) -> ndarray:
-        """Any other compound assignment."""
+        """A compound assignment for which a tensor's own is not right."""
         updated: ndarray = self(target, other, out=target)
         return updated
 

@@ -46,6 +46,8 @@ __all__ = [
     "vsplit",
 ]
 
+_BACKWARDS = (slice(None, None, -1),)
+
 
 def cut(x: ndarray, axis: int, start: int | None, stop: int | None) -> ndarray:
     """A slice along one axis, which is not negative."""
@@ -180,8 +182,10 @@ def broadcast_arrays(*args: ArrayLike, subok: bool = False) -> tuple[ndarray, ..
 
 def flip(m: ArrayLike, axis: Any = None) -> Result:
     """A view in which the given axes, or all, run backwards."""
-    x = asarray(m)
-    chosen = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    x = m if type(m) is ndarray else asarray(m)
+    if axis is None:
+        return x[_BACKWARDS * x.ndim]
+    chosen = normalize_axis_tuple(axis, x.ndim)
     return x[tuple(slice(None, None, -1 if each in chosen else 1) for each in range(x.ndim))]
 
 
