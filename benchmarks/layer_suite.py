@@ -1,6 +1,8 @@
 """Single layers, whose time is that of a product and what fuses with it."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 from program_libraries import Array, Library
@@ -45,7 +47,48 @@ def pooling_backward(f: Library) -> Step:
     return gradients(f, lambda x: f.nn.max_pool2d(x, 3, 2, 1), [x], seed)
 
 
+def module_step(
+    f: Library, name: str, trains: bool, shape: tuple[int, ...], *sizes: Any, **options: Any
+) -> Step:
+    """One of the library's own modules: its output, or else the gradients of that."""
+    draw, layer = Draw(f), getattr(f.xp.nn, name)(*sizes, **options).to(f.device).train(trains)
+    layer.load_state_dict(
+        {key: draw.weight(*x.shape) for key, x in sorted(layer.state_dict().items())}
+    )
+
+    def output(x: Array, *_: Array) -> Array:
+        y = layer(x)
+        return y[0] if isinstance(y, tuple) else y
+
+    if not trains:
+        return inference(f, output, draw(*shape))
+    return gradients(f, output, [draw(*shape), *layer.parameters()], draw(*shape))
+
+
+def recurrent_layer(name: str, trains: bool, f: Library) -> Step:
+    """100 steps."""
+    batch, width = (64, 512) if f.on_gpu else (32, 256)
+    return module_step(f, name, trains, (100, batch, width), width, width)
+
+
+def encoder_layer(trains: bool, f: Library) -> Step:
+    shape = (32, 512, 768) if f.on_gpu else (4, 256, 256)
+    width = shape[-1]
+    sizes = width, width // 64, 4 * width
+    return module_step(
+        f, "TransformerEncoderLayer", trains, shape, *sizes, dropout=0.0, batch_first=True
+    )
+
+
 LAYERS: dict[str, Callable[[Library], Step]] = {
     layer.__name__: layer
     for layer in [square_product, gelu_layer, gated_layer, int4_product, pooling_backward]
+} | {
+    f"{name}_{'backward' if trains else 'layer'}": partial(layer, trains)
+    for name, layer in [
+        ("lstm", partial(recurrent_layer, "LSTM")),
+        ("gru", partial(recurrent_layer, "GRU")),
+        ("encoder", encoder_layer),
+    ]
+    for trains in (False, True)
 }

@@ -17,6 +17,7 @@ class Library(ABC):
     """`xp` and `nn` have the functions that both libraries name alike."""
 
     name: str
+    device: str
     on_gpu: bool
     xp: Any
     nn: Any

@@ -1,35 +1,18 @@
-// The layers as functions, and the losses.
+// The layers as functions.
+#include <nanobind/stl/vector.h>
+
 #include "bindings.h"
+#include "nn_arguments.h"
 #include "parameters.h"
 
 namespace plait::python {
 namespace {
 
 using Padding = Like<Shape, "plait._types.ShapeLike | str">;
+using PooledSize = Like<Shape, "plait._types.ShapeLike | collections.abc.Sequence[int | None]">;
+using Factors = Like<std::vector<double>, "float | collections.abc.Sequence[float] | None">;
+using Axis = Like<int, "int">;
 using nn::Sizes;
-
-/// A function's `Operands` as tensors. None becomes a tensor with no value.
-template <class... Arguments>
-std::array<Tensor, sizeof...(Arguments)> gathered(Arguments... arguments) {
-  const Operands all{arguments.object...};
-  const auto tensor = [&]<class Argument>(Argument argument) {
-    const bool is_absent = std::same_as<Argument, MaybeTensor> && argument.object.is_none();
-    return is_absent ? Tensor() : all.tensor(argument.object, Use::apart);
-  };
-  return {tensor(arguments)...};
-}
-
-/// Calls `function(tensors..., rest...)` without the GIL.
-template <class Function, std::size_t count, class... Rest>
-Tensor call(const Function& function, const std::array<Tensor, count>& tensors,
-            const Rest&... rest) {
-  const auto unpacked = [&](const auto&... x) { return function(x..., rest...); };
-  return blocking([&] { return std::apply(unpacked, tensors); }, watch_for(tensors[0].device()));
-}
-
-nn::Reduction reduction_of(std::string_view name) {
-  return choice<nn::Reduction>(name, {"mean", "sum", "none", "batchmean"});
-}
 
 void bind_convolutions(nb::module_& m) {
   for (const auto& [name, conv] :
@@ -37,8 +20,11 @@ void bind_convolutions(nb::module_& m) {
     m.def(
         name,
         [function = conv](TensorLike x, TensorLike weight, MaybeTensor bias, ShapeLike stride,
-                          Padding padding, ShapeLike dilation, std::int64_t groups) {
+                          Padding padding, ShapeLike dilation, std::int64_t groups,
+                          std::string_view mode) {
           nn::ConvOptions options{Sizes(*stride), 0, Sizes(*dilation), groups};
+          options.padding_mode =
+              choice<PadMode>(mode, {"zeros", "replicate", "reflect", "circular"});
           if (nb::isinstance<nb::str>(padding.object)) {
             options.same = choice<bool>(nb::cast<std::string>(padding.object), {"valid", "same"});
           } else {
@@ -47,7 +33,7 @@ void bind_convolutions(nb::module_& m) {
           return call(function, gathered(x, weight, bias), options);
         },
         "x"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1,
-        "groups"_a = 1,
+        "groups"_a = 1, "padding_mode"_a = "zeros",
         "Cross-correlates (batch, channels, space...) with a weight of (out, in / groups, "
         "kernel...). The padding may be 'same'.");
   }
@@ -70,6 +56,17 @@ void bind_convolutions(nb::module_& m) {
   }
 }
 
+Shape pooled_size(PooledSize size, const Tensor& x) {
+  if (!is_list(size.object)) return *size;
+  nb::list extents;
+  int axis = -static_cast<int>(nb::len(size.object));
+  for (const nb::handle each : size.object) {
+    each.is_none() ? extents.append(x.shape(axis)) : extents.append(each);
+    ++axis;
+  }
+  return convert<Shape>(extents);
+}
+
 void bind_pooling(nb::module_& m) {
   const auto options_of = [](ShapeLike stride, ShapeLike padding, bool ceil_mode, bool counts) {
     const std::optional<Shape> step = stride.optional();
@@ -82,12 +79,13 @@ void bind_pooling(nb::module_& m) {
     m.def(
         name,
         [=, function = pool](TensorLike x, ShapeLike kernel, ShapeLike stride, ShapeLike padding,
-                             bool ceil_mode) {
-          return call(function, gathered(x), Sizes(*kernel),
-                      options_of(stride, padding, ceil_mode, true));
+                             ShapeLike dilation, bool ceil_mode) {
+          nn::PoolOptions options = options_of(stride, padding, ceil_mode, true);
+          options.dilation = Sizes(*dilation);
+          return call(function, gathered(x), Sizes(*kernel), options);
         },
-        "x"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, nb::kw_only(),
-        "ceil_mode"_a = false, "The largest element of each window.");
+        "x"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "dilation"_a = 1,
+        nb::kw_only(), "ceil_mode"_a = false, "The largest element of each window.");
   }
   for (const auto& [name, pool] : {std::pair("avg_pool1d", &nn::avg_pool1d),
                                    {"avg_pool2d", &nn::avg_pool2d},
@@ -99,40 +97,108 @@ void bind_pooling(nb::module_& m) {
           return call(function, gathered(x), Sizes(*kernel),
                       options_of(stride, padding, ceil_mode, counts));
         },
-        "x"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, nb::kw_only(),
-        "ceil_mode"_a = false, "count_include_pad"_a = true, "The mean of each window.");
+        "x"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "ceil_mode"_a = false,
+        "count_include_pad"_a = true, "The mean of each window.");
   }
   for (const auto& [name, pool] : {std::pair("adaptive_max_pool1d", &nn::adaptive_max_pool1d),
                                    {"adaptive_max_pool2d", &nn::adaptive_max_pool2d},
+                                   {"adaptive_max_pool3d", &nn::adaptive_max_pool3d},
                                    {"adaptive_avg_pool1d", &nn::adaptive_avg_pool1d},
-                                   {"adaptive_avg_pool2d", &nn::adaptive_avg_pool2d}}) {
+                                   {"adaptive_avg_pool2d", &nn::adaptive_avg_pool2d},
+                                   {"adaptive_avg_pool3d", &nn::adaptive_avg_pool3d}}) {
     m.def(
         name,
-        [function = pool](TensorLike x, ShapeLike size) {
-          return call(function, gathered(x), Sizes(*size));
+        [function = pool](TensorLike x, PooledSize size) {
+          const auto own = gathered(x);
+          return call(function, own, Sizes(pooled_size(size, own[0])));
         },
-        "x"_a, "output_size"_a, "Pools with whatever windows give a result of this size.");
+        "x"_a, "output_size"_a,
+        "Pools with whatever windows give a result of this size. None keeps an axis's own.");
   }
+}
+
+nn::Resize resize_of(std::string_view mode, bool aligns) {
+  position_among(mode, {"nearest", "linear", "bilinear", "trilinear", "bicubic"});
+  if (mode == "bicubic") return aligns ? nn::Resize::cubic_aligned : nn::Resize::cubic;
+  if (mode != "nearest") return aligns ? nn::Resize::aligned : nn::Resize::linear;
+  if (aligns) throw ValueError("interpolate: 'nearest' has no corners to align");
+  return nn::Resize::nearest;
+}
+
+void bind_reshaping(nb::module_& m) {
   m.def(
       "interpolate",
-      [](TensorLike x, ShapeLike size, std::optional<double> factor, std::string_view mode,
-         bool aligns) {
-        if (size.object.is_none() == !factor)
+      [](TensorLike x, ShapeLike size, Factors factors, std::string_view mode,
+         std::optional<bool> aligns) {
+        if (size.object.is_none() == factors.object.is_none())
           throw ValueError("interpolate: give either a size or a scale_factor");
-        const bool is_nearest =
-            position_among(mode, {"nearest", "linear", "bilinear", "trilinear"}) == 0;
-        if (is_nearest && aligns)
-          throw ValueError("interpolate: 'nearest' has no corners to align");
-        const nn::Resize how = is_nearest ? nn::Resize::nearest
-                               : aligns   ? nn::Resize::aligned
-                                          : nn::Resize::linear;
-        if (factor) return call(nn::Upsample(*factor, how), gathered(x));
-        return call(nn::interpolate, gathered(x), Sizes(*size), how);
+        const nn::Resize how = resize_of(mode, aligns.value_or(false));
+        if (factors.object.is_none()) return call(nn::interpolate, gathered(x), Sizes(*size), how);
+        if (is_list(factors.object))
+          return call(nn::Upsample(number("interpolate", factors), how), gathered(x));
+        return call(nn::Upsample(number("interpolate", Real{factors.object}), how), gathered(x));
       },
       "x"_a, "size"_a = nb::none(), "scale_factor"_a = nb::none(), "mode"_a = "nearest",
-      "align_corners"_a = false,
+      "align_corners"_a = nb::none(),
       "Resizes the axes after the batch and the channels. With a factor, the new pixels are "
       "`1 / scale_factor` apart.");
+  for (const auto& [name, rearrange, factor, doc] :
+       {std::tuple("pixel_shuffle", &nn::pixel_shuffle, "upscale_factor",
+                   "Makes a square of pixels of each run of channels."),
+        {"pixel_unshuffle", &nn::pixel_unshuffle, "downscale_factor",
+         "Makes a run of channels of each square of pixels."}}) {
+    m.def(
+        name,
+        [blamed = name, function = rearrange](TensorLike x, Offset side) {
+          return function(*x, number(blamed, side));
+        },
+        "x"_a, nb::arg(factor), doc);
+  }
+  m.def(
+      "flatten",
+      [](TensorLike x, Axis from, Axis to) {
+        const nn::Flatten layer(number("flatten", from), number("flatten", to));
+        return layer.first == 1 && layer.last == -1 ? nn::flatten(*x) : layer(*x);
+      },
+      "x"_a, "start_dim"_a = 1, "end_dim"_a = -1, "Joins axes: by default, all after the first.");
+  m.def(
+      "unflatten",
+      [](TensorLike x, Axis axis, ShapeLike extents) {
+        return nn::Unflatten(number("unflatten", axis), *extents)(*x);
+      },
+      "x"_a, "dim"_a, "unflattened_size"_a, "Cuts an axis into several. One extent may be -1.");
+}
+
+void bind_activations(nb::module_& m) {
+  for (const auto& [name, activation, doc] :
+       {std::tuple("hardsigmoid", &nn::hardsigmoid, "`relu6(x + 3) / 6`"),
+        {"logsigmoid", &nn::logsigmoid, "`log(sigmoid(x))`, without overflow."},
+        {"softsign", &nn::softsign, "`x / (1 + abs(x))`"}}) {
+    m.def(name, [function = activation](TensorLike x) { return function(*x); }, "x"_a, doc);
+  }
+  m.def(
+      "hardtanh",
+      [](TensorLike x, Real min, Real max) {
+        return nn::hardtanh(*x, number("hardtanh", min), number("hardtanh", max));
+      },
+      "x"_a, "min_val"_a = -1.0, "max_val"_a = 1.0, "Clips, with no gradient at either bound.");
+  m.def(
+      "celu", [](TensorLike x, Real alpha) { return nn::celu(*x, number("celu", alpha)); }, "x"_a,
+      "alpha"_a = 1.0, "`x`, or `alpha * expm1(x / alpha)` where it is below zero.");
+  m.def(
+      "glu", [](TensorLike x, Axis axis) { return nn::glu(*x, number("glu", axis)); }, "x"_a,
+      "dim"_a = -1, "The first half of an axis, times the sigmoid of the second.");
+  // As `x += y` does, it replaces the history too. `x[...] = y` would pass zeros to the old one.
+  m.def("_overwrite", [](Alias& x, TensorLike y) {
+    const auto update = [&x, value = *y] { x.update("inplace", value); };
+    x.is_view() || x.is_shared() ? writing(std::cref(update)) : update();
+  });
+  m.def("_softplus", [](TensorLike x, Real beta, Real threshold) {
+    return nn::Softplus(number("Softplus", beta), number("Softplus", threshold))(*x);
+  });
+  m.def("_channel_prelu", [](TensorLike x, TensorLike weight) {
+    return std::apply(nn::detail::channel_prelu, gathered(x, weight));
+  });
 }
 
 void bind_norms(nb::module_& m) {
@@ -152,103 +218,48 @@ void bind_norms(nb::module_& m) {
       },
       "x"_a, "normalized_shape"_a, "weight"_a = nb::none(), "eps"_a = nb::none(),
       "Brings the last axes to a mean square of 1, then scales.");
-  m.def(
-      "batch_norm",
-      [](TensorLike x, OptionalParameter running_mean, OptionalParameter running_var,
-         MaybeTensor weight, MaybeTensor bias, bool training, double momentum, double eps) {
-        const auto tensors = gathered(x, weight, bias);
-        const std::array running{*running_mean, *running_var};
-        Tensor result;
-        const auto work = [&] {
-          result = nn::batch_norm(tensors[0], running[0], running[1], tensors[1], tensors[2],
-                                  {training, momentum, eps});
-        };
-        training ? changing(work) : work();
-        return result;
-      },
-      "x"_a, "running_mean"_a.none(), "running_var"_a.none(), "weight"_a = nb::none(),
-      "bias"_a = nb::none(), "training"_a = false, "momentum"_a = 0.1, "eps"_a = 1e-5,
-      "Normalises over all axes but the second. In training it takes the batch's statistics, and "
-      "moves the running ones towards them.");
-  m.def("_count_batch", [](ParameterLike count) { nn::detail::count_batch(*count); });
-}
-
-void bind_attention(nb::module_& m) {
-  m.def(
-      "attention",
-      [](TensorLike query, TensorLike key, TensorLike value, MaybeTensor mask, bool causal,
-         double dropout, std::optional<double> scale) {
-        const auto t = gathered(query, key, value, mask);
-        return call(nn::attention, std::array{t[0], t[1], t[2]},
-                    nn::AttentionOptions{t[3], causal, dropout, scale});
-      },
-      "query"_a, "key"_a, "value"_a, nb::kw_only(), "mask"_a = nb::none(), "causal"_a = false,
-      "dropout"_a = 0.0, "scale"_a = nb::none(),
-      "`softmax(query @ key.mT * scale) @ value`, for shapes (..., length, width). A mask of bools "
-      "says where a query may look, and one of floats is added. If `causal`, the last query lines "
-      "up with the last key.");
-  m.def(
-      "multi_head_attention",
-      [](TensorLike query, TensorLike key, TensorLike value, std::int64_t heads,
-         TensorLike in_weight, MaybeTensor in_bias, TensorLike out_weight, MaybeTensor out_bias,
-         MaybeTensor mask, bool causal, double dropout) {
-        const auto t = gathered(query, key, value, in_weight, in_bias, out_weight, out_bias, mask);
-        return call(nn::multi_head_attention, std::array{t[0], t[1], t[2]}, heads,
-                    nn::Projection{t[3], t[4]}, nn::Projection{t[5], t[6]},
-                    nn::AttentionOptions{t[7], causal, dropout});
-      },
-      "query"_a, "key"_a, "value"_a, "num_heads"_a, "in_proj_weight"_a, "in_proj_bias"_a.none(),
-      "out_proj_weight"_a, "out_proj_bias"_a.none(), nb::kw_only(), "mask"_a = nb::none(),
-      "causal"_a = false, "dropout"_a = 0.0,
-      "`attention` in several heads, between projections. The mask broadcasts to (..., heads, "
-      "queries, keys).");
-}
-
-void bind_losses(nb::module_& m) {
-  const auto def_loss = [&](const char* name, const char* doc, auto function,
-                            const auto&... extra) {
-    m.def(name, function, "x"_a, "target"_a, nb::kw_only(), "reduction"_a = "mean", extra..., doc);
+  const auto with_running = [](decltype(&nn::batch_norm) function) {
+    return [function](TensorLike x, OptionalParameter running_mean, OptionalParameter running_var,
+                      MaybeTensor weight, MaybeTensor bias, bool training, double momentum,
+                      double eps) {
+      const auto tensors = gathered(x, weight, bias);
+      const std::array running{*running_mean, *running_var};
+      Tensor result;
+      const auto work = [&] {
+        result = function(tensors[0], running[0], running[1], tensors[1], tensors[2],
+                          {training, momentum, eps});
+      };
+      training ? changing(work) : work();
+      return result;
+    };
   };
-  using Name = std::string_view;
-  def_loss("mse_loss", "The square of each error.", [](TensorLike x, TensorLike y, Name how) {
-    return call(nn::mse_loss, gathered(x, y), reduction_of(how));
-  });
-  def_loss("l1_loss", "The size of each error.", [](TensorLike x, TensorLike y, Name how) {
-    return call(nn::l1_loss, gathered(x, y), reduction_of(how));
-  });
-  def_loss(
-      "huber_loss", "Half the square of an error up to `delta`, and a straight line from there.",
-      [](TensorLike x, TensorLike y, Name how, double delta) {
-        return call(nn::huber_loss, gathered(x, y), delta, reduction_of(how));
+  m.def("batch_norm", with_running(nn::batch_norm), "x"_a, "running_mean"_a.none(),
+        "running_var"_a.none(), "weight"_a = nb::none(), "bias"_a = nb::none(),
+        "training"_a = false, "momentum"_a = 0.1, "eps"_a = 1e-5,
+        "Normalises over all axes but the second. In training it takes the batch's statistics, and "
+        "moves the running ones towards them.");
+  m.def("instance_norm", with_running(nn::instance_norm), "x"_a, "running_mean"_a = nb::none(),
+        "running_var"_a = nb::none(), "weight"_a = nb::none(), "bias"_a = nb::none(),
+        "use_input_stats"_a = true, "momentum"_a = 0.1, "eps"_a = 1e-5,
+        "`batch_norm` over space alone. The running statistics move towards the means over the "
+        "batch.");
+  m.def(
+      "group_norm",
+      [](TensorLike x, Offset groups, MaybeTensor weight, MaybeTensor bias, Real eps) {
+        auto [own, scale, shift] = gathered(x, weight, bias);
+        return nn::group_norm(std::move(own), number("group_norm", groups), scale, shift,
+                              number("group_norm", eps));
       },
-      "delta"_a = 1.0);
-  def_loss(
-      "cross_entropy",
-      "Of logits of shape (batch, classes, ...). The target holds a class for each, or "
-      "probabilities.",
-      [](TensorLike x, TensorLike y, Name how, MaybeTensor weight, std::int64_t ignored,
-         double smoothing) {
-        const auto t = gathered(x, y, weight);
-        return call(nn::cross_entropy, std::array{t[0], t[1]},
-                    nn::CrossEntropyOptions{t[2], ignored, smoothing, reduction_of(how)});
+      "x"_a, "num_groups"_a, "weight"_a = nb::none(), "bias"_a = nb::none(), "eps"_a = 1e-5,
+      "Normalises over space and each group of channels of (batch, channels, space...).");
+  m.def(
+      "normalize",
+      [](TensorLike x, Real p, AxesLike axes, Real eps) {
+        return nn::normalize(*x, number("normalize", p), *axes, number("normalize", eps));
       },
-      "weight"_a = nb::none(), "ignore_index"_a = -100, "label_smoothing"_a = 0.0);
-  def_loss(
-      "binary_cross_entropy_with_logits", "The cross-entropy of `sigmoid(x)`, without overflow.",
-      [](TensorLike x, TensorLike y, Name how, MaybeTensor weight, MaybeTensor pos_weight) {
-        const auto t = gathered(x, y, weight, pos_weight);
-        return call(nn::binary_cross_entropy_with_logits, std::array{t[0], t[1]},
-                    nn::BinaryCrossEntropyOptions{t[2], t[3], reduction_of(how)});
-      },
-      "weight"_a = nb::none(), "pos_weight"_a = nb::none());
-  def_loss(
-      "kl_div",
-      "`target * (log(target) - x)`, of log-probabilities `x`. The divergence itself is the "
-      "reduction 'batchmean'.",
-      [](TensorLike x, TensorLike y, Name how, bool log_target) {
-        return call(nn::kl_div, gathered(x, y), reduction_of(how), log_target);
-      },
-      "log_target"_a = false);
+      "x"_a, "p"_a = 2.0, "dim"_a = 1, "eps"_a = 1e-12,
+      "Divides by the `p`-norm along an axis, or by `eps` if that is more.");
+  m.def("_count_batch", [](ParameterLike count) { nn::detail::count_batch(*count); });
 }
 
 }  // namespace
@@ -270,19 +281,25 @@ void bind_nn_functions(nb::module_& m) {
   m.def(
       "dropout",
       [](TensorLike x, double p, bool training, random::Generator* generator) {
-        return nn::dropout(*x, p, training,
-                           generator != nullptr ? *generator : random::default_generator());
+        return nn::dropout(*x, p, training, or_default(generator));
       },
       "x"_a, "p"_a = 0.5, "training"_a = true, nb::kw_only(), "generator"_a = nb::none(),
       "Zeroes each element with probability `p`, and scales the others by `1 / (1 - p)`.");
   m.def(
-      "flatten", [](TensorLike x) { return nn::flatten(*x); }, "x"_a,
-      "Joins all axes after the first.");
+      "channel_dropout",
+      [](TensorLike x, Axis rank, Real p, bool training, random::Generator* generator) {
+        return nn::channel_dropout(*x, number("channel_dropout", rank),
+                                   number("channel_dropout", p), training, or_default(generator));
+      },
+      "x"_a, "rank"_a, "p"_a = 0.5, "training"_a = true, nb::kw_only(), "generator"_a = nb::none(),
+      "`dropout` of whole channels, each of which is the last `rank` axes.");
   bind_convolutions(m);
   bind_pooling(m);
   bind_norms(m);
-  bind_attention(m);
-  bind_losses(m);
+  bind_reshaping(m);
+  bind_activations(m);
+  bind_nn_sequences(m);
+  bind_nn_losses(m);
 }
 
 }  // namespace plait::python

@@ -104,8 +104,17 @@ void bind_state(nb::module_& m) {
     return first_state(nn::LayerNorm(nn::Sizes(*shape), 0, {bias}));
   });
   m.def("_batch_norm", [](Count channels) { return first_state(nn::BatchNorm(channels)); });
-  m.def("_attention", [](Count width, Count heads, double dropout, bool bias) {
-    return first_state(nn::MultiheadAttention(width, heads, dropout, {bias}));
+  m.def("_attention",
+        [](Count width, Count heads, double dropout, bool bias, Count key, Count value) {
+          return first_state(nn::MultiheadAttention(width, heads, dropout, {bias}, {key, value}));
+        });
+  m.def("_group_norm",
+        [](Count groups, Count channels) { return first_state(nn::GroupNorm(groups, channels)); });
+  m.def("_prelu", [](Count count, double slope) { return first_state(nn::PReLU(count, slope)); });
+  m.def("_rnn", [](nn::Cell cell, Count in, Count hidden, Count layers, bool bias, double dropout,
+                   bool bidirectional, Count projection) {
+    return first_state(
+        nn::RNN(in, hidden, {layers, bias, false, dropout, bidirectional, projection}, cell));
   });
 }
 

@@ -2,13 +2,16 @@
 #pragma once
 
 #include <cmath>
+#include <string>
 #include <string_view>
 
 #include "base/dtypes.h"
 #include "base/fail.h"
 #include "base/shapes.h"
+#include "graph/check.h"
 #include "ops/widening.h"
 #include "plait/nn/functions.h"
+#include "plait/reduction.h"
 #include "tensor/access.h"
 #include "tensor/promotion.h"
 
@@ -43,6 +46,15 @@ inline void check_fraction(std::string_view name, std::string_view what, double 
 
 inline void check_not_negative(std::string_view name, std::string_view what, double value) {
   if (!(value >= 0)) fail<ValueError>("{}: {} is {}, not zero or more", name, what, value);
+}
+
+/// `x`, unless any of `faults` is set. Then ValueError is thrown: on a GPU, by the next read.
+inline Tensor unless(Tensor x, Tensor faults, std::string message) {
+  Tensor has_fault = any(std::move(faults));
+  graph::add_check(
+      *node_of(x), take_node(has_fault), 1,
+      [message = std::move(message)](std::uint64_t /*worst*/) { throw ValueError(message); });
+  return x;
 }
 
 /// In a real floating dtype of at least 32 bits.

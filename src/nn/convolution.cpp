@@ -29,6 +29,20 @@ Windows windows_for(std::string_view name, const Tensor& weight, const ConvOptio
   return windows;
 }
 
+/// A product pads with zeros alone, so any other padding moves from the windows to the input.
+Tensor with_padding(std::string_view name, Tensor x, Windows& windows, PadMode mode) {
+  if (mode == PadMode::constant) return x;
+  std::vector<Padding> widths(x.ndim() - windows.rank());
+  for (Padding& each : windows.padding) {
+    const std::int64_t extent = x.shape(static_cast<int>(widths.size()));
+    if (mode == PadMode::reflect && each.after >= extent)
+      fail<ShapeError>("{}: shape {} is too small to reflect {} elements", name, x.shape(),
+                       each.after);
+    widths.push_back(std::exchange(each, {}));
+  }
+  return pad(std::move(x), widths, mode);
+}
+
 /// The product of the weight and the input.
 class Form {
  public:
@@ -104,7 +118,8 @@ Tensor convolve(std::string_view name, int rank, Tensor x, Tensor weight, Tensor
                 const ConvOptions& options) {
   check_weight(name, rank, x, weight, options.groups, false);
   check_member(name, "bias", bias, {weight.shape(0)}, x);
-  const Windows windows = windows_for(name, weight, options);
+  Windows windows = windows_for(name, weight, options);
+  x = with_padding(name, std::move(x), windows, options.padding_mode);
   const Shape positions = windows.positions(name, x.shape());
   const Form form(windows, is_pointwise(windows) ? Shape() : positions);
   const bool has_batch = x.ndim() == rank + 2;

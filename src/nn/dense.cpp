@@ -14,6 +14,21 @@
 #include "tensor/primitives.h"
 
 namespace plait::nn {
+namespace {
+
+/// There is a draw for each element of `shape`, which broadcasts.
+Tensor dropped(Tensor x, const Shape& shape, double p, bool training,
+               random::Generator& generator) {
+  check_fraction("dropout", "probability", p);
+  if (!is_floating(x.dtype())) fail_dtype("dropout", x.dtype());
+  if (!training || p == 0) return x;
+  const DType dtype = x.dtype();
+  Tensor is_kept = generator.uniform(shape, {float32, x.device()}) >= p;
+  Tensor scaled = astype(std::move(x), compute_type(dtype)) * (p == 1 ? 0 : 1 / (1 - p));
+  return astype(where(std::move(is_kept), std::move(scaled), 0), dtype);
+}
+
+}  // namespace
 
 Tensor biased(Tensor product, Tensor bias, int after) {
   if (!bias.has_value()) return product;
@@ -58,13 +73,15 @@ Tensor embedding(Tensor indices, Tensor weight, std::optional<std::int64_t> padd
 }
 
 Tensor dropout(Tensor x, double p, bool training, random::Generator& generator) {
-  check_fraction("dropout", "probability", p);
-  if (!is_floating(x.dtype())) fail_dtype("dropout", x.dtype());
-  if (!training || p == 0) return x;
-  const DType dtype = x.dtype();
-  Tensor is_kept = generator.uniform(x.shape(), {float32, x.device()}) >= p;
-  Tensor scaled = astype(std::move(x), compute_type(dtype)) * (p == 1 ? 0 : 1 / (1 - p));
-  return astype(where(std::move(is_kept), std::move(scaled), 0), dtype);
+  const Shape shape = x.shape();
+  return dropped(std::move(x), shape, p, training, generator);
+}
+
+Tensor channel_dropout(Tensor x, int rank, double p, bool training, random::Generator& generator) {
+  if (rank < 0 || x.ndim() <= rank)
+    fail<ShapeError>("dropout: shape {} has no channels before {} axes of space", x.shape(), rank);
+  const Shape channels = joined(sub_shape(x.shape(), 0, x.ndim() - rank), Shape::filled(rank, 1));
+  return dropped(std::move(x), channels, p, training, generator);
 }
 
 }  // namespace plait::nn

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "nn/checks.h"
+#include "nn/windows.h"
 #include "plait/autograd.h"
 #include "plait/indexing.h"
 #include "plait/manipulation.h"
@@ -31,6 +32,12 @@ void check_groups(std::string_view name, std::int64_t in, std::int64_t out, std:
 void start_as_identity(Affine& layer, const Shape& shape, Bias bias) {
   layer.weight = Parameter(ones(shape));
   if (bias.is_present) layer.bias = Parameter(zeros(shape));
+}
+
+InProjection in_projection(const MultiheadAttention& layer) {
+  if (layer.in_proj_weight) return {*layer.in_proj_weight, layer.in_proj_bias.value()};
+  return {Tensors{*layer.q_proj_weight, *layer.k_proj_weight, *layer.v_proj_weight},
+          layer.in_proj_bias.value()};
 }
 
 }  // namespace
@@ -83,11 +90,18 @@ RMSNorm::RMSNorm(Sizes over, std::optional<double> epsilon) : shape(std::move(ov
   start_as_identity(*this, shape.values, no_bias);
 }
 
+GroupNorm::GroupNorm(std::int64_t group_count, std::int64_t channels, double epsilon, bool affine)
+    : groups(group_count), eps(epsilon) {
+  if (groups < 1 || channels < 0 || channels % groups != 0)
+    fail<ValueError>("GroupNorm: {} channels do not make {} groups", channels, groups);
+  if (affine) start_as_identity(*this, {channels}, {});
+}
+
 void detail::count_batch(const Parameter& count) {
   if (!tape::Region::is_repeating()) count.assign(*count + 1);
 }
 
-BatchNorm::BatchNorm(std::int64_t channels, double epsilon, double pace)
+ChannelNorm::ChannelNorm(std::int64_t channels, double epsilon, double pace)
     : eps(epsilon),
       momentum(pace),
       running_mean(zeros({channels}), false),
@@ -96,7 +110,7 @@ BatchNorm::BatchNorm(std::int64_t channels, double epsilon, double pace)
   start_as_identity(*this, {channels}, {});
 }
 
-void BatchNorm::list(Members& members) {
+void ChannelNorm::list(Members& members) {
   Affine::list(members);
   members.buffer("running_mean", running_mean);
   members.buffer("running_var", running_var);
@@ -110,18 +124,49 @@ Tensor BatchNorm::operator()(Tensor x) const {
   return result;
 }
 
+template <int rank>
+InstanceNorm<rank>::InstanceNorm(std::int64_t channels, const InstanceNormOptions& options)
+    : ChannelNorm(channels, options.eps, options.momentum) {
+  if (!options.affine) weight = bias = {};
+  if (!options.track_running_stats) running_mean = running_var = num_batches_tracked = {};
+}
+
+template <int rank>
+Tensor InstanceNorm<rank>::operator()(Tensor x) const {
+  check_spatial(text("InstanceNorm{}d", rank), x, rank);
+  if (x.ndim() == rank + 1) return squeeze((*this)(expand_dims(std::move(x))), 0);
+  return instance_norm(std::move(x), running_mean, running_var, weight.value(), bias.value(),
+                       {is_training() || !running_mean, momentum, eps});
+}
+
+template struct InstanceNorm<1>;
+template struct InstanceNorm<2>;
+template struct InstanceNorm<3>;
+
 Dropout::Dropout(double probability) : p(probability) {
   check_fraction("Dropout", "probability", p);
 }
 
 MultiheadAttention::MultiheadAttention(std::int64_t width, std::int64_t head_count,
-                                       double probability, Bias with)
+                                       double probability, Bias with, const KeyWidths& widths)
     : heads(head_count), p(probability), out_proj(width, width, with) {
   if (heads < 1 || width % heads != 0)
     fail<ValueError>("MultiheadAttention: a width of {} does not make {} heads", width, heads);
   check_fraction("MultiheadAttention", "dropout", p);
-  in_proj_weight = Parameter(zeros({3 * width, width}));
-  init::xavier_uniform(in_proj_weight);
+  const auto start_projection = [](Parameter& weight, const Shape& shape) {
+    check_shape("MultiheadAttention", shape);
+    weight = Parameter(zeros(shape));
+    init::xavier_uniform(weight);
+  };
+  const std::int64_t key = widths.key.value_or(width);
+  const std::int64_t value = widths.value.value_or(width);
+  if (key == width && value == width) {
+    start_projection(in_proj_weight, {3 * width, width});
+  } else {
+    start_projection(q_proj_weight, {width, width});
+    start_projection(k_proj_weight, {width, key});
+    start_projection(v_proj_weight, {width, value});
+  }
   if (!with.is_present) return;
   in_proj_bias = Parameter(zeros({3 * width}));
   init::constant(out_proj.bias, 0);
@@ -129,6 +174,9 @@ MultiheadAttention::MultiheadAttention(std::int64_t width, std::int64_t head_cou
 
 void MultiheadAttention::list(Members& members) {
   members("in_proj_weight", in_proj_weight);
+  members("q_proj_weight", q_proj_weight);
+  members("k_proj_weight", k_proj_weight);
+  members("v_proj_weight", v_proj_weight);
   members("in_proj_bias", in_proj_bias);
   members("out_proj", out_proj);
 }
@@ -137,14 +185,16 @@ Tensor MultiheadAttention::operator()(Tensor query, Tensor key, Tensor value,
                                       AttentionOptions options) const {
   options.dropout = is_training() ? p : 0;
   return multi_head_attention(std::move(query), std::move(key), std::move(value), heads,
-                              {*in_proj_weight, in_proj_bias.value()},
-                              {*out_proj.weight, out_proj.bias.value()}, options);
+                              in_projection(*this), {*out_proj.weight, out_proj.bias.value()},
+                              options);
 }
 
-Tensor flatten(Tensor x) {
-  if (x.ndim() == 0) fail<ShapeError>("flatten: a 0-d tensor has no batch");
-  const Shape shape{x.shape(0), element_count(sub_shape(x.shape(), 1, x.ndim()))};
-  return reshape(std::move(x), shape);
+Attended MultiheadAttention::forward(Tensor query, Tensor key, Tensor value,
+                                     MultiheadOptions options) const {
+  options.dropout = is_training() ? p : 0;
+  return multi_head_attention_forward(std::move(query), std::move(key), std::move(value), heads,
+                                      in_projection(*this),
+                                      {*out_proj.weight, out_proj.bias.value()}, options);
 }
 
 Module& Sequential::operator[](std::size_t position) const {

@@ -37,6 +37,11 @@ Tensor error(std::string_view name, Tensor x, Tensor target) {
   return std::move(a) - std::move(b);
 }
 
+Tensor huber(const Tensor& gap, double delta) {
+  const Tensor within = clip(gap, -delta, delta);
+  return within * (gap - within * 0.5);
+}
+
 /// In which a weight of zero wins over an infinite value.
 Tensor weighted(const Tensor& x, const Tensor& weight) {
   return where((weight == 0) & isinf(x), 0, x) * weight;
@@ -66,6 +71,61 @@ Tensor surprise(Tensor logits, int axis, const Tensor& picks) {
                       (widened(gathered_along(detach(std::move(logits)), axis, picks)) - top));
 }
 
+/// The weight, which may be absent, broadcasts.
+Tensor scaled(std::string_view name, Tensor term, const Tensor& weight) {
+  if (!weight.has_value()) return term;
+  if (!broadcasts_to(weight.shape(), term.shape()))
+    fail<ShapeError>("{}: a weight of shape {} does not fit {}", name, weight.shape(),
+                     term.shape());
+  return std::move(term) * weight;
+}
+
+/// The axis of an input that runs over the classes, and their weights along it.
+struct Classes {
+  Classes(std::string_view name, const Tensor& x, const Tensor& weight)
+      : axis(std::min(x.ndim() - 1, 1)), are_weighted(weight.has_value()) {
+    if (x.ndim() == 0 || x.shape(axis) == 0)
+      fail<ShapeError>("{}: logits of shape {} have no classes", name, x.shape());
+    check_member(name, "weight", weight, {x.shape(axis)}, x);
+    Shape spread = Shape::filled(x.ndim(), 1);
+    spread[axis] = x.shape(axis);
+    weights = are_weighted ? reshape(astype(weight, x.dtype()), spread)
+                           : ones(spread, {x.dtype(), x.device()});
+  }
+
+  int axis;
+  bool are_weighted;
+  Tensor weights;
+};
+
+/// A class for each row of an input. All keep the axis of the classes, with an extent of one.
+struct Targets {
+  Targets(std::string_view name, const Tensor& x, const Classes& classes, Tensor target,
+          std::int64_t ignore_index)
+      : axis(classes.axis) {
+    Shape shape = x.shape();
+    shape.erase(axis);
+    check_member(name, "target", target, shape, x);
+    target = expand_dims(std::move(target), axis);
+    counts = target != ignore_index;
+    picks = checked(name, x, axis, where(counts, target, 0), target.size() > 0, /*wraps=*/false);
+    weight = classes.are_weighted ? gathered_along(classes.weights, axis, picks)
+                                  : ones_like(picks, x.dtype());
+  }
+
+  /// A mean is over the weights of the rows that count.
+  Tensor total(Tensor losses, Reduction reduction) const {
+    losses = squeeze(where(counts, std::move(losses), 0), axis);
+    if (reduction != Reduction::mean) return reduced(std::move(losses), reduction);
+    return sum(std::move(losses)) / sum(where(counts, weight, 0));
+  }
+
+  int axis;
+  Tensor counts;
+  Tensor picks;
+  Tensor weight;
+};
+
 }  // namespace
 
 Tensor mse_loss(Tensor x, Tensor target, Reduction reduction) {
@@ -78,28 +138,25 @@ Tensor l1_loss(Tensor x, Tensor target, Reduction reduction) {
 
 Tensor huber_loss(Tensor x, Tensor target, double delta, Reduction reduction) {
   if (!(delta > 0)) fail<ValueError>("huber_loss: a delta of {} is not above zero", delta);
-  const Tensor gap = error("huber_loss", std::move(x), std::move(target));
-  const Tensor within = clip(gap, -delta, delta);
-  return reduced(within * (gap - within * 0.5), reduction);
+  return reduced(huber(error("huber_loss", std::move(x), std::move(target)), delta), reduction);
+}
+
+Tensor smooth_l1_loss(Tensor x, Tensor target, double beta, Reduction reduction) {
+  check_not_negative("smooth_l1_loss", "beta", beta);
+  const Tensor gap = error("smooth_l1_loss", std::move(x), std::move(target));
+  return reduced(beta == 0 ? abs(gap) : huber(gap, beta) / beta, reduction);
 }
 
 Tensor cross_entropy(Tensor logits, Tensor target, const CrossEntropyOptions& options) {
   constexpr std::string_view kName = "cross_entropy";
-  if (logits.ndim() == 0 || logits.shape(std::min(logits.ndim() - 1, 1)) == 0)
-    fail<ShapeError>("{}: logits of shape {} have no classes", kName, logits.shape());
-  const int axis = std::min(logits.ndim() - 1, 1);
-  const std::int64_t classes = logits.shape(axis);
+  const Tensor x = widened(kName, logits);
+  const Classes classes(kName, x, options.weight);
+  const int axis = classes.axis;
+  const Tensor& weights = classes.weights;
   const double smoothing = options.label_smoothing;
   check_fraction(kName, "label smoothing", smoothing);
-  check_member(kName, "weight", options.weight, {classes}, logits);
-  const Tensor x = widened(kName, logits);
-  Shape spread = Shape::filled(x.ndim(), 1);
-  spread[axis] = classes;
-  const Tensor weights = options.weight.has_value()
-                             ? reshape(astype(options.weight, x.dtype()), spread)
-                             : ones(spread, {x.dtype(), x.device()});
   const auto smoothed = [&](const Tensor& hard, const Tensor& even) {
-    return hard * (1 - smoothing) + even * (smoothing / static_cast<double>(classes));
+    return hard * (1 - smoothing) + even * (smoothing / static_cast<double>(x.shape(axis)));
   };
 
   if (!is_integer(target.dtype())) {
@@ -112,38 +169,40 @@ Tensor cross_entropy(Tensor logits, Tensor target, const CrossEntropyOptions& op
     return reduced(-sum(weighted(log_softmax(x, axis), shares * weights), axis), options.reduction);
   }
 
-  Shape shape = x.shape();
-  shape.erase(axis);
-  check_member(kName, "target", target, shape, x);
-  target = expand_dims(std::move(target), axis);
-  const Tensor counts = target != options.ignore_index;
-  const Tensor picks =
-      checked(kName, x, axis, where(counts, target, 0), target.size() > 0, /*wraps=*/false);
-  Tensor losses = surprise(std::move(logits), axis, picks);
-  const Tensor weight =
-      options.weight.has_value() ? gathered_along(weights, axis, picks) : ones_like(losses);
-  losses = std::move(losses) * weight;
+  const Targets targets(kName, x, classes, std::move(target), options.ignore_index);
+  Tensor losses = surprise(std::move(logits), axis, targets.picks) * targets.weight;
   if (smoothing > 0)
     losses = smoothed(losses, -sum(log_softmax(x, axis) * weights, axis, keepdims));
-  losses = squeeze(where(counts, std::move(losses), 0), axis);
-  if (options.reduction != Reduction::mean) return reduced(std::move(losses), options.reduction);
-  return sum(std::move(losses)) / sum(where(counts, weight, 0));
+  return targets.total(std::move(losses), options.reduction);
+}
+
+Tensor nll_loss(Tensor x, Tensor target, const NllOptions& options) {
+  constexpr std::string_view kName = "nll_loss";
+  if (!is_integer(target.dtype()))
+    fail<DTypeError>("{}: classes are integers, not {}", kName, target.dtype());
+  x = widened(kName, std::move(x));
+  const Targets targets(kName, x, Classes(kName, x, options.weight), std::move(target),
+                        options.ignore_index);
+  return targets.total(
+      -weighted(gathered_along(std::move(x), targets.axis, targets.picks), targets.weight),
+      options.reduction);
+}
+
+Tensor binary_cross_entropy(Tensor x, Tensor target, const Tensor& weight, Reduction reduction) {
+  constexpr std::string_view kName = "binary_cross_entropy";
+  constexpr double kLeastLog = -100;
+  const auto [p, y] = operands(kName, std::move(x), std::move(target));
+  Tensor losses = (y - 1) * maximum(log1p(-p), kLeastLog) - y * maximum(log(p), kLeastLog);
+  return reduced(scaled(kName, std::move(losses), weight), reduction);
 }
 
 Tensor binary_cross_entropy_with_logits(Tensor logits, Tensor target,
                                         const BinaryCrossEntropyOptions& options) {
   constexpr std::string_view kName = "binary_cross_entropy_with_logits";
   const auto [x, y] = operands(kName, std::move(logits), std::move(target));
-  const auto scaled = [&](Tensor term, const Tensor& weight) {
-    if (!weight.has_value()) return term;
-    if (!broadcasts_to(weight.shape(), term.shape()))
-      fail<ShapeError>("{}: a weight of shape {} does not fit {}", kName, weight.shape(),
-                       term.shape());
-    return std::move(term) * weight;
-  };
   Tensor losses =
-      scaled(weighted(softplus(-x), y), options.pos_weight) + weighted(softplus(x), 1 - y);
-  return reduced(scaled(std::move(losses), options.weight), options.reduction);
+      scaled(kName, weighted(softplus(-x), y), options.pos_weight) + weighted(softplus(x), 1 - y);
+  return reduced(scaled(kName, std::move(losses), options.weight), options.reduction);
 }
 
 Tensor kl_div(Tensor x, Tensor target, Reduction reduction, bool log_target) {

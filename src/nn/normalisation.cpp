@@ -2,11 +2,13 @@
 #include <utility>
 
 #include "nn/checks.h"
+#include "nn/windows.h"
 #include "ops/zero_gradients.h"
 #include "plait/autograd.h"
 #include "plait/dtype_info.h"
 #include "plait/elementwise.h"
 #include "plait/evaluation.h"
+#include "plait/linalg.h"
 #include "plait/manipulation.h"
 #include "plait/reduction.h"
 #include "tensor/region.h"
@@ -71,6 +73,70 @@ Tensors batch_norm_gradients(const tape::Visit& visit, const Axes& axes, double 
           of_bias};
 }
 
+/// A number for each channel of `x`, in a shape that broadcasts against it. It may be absent.
+Tensor per_channel(std::string_view name, std::string_view what, Tensor member, const Tensor& x) {
+  check_member(name, what, member, {x.shape(1)}, x);
+  if (!member.has_value()) return member;
+  return reshape(widened(name, std::move(member)),
+                 joined({x.shape(1)}, Shape::filled(x.ndim() - 2, 1)));
+}
+
+void check_channels(std::string_view name, const Tensor& x) {
+  if (x.ndim() < 2) fail<ShapeError>("{}: shape {} has no batch and channels", name, x.shape());
+}
+
+/// The running statistics of `batch_norm` and `instance_norm`.
+class Running {
+ public:
+  Running(std::string_view name, const Tensor& x, const Parameter& mean, const Parameter& variance,
+          const BatchNormOptions& options)
+      : name_(name), mean_(mean), variance_(variance), options_(options) {
+    check_channels(name, x);
+    check_member(name, "running mean", mean.value(), {x.shape(1)}, x);
+    check_member(name, "running variance", variance.value(), {x.shape(1)}, x);
+    check_fraction(name, "momentum", options.momentum);
+    check_not_negative(name, "eps", options.eps);
+    if (!options.training && !exist())
+      fail<ValueError>("{}: outside training it needs a running mean and variance", name);
+  }
+
+  /// The weight and the bias are `per_channel`.
+  Tensor normalised(Tensor x, Tensor weight, Tensor bias) const {
+    const DType dtype = output_type(x);
+    Tensor centre = per_channel(name_, "running mean", *mean_, x);
+    Tensor reciprocal = rsqrt(per_channel(name_, "running variance", *variance_, x) + options_.eps);
+    Tensor gap = widened(name_, std::move(x)) - std::move(centre);
+    Tensor scale = affine(std::move(reciprocal), std::move(weight), {}, gap.dtype());
+    return affine(std::move(gap), std::move(scale), std::move(bias), dtype);
+  }
+
+  /// Moves towards the moments of `count` values, averaged over their first axis.
+  void follow(const Moments& moments, std::int64_t count) const {
+    if (!exist() || tape::Region::is_repeating()) return;
+    const NoGrad unrecorded;
+    const auto move = [&](const Parameter& running, const Tensor& batch) {
+      running->copy_from(widened(name_, *running) * (1 - options_.momentum) +
+                         reshape(mean(batch, 0), running->shape()) * options_.momentum);
+    };
+    const auto n = static_cast<double>(count);
+    move(mean_, moments.mean);
+    move(variance_, moments.variance * (n / (n - 1)));
+  }
+
+  /// Left pending, they would grow longer with each step.
+  void settle() const {
+    if (exist()) eval(*mean_, *variance_);
+  }
+
+ private:
+  bool exist() const { return mean_ && variance_; }
+
+  std::string_view name_;
+  Parameter mean_;
+  Parameter variance_;
+  BatchNormOptions options_;
+};
+
 }  // namespace
 
 Tensor layer_norm(Tensor x, const Sizes& shape, Tensor weight, Tensor bias, double eps) {
@@ -91,35 +157,48 @@ Tensor rms_norm(Tensor x, const Sizes& shape, Tensor weight, std::optional<doubl
   return affine(wide * rsqrt(power), std::move(weight), {}, dtype);
 }
 
+Tensor group_norm(Tensor x, std::int64_t groups, Tensor weight, Tensor bias, double eps) {
+  constexpr std::string_view kName = "group_norm";
+  check_channels(kName, x);
+  if (groups < 1 || x.shape(1) % groups != 0)
+    fail<ValueError>("{}: {} channels do not make {} groups", kName, x.shape(1), groups);
+  check_not_negative(kName, "eps", eps);
+  const DType dtype = output_type(x);
+  const Shape shape = x.shape();
+  const auto in_groups = [&](Tensor y, int channels) {
+    if (!y.has_value()) return y;
+    Shape grouped = y.shape();
+    grouped[channels] /= groups;
+    grouped.insert(channels, groups);
+    return reshape(std::move(y), grouped);
+  };
+  weight = in_groups(per_channel(kName, "weight", std::move(weight), x), 0);
+  bias = in_groups(per_channel(kName, "bias", std::move(bias), x), 0);
+  const Moments moments =
+      moments_of(widened(kName, in_groups(std::move(x), 1)), last_axes(shape.size() - 1));
+  return reshape(affine(moments.gap * rsqrt(moments.variance + eps), std::move(weight),
+                        std::move(bias), dtype),
+                 shape);
+}
+
+Tensor normalize(Tensor x, double p, const Axes& axes, double eps) {
+  resolve_axes("normalize", axes, x.ndim());
+  check_not_negative("normalize", "eps", eps);
+  const DType dtype = output_type(x);
+  const Tensor wide = widened("normalize", std::move(x));
+  return astype(wide / maximum(linalg::vector_norm(wide, axes, keepdims, p), eps), dtype);
+}
+
 Tensor batch_norm(Tensor x, const Parameter& running_mean, const Parameter& running_var,
                   Tensor weight, Tensor bias, const BatchNormOptions& options) {
   constexpr std::string_view kName = "batch_norm";
-  if (x.ndim() < 2) fail<ShapeError>("{}: shape {} has no batch and channels", kName, x.shape());
-  const Shape channels{x.shape(1)};
-  check_member(kName, "weight", weight, channels, x);
-  check_member(kName, "bias", bias, channels, x);
-  check_member(kName, "running mean", running_mean.value(), channels, x);
-  check_member(kName, "running variance", running_var.value(), channels, x);
-  check_fraction(kName, "momentum", options.momentum);
-  check_not_negative(kName, "eps", options.eps);
-  const bool has_running = running_mean && running_var;
-  if (!options.training && !has_running)
-    fail<ValueError>("{}: outside training it needs a running mean and variance", kName);
+  const Running running(kName, x, running_mean, running_var, options);
+  weight = per_channel(kName, "weight", std::move(weight), x);
+  bias = per_channel(kName, "bias", std::move(bias), x);
+  if (!options.training)
+    return running.normalised(std::move(x), std::move(weight), std::move(bias));
 
   const DType dtype = output_type(x);
-  const Shape spread = joined(channels, Shape::filled(x.ndim() - 2, 1));
-  const auto per_channel = [&](Tensor member) {
-    return member.has_value() ? reshape(widened(kName, std::move(member)), spread) : Tensor();
-  };
-  weight = per_channel(std::move(weight));
-  bias = per_channel(std::move(bias));
-  if (!options.training) {
-    Tensor gap = widened(kName, std::move(x)) - per_channel(*running_mean);
-    Tensor scale =
-        affine(rsqrt(per_channel(*running_var) + options.eps), std::move(weight), {}, gap.dtype());
-    return affine(std::move(gap), std::move(scale), std::move(bias), dtype);
-  }
-
   Shape others{0};
   for (int axis = 2; axis < x.ndim(); ++axis) others.push_back(axis);
   const std::int64_t count = x.shape(0) * element_count(sub_shape(x.shape(), 2, x.ndim()));
@@ -139,21 +218,37 @@ Tensor batch_norm(Tensor x, const Parameter& running_mean, const Parameter& runn
           x, weight, moments.mean, reciprocal);
     }
     x = {};
-    if (has_running && !tape::Region::is_repeating()) {
-      const auto follow = [&](const Parameter& running, const Tensor& batch) {
-        running->copy_from(widened(kName, *running) * (1 - options.momentum) +
-                           reshape(batch, channels) * options.momentum);
-      };
-      const auto n = static_cast<double>(count);
-      follow(running_mean, moments.mean);
-      follow(running_var, moments.variance * (n / (n - 1)));
-    }
+    running.follow(moments, count);
     Tensor scale = affine(std::move(reciprocal), std::move(weight), {}, moments.gap.dtype());
     result = affine(std::move(moments.gap), std::move(scale), std::move(bias), dtype);
   }
-  // Left pending, they would grow longer with each step.
-  if (has_running) eval(*running_mean, *running_var);
+  running.settle();
   return entry.finish(std::move(result));
+}
+
+Tensor instance_norm(Tensor x, const Parameter& running_mean, const Parameter& running_var,
+                     Tensor weight, Tensor bias, const BatchNormOptions& options) {
+  constexpr std::string_view kName = "instance_norm";
+  const Running running(kName, x, running_mean, running_var, options);
+  weight = per_channel(kName, "weight", std::move(weight), x);
+  bias = per_channel(kName, "bias", std::move(bias), x);
+  if (!options.training)
+    return running.normalised(std::move(x), std::move(weight), std::move(bias));
+
+  const std::int64_t count = element_count(sub_shape(x.shape(), 2, x.ndim()));
+  if (count < 2)
+    fail<ShapeError>("{}: it needs two values a channel, which {} lacks", kName, x.shape());
+  const DType dtype = output_type(x);
+  const Axes space = last_axes(x.ndim() - 2);
+  Tensor result;
+  {
+    const Moments moments = moments_of(widened(kName, std::move(x)), space);
+    if (moments.mean.size() > 0) running.follow(moments, count);
+    result = affine(moments.gap * rsqrt(moments.variance + options.eps), std::move(weight),
+                    std::move(bias), dtype);
+  }
+  running.settle();
+  return result;
 }
 
 }  // namespace plait::nn

@@ -51,8 +51,10 @@ Tensor chosen_taps(std::string_view name, const Windows& windows, Tensor x, cons
     Tensor inside = positions(taps, 1, 0);
     for (int axis = 0; axis < rank; ++axis) {
       const Tensor start = positions(taps, maxima.shape(axis - rank), rank - 1 - axis);
-      inside = std::move(inside) * windows.kernel[axis] +
-               maximum(windows.padding[axis].before - start * windows.stride[axis], 0);
+      Tensor outside = maximum(windows.padding[axis].before - start * windows.stride[axis], 0);
+      if (const std::int64_t step = windows.dilation[axis]; step > 1)
+        outside = floor_divide(std::move(outside) + (step - 1), step);
+      inside = std::move(inside) * windows.kernel[axis] + std::move(outside);
     }
     first = maximum(std::move(first), std::move(inside));
   }
@@ -81,7 +83,7 @@ Windows windows_for(std::string_view name, int rank, const Tensor& x, const Size
   check_spatial(name, x, rank);
   Windows windows{resolve_sizes(name, "kernel", kernel, rank, 1),
                   resolve_sizes(name, "stride", options.stride.value_or(kernel), rank, 1),
-                  Shape::filled(rank, 1)};
+                  resolve_sizes(name, "dilation", options.dilation, rank, 1)};
   const Shape padding = resolve_sizes(name, "padding", options.padding, rank, 0);
   for (int axis = 0; axis < rank; ++axis) {
     const std::int64_t before = padding[axis];
@@ -91,7 +93,7 @@ Windows windows_for(std::string_view name, int rank, const Tensor& x, const Size
                        windows.kernel[axis]);
     }
     const std::int64_t extent = x.shape(axis - rank);
-    const std::int64_t room = extent + 2 * before - windows.kernel[axis];
+    const std::int64_t room = extent + 2 * before - windows.span(axis);
     // A window that hangs over the end must still begin inside.
     const std::int64_t last = ceil_div(std::max<std::int64_t>(room, 0), stride) * stride;
     const bool hangs = options.ceil_mode && last < extent + before && room > -stride;
@@ -123,6 +125,8 @@ Tensor max_pool(std::string_view name, int rank, Tensor x, const Sizes& kernel,
 Tensor avg_pool(std::string_view name, int rank, Tensor x, const Sizes& kernel,
                 const PoolOptions& options) {
   const Windows windows = windows_for(name, rank, x, kernel, options);
+  if (windows.dilation != Shape::filled(rank, 1))
+    fail<ValueError>("{}: an average takes no dilation", name);
   const Shape shape = x.shape();
   const DType dtype = floating(x.dtype());
   Tensor total = window_sums(name, windows, widened(name, std::move(x)));
@@ -203,11 +207,17 @@ Tensor adaptive_max_pool1d(Tensor x, const Sizes& size) {
 Tensor adaptive_max_pool2d(Tensor x, const Sizes& size) {
   return adaptive_pool("adaptive_max_pool2d", 2, std::move(x), size, true);
 }
+Tensor adaptive_max_pool3d(Tensor x, const Sizes& size) {
+  return adaptive_pool("adaptive_max_pool3d", 3, std::move(x), size, true);
+}
 Tensor adaptive_avg_pool1d(Tensor x, const Sizes& size) {
   return adaptive_pool("adaptive_avg_pool1d", 1, std::move(x), size, false);
 }
 Tensor adaptive_avg_pool2d(Tensor x, const Sizes& size) {
   return adaptive_pool("adaptive_avg_pool2d", 2, std::move(x), size, false);
+}
+Tensor adaptive_avg_pool3d(Tensor x, const Sizes& size) {
+  return adaptive_pool("adaptive_avg_pool3d", 3, std::move(x), size, false);
 }
 
 }  // namespace plait::nn

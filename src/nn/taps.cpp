@@ -84,7 +84,7 @@ Tensor spread(std::string_view name, const Windows& windows, const Shape& shape,
     const std::int64_t before = windows.padding[axis].before;
     const std::int64_t count = quotients[first + axis] = ceil_div(shape[first + axis], stride);
     phases.push_back(std::min(stride, shape[first + axis]));
-    const std::int64_t earlier = (windows.kernel[axis] - 1 - before) / stride;
+    const std::int64_t earlier = (windows.span(axis) - 1 - before) / stride;
     const std::int64_t later = (phases.back() - 1 + before) / stride;
     back.kernel.push_back(earlier + 1 + later);
     back.padding.push_back(
@@ -103,10 +103,14 @@ Tensor spread(std::string_view name, const Windows& windows, const Shape& shape,
     Tensor counts;
     for (int axis = 0; axis < rank; ++axis) {
       const std::int64_t stride = windows.stride[axis];
-      const Tensor own = positions(all_values, phases[axis], 3 * rank - 2 * axis - 2) +
-                         ((back.padding[axis].before - tap.along(all_values, axis)) * stride +
-                          windows.padding[axis].before);
-      const Tensor exists = (own >= 0) & (own < windows.kernel[axis]);
+      Tensor own = positions(all_values, phases[axis], 3 * rank - 2 * axis - 2) +
+                   ((back.padding[axis].before - tap.along(all_values, axis)) * stride +
+                    windows.padding[axis].before);
+      Tensor exists = (own >= 0) & (own < windows.span(axis));
+      if (const std::int64_t step = windows.dilation[axis]; step > 1) {
+        exists = std::move(exists) & (own % step == 0);
+        own = floor_divide(std::move(own), step);
+      }
       number = axis == 0 ? own : number * windows.kernel[axis] + own;
       counts = axis == 0 ? exists : counts & exists;
     }

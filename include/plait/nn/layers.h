@@ -91,16 +91,26 @@ struct RMSNorm : Affine {
   std::optional<double> eps;
 };
 
+struct GroupNorm : Affine {
+  GroupNorm(std::int64_t group_count, std::int64_t channels, double epsilon = 1e-5,
+            bool affine = true);
+  Tensor operator()(Tensor x) const {
+    return group_norm(std::move(x), groups, weight.value(), bias.value(), eps);
+  }
+
+  std::int64_t groups;
+  double eps;
+};
+
 namespace detail {
 /// Adds one, except when a checkpoint runs its function again.
 void count_batch(const Parameter& count);
 }  // namespace detail
 
-/// For any number of axes of space.
-struct BatchNorm : Affine {
-  explicit BatchNorm(std::int64_t channels, double epsilon = 1e-5, double pace = 0.1);
+/// A weight, a bias and running statistics for each channel, any of which may be absent.
+struct ChannelNorm : Affine {
+  explicit ChannelNorm(std::int64_t channels, double epsilon = 1e-5, double pace = 0.1);
   void list(Members& members) override;
-  Tensor operator()(Tensor x) const;
 
   double eps;
   double momentum;
@@ -109,6 +119,32 @@ struct BatchNorm : Affine {
   Parameter num_batches_tracked;
 };
 
+/// For any number of axes of space.
+struct BatchNorm : ChannelNorm {
+  using ChannelNorm::ChannelNorm;
+  Tensor operator()(Tensor x) const;
+};
+using BatchNorm1d = BatchNorm;
+using BatchNorm2d = BatchNorm;
+using BatchNorm3d = BatchNorm;
+
+struct InstanceNormOptions {
+  double eps = 1e-5;
+  double momentum = 0.1;
+  bool affine = false;
+  bool track_running_stats = false;
+};
+
+/// For (batch, channels, space...), or the same with no batch.
+template <int rank>
+struct InstanceNorm : ChannelNorm {
+  explicit InstanceNorm(std::int64_t channels, const InstanceNormOptions& options = {});
+  Tensor operator()(Tensor x) const;
+};
+using InstanceNorm1d = InstanceNorm<1>;
+using InstanceNorm2d = InstanceNorm<2>;
+using InstanceNorm3d = InstanceNorm<3>;
+
 struct Dropout : Module {
   explicit Dropout(double probability = 0.5);
   Tensor operator()(Tensor x) const { return dropout(std::move(x), p, is_training()); }
@@ -116,9 +152,26 @@ struct Dropout : Module {
   double p;
 };
 
+template <int rank>
+struct ChannelDropout : Dropout {
+  using Dropout::Dropout;
+  Tensor operator()(Tensor x) const {
+    return channel_dropout(std::move(x), rank, p, is_training());
+  }
+};
+using Dropout1d = ChannelDropout<1>;
+using Dropout2d = ChannelDropout<2>;
+using Dropout3d = ChannelDropout<3>;
+
+/// By default, each is that of the queries.
+struct KeyWidths {
+  std::optional<std::int64_t> key = {};
+  std::optional<std::int64_t> value = {};
+};
+
 struct MultiheadAttention : Module {
   MultiheadAttention(std::int64_t width, std::int64_t head_count, double probability = 0,
-                     Bias with = {});
+                     Bias with = {}, const KeyWidths& widths = {});
   void list(Members& members) override;
 
   /// The layer's own dropout takes the place of that in `options`.
@@ -126,10 +179,15 @@ struct MultiheadAttention : Module {
   Tensor operator()(const Tensor& x, AttentionOptions options = {}) const {
     return (*this)(x, x, x, std::move(options));
   }
+  /// The same by PyTorch's conventions.
+  Attended forward(Tensor query, Tensor key, Tensor value, MultiheadOptions options = {}) const;
 
   std::int64_t heads;
   double p;
-  Parameter in_proj_weight;
+  Parameter in_proj_weight;  ///< If the widths differ, it is absent and the next three are not.
+  Parameter q_proj_weight;
+  Parameter k_proj_weight;
+  Parameter v_proj_weight;
   Parameter in_proj_bias;
   Linear out_proj;
 };
@@ -159,16 +217,52 @@ struct AdaptivePool : Module {
 };
 using AdaptiveMaxPool1d = AdaptivePool<adaptive_max_pool1d>;
 using AdaptiveMaxPool2d = AdaptivePool<adaptive_max_pool2d>;
+using AdaptiveMaxPool3d = AdaptivePool<adaptive_max_pool3d>;
 using AdaptiveAvgPool1d = AdaptivePool<adaptive_avg_pool1d>;
 using AdaptiveAvgPool2d = AdaptivePool<adaptive_avg_pool2d>;
+using AdaptiveAvgPool3d = AdaptivePool<adaptive_avg_pool3d>;
 
-/// Makes each axis of space `factor` times as long.
+/// Makes space larger by a factor for each axis, or one for all.
 struct Upsample : Module {
-  explicit Upsample(double by, Resize how = Resize::nearest) : factor(by), mode(how) {}
+  explicit Upsample(double by, Resize how = Resize::nearest) : factors{by}, mode(how) {}
+  explicit Upsample(std::vector<double> by, Resize how = Resize::nearest)
+      : factors(std::move(by)), mode(how) {}
   Tensor operator()(Tensor x) const;
 
-  double factor;
+  std::vector<double> factors;
   Resize mode;
+};
+
+template <auto rearrange>
+struct PixelLayer : Module {
+  explicit PixelLayer(std::int64_t by) : factor(by) {}
+  Tensor operator()(Tensor x) const { return rearrange(std::move(x), factor); }
+
+  std::int64_t factor;
+};
+using PixelShuffle = PixelLayer<pixel_shuffle>;
+using PixelUnshuffle = PixelLayer<pixel_unshuffle>;
+
+struct Identity : Module {
+  Tensor operator()(Tensor x) const { return x; }
+};
+
+/// Joins the axes from `first` to `last`.
+struct Flatten : Module {
+  explicit Flatten(int from = 1, int to = -1) : first(from), last(to) {}
+  Tensor operator()(Tensor x) const;
+
+  int first;
+  int last;
+};
+
+/// Cuts an axis into several. One of their extents may be -1.
+struct Unflatten : Module {
+  Unflatten(int at, Shape into) : axis(at), extents(std::move(into)) {}
+  Tensor operator()(Tensor x) const;
+
+  int axis;
+  Shape extents;
 };
 
 /// Joins all axes after the first.
