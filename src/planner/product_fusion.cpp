@@ -60,7 +60,8 @@ bool is_prologue(Dataflow& flow, const Node& product, Node& operand) {
   // Computing a broadcast or a sliding view would repeat the work.
   if (operand.kind == Kind::view && may_repeat(operand.layout)) return false;
   const bool has_few_rows = product.size / std::max<std::int64_t>(elements / terms, 1) <= kFewRows;
-  return !is_needed_elsewhere || (has_few_rows && 4 * loaded_bytes <= 3 * operand.bytes());
+  const bool is_packed = loaded_bytes > 0 && 4 * loaded_bytes <= 3 * operand.bytes();
+  return !is_needed_elsewhere || (has_few_rows && is_packed);
 }
 
 Node& base_of(Node& node) { return node.kind == Kind::view ? node.input(0) : node; }
