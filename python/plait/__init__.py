@@ -9,7 +9,7 @@ from math import inf as inf
 from math import nan as nan
 from math import pi as pi
 
-from . import _core
+from . import _collation, _core
 from . import distributed as distributed
 from . import fft as fft
 from . import linalg as linalg
@@ -46,6 +46,9 @@ for _type in (
     _core.DeviceError,
 ):
     _type.__module__ = __name__
+
+
+_collation.install()
 
 
 def _unpickle(data: bytearray, dtype: str, shape: tuple[int, ...], device: str) -> Tensor:
