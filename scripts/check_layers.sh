@@ -24,7 +24,7 @@ einsum einsum plan
 linalg linalg
 fft fft
 io io
-nn nn nn/functions nn/losses nn/module nn/layers nn/activations nn/containers nn/recurrent nn/transformer nn/sampling nn/init nn/optimizers nn/checkpoints
+nn nn nn/functions nn/losses nn/module nn/layers nn/activations nn/containers nn/recurrent nn/transformer nn/sampling nn/init nn/optimizers nn/checkpoints detail/optimizer_step
 distributed distributed
 function_table detail/use detail/function_table
 expression expression

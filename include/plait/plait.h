@@ -17,6 +17,7 @@
 #include "plait/expression.h"
 #include "plait/fft.h"
 #include "plait/future.h"
+#include "plait/hooks.h"
 #include "plait/indexing.h"
 #include "plait/interop.h"
 #include "plait/io.h"

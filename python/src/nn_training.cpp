@@ -5,6 +5,9 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
+#include <plait/detail/optimizer_step.h>
+
+#include <deque>
 
 #include "bindings.h"
 #include "callback.h"
@@ -84,6 +87,11 @@ void bind_state(nb::module_& m) {
     });
     return std::pair(mismatch.missing, mismatch.unexpected);
   });
+  m.def("_load_weights", [](const nb::dict& state, const std::filesystem::path& path, bool strict) {
+    nn::Mismatch mismatch;
+    changing([&, own = state_of(state)] { mismatch = nn::load_weights(own, path, strict); });
+    return std::pair(mismatch.missing, mismatch.unexpected);
+  });
 
   using Count = std::int64_t;
   m.def("_linear",
@@ -149,30 +157,79 @@ void bind_schedules(nb::module_& m) {
   });
 }
 
-/// The arguments after the learning rate are the members of `Options`, in their order.
+/// A group that has only its rule. The arguments are the members of `Options` after the rate.
 template <class Class, class Options, class... Members>
-Optimizer make_optimizer(Parameters all, Rate lr, Members... members) {
-  return Class(parameters_of(all), Options{schedule_of(lr), members...});
+Optimizer::Group make_rule(Members... members) {
+  return Class::group({}, Options{0.0, members...});
+}
+
+/// A parameter's dict of state, in the form that a step takes.
+class StateCells {
+ public:
+  StateCells(nb::handle state, const Optimizer::Group& rule)
+      : state_(nb::cast<nb::dict>(state)),
+        names_(&rule.names),
+        steps_(state_.contains("step") ? convert<std::int64_t>(state_["step"]) : 0),
+        first_steps_(steps_) {
+    for (const std::string& name : *names_) {
+      const nb::object x = state_.get(name.c_str(), nb::none());
+      cells_.push_back(x.is_none() ? std::make_shared<Tensor>() : cell_of(x));
+    }
+  }
+
+  detail::StepTarget target(Parameter parameter, const Optimizer::Rule& rule, double lr) {
+    std::vector<Tensor*> tensors;
+    for (const auto& cell : cells_) tensors.push_back(cell.get());
+    return {std::move(parameter), &rule, lr, std::move(tensors), &steps_};
+  }
+
+  void write_back() {
+    if (steps_ == first_steps_) return;
+    state_["step"] = steps_;
+    for (std::size_t i = 0; i < cells_.size(); ++i) {
+      if (cells_[i].use_count() == 1) state_[(*names_)[i].c_str()] = Alias(cells_[i]);
+    }
+  }
+
+ private:
+  static std::shared_ptr<Tensor> cell_of(nb::handle x) {
+    if (alias_in(x) == nullptr) fail_type("a tensor in an optimizer's state", x);
+    return alias_in(x)->cell();
+  }
+
+  nb::dict state_;
+  const std::vector<std::string>* names_;
+  std::vector<std::shared_ptr<Tensor>> cells_;
+  std::int64_t steps_;
+  std::int64_t first_steps_;
+};
+
+/// Each item is a rule, a learning rate, a parameter and its state.
+void take_step(const nb::list& items) {
+  std::deque<StateCells> states;
+  std::vector<detail::StepTarget> targets;
+  for (const nb::handle item : items) {
+    const auto& rule = nb::cast<const Optimizer::Group&>(item[0]);
+    targets.push_back(states.emplace_back(item[3], rule)
+                          .target(*ParameterLike{item[2]}, rule.rule, nb::cast<double>(item[1])));
+  }
+  changing([&] { detail::take_step(targets); });
+  for (StateCells& state : states) state.write_back();
 }
 
 void bind_optimizers(nb::module_& m) {
-  nb::class_<Optimizer>(m, "_Optimizer")
-      .def("step", [](Optimizer& self) { changing([&] { self.step(); }); })
-      .def("zero_grad", [](Optimizer& self) { await_writer(), self.zero_grad(); })
-      .def("steps", &Optimizer::steps)
-      .def("lr", &Optimizer::lr)
-      .def("set_lr", [](Optimizer& self, Rate lr) { await_writer(), self.set_lr(schedule_of(lr)); })
-      .def("state_dict", [](Optimizer& self) { return await_writer(), self.state_dict(); })
-      .def("load_state_dict", [](Optimizer& self, ValuesLike values) {
-        changing([&, given = values_of(values)] { self.load_state_dict(given); });
-      });
+  nb::class_<Optimizer::Group>(m, "_Rule").def_ro("names", &Optimizer::Group::names);
   using Betas = std::pair<double, double>;
-  m.def("_sgd", make_optimizer<nn::SGD, nn::SGDOptions, double, double, double, bool>);
-  m.def("_adam", make_optimizer<nn::Adam, nn::AdamOptions, Betas, double, double>);
-  m.def("_adamw", make_optimizer<nn::AdamW, nn::AdamOptions, Betas, double, double>);
+  m.def("_sgd", make_rule<nn::SGD, nn::SGDOptions, double, double, double, bool>);
+  m.def("_adam", make_rule<nn::Adam, nn::AdamOptions, Betas, double, double>);
+  m.def("_adamw", make_rule<nn::AdamW, nn::AdamOptions, Betas, double, double>);
   m.def("_rmsprop",
-        make_optimizer<nn::RMSprop, nn::RMSpropOptions, double, double, double, double, bool>);
-  m.def("_adagrad", make_optimizer<nn::Adagrad, nn::AdagradOptions, double, double, double>);
+        make_rule<nn::RMSprop, nn::RMSpropOptions, double, double, double, double, bool>);
+  m.def("_adagrad", make_rule<nn::Adagrad, nn::AdagradOptions, double, double, double>);
+  m.def("_take_step", take_step);
+  m.def("_first_state", [](TensorLike x) { return detail::first_state(*x); });
+  m.def("_check_is_leaf",
+        [](ParameterLike x, std::size_t position) { detail::check_is_leaf(**x, position); });
 
   m.def(
       "clip_grad_norm",
@@ -192,28 +249,49 @@ void bind_optimizers(nb::module_& m) {
       "parameters"_a, "clip_value"_a, "Brings each element of each gradient within this of zero.");
 }
 
-void bind_checkpoints(nb::module_& m) {
-  using Optimizers = std::vector<Optimizer*>;
-  using Generators = std::vector<random::Generator*>;
-  const auto run_of = [](const nb::dict& model, const Optimizers& optimizers,
-                         const Generators& generators) {
-    if (std::ranges::count(generators, nullptr) > 0)
+/// One of Python's optimizers, as a checkpoint sees it.
+class PythonOptimizer : public Optimizer {
+ public:
+  explicit PythonOptimizer(nb::handle self)
+      : Optimizer(parameters_of({self.attr("parameters")()}), 0.0, {}, {}), self_(self) {}
+
+  Values state_dict() const override {
+    return self_([](nb::handle self) { return values_of({self.attr("state_dict")()}); });
+  }
+  void load_state_dict(const Values& values) override {
+    self_([&](nb::handle self) { self.attr("load_state_dict")(Values(values)); });
+  }
+
+ private:
+  Callback self_;
+};
+
+using Generators = std::vector<random::Generator*>;
+
+struct PythonRun : nn::Run {
+  PythonRun(const nb::dict& state, const nb::tuple& given, const Generators& streams)
+      : Run{state_of(state), {}, streams} {
+    if (std::ranges::count(streams, nullptr) > 0)
       throw nb::type_error("checkpoint: None is no generator");
-    return nn::Run{state_of(model), optimizers, generators};
-  };
+    for (const nb::handle each : given) optimizers.push_back(&adapters.emplace_back(each));
+  }
+
+  std::deque<PythonOptimizer> adapters;
+};
+
+void bind_checkpoints(nb::module_& m) {
   m.def("_save_checkpoint",
-        [=](const std::filesystem::path& path, const nb::dict& model, const Optimizers& optimizers,
-            const Generators& generators, ValuesLike extra) {
-          changing([&, run = run_of(model, optimizers, generators), own = values_of(extra)] {
-            nn::save_checkpoint(path, run, own);
-          });
+        [](const std::filesystem::path& path, const nb::dict& model, const nb::tuple& optimizers,
+           const Generators& generators, Parameters frozen, ValuesLike extra) {
+          PythonRun run(model, optimizers, generators);
+          run.frozen = parameters_of(frozen);
+          changing([&, own = values_of(extra)] { nn::save_checkpoint(path, run, own); });
         });
-  m.def("_load_checkpoint", [=](const std::filesystem::path& path, const nb::dict& model,
-                                const Optimizers& optimizers, const Generators& generators) {
+  m.def("_load_checkpoint", [](const std::filesystem::path& path, const nb::dict& model,
+                               const nb::tuple& optimizers, const Generators& generators) {
+    const PythonRun run(model, optimizers, generators);
     Values extra;
-    changing([&, run = run_of(model, optimizers, generators)] {
-      extra = nn::load_checkpoint(path, run);
-    });
+    changing([&] { extra = nn::load_checkpoint(path, run); });
     return extra;
   });
 }

@@ -5,6 +5,7 @@
 #include "nn/checks.h"
 #include "nn/windows.h"
 #include "plait/autograd.h"
+#include "plait/elementwise.h"
 #include "plait/indexing.h"
 #include "plait/manipulation.h"
 #include "plait/nn/init.h"
@@ -78,7 +79,12 @@ template struct ConvTranspose<3>;
 Embedding::Embedding(std::int64_t count, std::int64_t width, std::optional<std::int64_t> padding)
     : padding_index(padding) {
   Tensor rows = random::default_generator().normal({count, width});
-  if (padding) rows.at(*padding) = 0;
+  if (padding) {
+    // A write to the rows themselves would draw them at once.
+    Tensor is_padding = zeros({count, 1}, bool_);
+    is_padding.at(*padding) = true;
+    rows = where(std::move(is_padding), 0, std::move(rows));
+  }
   weight = Parameter(std::move(rows));
 }
 

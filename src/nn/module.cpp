@@ -1,6 +1,5 @@
 #include "plait/nn/module.h"
 
-#include <algorithm>
 #include <set>
 
 #include "base/dtypes.h"
@@ -14,55 +13,53 @@
 namespace plait::nn {
 namespace {
 
-/// So that no later kernel computes it again, or reads it through strides. Throws if it depends on
-/// a check that fails.
-Tensor settled(const Tensor& x, DType dtype, Device device) {
-  Tensor result = contiguous(converted(detach(x), dtype, device));
-  eval(result);
-  graph::verify_checks(node_of(result));
+thread_local Substitution* innermost_substitution = nullptr;
+
+/// Filling fewer elements takes no longer than recording a random draw does.
+constexpr std::int64_t kLeastDeferred = 1 << 14;
+
+/// Whether it is large, and pending on nothing in memory, as a random draw is.
+bool may_be_deferred(const graph::Ref& node) {
+  const graph::Lock lock(node);
+  return node->size >= kLeastDeferred && node->is_pending() &&
+         (node->kind == graph::Kind::constant || node->source == graph::Source::positions);
+}
+
+/// So that no later kernel computes it again, or reads it through strides. One that is deferred is
+/// stored by the first kernel that needs it. Throws if it depends on a check that fails.
+Tensor settled(Tensor x, const Options& options = {}) {
+  const DType dtype = options.dtype.value_or(x.dtype());
+  const Device device = options.device.value_or(x.device());
+  Tensor result = contiguous(converted(detach(std::move(x)), dtype, device));
+  graph::Ref& node = TensorAccess::node(result);
+  if (!may_be_deferred(node)) {
+    eval(result);
+  } else if (graph::constant_value(node)) {
+    node = graph::copy(std::move(node));  // No product would store the constant itself.
+  }
+  graph::verify_checks(node);
   return result;
-}
-
-std::string some_of(const std::vector<std::string>& names) {
-  constexpr std::size_t kShown = 4;
-  std::string list;
-  for (std::size_t i = 0; i < std::min(names.size(), kShown); ++i)
-    list += text("{}'{}'", i == 0 ? "" : ", ", names[i]);
-  return names.size() > kShown ? text("{} and {} more", list, names.size() - kShown) : list;
-}
-
-Mismatch mismatch_of(const State& state, const std::map<std::string, Tensor>& values) {
-  Mismatch mismatch;
-  std::set<const Tensor*> given;
-  for (const auto& [name, value] : values) {
-    if (const auto found = state.find(name); found != state.end()) {
-      given.insert(&*found->second);
-    } else {
-      mismatch.unexpected.push_back(name);
-    }
-  }
-  for (const auto& [name, parameter] : state) {
-    if (!given.contains(&*parameter)) mismatch.missing.push_back(name);
-  }
-  return mismatch;
 }
 
 }  // namespace
 
 Parameter::Parameter(Tensor value, bool requires_grad)
-    : cell_(std::make_shared<Tensor>(contiguous(detach(std::move(value))))) {
-  eval(cell_->set_requires_grad(requires_grad));
-  tape::mark_parameter(*cell_);
+    : cell_(std::make_shared<Tensor>(settled(std::move(value)))) {
+  tape::mark_parameter(cell_->set_requires_grad(requires_grad));
 }
 
 Tensor& Parameter::operator*() const {
   if (cell_ == nullptr) fail<ValueError>("parameter: it is absent");
+  for (Substitution* scope = innermost_substitution; scope != nullptr; scope = scope->outer_) {
+    if (const auto found = scope->stand_ins_.find(cell_); found != scope->stand_ins_.end())
+      return found->second;
+  }
   return *cell_;
 }
 
 void Parameter::assign(const Tensor& values) const {
   const NoGrad unrecorded;
-  (**this).copy_from(settled(values, (**this).dtype(), (**this).device()));
+  (**this).copy_from(settled(values, {(**this).dtype(), (**this).device()}));
 }
 
 void Parameter::to(const Options& options) const {
@@ -74,9 +71,9 @@ void Parameter::to(const Options& options) const {
                           ? options.dtype.value_or(own.dtype())
                           : graph::Graph::of(device).context().nearest(own.dtype());
   if (dtype == own.dtype() && device == own.device()) return;
-  Tensor moved = settled(own, dtype, device).set_requires_grad(own.requires_grad());
+  Tensor moved = settled(own, {dtype, device}).set_requires_grad(own.requires_grad());
   if (const Tensor gradient = own.grad(); gradient.has_value())
-    moved.set_grad(settled(gradient, dtype, device));
+    moved.set_grad(settled(gradient, {dtype, device}));
   if (own.requires_grad()) {
     const tape::Step& old = *tape::history_of(own);
     tape::Step& leaf = *tape::history_of(moved);
@@ -87,32 +84,8 @@ void Parameter::to(const Options& options) const {
   own = std::move(moved);
 }
 
-Mismatch load_state(const State& state, const std::map<std::string, Tensor>& values, bool strict) {
-  Mismatch mismatch = mismatch_of(state, values);
-  if (strict && !(mismatch.missing.empty() && mismatch.unexpected.empty())) {
-    const auto clause = [](std::string_view what, const std::vector<std::string>& names) {
-      return names.empty() ? "" : text("{} {}; ", what, some_of(names));
-    };
-    fail<ValueError>("load_state: {}{}with strict off, the rest is loaded",
-                     clause("there are no values for", mismatch.missing),
-                     clause("the module has no", mismatch.unexpected));
-  }
-  std::vector<std::pair<Parameter, Tensor>> ready;
-  for (const auto& [name, parameter] : state) {
-    const auto found = values.find(name);
-    if (found == values.end()) continue;
-    if (found->second.shape() != parameter->shape()) {
-      fail<ShapeError>("load_state: '{}' has shape {} in the module, but the values have {}", name,
-                       parameter->shape(), found->second.shape());
-    }
-    ready.emplace_back(parameter, settled(found->second, parameter->dtype(), parameter->device()));
-  }
-  for (const auto& [parameter, value] : ready) parameter.assign(value);
-  return mismatch;
-}
-
 void Members::operator()(std::string_view name, Module& child) {
-  modules_.push_back(&child);
+  modules_.emplace_back(prefix_ + std::string(name), &child);
   const std::string outer = std::exchange(prefix_, text("{}{}.", prefix_, name));
   child.list(*this);
   prefix_ = outer;
@@ -124,7 +97,7 @@ void Members::add(std::string_view name, const Parameter& parameter, bool is_buf
 
 Members Module::members() {
   Members members;
-  members.modules_.push_back(this);
+  members.modules_.emplace_back("", this);
   list(members);
   return members;
 }
@@ -136,6 +109,21 @@ std::vector<Parameter> Module::parameters() {
     if (!is_buffer && seen.insert(&*parameter).second) parameters.push_back(parameter);
   }
   return parameters;
+}
+
+std::vector<Parameter> Module::frozen_parameters() {
+  std::vector<Parameter> frozen = parameters();
+  std::erase_if(frozen, [](const Parameter& parameter) { return parameter->requires_grad(); });
+  return frozen;
+}
+
+State Module::named_parameters() {
+  State named;
+  std::set<const Tensor*> seen;
+  for (const auto& [name, parameter, is_buffer] : members().members_) {
+    if (!is_buffer && seen.insert(&*parameter).second) named.emplace(name, parameter);
+  }
+  return named;
 }
 
 State Module::state() {
@@ -167,7 +155,33 @@ void Module::zero_grad() {
 }
 
 void Module::train(bool training) {
-  for (Module* module : members().modules_) module->is_training_ = training;
+  for (const auto& [name, module] : named_modules()) module->is_training_ = training;
 }
+
+Substitution::Substitution(const State& state, const std::map<std::string, Tensor>& values)
+    : outer_(innermost_substitution) {
+  for (const auto& [name, value] : values) {
+    const auto found = state.find(name);
+    if (found == state.end())
+      fail<ValueError>("functional_call: the module has no tensor named '{}'", name);
+    if (value.shape() != found->second->shape()) {
+      fail<ShapeError>("functional_call: '{}' has shape {} in the module, not {}", name,
+                       found->second->shape(), value.shape());
+    }
+    const Tensor& first = stand_ins_.emplace(found->second.cell_, value).first->second;
+    if (node_of(first).get() != node_of(value).get() ||
+        tape::history_of(first) != tape::history_of(value)) {
+      fail<ValueError>(
+          "functional_call: '{}' is tied to a weight that is given another tensor; give one name, "
+          "as "
+          "named_parameters() does",
+          name);
+    }
+  }
+  for (const auto& [name, member] : state) stand_ins_.emplace(member.cell_, *member);
+  innermost_substitution = this;
+}
+
+Substitution::~Substitution() { innermost_substitution = outer_; }
 
 }  // namespace plait::nn

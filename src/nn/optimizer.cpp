@@ -1,113 +1,57 @@
-// What all optimizers share: their state, and the step around a rule.
+// What all optimizers share: their groups and their state.
 #include <algorithm>
 #include <set>
-#include <span>
 
-#include "graph/write.h"
 #include "nn/checks.h"
 #include "plait/autograd.h"
-#include "plait/elementwise.h"
-#include "plait/evaluation.h"
-#include "plait/indexing.h"
-#include "plait/manipulation.h"
+#include "plait/detail/optimizer_step.h"
 #include "plait/nn/optimizers.h"
-#include "tensor/primitives.h"
-#include "tensor/tape.h"
 
 namespace plait::nn {
 namespace {
 
-/// Rules see real numbers of at least 32 bits: the parts of complex ones, along a last axis.
-Tensor as_real(const Tensor& x) {
-  return is_complex(x.dtype()) ? stack({real(x), imag(x)}, -1) : astype(x, compute_type(x.dtype()));
-}
+std::string rate_name(std::size_t group) { return group == 0 ? "lr" : text("groups.{}.lr", group); }
 
-Tensor from_real(Tensor x, DType dtype) {
-  if (!is_complex(dtype)) return astype(std::move(x), dtype);
-  return primitive::complex(select(x, -1, 0), select(x, -1, 1));
-}
-
-Tensor first_state(const Tensor& x) {
-  return zeros(is_complex(x.dtype()) ? joined(x.shape(), {2}) : x.shape(),
-               {compute_type(real_type(x.dtype())), x.device()});
-}
-
-void check_is_leaf(const Tensor& parameter, std::size_t position) {
-  if (!parameter.requires_grad() || tape::history_of(parameter)->keeps_gradient) return;
-  fail<ValueError>(
-      "optimizer: parameter {} is the result of an operation or of a recorded write, and gets no "
-      "gradient; make it a leaf, and write to it only with gradients off",
-      position);
+void check_group(std::size_t group, std::size_t count) {
+  if (group >= count) fail<IndexError>("optimizer: there is no group {} among {}", group, count);
 }
 
 }  // namespace
 
-Optimizer::Optimizer(std::vector<Parameter> parameters, Schedule lr, std::vector<std::string> names,
-                     Rule rule)
-    : lr_(std::move(lr)), names_(std::move(names)), rule_(std::move(rule)) {
-  if (parameters.empty()) fail<ValueError>("optimizer: there are no parameters");
-  if (lr_.is_constant()) check_not_negative("optimizer", "the learning rate", lr_(0));
-  std::set<const Tensor*> seen;
-  for (Parameter& parameter : parameters) {
-    check_is_leaf(*parameter, entries_.size());
-    if (!seen.insert(&*parameter).second) continue;
-    Tensors state(names_.size(), first_state(*parameter));
-    entries_.push_back({std::move(parameter), std::move(state)});
-  }
+Optimizer::Optimizer(Group group) {
+  if (group.parameters.empty()) fail<ValueError>("optimizer: there are no parameters");
+  add_group(std::move(group));
 }
 
-/// Gives the parameter and its state buffers that the update can take over, and so allocate
-/// nothing.
-void Optimizer::make_room(Entry& entry) {
-  Tensor& parameter = *entry.parameter;
-  graph::make_exclusive(TensorAccess::node(parameter));
-  for (Tensor& x : entry.state) {
-    x = converted(x, compute_type(real_type(parameter.dtype())), parameter.device());
-    graph::make_exclusive(TensorAccess::node(x));
+void Optimizer::add_group(Group group) {
+  if (group.lr.is_constant()) check_not_negative("optimizer", "the learning rate", group.lr(0));
+  std::set<const Tensor*> elsewhere;
+  for (const Entry& entry : entries_) elsewhere.insert(&*entry.parameter);
+  std::set<const Tensor*> seen;
+  std::vector<Entry> entries = entries_;
+  for (const Parameter& parameter : group.parameters) {
+    plait::detail::check_is_leaf(*parameter, entries.size());
+    if (elsewhere.contains(&*parameter))
+      fail<ValueError>("optimizer: a parameter of shape {} is in two groups", parameter->shape());
+    if (seen.insert(&*parameter).second)
+      entries.push_back({parameter, groups_.size(), Tensors(group.names.size())});
   }
+  groups_.push_back(std::move(group));
+  entries_ = std::move(entries);
 }
 
 void Optimizer::step() {
-  const NoGrad unrecorded;
-  const double rate = lr();
-  check_not_negative("optimizer", "the learning rate", rate);
-
-  // All that may fail comes first, and changes no value.
-  std::vector<Entry*> trained;
-  Tensors gradients;
+  std::vector<double> rates(groups_.size());
+  std::ranges::transform(groups_, rates.begin(),
+                         [&](const Group& each) { return each.lr(steps_); });
+  std::vector<plait::detail::StepTarget> targets;
   for (Entry& entry : entries_) {
-    check_is_leaf(*entry.parameter, &entry - entries_.data());
-    if (!entry.parameter->grad().has_value()) continue;
-    trained.push_back(&entry);
-    graph::verify_checks(node_of(gradients.emplace_back(entry.parameter->grad())));
+    targets.push_back(
+        {entry.parameter, &groups_[entry.group].rule, rates[entry.group], {}, &entry.steps});
+    for (Tensor& x : entry.state) targets.back().state.push_back(&x);
   }
-  eval(gradients);
-  for (Entry* entry : trained) make_room(*entry);
-  std::vector<Tensors> results;
-  for (std::size_t i = 0; i < trained.size(); ++i) {
-    const Entry& entry = *trained[i];
-    Update update{as_real(*entry.parameter), as_real(gradients[i]), entry.state, rate,
-                  entry.steps + 1};
-    rule_(update);
-    update.state.push_back(from_real(std::move(update.value), entry.parameter->dtype()));
-    results.push_back(std::move(update.state));
-  }
-
-  Tensors outputs;
-  for (const Tensors& own : results) outputs.insert(outputs.end(), own.begin(), own.end());
-
-  for (std::size_t i = 0; i < trained.size(); ++i) {
-    trained[i]->parameter->copy_from(results[i].back());
-    std::ranges::copy(std::span(results[i]).first(names_.size()), trained[i]->state.begin());
-    ++trained[i]->steps;
-  }
+  plait::detail::take_step(targets);
   ++steps_;
-  try {
-    // The old values are no longer held, so the new ones can take their places.
-    eval(outputs);
-  } catch (const OutOfMemoryError&) {
-    return;  // The step has been taken. What is still pending is computed when it is read.
-  }
 }
 
 std::vector<Parameter> Optimizer::parameters() const {
@@ -121,13 +65,29 @@ void Optimizer::zero_grad() const {
   for (const Entry& entry : entries_) entry.parameter->clear_grad();
 }
 
+double Optimizer::lr(std::size_t group) const {
+  check_group(group, groups_.size());
+  return groups_[group].lr(steps_);
+}
+
+void Optimizer::set_lr(const Schedule& lr, std::optional<std::size_t> group) {
+  check_group(group.value_or(0), groups_.size());
+  for (std::size_t i = 0; i < groups_.size(); ++i) {
+    if (group.value_or(i) == i) groups_[i].lr = lr;
+  }
+}
+
 std::map<std::string, Tensor> Optimizer::state_dict() const {
   std::map<std::string, Tensor> values{{"steps", full({}, steps_, "cpu")}};
-  if (lr_.is_constant()) values["lr"] = full({}, lr(), {float64, "cpu"});
+  for (std::size_t i = 0; i < groups_.size(); ++i) {
+    if (groups_[i].lr.is_constant()) values[rate_name(i)] = full({}, lr(i), {float64, "cpu"});
+  }
   for (std::size_t i = 0; i < entries_.size(); ++i) {
-    values[text("{}.step", i)] = full({}, entries_[i].steps, "cpu");
-    for (std::size_t k = 0; k < names_.size(); ++k)
-      values[text("{}.{}", i, names_[k])] = entries_[i].state[k];
+    const Entry& entry = entries_[i];
+    values[text("{}.step", i)] = full({}, entry.steps, "cpu");
+    if (entry.steps == 0) continue;  // A frozen one would have only zeros.
+    for (std::size_t k = 0; k < entry.state.size(); ++k)
+      values[text("{}.{}", i, groups_[entry.group].names[k])] = entry.state[k];
   }
   return values;
 }
@@ -146,17 +106,21 @@ void Optimizer::load_state_dict(const std::map<std::string, Tensor>& values) {
   };
   Optimizer loaded = *this;
   loaded.steps_ = take("steps", {}).item<std::int64_t>();
-  if (rest.contains("lr")) {
-    const double rate = take("lr", {}).item();
-    if (lr_.is_constant()) loaded.lr_ = rate;
+  for (std::size_t i = 0; i < groups_.size(); ++i) {
+    if (!rest.contains(rate_name(i))) continue;
+    const double rate = take(rate_name(i), {}).item();
+    if (groups_[i].lr.is_constant()) loaded.groups_[i].lr = rate;
   }
   for (std::size_t i = 0; i < entries_.size(); ++i) {
     Entry& entry = loaded.entries_[i];
-    const Tensor like = first_state(*entry.parameter);
+    const Tensor like = plait::detail::first_state(*entry.parameter);
     entry.steps = take(text("{}.step", i), {}).item<std::int64_t>();
-    for (std::size_t k = 0; k < names_.size(); ++k)
-      entry.state[k] =
-          converted(take(text("{}.{}", i, names_[k]), like.shape()), like.dtype(), like.device());
+    for (std::size_t k = 0; k < entry.state.size(); ++k) {
+      const std::string name = text("{}.{}", i, groups_[entry.group].names[k]);
+      entry.state[k] = entry.steps == 0 && !rest.contains(name)
+                           ? Tensor()
+                           : converted(take(name, like.shape()), like.dtype(), like.device());
+    }
   }
   if (!rest.empty())
     fail<ValueError>("optimizer: it has no '{}'; the state is another's", rest.begin()->first);

@@ -133,6 +133,95 @@ TEST_P(Training, AResumedRunGivesTheSameBits) {
     EXPECT_TRUE(same(value, expected.at(name))) << name;
 }
 
+TEST_P(Training, EachGroupHasItsOwnOptionsAndRule) {
+  const nn::Parameter a(zeros({}));
+  const nn::Parameter b(zeros({}));
+  nn::SGD optimizer({a}, {.lr = nn::step_schedule(4, 1, 0.5)});
+  optimizer.add_group(nn::Adam::group({b}, {.lr = 10}));
+  EXPECT_FAILS(ValueError, "in two groups", optimizer.add_group(nn::SGD::group({b})));
+  nn::SGD copy = optimizer;
+  (*a + *b).backward();
+  optimizer.step();
+  optimizer.set_lr(100, 1);
+  copy.load_state_dict(optimizer.state_dict());
+  copy.step();
+  EXPECT_TRUE(near(stack({*a, *b}), {-6, -110}));
+  EXPECT_EQ(optimizer.steps(), 1);
+}
+
+/// Has state for each parameter, and some of its own.
+struct Impatient : nn::Optimizer {
+  explicit Impatient(std::vector<nn::Parameter> parameters)
+      : Optimizer(
+            std::move(parameters), [](std::int64_t) { return 1.0; }, {"total"},
+            [](Update& u) { u.value = u.value - (u.state[0] += u.gradient) * u.lr; }) {}
+
+  void step() override {
+    for (int i = ++repeats; i > 0; --i) Optimizer::step();
+  }
+  std::map<std::string, Tensor> state_dict() const override {
+    auto values = Optimizer::state_dict();
+    values["repeats"] = full({}, repeats);
+    return values;
+  }
+  void load_state_dict(const std::map<std::string, Tensor>& values) override {
+    auto rest = values;
+    rest.erase("repeats");
+    Optimizer::load_state_dict(rest);
+    repeats = values.at("repeats").item<int>();
+  }
+
+  int repeats = 0;
+};
+
+TEST_P(Training, ACheckpointHoldsAUsersOptimizerAndLeavesOutFrozenWeights) {
+  const ScratchFolder folder;
+  nn::Linear layer(1, 1);
+  layer.load_state_dict({{"weight", ones({1, 1})}, {"bias", zeros({1})}});
+  save(folder / "base.safetensors", layer.state_dict());
+  layer.weight->set_requires_grad(false);
+  Impatient first(layer.parameters());
+  sum(layer(ones({1}))).backward();
+  first.step();
+  nn::save_checkpoint(
+      folder / "run.safetensors",
+      {.model = layer.state(), .optimizers = {&first}, .frozen = layer.frozen_parameters()});
+  EXPECT_FALSE(load_all(folder / "run.safetensors", "cpu").contains("model.weight"));
+
+  nn::Linear resumed(1, 1);
+  resumed.load_weights(folder / "base.safetensors");
+  Impatient second(resumed.parameters());
+  nn::load_checkpoint(folder / "run.safetensors", {resumed.state(), {&second}});
+  resumed.bias->set_grad(ones({1}));
+  second.step();
+  EXPECT_HOLDS(resumed(ones({1})), {1 - 1 - 2 - 3});
+}
+
+TEST_P(Training, AFunctionalCallLeavesTheModuleAsItWas) {
+  nn::Sequential model{nn::BatchNorm(1), nn::Linear(1, 1)};
+  const auto before = model.state_dict();
+  const auto loss = [&](const Tensor& bias) {
+    return sum(
+        nn::functional_call(model, {{"1.bias", bias}}, reshape(asarray({1.F, 3.F}), {2, 1})));
+  };
+  const auto [value, gradient] = value_and_grad(loss)(full({1}, 5.0));
+  EXPECT_TRUE(near(value, {10}));
+  EXPECT_HOLDS(gradient, {2});
+  EXPECT_FAILS(ShapeError, "'1.bias' has shape (1,) in the module", loss(ones({2})));
+  for (const auto& [name, x] : model.state_dict()) EXPECT_TRUE(same(x, before.at(name))) << name;
+  EXPECT_EQ(model.named_modules().back().first, "1");
+}
+
+TEST_P(Training, AHookReplacesAGradientUntilItIsRemoved) {
+  const nn::Parameter weight(ones({2}));
+  const HookHandle handle = register_hook(*weight, [](const Tensor& g) { return g * 10; });
+  for (int i = 0; i < 2; ++i) {
+    sum(*weight + *weight).backward();
+    handle.remove();
+  }
+  EXPECT_HOLDS(weight->grad(), {22, 22});
+}
+
 TEST_P(Training, AClassOrAnIndexOutOfRangeIsReported) {
   EXPECT_FAILS(IndexError, "cross_entropy: index 3 is out",
                nn::cross_entropy(ones({2, 3}), asarray({0, 3})).item());

@@ -16,6 +16,9 @@ struct Run {
   std::vector<Optimizer*> optimizers = {};
   /// Any besides `random::default_generator()`, which is always included.
   std::vector<random::Generator*> generators = {};
+  /// Saving leaves these out, but for any that one of the optimizers has trained. Loading such a
+  /// file leaves them as they are.
+  std::vector<Parameter> frozen = {};
 };
 
 /// Writes one file as `save` does, whole or not at all. `extra` is your own, such as the epoch.
@@ -23,7 +26,7 @@ void save_checkpoint(const std::string& path, const Run& run,
                      const std::map<std::string, Tensor>& extra = {});
 
 /// Returns the extra tensors, on the CPU. Throws, and changes nothing, unless the file is that of
-/// such a run.
+/// such a run. Memory is spared as by `load_weights`.
 std::map<std::string, Tensor> load_checkpoint(const std::string& path, const Run& run);
 
 }  // namespace plait::nn

@@ -19,7 +19,8 @@ class Parameter {
  public:
   /// An absent one, such as the bias of a layer that has none.
   Parameter() = default;
-  /// A new leaf with these values.
+  /// A new leaf with these values. A large random draw is not computed until it is used, and so
+  /// costs nothing if other values are loaded first.
   explicit Parameter(Tensor value, bool requires_grad = true);
   explicit Parameter(std::shared_ptr<Tensor> cell) : cell_(std::move(cell)) {}
 
@@ -31,7 +32,7 @@ class Parameter {
   Tensor* operator->() const { return &**this; }
 
   /// If it is absent, a tensor with no value.
-  Tensor value() const { return cell_ == nullptr ? Tensor() : *cell_; }
+  Tensor value() const { return cell_ == nullptr ? Tensor() : **this; }
 
   /// Takes the values of a tensor of its shape, of any dtype and device. Nothing is recorded.
   void assign(const Tensor& values) const;
@@ -40,6 +41,7 @@ class Parameter {
   void to(const Options& options) const;
 
  private:
+  friend class Substitution;
   std::shared_ptr<Tensor> cell_;
 };
 
@@ -55,6 +57,10 @@ struct Mismatch {
 /// changes nothing, if a shape differs or, when `strict`, a name is missing or unexpected.
 Mismatch load_state(const State& state, const std::map<std::string, Tensor>& values,
                     bool strict = true);
+
+/// The same from a file, with no second copy in memory. So if the members hold over 64 MiB of
+/// values already and reading fails midway, some have changed, and the error says so.
+Mismatch load_weights(const State& state, const std::string& path, bool strict = true);
 
 class Module;
 
@@ -81,7 +87,7 @@ class Members {
 
   std::string prefix_;
   std::vector<Member> members_;
-  std::vector<Module*> modules_;
+  std::vector<std::pair<std::string, Module*>> modules_;
 };
 
 /// To define one, give it its layers as data members, name them in `list`, and write an
@@ -98,12 +104,21 @@ class Module {
 
   /// Its own and its children's, frozen ones too, each once.
   std::vector<Parameter> parameters();
+  /// Those that require no gradient.
+  std::vector<Parameter> frozen_parameters();
+  /// A tied weight has the first of its names.
+  State named_parameters();
   State state();
+  /// This one, with an empty name, and all within it. A parent comes before its children.
+  std::vector<std::pair<std::string, Module*>> named_modules() { return members().modules_; }
 
   /// The values of `state()` as they are now, which `save` takes.
   std::map<std::string, Tensor> state_dict();
   Mismatch load_state_dict(const std::map<std::string, Tensor>& values, bool strict = true) {
     return load_state(state(), values, strict);
+  }
+  Mismatch load_weights(const std::string& path, bool strict = true) {
+    return nn::load_weights(state(), path, strict);
   }
 
   /// See `Parameter::to`. Optimizers follow.
@@ -122,5 +137,29 @@ class Module {
 
   bool is_training_ = true;
 };
+
+/// While it lives, this thread finds the given tensors in the members of their names, and copies in
+/// the others. Throws if a name is unknown, a shape differs, or a tied weight is given twice.
+class [[nodiscard]] Substitution {
+ public:
+  Substitution(const State& state, const std::map<std::string, Tensor>& values);
+  ~Substitution();
+  Substitution(const Substitution&) = delete;
+  Substitution& operator=(const Substitution&) = delete;
+
+ private:
+  friend Parameter;
+  std::map<std::shared_ptr<Tensor>, Tensor> stand_ins_;
+  Substitution* outer_;
+};
+
+/// Gives `module(arguments...)`, with these tensors in the place of those of their names. The
+/// module does not change, not even its buffers, and other threads may use it meanwhile.
+template <class Callable, class... Arguments>
+auto functional_call(Callable& module, const std::map<std::string, Tensor>& parameters,
+                     Arguments&&... arguments) {
+  const Substitution scope(module.state(), parameters);
+  return module(std::forward<Arguments>(arguments)...);
+}
 
 }  // namespace plait::nn

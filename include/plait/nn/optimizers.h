@@ -37,31 +37,10 @@ Schedule cosine_schedule(double rate, std::int64_t steps, double last = 0);
 /// Rises evenly over `steps` to the first rate of `after`, which then begins.
 Schedule warmup_schedule(Schedule after, std::int64_t steps);
 
-/// Its state is in at least float32, and follows a parameter that is moved. For groups of
-/// parameters with options of their own, make one for each.
+/// Its state is in at least float32, and follows a parameter that is moved. A copy has a state of
+/// its own, and the same parameters.
 class Optimizer {
  public:
-  /// Updates each parameter that has a gradient, in one kernel. If there is no room, or a gradient
-  /// depends on an index out of range, it throws and changes nothing. Throws ValueError if a write
-  /// that was recorded has made a parameter a result.
-  void step();
-  void zero_grad() const;
-
-  /// In the order given, each once.
-  std::vector<Parameter> parameters() const;
-
-  std::int64_t steps() const { return steps_; }
-  /// That of the next step.
-  double lr() const { return lr_(steps_); }
-  void set_lr(Schedule lr) { lr_ = std::move(lr); }
-
-  /// Named by each parameter's position, as in "0.exp_avg". Of the options it holds only the
-  /// learning rate, if that is a number.
-  std::map<std::string, Tensor> state_dict() const;
-  /// Throws, and changes nothing, if it is not that of such an optimizer of such parameters.
-  void load_state_dict(const std::map<std::string, Tensor>& values);
-
- protected:
   struct Update {
     Tensor value;
     Tensor gradient;
@@ -72,22 +51,62 @@ class Optimizer {
   /// Changes the value and the state.
   using Rule = std::function<void(Update&)>;
 
+  /// Parameters that are trained alike. Each optimizer below has a `group` that makes one.
+  struct Group {
+    std::vector<Parameter> parameters;
+    Schedule lr;
+    std::vector<std::string> names;  ///< Of the tensors in each parameter's state.
+    Rule rule;
+  };
+
+  /// Throws ValueError if there is no parameter.
+  explicit Optimizer(Group group);
+  Optimizer(const Optimizer&) = default;
+  Optimizer& operator=(const Optimizer&) = default;
+  Optimizer(Optimizer&&) = default;
+  Optimizer& operator=(Optimizer&&) = default;
+  virtual ~Optimizer() = default;
+
+  /// Its schedule goes by the optimizer's count of steps. Throws ValueError if one of its
+  /// parameters is in another group.
+  void add_group(Group group);
+
+  /// Updates each parameter that has a gradient, in one kernel. If there is no room, or a gradient
+  /// depends on an index out of range, it throws and changes nothing. Throws ValueError if a write
+  /// that was recorded has made a parameter a result.
+  virtual void step();
+  void zero_grad() const;
+
+  /// In the order given, each once.
+  std::vector<Parameter> parameters() const;
+
+  std::int64_t steps() const { return steps_; }
+  /// That of the next step. Throws IndexError if there is no such group.
+  double lr(std::size_t group = 0) const;
+  /// Of one group, or else of all.
+  void set_lr(const Schedule& lr, std::optional<std::size_t> group = {});
+
+  /// Named by each parameter's position, as in "0.exp_avg". Of the options it holds only the
+  /// learning rates that are numbers. A subclass with more state overrides this and the next.
+  virtual std::map<std::string, Tensor> state_dict() const;
+  /// Throws, and changes nothing, if it is not that of such an optimizer of such parameters.
+  virtual void load_state_dict(const std::map<std::string, Tensor>& values);
+
+ protected:
   Optimizer(std::vector<Parameter> parameters, Schedule lr, std::vector<std::string> names,
-            Rule rule);
+            Rule rule)
+      : Optimizer(Group{std::move(parameters), std::move(lr), std::move(names), std::move(rule)}) {}
 
  private:
   struct Entry {
     Parameter parameter;
+    std::size_t group;
     Tensors state;
     std::int64_t steps = 0;
   };
 
-  static void make_room(Entry& entry);
-
+  std::vector<Group> groups_;
   std::vector<Entry> entries_;
-  Schedule lr_;
-  std::vector<std::string> names_;
-  Rule rule_;
   std::int64_t steps_ = 0;
 };
 
@@ -100,7 +119,9 @@ struct SGDOptions {
 };
 
 struct SGD : Optimizer {
-  explicit SGD(std::vector<Parameter> parameters, const SGDOptions& options = {});
+  explicit SGD(std::vector<Parameter> parameters, const SGDOptions& options = {})
+      : Optimizer(group(std::move(parameters), options)) {}
+  static Group group(std::vector<Parameter> parameters, const SGDOptions& options = {});
 };
 
 struct AdamOptions {
@@ -113,16 +134,15 @@ struct AdamOptions {
 /// Its weight decay is added to the gradient.
 struct Adam : Optimizer {
   explicit Adam(std::vector<Parameter> parameters, const AdamOptions& options = {})
-      : Adam(std::move(parameters), options, false) {}
-
- protected:
-  Adam(std::vector<Parameter> parameters, const AdamOptions& options, bool is_decoupled);
+      : Optimizer(group(std::move(parameters), options)) {}
+  static Group group(std::vector<Parameter> parameters, const AdamOptions& options = {});
 };
 
 /// Its weight decay shrinks the parameters themselves.
-struct AdamW : Adam {
+struct AdamW : Optimizer {
   explicit AdamW(std::vector<Parameter> parameters, const AdamOptions& options = {})
-      : Adam(std::move(parameters), options, true) {}
+      : Optimizer(group(std::move(parameters), options)) {}
+  static Group group(std::vector<Parameter> parameters, const AdamOptions& options = {});
 };
 
 struct RMSpropOptions {
@@ -135,7 +155,9 @@ struct RMSpropOptions {
 };
 
 struct RMSprop : Optimizer {
-  explicit RMSprop(std::vector<Parameter> parameters, const RMSpropOptions& options = {});
+  explicit RMSprop(std::vector<Parameter> parameters, const RMSpropOptions& options = {})
+      : Optimizer(group(std::move(parameters), options)) {}
+  static Group group(std::vector<Parameter> parameters, const RMSpropOptions& options = {});
 };
 
 struct AdagradOptions {
@@ -146,7 +168,9 @@ struct AdagradOptions {
 };
 
 struct Adagrad : Optimizer {
-  explicit Adagrad(std::vector<Parameter> parameters, const AdagradOptions& options = {});
+  explicit Adagrad(std::vector<Parameter> parameters, const AdagradOptions& options = {})
+      : Optimizer(group(std::move(parameters), options)) {}
+  static Group group(std::vector<Parameter> parameters, const AdagradOptions& options = {});
 };
 
 /// Scales the gradients down so that the norm of all together is at most `max_norm`. Returns the

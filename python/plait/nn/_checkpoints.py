@@ -8,15 +8,16 @@ from .._core import Generator, Tensor
 from .._scopes import DeviceScope, FloatScope
 from .._types import TensorLike
 from ._module import Module
-from ._optimizers import Optimizer
+from ._optimizer import Optimizer
 
 __all__ = ["load_checkpoint", "save_checkpoint"]
 
 
-def _engines(optimizers: Sequence[Optimizer]) -> list[_nn._Optimizer]:
+def _check(model: Module, optimizers: Sequence[Optimizer]) -> None:
+    if not isinstance(model, Module):
+        raise TypeError(f"checkpoint: the model must be an nn.Module, not a {type(model).__name__}")
     if not all(isinstance(optimizer, Optimizer) for optimizer in optimizers):
         raise TypeError("checkpoint: only optimizers may follow the model")
-    return [optimizer._engine for optimizer in optimizers]
 
 
 def save_checkpoint(
@@ -25,14 +26,18 @@ def save_checkpoint(
     *optimizers: Optimizer,
     generators: Sequence[Generator] = (),
     extra: Mapping[str, TensorLike] | None = None,
+    trainable_only: bool = False,
 ) -> None:
     """Writes one file as `save` does, whole or not at all.
 
     The generator of `plait.random` is always included. `extra` is your own, such as the epoch.
+    With `trainable_only` frozen parameters are left out, and loading leaves them as they are.
     """
+    _check(model, optimizers)
+    frozen = [x for x in model.parameters() if trainable_only and not x.requires_grad]
     # Python's floats keep all of their digits.
     with DeviceScope("cpu"), FloatScope(_core.float64):
-        _nn._save_checkpoint(path, model._state(), _engines(optimizers), generators, extra or {})
+        _nn._save_checkpoint(path, model._state(), optimizers, generators, frozen, extra or {})
 
 
 def load_checkpoint(
@@ -42,4 +47,5 @@ def load_checkpoint(
     generators: Sequence[Generator] = (),
 ) -> dict[str, Tensor]:
     """Gives the extra tensors. Raises, and changes nothing, unless the file is of such a run."""
-    return _nn._load_checkpoint(path, model._state(), _engines(optimizers), generators)
+    _check(model, optimizers)
+    return _nn._load_checkpoint(path, model._state(), optimizers, generators)

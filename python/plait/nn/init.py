@@ -7,12 +7,12 @@ import math
 
 from .. import _nn
 from .._autograd import no_grad
-from .._core import Tensor
+from .._core import Tensor, full_like
 
 _RELU_GAIN = math.sqrt(2)
 
 
-def _fill(x: Tensor, values: Tensor | float) -> Tensor:
+def _fill(x: Tensor, values: Tensor) -> Tensor:
     with no_grad():
         x[...] = values
     return x
@@ -25,7 +25,8 @@ def _fan(mode: str) -> _nn._Fan:
 
 
 def constant(x: Tensor, value: float) -> Tensor:
-    return _fill(x, value)
+    # A parameter's values are stored at their first use. A bare constant never is.
+    return _fill(x, _nn.Parameter(full_like(x, value), False))
 
 
 def uniform(x: Tensor, low: float = 0.0, high: float = 1.0) -> Tensor:
