@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "nn/checks.h"
 #include "nn/windows.h"
 #include "plait/activation.h"
+#include "plait/autograd.h"
 #include "plait/elementwise.h"
 #include "plait/indexing.h"
 #include "plait/nn/init.h"
+#include "tensor/tape.h"
 
 namespace plait::nn {
 namespace {
@@ -19,6 +22,22 @@ std::string_view name_of(Cell cell) {
 }
 
 std::int64_t gate_count(Cell cell) { return cell == Cell::lstm ? 4 : cell == Cell::gru ? 3 : 1; }
+
+/// `split`, with gradients that are joined lazily. Those of plain views are written to their places
+/// one at a time, which would take a plan and a kernel for each gate of each step.
+Tensors pieces_of(Tensor x, std::int64_t count, int axis) {
+  tape::Entry entry(x);
+  Tensors pieces = split(detach(std::move(x)), count, axis);
+  if (entry) {
+    entry.set([axis](const tape::Visit& visit) {
+      Tensors parts = visit.gradients;
+      const Tensor unused = zeros_like(*std::ranges::find_if(parts, &Tensor::has_value));
+      std::ranges::replace_if(parts, std::not_fn(&Tensor::has_value), unused);
+      return Tensors{concat(std::move(parts), axis)};
+    });
+  }
+  return entry.finish(std::move(pieces));
+}
 
 /// A cell whose weights have been checked against its input.
 class Stepper {
@@ -85,14 +104,14 @@ class Stepper {
 
  private:
   static Tensor gru(const Tensor& given, const Tensor& own, const Tensor& h) {
-    const Tensors a = split(given, 3, -1);
-    const Tensors b = split(own, 3, -1);
+    const Tensors a = pieces_of(given, 3, -1);
+    const Tensors b = pieces_of(own, 3, -1);
     const Tensor candidate = tanh(a[2] + sigmoid(a[0] + b[0]) * b[2]);
     return candidate + sigmoid(a[1] + b[1]) * (h - candidate);
   }
 
   RecurrentState lstm(Tensor gates, const Tensor& old) const {
-    const Tensors gate = split(std::exchange(gates, {}), 4, -1);
+    const Tensors gate = pieces_of(std::move(gates), 4, -1);
     Tensor c = sigmoid(gate[1]) * old + sigmoid(gate[0]) * tanh(gate[2]);
     Tensor h = astype(sigmoid(gate[3]) * tanh(c), dtype_);
     if (weights_.projection.has_value())
@@ -122,11 +141,11 @@ Tensor steps_within(std::string_view name, const Tensor& lengths, const Tensor& 
 /// One direction of one layer, over the first axis. `is_within` may be absent.
 RecurrentResult sweep(const Stepper& stepper, const Tensor& x, RecurrentState state,
                       const Tensor& is_within, bool is_reversed) {
-  Tensors steps = unstack(stepper.share_of(x));
+  Tensors steps = pieces_of(stepper.share_of(x), x.shape(0), 0);
   const auto count = std::ssize(steps);
   for (std::int64_t turn = 0; turn < count; ++turn) {
     const std::int64_t at = is_reversed ? count - 1 - turn : turn;
-    RecurrentState next = stepper.next(std::move(steps[at]), state);
+    RecurrentState next = stepper.next(squeeze(std::move(steps[at]), 0), state);
     if (is_within.has_value()) {
       const Tensor moves = is_within[at];
       next.h = where(moves, std::move(next.h), state.h);

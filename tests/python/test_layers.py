@@ -99,6 +99,27 @@ def test_a_sequence_of_no_steps_keeps_its_first_state(device):
     assert_same(last[0, 0], np.asarray(h[0, 0]))
 
 
+@pytest.mark.skipif(not plait.fusion_enabled(), reason="it counts fused kernels")
+def test_a_step_takes_few_kernels_and_an_activation_in_place_takes_none():
+    def kernels(function, *shape):
+        x = plait.random.normal(size=shape).requires_grad_()
+        plait.eval(x)
+        plait.reset_stats()
+        function(x).sum().backward()
+        plait.eval(x.grad)
+        return plait.stats().kernels_launched
+
+    with plait.DeviceScope("cpu"):
+        lstm, dense = nn.LSTM(64, 128), nn.Linear(256, 256)
+        short, long = (kernels(lambda x: lstm(x)[0], steps, 96, 64) for steps in (4, 24))
+        assert (long - short) / 20 < 9
+        counts = [
+            kernels(nn.Sequential(dense, nn.ReLU(inplace), dense), 256, 256)
+            for inplace in (False, True, False)
+        ]
+        assert counts[1] <= counts[2]
+
+
 def test_narrow_floats_stay_narrow_and_autocast_keeps_states_wide():
     x = plait.ones((3, 2, 4))
     narrow = nn.LSTM(4, 4, dtype="bfloat16", device=x.device)

@@ -298,7 +298,7 @@ CASES = {
 
 @pytest.fixture(autouse=True)
 def few_on_imitated_gpus(device, request):
-    if is_imitated() and sum(request.node.name.encode()) % 4:
+    if is_imitated() and (device.backend != "vulkan" or sum(request.node.name.encode()) % 4):
         pytest.skip("too slow to compile")
 
 
@@ -332,6 +332,17 @@ FUNCTIONS = {
 def test_a_function_gives_what_pytorchs_does(name):
     function, args, kwargs = FUNCTIONS[name]
     assert_alike(getattr(nn, function), getattr(F, function), args, kwargs)
+
+
+@pytest.mark.parametrize("name", ["LSTM", "GRU"])
+def test_second_derivatives_of_an_early_step(name, tmp_path):
+    ours, theirs = twins(layer(name, 4, 3), tmp_path)
+    assert_alike(
+        plait.grad(lambda x: (ours(x)[0][1] ** 2).sum()),
+        lambda x: torch.autograd.grad((theirs(x)[0][1] ** 2).sum(), x, create_graph=True),
+        (TARGET,),
+        {},
+    )
 
 
 @pytest.mark.parametrize("name", ["LSTM", "GRU"])

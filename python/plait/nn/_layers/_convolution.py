@@ -1,6 +1,6 @@
 """Convolutions, plain and transposed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Unpack
 
 from ... import _nn
@@ -16,7 +16,8 @@ class _Sliding(Affine):
 
     def _each(self, sizes: Any) -> tuple[int, ...]:
         """One for each axis of space."""
-        given = tuple(sizes) if isinstance(sizes, Sequence) else (sizes,)
+        is_one = getattr(sizes, "ndim", None) == 0 or not isinstance(sizes, Iterable)
+        given = (sizes,) if is_one else tuple(sizes)
         return given * self._rank if len(given) == 1 else given
 
     @property

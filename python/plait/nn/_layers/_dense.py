@@ -76,6 +76,9 @@ class Dropout(InPlace):
     def _apply_to(self, x: TensorLike) -> Tensor:
         return _nn.dropout(x, self.p, self.training)
 
+    def forward(self, x: TensorLike) -> Tensor:
+        return super().forward(x) if self.training else self._apply_to(x)
+
 
 class Dropout1d(Dropout):
     """See `channel_dropout`."""

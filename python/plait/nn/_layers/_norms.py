@@ -108,6 +108,14 @@ class _ChannelNorm(Affine):
                 self.register_buffer(name, state[name])
         self._start(_chosen(state, affine, bias), placement)
 
+    @property
+    def affine(self) -> bool:
+        return self.weight is not None
+
+    @property
+    def track_running_stats(self) -> bool:
+        return self.running_mean is not None
+
     def _checked(self, x: TensorLike) -> TensorLike:
         if self._ndims and (found := asarray(x)).ndim not in self._ndims:
             wanted = " or ".join(map(str, self._ndims))

@@ -118,9 +118,18 @@ class _Stack(_Recurrent):
         its own of the `lengths`, a sequence keeps its state and gives zeros.
         """
         cells = [self._members(suffix) for suffix in self._suffixes()]
-        options = self.batch_first, self.bidirectional, self.dropout if self.training else 0.0
+        dropout = self.dropout if self.training else 0.0
+        h, c = self._parts_of(hx)
         output, h, c = _nn._recurrent(
-            _nn._Cell[self._cell], x, *self._parts_of(hx), cells, *options, lengths
+            _nn._Cell[self._cell],
+            x,
+            h,
+            c,
+            cells,
+            self.batch_first,
+            self.bidirectional,
+            dropout,
+            lengths,
         )
         return output, h if c is None else (h, c)
 

@@ -59,6 +59,8 @@ def pad(
         raise ValueError(f"pad: the mode is one of {list(_PAD_MODES)}, not {mode!r}")
     if value and mode != "constant":
         raise ValueError(f"pad: the mode {mode!r} takes no value")
+    if mode == "circular" and min(pad, default=0) < 0:
+        raise ValueError("pad: the mode 'circular' takes no negative width")
     if len(pad) % 2 or len(pad) > 2 * x.ndim:
         raise ValueError(f"pad: {tuple(pad)} are not pairs of widths for axes of {x.shape}")
     pairs = [(0, 0)] * (x.ndim - len(pad) // 2) + [*zip(pad[::2], pad[1::2], strict=True)][::-1]
