@@ -41,10 +41,16 @@ void queue_call(Node& call, double operations) {
     graph.context().backend().follow_other_streams();
     is_due = true;
   }
-  // The newest call stays, since its epilogue has yet to be recorded.
+  // The newest call stays, since its epilogue has yet to be recorded. A sum over pairs may share a
+  // kernel with the one before it, which then has to stay too.
   const Graph::Backlog& backlog = graph.backlog();
-  if (backlog.count >= kMaxQueued || call.serial - backlog.first_serial >= kMaxNodesAfterQueued ||
-      backlog.work >= (device.is_host ? kMaxQueuedHostWork : kMaxQueuedGpuWork)) {
+  const auto* sum = std::get_if<planner::Attend>(call.call.get());
+  const bool may_have_partner = sum != nullptr && !sum->normalises;
+  const int slack = may_have_partner ? 2 : 1;
+  if (backlog.count >= slack * kMaxQueued ||
+      call.serial - backlog.first_serial >= slack * kMaxNodesAfterQueued ||
+      (!may_have_partner &&
+       backlog.work >= (device.is_host ? kMaxQueuedHostWork : kMaxQueuedGpuWork))) {
     start_queue(graph, &call);
   }
   graph.enqueue(call, operations + kOperationsPerByte * static_cast<double>(bytes));

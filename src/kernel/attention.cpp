@@ -1,6 +1,9 @@
 #include "kernel/attention.h"
 
 #include <algorithm>
+#include <ranges>
+
+#include "kernel/masks.h"
 
 namespace plait::kernel {
 
@@ -24,6 +27,15 @@ std::vector<Attention> Attention::apart() const {
     own.values = sum.values;
     own.result = sum.result;
     own.second.reset();
+    const std::vector<bool> is_needed = needed_for(formula, {&sum.score, 1});
+    own.dots.clear();
+    for (const Dot& dot : dots) {
+      const auto loads_it = [&](Value value) {
+        return is_needed[value] && dot_at(formula.code[value]) == &dot;
+      };
+      if (std::ranges::any_of(std::views::iota(Value{0}, formula.end()), loads_it))
+        own.dots.push_back(dot);
+    }
   }
   return kernels;
 }

@@ -69,7 +69,9 @@ bool hides(const Attention& attention, Mask mask) {
                     : mask.hiding == is_true           ? 1
                                                        : 0);
   }
-  return known[attention.score] == (attention.normalises ? -kInfinity : 0);
+  return std::ranges::all_of(attention.sums(), [&](const Attention::Sum& sum) {
+    return known[sum.score] == (attention.normalises ? -kInfinity : 0);
+  });
 }
 
 /// One that differs for each of a batch is looked at as often as the weights are computed, which

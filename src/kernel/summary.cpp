@@ -85,7 +85,7 @@ std::int64_t bytes_written(const Contraction& contraction) {
 }
 
 double operations_of(const Attention& attention) {
-  std::int64_t each = 2 * attention.width + cost_of(attention.formula);
+  std::int64_t each = (attention.second ? 4 : 2) * attention.width + cost_of(attention.formula);
   for (const Attention::Dot& dot : attention.dots) each += 2 * dot.depth;
   return static_cast<double>(attention.formula.rows()) *
          static_cast<double>(attention.formula.row_length()) * static_cast<double>(each);
@@ -95,7 +95,7 @@ std::int64_t bytes_written(const Attention& attention) {
   const auto bytes_of = [&](const Attention::Vectors& vectors, std::int64_t length) {
     return distinct_bytes(attention.formula, attention.operand(vectors)) * length;
   };
-  return bytes_of(attention.result, attention.width) +
+  return (attention.second ? 2 : 1) * bytes_of(attention.result, attention.width) +
          (attention.has_statistics() ? bytes_of(attention.statistics, 2) : 0);
 }
 

@@ -29,7 +29,7 @@ int width_axis(const Attention& attention, const Shape& reduced) {
   for (int axis = 0; axis < reduced.size(); ++axis) {
     const auto changing =
         std::ranges::count_if(operands, [&](const auto& each) { return each.strides[axis] != 0; });
-    if (reduced[axis] == 0 && step(axis) != 0 && changing == 2 &&
+    if (reduced[axis] == 0 && step(axis) != 0 && changing == (attention.second ? 4 : 2) &&
         (best == kNoAxis || step(axis) < step(best)))
       best = axis;
   }
@@ -70,8 +70,12 @@ void arrange_axes(Attention& attention, const Shape& reduced) {
   const int width = width_axis(attention, reduced);
   const auto [queries, keys] = query_and_key_axes(attention, reduced, width);
   attention.width = extent_of(attention, width);
-  for (Attention::Vectors* each : {&attention.values, &attention.result})
-    each->step = stride_of(attention.operand(*each), width);
+  const auto set_steps = [&](auto& sum) {
+    for (Attention::Vectors* each : {&sum.values, &sum.result})
+      each->step = stride_of(attention.operand(*each), width);
+  };
+  set_steps(attention);
+  if (attention.second) set_steps(*attention.second);
   for (Attention::Dot& dot : attention.dots) {
     if (!fits(attention, dot, queries, keys)) std::swap(dot.query, dot.key);
   }

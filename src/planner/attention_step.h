@@ -19,7 +19,8 @@ class AttentionSteps {
  public:
   explicit AttentionSteps(Dataflow& flow) : fuser_(flow), flow_(flow) {}
 
-  /// New buffers are added to `buffers`. There is no step if some nodes must be stored first.
+  /// New buffers are added to `buffers`. There is no step if some nodes must be stored first. The
+  /// step may store another sum over the same pairs too.
   std::optional<Step> make(Node& call, std::vector<Buffer>& buffers);
 
   std::span<Node* const> prerequisites() const { return prerequisites_; }
@@ -33,15 +34,21 @@ class AttentionSteps {
     std::int64_t step = 0;
   };
 
+  std::optional<std::vector<Node*>> products_under(Node& call);
+  std::vector<Node*> partners_of(Node& call);
+  std::optional<Step> make_with(Node& call, Node* partner, std::vector<Buffer>& buffers);
+  bool add_second(kernel::Attention& attention, Node& partner, std::array<Loop::MapId, 2> maps,
+                  Loop::MapId first_values);
   Loop::MapId map_onto(const Shape& axes, const Layout& operand);
   bool add_weights(kernel::Attention& attention, std::array<Loop::MapId, 2> maps);
   bool add_dots(kernel::Attention& attention);
-  Step add_results(kernel::Attention& attention, Loop::MapId rows, std::vector<Buffer>& buffers);
+  Step add_results(kernel::Attention& attention, const Node* partner, Loop::MapId rows,
+                   std::vector<Buffer>& buffers);
   kernel::Attention::Vectors add(const Array& array);
   Launch finish(kernel::Attention attention);
 
   Fuser fuser_;
-  const Dataflow& flow_;
+  Dataflow& flow_;
   Node* node_ = nullptr;
   const Attend* call_ = nullptr;
   Shape summed_;

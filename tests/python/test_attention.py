@@ -281,6 +281,50 @@ def test_a_kernel_sum_of_dots_and_its_gradients():
         assert_near(result, right)
 
 
+def kernels_for(*results):
+    plait.reset_stats()
+    plait.eval(*results)
+    return plait.stats().kernels_launched
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_two_sums_over_the_same_pairs_share_a_kernel(dtype):
+    q, k, v, w = (drawn(seed, 300, 16, dtype=dtype) for seed in range(4))
+    weights = plait.tanh(q @ k.mT)
+    sums = weights @ v, (weights * weights) @ w
+    assert kernels_for(*sums) == 1
+    weights = np.tanh(wide(q) @ wide(k).T)
+    assert_near(sums[0], weights @ wide(v), dtype)
+    assert_near(sums[1], weights**2 @ wide(w), dtype)
+
+
+def test_sums_along_other_axes_or_of_each_other_stay_apart():
+    q, k, v = drawn(0, 300, 8), drawn(1, 300, 8), drawn(2, 300, 1)
+    weights = plait.tanh(q @ k.mT)
+    first = weights @ v
+    sums = first, weights.mT @ v, (weights * first) @ v
+    assert kernels_for(*sums) == 3
+    weights, v = np.tanh(wide(q) @ wide(k).T), wide(v)
+    for result, expected in zip(
+        sums, [weights @ v, weights.T @ v, (weights @ v) ** 2], strict=True
+    ):
+        assert_near(result, expected)
+
+
+def test_the_gradients_of_keys_and_values_share_a_kernel():
+    def kernels(of_values):
+        q, k, v, g = operands()
+        leaves = [k, v] if of_values else [k]
+        for x in leaves:
+            x.requires_grad_()
+        plait.reset_stats()
+        nn.attention(q, k, v, causal=True).backward(g)
+        plait.eval(*(x.grad for x in leaves))
+        return plait.stats().kernels_launched
+
+    assert kernels(of_values=True) == kernels(of_values=False)
+
+
 @pytest.mark.parametrize("is_linear", [False, True])
 @pytest.mark.parametrize(("width", "is_fused"), [(4, True), (40, False)])
 def test_only_a_narrow_mlp_is_a_kernel_sum(width, is_fused, is_linear):

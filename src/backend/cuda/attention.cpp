@@ -7,6 +7,7 @@
 
 #include "backend/cuda/attention_schedule.h"
 #include "backend/cuda/tensor_core_prelude.h"
+#include "backend/gpu/held_scores.h"
 #include "backend/gpu/tensor_core_schedule.h"
 #include "base/arithmetic.h"
 
@@ -19,15 +20,24 @@ using gpu::kWarpgroupRows;
 using gpu::kWarpgroupThreads;
 using gpu::Pack;
 using kernel::Attention;
-using Level = AttentionSource::Level;
 
 /// A warp has 16 queries. Of each 8 keys, or elements of the width, a thread has two neighbours for
 /// one query, and then the same two for the query that is 8 further on.
+gpu::Holding holding() {
+  return {.rows = 2,
+          .query = "own_queries + 8 * r",
+          .column = "c / 2 * 8 + lane % 4 * 2 + c % 2",
+          .subscript = "[c / 2 * 4 + r * 2 + c % 2]",
+          .distances = {1, 2},
+          .has_neighbours = true};
+}
+
 class AttentionWriter {
  public:
   AttentionWriter(gpu::Source& out, const AttentionJob& job)
       : source_(out, job, true),
         out_(out),
+        held_(source_, out, holding()),
         job_(job),
         attention_(job.attention),
         schedule_(job.schedule),
@@ -35,7 +45,8 @@ class AttentionWriter {
         is_warpgroup_(schedule_.team_queries == kWarpgroupRows),
         multipliers_(schedule_.threads - kWarpgroupThreads),
         scores_(schedule_.keys / 2),
-        sums_(schedule_.width / 2) {}
+        own_width_(schedule_.width / 2),
+        sums_(static_cast<int>(memory_.values.size())) {}
 
   void write() {
     out_.expect_resident(schedule_.resident);
@@ -153,8 +164,9 @@ class AttentionWriter {
       const Attention::Dot& dot = attention_.dots[i];
       copy_tile(dot.key, true, in_stage(memory_.keys[i]), dot.depth, padded(dot.depth), "0");
     }
-    if (memory_.has_own_values) {
-      copy_tile(attention_.values, true, in_stage(memory_.values), attention_.width,
+    for (int i = 0; i < sums_; ++i) {
+      if (std::ranges::count(memory_.keys, memory_.values[i]) > 0) continue;
+      copy_tile(attention_.sums()[i].values, true, in_stage(memory_.values[i]), attention_.width,
                 schedule_.width, schedule_.width < attention_.width ? "width_first" : "0");
     }
     for (const kernel::Value value : memory_.staged_loads) {
@@ -180,29 +192,38 @@ class AttentionWriter {
                 memory_.loads_bytes, key);
   }
 
+  /// For the key `c`. Empty if it has not come with the keys.
+  std::string staged_value(kernel::Value value) const {
+    if (std::ranges::count(memory_.staged_loads, value) == 0) return {};
+    const std::string two =
+        text("load_u32x2(memory + {})", staged_load(value, "c / 2 * 8 + lane % 4 * 2"));
+    return Pack{attention_.formula.code[value].dtype}.element(
+        text("(c % 2 == 0 ? {0}.x : {0}.y)", two), 0);
+  }
+
   void write_multipliers() {
     out_.line("const idx own_queries = query_first + thread / 32 * 16 + lane / 4;");
-    out_.line("f32 sum[{}] = {{}}, total[2] = {{}}, kept[2];", sums_);
-    out_.line("f32 highest[2] = {{{0}, {0}}};", gpu::extreme(float32, false));
-    out_.line("u32 weights[{}] = {{}};", scores_ / 2);
+    for (int i = 0; i < sums_; ++i) {
+      out_.line("f32 sum{}[{}] = {{}};", i, own_width_);
+      out_.line("u32 weights{}[{}] = {{}};", i, scores_ / 2);
+    }
+    held_.declare_softmax();
     out_.line("i32 last_stage = -1;");
     open_round();
-    source_.write_uniforms();
-    source_.write_lines(Level::query, 2, "own_queries + 8 * r");
+    held_.begin_round();
     open_steps();
     out_.line("await_signal(filled + 8 * stage, parity);");
     if (is_warpgroup_) out_.line("fence_for_warpgroups();");
-    out_.line("f32 score[{}], factor[{}];", scores_, attention_.factor ? scores_ : 1);
     multiply_dots();
     if (schedule_.overlaps) multiply_values("(last_stage < 0 ? stage : last_stage)");
     await_products(schedule_.overlaps ? 1 : 0);
     for (std::size_t i = 0; i < attention_.dots.size(); ++i) settle(text("dot{}", i), scores_);
-    write_scores();
-    if (attention_.normalises) write_softmax();
+    held_.write_weights("(partly >> bit & 1u) == 0u",
+                        [&](kernel::Value value) { return staged_value(value); });
     if (schedule_.overlaps) {
       // This returns at once. Its loop keeps the compiler from moving the next wait before the
       // softmax.
-      settle("score", scores_);
+      for (int i = 0; i < sums_; ++i) settle(text("score{}", i), scores_);
       out_.line("await_signal(filled + 8 * stage, parity);");
       finish_values("last_stage");
     }
@@ -221,7 +242,7 @@ class AttentionWriter {
       finish_values("last_stage");
       out_.close();
     }
-    store();
+    held_.store();
   }
 
   void await_products(int left) {
@@ -289,148 +310,72 @@ class AttentionWriter {
     out_.line("multiply_add_{}({} + j * 8 + 4, left, right.z, right.w);", dtype, sums);
   }
 
+  void settle_sums() {
+    for (int i = 0; i < sums_; ++i) {
+      settle(text("sum{}", i), own_width_);
+      settle(text("weights{}", i), scores_ / 2, 'r');
+    }
+  }
+
   void multiply_values(std::string_view stage) {
-    const auto value = [&](std::string_view line, std::string_view byte) {
-      return text("{} + swizzled({}, {}, {})", in_stage(memory_.values, stage), schedule_.keys,
-                  line, byte);
-    };
-    settle("sum", sums_);
-    settle("weights", scores_ / 2, 'r');
+    settle_sums();
     if (is_warpgroup_) out_.line("{}", kBeginWarpgroupProducts);
     for (int key = 0; key < schedule_.keys; key += 16) {
-      if (is_warpgroup_) {
-        out_.line("{}", warpgroup_product(
-                            {.dtype = attention_.dtype(),
-                             .columns = schedule_.width,
-                             .sums = "sum",
-                             .left = "weights",
-                             .first_left_word = key / 4,
-                             .right = descriptor(value("0", "0"), schedule_.keys * gpu::kPanelBytes,
-                                                 std::to_string(key * gpu::kPanelBytes)),
-                             .turns_right = true}));
-        continue;
-      }
-      out_.open_unrolled("j", schedule_.width / 16);
-      out_.line("const u32x4 left(weights[{}], weights[{}], weights[{}], weights[{}]);", key / 4,
-                key / 4 + 1, key / 4 + 2, key / 4 + 3);
-      out_.line("const u32x4 right = load_matrices_transposed({});",
-                value(text("{} + lane % 16", key), "j * 32 + lane / 16 * 16"));
-      multiply_by_warp(attention_.dtype(), "sum");
-      out_.close();
+      for (int i = 0; i < sums_; ++i)
+        multiply_16_values(i, in_stage(memory_.values[i], stage), key);
     }
     if (is_warpgroup_) out_.line("{}", kEndWarpgroupProducts);
   }
 
+  void multiply_16_values(int sum, std::string_view tile, int key) {
+    const auto value = [&](std::string_view line, std::string_view byte) {
+      return text("{} + swizzled({}, {}, {})", tile, schedule_.keys, line, byte);
+    };
+    if (is_warpgroup_) {
+      out_.line("{}", warpgroup_product(
+                          {.dtype = attention_.dtype(),
+                           .columns = schedule_.width,
+                           .sums = text("sum{}", sum),
+                           .left = text("weights{}", sum),
+                           .first_left_word = key / 4,
+                           .right = descriptor(value("0", "0"), schedule_.keys * gpu::kPanelBytes,
+                                               std::to_string(key * gpu::kPanelBytes)),
+                           .turns_right = true}));
+      return;
+    }
+    out_.open_unrolled("j", schedule_.width / 16);
+    out_.line("const u32* words = weights{} + {};", sum, key / 4);
+    out_.line("const u32x4 left(words[0], words[1], words[2], words[3]);");
+    out_.line("const u32x4 right = load_matrices_transposed({});",
+              value(text("{} + lane % 16", key), "j * 32 + lane / 16 * 16"));
+    multiply_by_warp(attention_.dtype(), text("sum{}", sum));
+    out_.close();
+  }
+
   void finish_values(std::string_view stage) {
     await_products(0);
-    settle("sum", sums_);
-    settle("weights", scores_ / 2, 'r');
+    settle_sums();
     out_.line("__syncwarp();");
     out_.line("if (lane == 0 && {0} >= 0) raise_signal(emptied + 8 * {0});", stage);
   }
 
-  /// A tile with nothing hidden, and no keys past the end, takes shorter code.
-  void write_scores() {
-    out_.open("if ((partly >> bit & 1u) == 0u && key_first + {} <= keys)", schedule_.keys);
-    source_.narrow_to(AttentionSource::Scope::visible_weights);
-    write_formula(false);
-    out_.close();
-    out_.open("else");
-    source_.narrow_to(AttentionSource::Scope::weights);
-    write_formula(true);
-    out_.close();
-  }
-
-  void write_formula(bool may_be_past_end) {
-    const std::string own = "c / 2 * 8 + lane % 4 * 2 + c % 2";
-    const std::string key = "key_first + " + own;
-    source_.write_lines(Level::key, scores_ / 2, key, [&](kernel::Value value) {
-      if (std::ranges::count(memory_.staged_loads, value) == 0) return std::string();
-      const std::string two =
-          text("load_u32x2(memory + {})", staged_load(value, "c / 2 * 8 + lane % 4 * 2"));
-      return Pack{attention_.formula.code[value].dtype}.element(
-          text("(c % 2 == 0 ? {0}.x : {0}.y)", two), 0);
-    });
-    std::vector<std::string> dots(attention_.dots.size());
-    for (std::size_t i = 0; i < dots.size(); ++i) dots[i] = text("dot{}[j]", i);
-    out_.open_unrolled("j", scores_);
-    out_.line("const i32 r = j / 2 % 2, c = j / 4 * 2 + j % 2;");
-    source_.write_pair("own_queries + 8 * r", key, dots);
-    const std::string score = source_.value(attention_.score);
-    out_.line("score[j] = {};",
-              !may_be_past_end
-                  ? score
-                  : text("{} < keys ? {} : {}", key, score,
-                         attention_.normalises ? gpu::extreme(float32, false) : "0.0f"));
-    if (attention_.factor) out_.line("factor[j] = {};", source_.value(*attention_.factor));
-    out_.close();
-  }
-
-  /// A score that is NaN is passed over for the highest, and makes the total NaN.
-  void write_softmax() {
-    out_.open_unrolled("r", 2);
-    out_.line("f32 top = highest[r];");
-    out_.open_unrolled("c", scores_ / 2);
-    out_.line("top = fmaxf(top, score[c / 2 * 4 + r * 2 + c % 2]);");
-    out_.close();
-    for (const int distance : {1, 2})
-      out_.line("top = fmaxf(top, shuffle_xor_f32(top, {}));", distance);
-    out_.line("const f32 shift = top == {} ? 0.0f : top;", gpu::extreme(float32, false));
-    out_.line("kept[r] = quick_exp(highest[r] - shift);");
-    out_.line("highest[r] = top;");
-    out_.line("total[r] *= kept[r];");
-    out_.open_unrolled("c", scores_ / 2);
-    out_.line("const i32 j = c / 2 * 4 + r * 2 + c % 2;");
-    out_.line("score[j] = quick_exp(score[j] - shift);");
-    out_.line("total[r] += score[j];");
-    if (attention_.factor) out_.line("score[j] *= factor[j];");
-    out_.close(2);
-  }
-
   void round_weights() {
     if (attention_.normalises) {
-      out_.open_unrolled("j", sums_);
-      out_.line("sum[j] *= kept[j / 2 % 2];");
+      out_.open_unrolled("j", own_width_);
+      out_.line("sum0[j] *= kept[j / 2 % 2];");
       out_.close();
     }
     out_.open_unrolled("j", scores_ / 2);
-    out_.line("weights[j] = narrow_two_{}(score[2 * j], score[2 * j + 1]);", attention_.dtype());
-    out_.close();
-  }
-
-  void store() {
-    const bool in_twos =
-        attention_.width % 2 == 0 && gpu::are_aligned(attention_, attention_.result, 2);
-    const Pack pack{attention_.operand(attention_.result).dtype, in_twos ? 2 : 1};
-    out_.line("f32 spoilt = 0.0f;");
-    out_.open_unrolled("r", 2);
-    for (const int distance : {1, 2})
-      out_.line("total[r] += shuffle_xor_f32(total[r], {});", distance);
-    source_.declare_share("total[r]");
-    out_.line("const idx query = own_queries + 8 * r;");
-    out_.open("if (query < queries)");
-    out_.open("if (lane % 4 == 0 && width_tile == 0)");
-    source_.store_statistics("query", "highest[r]", "total[r]");
-    out_.close();
-    out_.open_unrolled("g", sums_ / 2 / pack.count);
-    out_.line("const i32 c = g * {}, j = c / 2 * 4 + r * 2 + c % 2;", pack.count);
-    out_.line("const idx element = width_first + c / 2 * 8 + lane % 4 * 2 + c % 2;");
-    out_.open("if (element < {})", attention_.width);
-    const std::array<std::string, 2> results{"(sum[j] * share)", "(sum[j + 1] * share)"};
-    for (int e = 0; e < pack.count; ++e) out_.line("spoilt = fma(sum[j + {}], 0.0f, spoilt);", e);
-    out_.line("{}", pack.store(source_.address(attention_.result, "query", "", "element", false),
-                               results));
-    out_.close(4);
-    if (job_.flags == nullptr) return;
-    out_.line("const u32 flag = ballot(spoilt != 0.0f);");
-    out_.open_unrolled("r", 2);
-    out_.line("if (lane == 0 && own_queries + 8 * r < queries) {}",
-              source_.store_flag("own_queries + 8 * r", "flag"));
+    for (int i = 0; i < sums_; ++i) {
+      out_.line("weights{0}[j] = narrow_two_{1}(score{0}[{2}], score{0}[{2} + 2]);", i,
+                attention_.dtype(), "j / 2 * 4 + j % 2");
+    }
     out_.close();
   }
 
   AttentionSource source_;
   gpu::Source& out_;
+  gpu::HeldScores held_;
   const AttentionJob& job_;
   const Attention& attention_;
   const gpu::AttentionSchedule& schedule_;
@@ -438,7 +383,8 @@ class AttentionWriter {
   bool is_warpgroup_;
   int multipliers_;  // Threads.
   int scores_;       // A thread's,
-  int sums_;         // as are these.
+  int own_width_;    // as is this share of each sum.
+  int sums_;
 };
 
 }  // namespace

@@ -51,10 +51,12 @@ AttentionMemory::AttentionMemory(const Attention& attention,
     keys.push_back(stage_bytes);
     stage_bytes += tile_bytes(schedule.keys, dot.depth);
   }
-  const std::optional<int> twin = attention.dot_with(attention.values);
-  has_own_values = !twin || schedule.width < attention.width;
-  values = twin && !has_own_values ? keys[*twin] : stage_bytes;
-  if (has_own_values) stage_bytes += tile_bytes(schedule.keys, schedule.width);
+  for (const Attention::Sum& sum : attention.sums()) {
+    const std::optional<int> twin = attention.dot_with(sum.values);
+    const bool is_shared = twin && schedule.width >= attention.width;
+    values.push_back(is_shared ? keys[*twin] : stage_bytes);
+    if (!is_shared) stage_bytes += tile_bytes(schedule.keys, schedule.width);
+  }
 
   const kernel::Program& formula = attention.formula;
   for (kernel::Value value = 0; value < formula.end(); ++value) {
@@ -72,7 +74,10 @@ AttentionMemory::AttentionMemory(const Attention& attention,
 std::optional<gpu::AttentionSchedule> schedule_attention(const Attention& attention,
                                                          const gpu::Limits& limits) {
   const bool has_warpgroups = limits.units.has_warpgroups;
+  const int sums = attention.second ? 2 : 1;
   for (const std::int64_t parts : {1, 2, 4}) {
+    // Two sums in parts would compute the dots more often than they do apart.
+    if (sums > 1 && parts > 1) break;
     const std::int64_t width =
         round_up(ceil_div(attention.width, parts * ceil_div(attention.width, kMaxWidth)), 16);
     for (const Candidate& candidate : kCandidates) {
@@ -86,10 +91,11 @@ std::optional<gpu::AttentionSchedule> schedule_attention(const Attention& attent
                                       .overlaps = candidate.overlaps && has_warpgroups};
       const AttentionMemory memory(attention, schedule);
       schedule.dynamic_bytes = memory.bytes;
-      const auto arrays = static_cast<int>(std::max<std::size_t>(attention.dots.size(), 1)) +
-                          (attention.factor ? 1 : 0);
-      const int registers = schedule.width / 2 + schedule.keys / 2 * arrays +
-                            (schedule.overlaps ? schedule.keys / 4 : 0) + kOtherRegisters;
+      const int arrays =
+          std::max(static_cast<int>(attention.dots.size()), sums) + (attention.factor ? 1 : 0);
+      const int registers =
+          sums * (schedule.width / 2 + (schedule.overlaps ? schedule.keys / 4 : 0)) +
+          schedule.keys / 2 * arrays + kOtherRegisters;
       const bool is_mostly_padding =
           (candidate.groups > 1 && attention.queries() <= schedule.queries - kWarpgroupRows) ||
           (schedule.keys > 64 && attention.keys() <= 64);

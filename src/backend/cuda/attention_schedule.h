@@ -25,9 +25,8 @@ struct AttentionMemory {
   int stage_bytes = 0;
 
   // Within a stage.
-  std::vector<int> keys;  // For each dot.
-  int values = 0;         // Those of a dot, if they are its keys.
-  bool has_own_values = true;
+  std::vector<int> keys;    // For each dot.
+  std::vector<int> values;  // For each sum. They are those of a dot, if they are its keys.
 
   /// The formula's loads that have a word for each key come in with the keys.
   std::vector<kernel::Value> staged_loads;

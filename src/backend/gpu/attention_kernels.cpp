@@ -23,10 +23,17 @@ constexpr std::int64_t kWordBytes = 4;
 /// With fewer steps to a block, finding the hidden ones takes longer than they would.
 constexpr std::int64_t kLeastStepsToSkip = 3;
 
+std::vector<Attention::Vectors*> values_of(Attention& attention) {
+  std::vector all{&attention.values};
+  if (attention.second) all.push_back(&attention.second->values);
+  return all;
+}
+
 /// Those that are read, with the length of each.
 std::vector<std::pair<Attention::Vectors*, std::int64_t>> inputs_of(Attention& attention) {
-  std::vector<std::pair<Attention::Vectors*, std::int64_t>> inputs{
-      {&attention.values, attention.width}};
+  std::vector<std::pair<Attention::Vectors*, std::int64_t>> inputs;
+  for (Attention::Vectors* values : values_of(attention))
+    inputs.emplace_back(values, attention.width);
   for (Attention::Dot& dot : attention.dots)
     inputs.insert(inputs.end(), {{&dot.query, dot.depth}, {&dot.key, dot.depth}});
   return inputs;
@@ -55,15 +62,26 @@ kernel::Program aligned_copy(kernel::Program& formula, Attention::Vectors& vecto
 /// Values that were a dot's keys stay so, since the schedule may count on that.
 std::vector<kernel::Program> align_vectors(Attention& attention, kernel::Workspace workspace) {
   std::vector<kernel::Program> copies;
-  const std::optional<int> twin = attention.dot_with(attention.values);
-  for (const auto& [vectors, length] : inputs_of(attention)) {
-    if (!are_aligned(attention, *vectors, kAlignment) && (!twin || vectors != &attention.values))
-      copies.push_back(aligned_copy(attention.formula, *vectors, length, workspace));
+  const auto align = [&](Attention::Vectors& vectors, std::int64_t length) {
+    if (!are_aligned(attention, vectors, kAlignment))
+      copies.push_back(aligned_copy(attention.formula, vectors, length, workspace));
+  };
+  std::vector<std::pair<Attention::Vectors*, int>> twins;
+  for (Attention::Vectors* values : values_of(attention)) {
+    if (const std::optional<int> dot = attention.dot_with(*values)) {
+      twins.emplace_back(values, *dot);
+    } else {
+      align(*values, attention.width);
+    }
   }
-  if (twin) {
-    const Attention::Vectors& keys = attention.dots[*twin].key;
-    attention.formula.operands[attention.values.operand] = attention.operand(keys);
-    attention.values.step = keys.step;
+  for (Attention::Dot& dot : attention.dots) {
+    align(dot.query, dot.depth);
+    align(dot.key, dot.depth);
+  }
+  for (const auto& [values, dot] : twins) {
+    const Attention::Vectors& keys = attention.dots[dot].key;
+    attention.formula.operands[values->operand] = attention.operand(keys);
+    values->step = keys.step;
   }
   return copies;
 }
@@ -101,6 +119,14 @@ AttentionLaunches launches_for(Attention attention, const Limits& limits,
 
   AttentionLaunches launches;
   const std::optional<AttentionSchedule> for_units = schedule_for_units(attention, limits);
+  if (!for_units && attention.second) {
+    for (Attention& each : attention.apart()) {
+      const auto [programs, kernels] = launches_for(std::move(each), limits, workspace);
+      launches.programs.insert(launches.programs.end(), programs.begin(), programs.end());
+      launches.kernels.insert(launches.kernels.end(), kernels.begin(), kernels.end());
+    }
+    return launches;
+  }
   if (for_units) launches.programs = align_vectors(attention, workspace);
   AttentionJob job{attention,
                    for_units ? *for_units : schedule_for_threads(attention, limits, true)};
@@ -113,7 +139,7 @@ AttentionLaunches launches_for(Attention attention, const Limits& limits,
     int tests = 0;
     for (const auto& [vectors, length] :
          attention.zero_wins ? decltype(inputs_of(attention))() : inputs_of(attention)) {
-      if (tests == 0) finiteness = workspace((1 + 2 * Attention::kMaxDots) * kWordBytes);
+      if (tests == 0) finiteness = workspace(std::ssize(inputs_of(attention)) * kWordBytes);
       launches.programs.push_back(kernel::finiteness_test(
           attention, *vectors, length, {finiteness, bool_, tests++ * kWordBytes}));
     }
@@ -131,10 +157,11 @@ AttentionLaunches launches_for(Attention attention, const Limits& limits,
   }
   launches.kernels.emplace_back(job, Phase::sums, limits);
   if (job.schedule.parts > 1) launches.kernels.emplace_back(job, Phase::merge, limits);
-  if (job.flagged_tiles > 0) {
+  if (job.flagged_tiles == 0) return launches;
+  for (const Attention& each : attention.apart()) {
     launches.kernels.emplace_back(
-        AttentionJob{.attention = attention,
-                     .schedule = schedule_for_threads(attention, limits, false),
+        AttentionJob{.attention = each,
+                     .schedule = schedule_for_threads(each, limits, false),
                      .flags = job.flags,
                      .flagged_tiles = job.flagged_tiles},
         Phase::sums, limits);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "backend/gpu/fragments.h"
 #include "backend/gpu/limits.h"
 #include "kernel/attention.h"
 #include "kernel/kernel_cache.h"
@@ -24,10 +25,11 @@ struct AttentionSchedule {
   int staged_keys = 0;
 
   /// For a matrix unit. Otherwise zeros.
-  int unit_side = 0;      // If it is square.
-  int team_queries = 0;   // Those of a warp or a warpgroup.
-  int stages = 0;         // The steps whose tiles shared memory has room for.
-  int resident = 0;       // The blocks that must fit on one processor.
+  int unit_side = 0;                     // If it is square,
+  const Fragments* fragments = nullptr;  // and how a warp holds its matrices.
+  int team_queries = 0;                  // Those of a warp or a warpgroup.
+  int stages = 0;                        // The steps whose tiles shared memory has room for.
+  int resident = 0;                      // The blocks that must fit on one processor.
   bool overlaps = false;  // Whether one step's softmax runs beside the last one's second product.
 
   // What only the launch depends on.

@@ -21,8 +21,9 @@ constexpr int kBatchesTogether = 8;
 
 /// With the length of each.
 std::vector<std::pair<Attention::Vectors, std::int64_t>> all_vectors(const Attention& attention) {
-  std::vector<std::pair<Attention::Vectors, std::int64_t>> all{{attention.values, attention.width},
-                                                               {attention.result, attention.width}};
+  std::vector<std::pair<Attention::Vectors, std::int64_t>> all;
+  for (const Attention::Sum& sum : attention.sums())
+    all.insert(all.end(), {{sum.values, attention.width}, {sum.result, attention.width}});
   for (const Attention::Dot& dot : attention.dots)
     all.insert(all.end(), {{dot.query, dot.depth}, {dot.key, dot.depth}});
   return all;
@@ -54,9 +55,9 @@ bool AttentionJob::is_wide() const {
 void AttentionJob::add_to(kernel::Key& key) const {
   const kernel::Program& formula = attention.formula;
   key.add_code(formula);
-  key.add(formula.rank(), formula.outer_rank, attention.score, attention.factor.value_or(0),
-          attention.normalises, attention.zero_wins, attention.has_statistics(), masks.size(),
-          shortcuts.size(), attention.dots.size(), flags != nullptr);
+  key.add(formula.rank(), formula.outer_rank, attention.factor.value_or(0), attention.normalises,
+          attention.zero_wins, attention.has_statistics(), masks.size(), shortcuts.size(),
+          attention.dots.size(), flags != nullptr, attention.second.has_value());
   for (const kernel::Operand& operand : formula.operands) {
     std::uint64_t varying = 0;
     for (const std::int64_t stride : operand.strides)
@@ -69,7 +70,8 @@ void AttentionJob::add_to(kernel::Key& key) const {
     key.add(vectors.operand, vectors.step == 1, are_aligned(attention, vectors, 2),
             are_aligned(attention, vectors, 4), length);
   }
-  key.add(attention.dot_with(attention.values).value_or(-1));
+  for (const Attention::Sum& sum : attention.sums())
+    key.add(sum.score, attention.dot_with(sum.values).value_or(-1));
   schedule.add_to(key);
 }
 
@@ -78,6 +80,7 @@ void AttentionJob::collect(Arguments& arguments, bool writes_table) const {
   collect_operands(arguments, formula, [&](int operand) {
     if (writes_table) return operand == table;
     return operand == attention.result.operand ||
+           (attention.second && operand == attention.second->result.operand) ||
            (attention.has_statistics() && operand == attention.statistics.operand);
   });
   for (const auto& [vectors, length] : all_vectors(attention)) {
@@ -199,8 +202,8 @@ void AttentionSource::narrow_to(Scope scope) {
   if (scope == Scope::masks) {
     for (const kernel::Mask& mask : job_.masks) is_needed_[mask.value] = true;
   } else {
-    is_needed_[job_.attention.score] = true;
-    is_needed_[job_.attention.factor.value_or(job_.attention.score)] = true;
+    for (const Attention::Sum& sum : job_.attention.sums()) is_needed_[sum.score] = true;
+    if (job_.attention.factor) is_needed_[*job_.attention.factor] = true;
   }
   for (Value value = formula_.end(); value-- > 0;) {
     if (constant_mask(value) != nullptr) is_needed_[value] = false;

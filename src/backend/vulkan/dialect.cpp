@@ -73,6 +73,11 @@ f32 quick_tanh(f32 x) { return abs(x) >= 0.002 ? 1.0 - 2.0 / (exp2(min(x, 20.0) 
 f32 quick_minimum(f32 a, f32 b) { return minimum_f32(a, b); }
 f32 quick_maximum(f32 a, f32 b) { return maximum_f32(a, b); }
 
+// Truncating these gives the 16-bit float that is nearest to x, unless that is subnormal.
+f32 leading_power(f32 x) { return from_bits_f32(bits_f32(x) & 0xff800000u); }
+f32 plus_half_step_bfloat16(f32 x) { return fma(leading_power(x), 1.0 / 256.0, x); }
+f32 plus_half_step_float16(f32 x) { return fma(leading_power(x), 1.0 / 2048.0, x); }
+
 layout(buffer_reference, buffer_reference_align = 4) buffer Atomic { u32 word; };
 Atomic atomic_at(address p) { return Atomic(p); }
 void atomic_max(address p, u32 word) { atomicMax(atomic_at(p).word, word); }

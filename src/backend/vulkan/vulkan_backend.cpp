@@ -1,8 +1,11 @@
 #include "backend/vulkan/vulkan_backend.h"
 
+#include <map>
+
 #include "backend/gpu/process.h"
 #include "backend/vulkan/dialect.h"
 #include "backend/vulkan/fourier.h"
+#include "backend/vulkan/fragment_probe.h"
 #include "backend/vulkan/native.h"
 #include "backend/vulkan/recording.h"
 #include "backend/vulkan/transfers.h"
@@ -42,7 +45,7 @@ struct Started {
 class VulkanBackend final : public gpu::GpuBackend, public Native, public kernel::SelectiveFourier {
  public:
   explicit VulkanBackend(const Capabilities& capabilities)
-      : GpuBackend(capabilities.limits),
+      : GpuBackend(with_probe(capabilities.limits, this)),
         capabilities_(capabilities),
         properties_(properties_of(capabilities)) {}
 
@@ -126,6 +129,22 @@ class VulkanBackend final : public gpu::GpuBackend, public Native, public kernel
   }
 
  private:
+  static gpu::Limits with_probe(gpu::Limits limits, VulkanBackend* self) {
+    limits.units.find_fragments = [self](DType dtype) { return self->find_fragments(dtype); };
+    return limits;
+  }
+
+  const gpu::Fragments* find_fragments(DType dtype) {
+    if (!fragments_.contains(dtype)) {
+      const gpu::Limits& limits = capabilities_.limits;
+      const FragmentProbe kernel(dtype, limits.units.float16.m, limits.warp);
+      fragments_[dtype] = kernel.read(
+          probe(dialect(), kernel.words(), [&](auto&... parts) { kernel.write(parts...); }));
+    }
+    const std::optional<gpu::Fragments>& found = fragments_[dtype];
+    return found ? &*found : nullptr;
+  }
+
   Started& started() {
     Api::get();
     return started_.get([&] {
@@ -139,6 +158,7 @@ class VulkanBackend final : public gpu::GpuBackend, public Native, public kernel
   kernel::Properties properties_;
   gpu::OnFirstUse<Started> started_;
   Recorder recorder_;
+  std::map<DType, std::optional<gpu::Fragments>> fragments_;
 };
 
 }  // namespace

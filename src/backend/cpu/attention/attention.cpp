@@ -47,7 +47,7 @@ std::int64_t parts_for(std::int64_t blocks, std::int64_t tiles, std::int64_t thr
 }
 
 double work_of(const Geometry& geometry) {
-  std::int64_t length = geometry.kernel.width + kWorkOfScore;
+  std::int64_t length = geometry.kernel.width * std::ssize(geometry.sums) + kWorkOfScore;
   for (const Attention::Dot& dot : geometry.kernel.dots) length += dot.depth;
   return static_cast<double>(geometry.batch * (geometry.queries + kQueriesOfReading)) *
          static_cast<double>(geometry.segments * geometry.keys) * static_cast<double>(length);
@@ -59,7 +59,9 @@ bool has_finite_vectors(const Attention& kernel, Interpreter& interpreter) {
     interpreter.run(finiteness_test(kernel, vectors, length, {.memory = &flag, .dtype = bool_}));
     return flag;
   };
-  return is_finite(kernel.values, kernel.width) &&
+  return std::ranges::all_of(
+             kernel.sums(),
+             [&](const Attention::Sum& sum) { return is_finite(sum.values, kernel.width); }) &&
          std::ranges::all_of(kernel.dots, [&](const Attention::Dot& dot) {
            return is_finite(dot.query, dot.depth) && is_finite(dot.key, dot.depth);
          });

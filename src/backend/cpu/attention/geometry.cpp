@@ -17,7 +17,8 @@ DType dtype_for(const Attention& attention) {
   const bool has_wide_dot = std::ranges::any_of(attention.dots, [&](const Attention::Dot& dot) {
     return attention.operand(dot.key).dtype == float64;
   });
-  return has_wide_dot || attention.dtype() == float64 || is_wide(attention.score) ||
+  return has_wide_dot || attention.dtype() == float64 ||
+                 std::ranges::any_of(attention.sums(), is_wide, &Attention::Sum::score) ||
                  (attention.factor && is_wide(*attention.factor))
              ? float64
              : float32;
@@ -55,6 +56,7 @@ void unravel(const Shape& extents, int first, int end, int skipped, std::int64_t
 
 Geometry::Geometry(const Attention& attention)
     : kernel(attention),
+      sums(attention.sums()),
       dtype(dtype_for(attention)),
       loops(find_attention_loops(dtype)),
       query_axis(query_axis_of(attention)),

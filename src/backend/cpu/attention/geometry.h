@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "backend/cpu/simd/attention_loops.h"
 #include "kernel/attention.h"
@@ -69,6 +70,7 @@ struct Geometry {
   bool repeats(int index, std::int64_t entry) const;
 
   const kernel::Attention& kernel;
+  std::vector<kernel::Attention::Sum> sums;
   DType dtype;  // Of tiles and sums.
   AttentionLoops loops;
   int query_axis;  // For a single query, it may be an axis of heads that share their keys.

@@ -26,10 +26,14 @@ class RunningSums {
         queries_(queries) {}
 
   static std::int64_t size(const Geometry& geometry) {
-    const Matrix most = TileProducts::sums_at(nullptr, geometry, geometry.tile_queries);
-    const std::int64_t rows =
-        round_up(most.rows, geometry.has_few_queries ? 1 : BFloat16Products::kRowUnit);
-    return 2 * side(geometry) + round_up(rows * most.row_step, kBlock);
+    return 2 * side(geometry) + std::ssize(geometry.sums) * room_for_sum(geometry);
+  }
+
+  /// `sums` is the first.
+  Matrix sum(std::size_t which) const {
+    Matrix own = sums;
+    if (which > 0) own.data += room_for_sum(geometry_) * sizeof(T);
+    return own;
   }
 
   void clear() const {
@@ -38,7 +42,12 @@ class RunningSums {
     clear_sums();
   }
   void clear_sums() const { std::fill_n(data(), count(), 0); }
-  bool are_finite() const { return geometry_.loops.all_finite(sums.data, count()); }
+  bool are_finite() const {
+    const auto is_finite = [&](const Matrix& each) {
+      return geometry_.loops.all_finite(each.data, each.rows * each.row_step);
+    };
+    return is_finite(sums) && (!geometry_.kernel.second || is_finite(sum(1)));
+  }
 
   /// Multiplies each query's sums by its factor.
   void scale(const T* factors) const {
@@ -80,8 +89,16 @@ class RunningSums {
   static std::int64_t side(const Geometry& geometry) {
     return round_up(geometry.tile_queries, kLine / sizeof(T));
   }
+  static std::int64_t room_for_sum(const Geometry& geometry) {
+    const Matrix most = TileProducts::sums_at(nullptr, geometry, geometry.tile_queries);
+    const std::int64_t rows =
+        round_up(most.rows, geometry.has_few_queries ? 1 : BFloat16Products::kRowUnit);
+    return round_up(rows * most.row_step, kBlock);
+  }
   T* data() const { return reinterpret_cast<T*>(sums.data); }
-  std::int64_t count() const { return sums.rows * sums.row_step; }
+  std::int64_t count() const {
+    return (geometry_.kernel.second ? room_for_sum(geometry_) : 0) + sums.rows * sums.row_step;
+  }
 
   const Geometry& geometry_;
   std::int64_t queries_;

@@ -28,7 +28,7 @@ class Translator {
   Translator(const Geometry& geometry, ScoreCode& code)
       : geometry_(geometry), formula_(geometry.kernel.formula), code_(code), nodes_(code.nodes) {}
 
-  /// Gives the links that store the factors, if any, and the scores. `clear` has a bit for each
+  /// Gives the links that store `other_`, if any, and the scores. `clear` has a bit for each
   /// mask that hides nothing, and `unguarded` has the `where`s that give their last argument.
   std::array<int, 2> translate(std::span<const Mask> masks, std::size_t clear,
                                std::span<const kernel::Value> unguarded) {
@@ -53,10 +53,8 @@ class Translator {
         node_of.push_back(node_for(instruction, node_of));
       }
     }
-    const kernel::Attention& kernel = geometry_.kernel;
-    const std::array results{
-        kernel.factor ? store(node_of[*kernel.factor], ScoreCode::kFactorTile) : kNone,
-        store(node_of[kernel.score], 0)};
+    const std::array results{other_ ? store(node_of[*other_], ScoreCode::kFactorTile) : kNone,
+                             store(node_of[geometry_.kernel.score], 0)};
     if (is_first) code_.node_of = std::move(node_of);
     return results;
   }
@@ -158,8 +156,7 @@ class Translator {
     const auto is_dot = [&](kernel::Value other) {
       return kernel.dot_at(formula_.code[other]) == dot;
     };
-    if (dot == nullptr || is_dot(kernel.score) || (kernel.factor && is_dot(*kernel.factor)))
-      return false;
+    if (dot == nullptr || is_dot(kernel.score) || (other_ && is_dot(*other_))) return false;
     std::int64_t reads = 0;
     for (const Instruction& each : formula_.code)
       reads += std::ranges::count_if(each.inputs(), is_dot);
@@ -265,6 +262,9 @@ class Translator {
   const Geometry& geometry_;
   const kernel::Program& formula_;
   std::vector<bool> follows_dot_ = geometry_.kernel.values_after_dots();
+  /// The factor, or a second sum's weight.
+  std::optional<kernel::Value> other_ =
+      geometry_.kernel.second ? geometry_.kernel.second->score : geometry_.kernel.factor;
   ScoreCode& code_;
   std::vector<Node>& nodes_;
 };

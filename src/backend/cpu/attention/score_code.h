@@ -64,6 +64,7 @@ struct ScoreCode {
   std::size_t first_fast = 0;
 
   /// Tile i is at `i * tile_bytes`, and has that dot's products. The scores replace the first.
+  /// The tile after those has the factors, or the weights of a second sum.
   static constexpr int kFactorTile = kernel::Attention::kMaxDots;
   std::int64_t tile_bytes;
   std::int64_t bytes;

@@ -173,10 +173,10 @@ void TileProducts::compute_few_dots(int dot, const Matrix& keys, const Block& bl
   loops.add_lanes(tile, lane_sums_, count);
 }
 
-void TileProducts::add_values(const Block& block, const std::byte* weights, const Matrix& sums,
-                              bool is_careful) const {
+void TileProducts::add_values(const Attention::Vectors& vectors, const Block& block,
+                              const std::byte* weights, const Matrix& sums, bool is_careful) const {
   const AttentionLoops& loops = geometry_.loops;
-  const Matrix there = of_keys(geometry_.kernel.values, geometry_.kernel.width, block);
+  const Matrix there = of_keys(vectors, geometry_.kernel.width, block);
   if (narrow_.takes(there.dtype) && !is_careful) {
     narrow_.add_values(there, weights, sums.data);
     return;

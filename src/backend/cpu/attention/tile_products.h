@@ -15,7 +15,7 @@ class TileProducts {
  public:
   TileProducts(const Geometry& geometry, Origins origins);
 
-  /// How the sums of a block of queries lie in their buffer: as a tile has its queries.
+  /// How one of the sums of a block of queries lies in its buffer: as a tile has its queries.
   static Matrix sums_at(std::byte* buffer, const Geometry& geometry, std::int64_t queries);
 
   /// A row for each query, where they lie.
@@ -27,8 +27,8 @@ class TileProducts {
   /// The rest of each row is set to zero.
   void compute_dots(int dot, double scale, const Block& block, std::byte* tile) const;
   /// If it is careful, it flushes nothing to zero, and follows the kernel's `zero_wins`.
-  void add_values(const Block& block, const std::byte* weights, const Matrix& sums,
-                  bool is_careful) const;
+  void add_values(const kernel::Attention::Vectors& vectors, const Block& block,
+                  const std::byte* weights, const Matrix& sums, bool is_careful) const;
 
  private:
   Matrix of_keys(const kernel::Attention::Vectors& vectors, std::int64_t length,

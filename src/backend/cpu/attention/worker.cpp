@@ -82,7 +82,11 @@ void Worker<T>::sweep(const RunningSums<T>& sums, std::int64_t first, std::int64
                          geometry_.loops.columns};
       geometry_.loops.combine(weights, weights, factors, geometry_.rows_of(part));
     }
-    products_.add_values(part, weights, sums.sums, pass == Pass::careful);
+    for (std::size_t i = 0; i < geometry_.sums.size(); ++i) {
+      products_.add_values(geometry_.sums[i].values, part,
+                           i == 0 ? weights : machine_.tile(ScoreCode::kFactorTile, part),
+                           sums.sum(i), pass == Pass::careful);
+    }
   }
 }
 
@@ -168,9 +172,10 @@ void Worker<T>::finish(const RunningSums<T>& sums) {
       factors_[i] = sums.total[i] == 0 ? std::numeric_limits<T>::quiet_NaN() : 1;
     sums.scale(factors_.data());
   }
-  const bool is_turned = !geometry_.has_few_queries;
-  const Matrix results = products_.of_queries(kernel.result, kernel.width, block_);
-  unpack(is_turned ? results.transposed() : results, sums.sums);
+  for (std::size_t i = 0; i < geometry_.sums.size(); ++i) {
+    const Matrix results = products_.of_queries(geometry_.sums[i].result, kernel.width, block_);
+    unpack(geometry_.has_few_queries ? results : results.transposed(), sums.sum(i));
+  }
   if (kernel.has_statistics() && !geometry_.repeats(kernel.statistics.operand, entry_)) {
     unpack(products_.of_queries(kernel.statistics, 2, block_).transposed(),
            {bytes(statistics_.data()), geometry_.dtype, 2, queries, kMaxKeys, 1});
