@@ -162,6 +162,22 @@ TEST_P(Fusion, AllPairsOfManyPointsAreSummedRowByRow) {
   const Tensor distances = abs(a[{Slice(), newaxis}] - a);
   EXPECT_TRUE(same(sum(distances, 1), astype((a * (a + 1) + (2049 - a) * (2050 - a)) / 2, int64)));
   EXPECT_TRUE(same(argmin(distances, 1), astype(a, int64)));
+  // The same where both operands change within a row.
+  const Tensor points = counting({2050, 32}, int32) % 7;
+  const Tensor centres = counting({64, 32}, int32) % 5;
+  EXPECT_TRUE(same(sum(points[{Slice(), newaxis}] * centres, -1),
+                   astype(matmul(points, centres.T()), int64)));
+}
+
+TEST_P(Fusion, ManyRowsOfAnyLengthAreNormalised) {
+  // So much work gets a GPU kernel that is fitted to its rows.
+  for (const std::int64_t length : {10, 601}) {
+    const std::int64_t rows = (1 << 22) / length + 1;
+    const Tensor x = counting({rows, length}, int32);
+    eval(x);
+    EXPECT_TRUE(
+        all(max(x, -1, keepdims) - x == length - 1 - counting({length}, int32)).item<bool>());
+  }
 }
 
 TEST_P(Fusion, ASliceThatIsAssignedToZerosIsReadWhereItLies) {

@@ -25,17 +25,18 @@ constexpr std::size_t kMaxInstructions = 64;
 constexpr std::size_t kMaxOperands = 16;
 constexpr int kMaxRank = 6;
 
-/// An outer axis along which nothing that varies within a row varies, or -1.
+/// For a reduction over all pairs, in which each operand that varies within a row serves many rows:
+/// the long outer axis along which the most of those stay the same. Otherwise -1.
 int shared_axis(const Program& program) {
-  for (int axis = 0; axis < program.outer_rank; ++axis) {
-    const auto is_shared = [&](const Operand& operand) {
-      return operand.strides[axis] == 0 || operand.memory == nullptr ||
-             level_of(program, operand) != kernel::Level::element;
-    };
-    if (program.extents[axis] >= kLeastExtent && std::ranges::all_of(program.operands, is_shared))
-      return axis;
+  Shape sharers = Shape::filled(program.outer_rank, 0);
+  for (const Operand& operand : program.operands) {
+    if (operand.memory == nullptr || level_of(program, operand) != kernel::Level::element) continue;
+    if (std::ranges::count(sub_shape(operand.strides, 0, program.outer_rank), 0) == 0) return -1;
+    for (int axis = 0; axis < program.outer_rank; ++axis)
+      sharers[axis] += operand.strides[axis] == 0 && program.extents[axis] >= kLeastExtent ? 1 : 0;
   }
-  return -1;
+  const auto* best = std::ranges::max_element(sharers);
+  return best != sharers.end() && *best > 0 ? static_cast<int>(best - sharers.begin()) : -1;
 }
 
 bool works_in_place(const Program& program) {

@@ -18,6 +18,13 @@ using kernel::Value;
 /// Room for a result of any dtype.
 constexpr std::int64_t kPartialBytes = 8;
 
+std::array<std::pair<const char*, int>, 3> lane_constants(const Schedule& schedule) {
+  const auto bits_of = [](int power) { return std::countr_zero(static_cast<unsigned>(power)); };
+  return {{{"lanes", schedule.lanes},
+           {"lane_bits", bits_of(schedule.lanes)},
+           {"row_bits", bits_of(schedule.threads / schedule.lanes)}}};
+}
+
 void write_flat(Source& out, ValueWriter& values, const Program& program, const Schedule& schedule,
                 const kernel::Stages& stages) {
   const auto locate = [&] {
@@ -179,10 +186,10 @@ void ProgramKernel::collect(Arguments& arguments, int launch) const {
   arguments.index("length", program_.row_length());
   if (schedule_.turns > 0) return;
 
-  arguments.scalar("lanes", int32, schedule_.lanes);
-  arguments.scalar("lane_bits", int32, std::countr_zero(static_cast<unsigned>(schedule_.lanes)));
-  arguments.scalar("row_bits", int32,
-                   std::countr_zero(static_cast<unsigned>(schedule_.threads / schedule_.lanes)));
+  if (!schedule_.has_fixed_lanes) {
+    for (const auto& [name, value] : lane_constants(schedule_))
+      arguments.scalar(name, int32, value);
+  }
   if (!schedule_.split) return;
 
   arguments.scalar("launch", int32, launch);
@@ -204,6 +211,10 @@ void ProgramKernel::write(Source& out) const {
   const kernel::Stages stages = kernel::find_stages(program_, schedule_.resident);
   ValueWriter values(out, program_, schedule_, stages);
   values.write_singles(stages.uniform);
+  if (schedule_.has_fixed_lanes && schedule_.turns == 0) {
+    for (const auto& [name, value] : lane_constants(schedule_))
+      out.line("const i32 {} = {};", name, value);
+  }
   if (schedule_.reduces()) {
     write_reductions(out, values, limits_, program_, schedule_, stages);
   } else if (schedule_.kind == Schedule::Kind::transposed) {

@@ -59,6 +59,13 @@ constexpr std::int64_t kMaxSteps = 256;
 /// handfuls.
 constexpr std::int64_t kLeastSteps = 4;
 
+/// Work of so many elements gets a kernel that is fitted to the length of its rows. Less shares one
+/// with other lengths, and so compiles less often.
+constexpr std::int64_t kLeastFittedSize = 1 << 22;
+
+/// There, a row of so many threads has a block to itself, and waits for no other at its barriers.
+constexpr int kLeastLanesAlone = 64;
+
 int power_of_two_from(std::int64_t wanted, int most) {
   return static_cast<int>(
       std::bit_ceil(static_cast<std::uint64_t>(std::min<std::int64_t>(wanted, most))));
@@ -217,6 +224,15 @@ bool suits_columns(const Program& program, const Limits& limits) {
   return has_neighbours && 2 * program.extents[last] >= limits.warp;
 }
 
+/// For large work whose rows stay in registers. Positions become constants, and no item is idle.
+void fit_to_rows(const Program& program, Schedule& schedule) {
+  if (schedule.pack == 1) choose_packing(program, program.rank() - 1, 2, schedule);
+  schedule.has_fixed_lanes = true;
+  schedule.items =
+      static_cast<int>(round_up(ceil_div(program.row_length(), schedule.lanes), schedule.pack));
+  if (schedule.lanes >= kLeastLanesAlone) schedule.threads = schedule.lanes;
+}
+
 void choose_reduction(const Program& program, const Limits& limits, Schedule& schedule) {
   const std::int64_t rows = program.rows();
   schedule.passes = kernel::count_passes(program);
@@ -252,6 +268,10 @@ void choose_reduction(const Program& program, const Limits& limits, Schedule& sc
   }
   schedule.threads = std::max(schedule.lanes, usual);
   schedule.resident = schedule.passes > 1 && handfuls <= schedule.lanes;
+  if (schedule.kind == Kind::rows && schedule.resident &&
+      element_count(program.extents) >= kLeastFittedSize) {
+    fit_to_rows(program, schedule);
+  }
   const int block_rows = schedule.threads / schedule.lanes * schedule.pack_rows();
   schedule.blocks = ceil_div(rows, block_rows);
   if (schedule.kind == Kind::rows && handfuls <= kLeastLanes && may_take_turns(program, limits)) {
@@ -280,7 +300,7 @@ void Schedule::add_to(kernel::Key& key, const Program& program) const {
   key.add(along.size());
   for (const std::int64_t axis : joined(across, along)) key.add(axis);
   key.add(kind, items, pack, pack_axis, side, across.size(), mirrored, resident, split, turns,
-          program.rank(), program.outer_rank);
+          has_fixed_lanes ? lanes : 0, program.rank(), program.outer_rank);
   for (std::size_t i = 0; i < accesses.size(); ++i) {
     std::uint64_t varying = 0;
     for (const std::int64_t stride : program.operands[i].strides) {

@@ -46,6 +46,7 @@ struct Schedule {
   bool split = false;     // Whether blocks share rows, so that each pass is a launch.
   // If not zero, rows are short: so many threads take as many rows in turn, and each stores one.
   int turns = 0;
+  bool has_fixed_lanes = false;  // Whether the source depends on `lanes` too.
   std::vector<Access> accesses;
 
   // What only the launch depends on.
