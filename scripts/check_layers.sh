@@ -15,7 +15,7 @@ backend/rocm
 backend/vulkan detail/vulkan_handles
 backend/webgpu
 planner
-runtime device settings stats vulkan
+runtime device settings stats vulkan label anomalies detail/watching
 graph detail/ref
 tensor tensor autograd hooks evaluation interop dlpack detail/dlpack_abi
 ops creation random indexing manipulation elementwise reduction activation products print cumulative sorting special statistics future webgpu detail/alias detail/number detail/short_dot
@@ -24,6 +24,7 @@ einsum einsum plan
 linalg linalg
 fft fft
 io io
+inspection profiling
 nn nn nn/functions nn/losses nn/module nn/layers nn/activations nn/containers nn/recurrent nn/transformer nn/sampling nn/init nn/optimizers nn/checkpoints detail/optimizer_step
 distributed distributed
 function_table detail/use detail/function_table

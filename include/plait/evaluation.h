@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <string>
@@ -26,11 +27,18 @@ void synchronize(const Tensor& first, const Rest&... rest) {
   synchronize(std::initializer_list<Tensor>{first, rest...});
 }
 
-/// The kernels that computing `x` would run, with their bytes and operations. Nothing is run.
-/// Writes and large products start when they are called, so they are never among them.
-std::string explain(const Tensor& x);
+enum class Explanation : std::uint8_t {
+  summary,   ///< Two lines for each kind of kernel, with repeats folded. It fits a screen.
+  listing,   ///< Every kernel, with its instructions.
+  graphviz,  ///< A picture, in the DOT language.
+};
 
-/// Calls `formula`, computes its result, and describes every kernel that ran.
-std::string explain(const std::function<Tensor()>& formula);
+/// The kernels that computing `x` would run, with their bytes and operations, and why each ends
+/// where it does. Nothing is run. Writes have run already, and so are never among them.
+std::string explain(const Tensor& x, Explanation form = Explanation::summary);
+
+/// Calls `formula`, computes its result if that has a value, and describes the kernels that ran.
+std::string explain(const std::function<Tensor()>& formula,
+                    Explanation form = Explanation::summary);
 
 }  // namespace plait

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plait/activation.h"
+#include "plait/anomalies.h"
 #include "plait/autograd.h"
 #include "plait/creation.h"
 #include "plait/cumulative.h"
@@ -21,12 +22,14 @@
 #include "plait/indexing.h"
 #include "plait/interop.h"
 #include "plait/io.h"
+#include "plait/label.h"
 #include "plait/linalg.h"
 #include "plait/manipulation.h"
 #include "plait/nn.h"
 #include "plait/plan.h"
 #include "plait/print.h"
 #include "plait/products.h"
+#include "plait/profiling.h"
 #include "plait/random.h"
 #include "plait/reduction.h"
 #include "plait/scalar.h"

@@ -22,6 +22,7 @@ from ._core import Tensor
 from ._einsum import einsum as einsum
 from ._einsum import einsum_path as einsum_path
 from ._inspection import __array_namespace_info__ as __array_namespace_info__
+from ._profiling import *  # noqa: F403
 from ._results import top_k as top_k
 from ._results import unique_all as unique_all
 from ._results import unique_counts as unique_counts
@@ -40,7 +41,9 @@ for _type in (
     _core.dtype,
     _core.Device,
     _core.Generator,
+    _core.Place,
     _core.Plan,
+    _core.ProfileRow,
     _core.TensorFile,
     _core.AxisError,
     _core.DeviceError,

@@ -9,6 +9,8 @@
 #include <mutex>
 #include <utility>
 
+#include "frames.h"
+
 namespace nb = nanobind;
 
 namespace plait::python {
@@ -111,6 +113,7 @@ void run_blocking(const std::function<void()>& work, Watch watch) {
     const SigintWatch sigint(watch);
     const detail::InterruptScope scope(sigint.flag(),
                                        sigint.flag() != nullptr ? SigintWatch::arm : nullptr);
+    const FrameMemo memo;
     const GilRelease others_may_run;
     try {
       work();

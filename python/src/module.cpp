@@ -3,6 +3,7 @@
 
 #include "bindings.h"
 #include "cycles.h"
+#include "profiling.h"
 #include "table_functions.h"
 
 namespace plait::python {
@@ -113,6 +114,7 @@ NB_MODULE(_core, m) {
       "Operations are recorded, and run fused once a value is needed. Views alias as NumPy's do.");
   tensor_type = reinterpret_cast<PyTypeObject*>(tensor.ptr());
   bind_runtime(m);
+  bind_profiling(m);
   bind_files(m);
   bind_statistics(m);
   for (const auto bind : {bind_tensor, bind_indexing, bind_exchange, bind_creation,

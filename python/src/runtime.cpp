@@ -181,16 +181,6 @@ void bind_runtime(nb::module_& m) {
       },
       "Computes these tensors and waits for them; with none, waits for all work that has been "
       "started, and for the products, scans and sorts whose results are still needed.");
-  m.def(
-      "explain",
-      [](Like<Tensor, "Tensor | collections.abc.Callable[[], Tensor]"> x) {
-        return PyCallable_Check(x.object.ptr()) != 0
-                   ? explain([&] { return tensor_of(x.object()); })
-                   : explain(*x);
-      },
-      "x"_a,
-      "The kernels that a tensor would run, or those that a function does run, with bytes and "
-      "operations.");
 }
 
 }  // namespace plait::python

@@ -23,9 +23,13 @@ struct Operation {
   bool is_product;
 };
 
+/// Open scopes of `detect_anomaly`, which must see all arithmetic. The GIL guards it.
+inline int shortcut_bans = 0;
+
 /// Null too while a thread is writing, which the general way waits for.
 inline Alias* unshared_alias(PyObject* object) {
-  if (!is_tensor(object) || is_being_written || !nb::inst_ready(object)) return nullptr;
+  if (!is_tensor(object) || is_being_written || shortcut_bans > 0 || !nb::inst_ready(object))
+    return nullptr;
   auto* const alias = nb::inst_ptr<Alias>(object);
   return alias->is_shared() ? nullptr : alias;
 }

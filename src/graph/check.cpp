@@ -4,8 +4,10 @@
 #include <iterator>
 #include <utility>
 
+#include "graph/anomalies.h"
 #include "graph/evaluate.h"
 #include "graph/record.h"
+#include "runtime/watching.h"
 
 namespace plait::graph {
 namespace {
@@ -77,6 +79,7 @@ void merge_checks(Node& node, const Checks& more) {
 }
 
 void verify_checks(const Ref& node) {
+  if (runtime::is_detecting()) check_anomaly(node);
   Checks checks;
   {
     const Lock lock(node);

@@ -5,6 +5,7 @@
 #include "base/words.h"
 #include "graph/direct_storage.h"
 #include "graph/record.h"
+#include "runtime/watching.h"
 
 namespace plait::graph {
 namespace {
@@ -54,7 +55,7 @@ bool can_evaluate_briefly(const Ref& node) {
 
 bool try_read_element(const Ref& source, std::int64_t position, bool may_evaluate, Bits& bits) {
   Node& node = *source;
-  if (FingerprintScope::is_open()) return false;
+  if (FingerprintScope::is_open() || runtime::is_detecting()) return false;
   const Lock lock(source);
   if (node.kind == Kind::constant) {
     bits = node.value[0];

@@ -12,6 +12,7 @@
 #include "kernel/fault_points.h"
 #include "plait/settings.h"
 #include "planner/costs.h"
+#include "runtime/observer.h"
 
 namespace plait::graph {
 namespace {
@@ -114,7 +115,7 @@ DirectEvaluator::DirectEvaluator(Graph& graph)
 }
 
 Direct* DirectEvaluator::loops() const {
-  return loops_ != nullptr && direct_enabled() && !runtime::Trace::is_open() ? loops_ : nullptr;
+  return loops_ != nullptr && direct_enabled() && !runtime::are_kernels_wanted() ? loops_ : nullptr;
 }
 
 void DirectEvaluator::count_launch(std::int64_t bytes_written) {

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/anomalies.h"
 #include "graph/evaluator.h"
-#include "graph/pairs.h"
+#include "graph/reporter.h"
 #include "plait/error.h"
 #include "runtime/counters.h"
 
@@ -16,7 +17,8 @@ constexpr std::size_t kMaxRoots = 192;
 
 bool plan_and_run(std::span<Node* const> roots, const Destination* destination,
                   Node* next = nullptr) {
-  auto& [capture, plans, runner, replayer, direct, mirrors] = roots.front()->graph->evaluator();
+  auto& [capture, plans, runner, replayer, direct, mirrors, provenance] =
+      roots.front()->graph->evaluator();
   mirrors.flush();
   capture.describe(roots, destination, next);
   const auto [plan, is_new] = plans.find(capture.request);
@@ -78,6 +80,10 @@ void evaluate(std::span<Node* const> nodes) {
 }
 
 void evaluate(Node& node) {
+  if (runtime::is_detecting()) {
+    evaluate_and_inspect(node);
+    return;
+  }
   Node* root = &node;
   Evaluator& evaluator = node.graph->evaluator();
   evaluator.mirrors.flush();
@@ -88,11 +94,15 @@ bool evaluate_into(Node& node, Storage& storage, const Layout& layout) {
   start_queue(*node.graph);
   Node* root = &node;
   const Destination destination{&storage, &layout};
-  return node.is_pending() && plan_and_run({&root, 1}, &destination);
+  if (!node.is_pending()) return false;
+  const auto write = [&] { return plan_and_run({&root, 1}, &destination); };
+  return runtime::is_detecting() ? write_and_inspect(node, storage, write) : write();
 }
 
 void start_queue(Graph& graph, Node* next) {
-  if (!graph.queue().empty()) try_with_queue(graph, {}, next);
+  if (graph.queue().empty()) return;
+  const Occasion occasion("queued work had to start before more could join it");
+  try_with_queue(graph, {}, next);
 }
 
 void start_all_queues() {
@@ -100,23 +110,6 @@ void start_all_queues() {
     const Lock lock(graph);
     start_queue(graph);
   });
-}
-
-std::vector<kernel::AnyKernel> planned_kernels(Node& node) {
-  std::vector<Node*> roots{&node};
-  Capture capture;
-  capture.describe(roots, nullptr);
-  // In the order of the queue.
-  std::ranges::copy_if(capture.nodes, std::back_inserter(roots), [&](const Node* each) {
-    return each->kind == Kind::call && !is_pairwise(*each) && each != &node;
-  });
-  std::ranges::sort(roots, {}, &Node::serial);
-  capture.describe(roots, nullptr);
-  std::vector<kernel::AnyKernel> kernels;
-  for (planner::Step& step : planner::Planner().plan(capture.request).steps) {
-    for (planner::Launch& launch : step.launches) kernels.push_back(std::move(launch.kernel));
-  }
-  return kernels;
 }
 
 }  // namespace plait::graph

@@ -24,7 +24,4 @@ void start_queue(Graph& graph, Node* next = nullptr);
 /// The same on every device. This one takes the locks itself.
 void start_all_queues();
 
-/// The kernels that evaluating the node would run, with no addresses.
-std::vector<kernel::AnyKernel> planned_kernels(Node& node);
-
 }  // namespace plait::graph

@@ -3,6 +3,7 @@
 #include "graph/capture.h"
 #include "graph/direct_evaluator.h"
 #include "graph/host_mirrors.h"
+#include "graph/provenance.h"
 #include "graph/replayer.h"
 #include "graph/runner.h"
 #include "planner/plan_cache.h"
@@ -20,6 +21,7 @@ struct Evaluator {
   Replayer replayer;
   DirectEvaluator direct;
   HostMirrors mirrors;
+  Provenance provenance;
 };
 
 }  // namespace plait::graph

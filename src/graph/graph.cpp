@@ -78,7 +78,10 @@ Ref Graph::make(Kind kind, DType dtype, const Shape& shape) {
     node->fingerprint = node->serial;
     mix_fingerprint(*node, reinterpret_cast<std::uintptr_t>(this));
   }
-  return Ref(node);
+  Ref handle(node);
+  if (runtime::is_watched() && kind != Kind::stored)
+    evaluator_->provenance.pending[node] = {runtime::current_site(), runtime::is_detecting()};
+  return handle;
 }
 
 void Graph::add_input(Node& reader, Node& source) {
@@ -172,7 +175,9 @@ void Graph::detach(Node& node) noexcept {
   --storage->node_count;
   if (node.is_held()) --storage->held_nodes;
   review(*storage);
-  if (storage->nodes.empty() && !storage->lost) std::default_delete<Storage>()(storage);
+  if (!storage->nodes.empty() || storage->lost) return;
+  evaluator_->provenance.forget(*storage);
+  std::default_delete<Storage>()(storage);
 }
 
 void Graph::review(Storage& storage) noexcept {
@@ -193,6 +198,7 @@ void Graph::forget_unreferenced(Storage& storage) noexcept {
 }
 
 void Graph::drop_inputs(Node& node) noexcept {
+  evaluator_->provenance.forget(node);
   for (; node.arity > 0; --node.arity) {
     Edge& edge = node.edges[node.arity - 1];
     Readers::remove(edge);

@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "graph/evaluate.h"
 #include "graph/pairs.h"
+#include "graph/reporter.h"
 #include "plait/error.h"
 #include "planner/costs.h"
 
@@ -22,6 +23,11 @@ constexpr int kMaxPendingOps = 192;
 constexpr int kManyUnreferenced = 16;
 constexpr std::int64_t kFewUnreferencedBytes = 32 * kMiB;
 constexpr int kShareOfMemory = 8;
+
+void cut_chain_at(Node& node) {
+  const Occasion occasion("a long chain of pending operations is cut there");
+  evaluate(node);
+}
 
 int pending_count(const Node& node) { return std::max(node.pending.depth, node.pending.count); }
 
@@ -80,7 +86,7 @@ void limit_pending_ops(Node& node) {
     Node& input = *edge.source;
     // Should the cut come after a broadcast, it would store the larger value.
     const bool is_broadcast = input.size < node.size && node.kind != Kind::concat;
-    if (is_broadcast && pending_ops_exceed(input, kManyPendingOps / 2)) evaluate(input);
+    if (is_broadcast && pending_ops_exceed(input, kManyPendingOps / 2)) cut_chain_at(input);
     if (input.pending.depth > pending.depth) {
       pending.depth = input.pending.depth;
       pending.last_ops = input.pending.last_ops;
@@ -104,7 +110,7 @@ void limit_pending_ops(Node& node) {
       std::ranges::rotate(graph.recent_cuts, graph.recent_cuts.end() - 1);
       graph.recent_cuts.front() = pending.last_ops;
     }
-    if (is_due) evaluate(node);
+    if (is_due) cut_chain_at(node);
   }
   relieve_memory(graph);
 }
@@ -130,6 +136,7 @@ void relieve_memory(Graph& graph) {
     return node->is_recomputed || is_pairwise(*node) || planner::is_expanding(*node);
   });
   try {
+    const Occasion occasion("it kept much memory alive while it was pending");
     evaluate(readers);
   } catch (const Error&) {
     return;  // The readers stay pending, and fail when someone who wants them asks.

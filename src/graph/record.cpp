@@ -10,6 +10,7 @@
 #include "graph/pairs.h"
 #include "graph/pending_limits.h"
 #include "graph/queueing.h"
+#include "graph/reporter.h"
 #include "kernel/program.h"
 #include "plait/settings.h"
 #include "planner/costs.h"
@@ -107,6 +108,8 @@ Ref record(const Operation& operation, const Shape& shape, std::span<Ref> inputs
   if (fusion_enabled() && !reads_shared_memory) {
     limit_pending_ops(*node);
   } else {
+    const Occasion occasion(reads_shared_memory ? "it reads shared memory, which may change"
+                                                : "fusion is off");
     evaluate(*node);
   }
   return node;

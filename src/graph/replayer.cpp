@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "kernel/summary.h"
 #include "plait/error.h"
+#include "runtime/observer.h"
 
 namespace plait::graph {
 namespace {
@@ -19,7 +20,7 @@ std::uintptr_t number_of(kernel::Memory memory) { return reinterpret_cast<std::u
 }  // namespace
 
 bool Replayer::try_run(Plan& plan, std::span<Node* const> nodes) {
-  if (!plan.arena || runtime::Trace::is_open()) return false;
+  if (!plan.arena || runtime::are_kernels_wanted()) return false;
   Arena& arena = *plan.arena;
   Memory memory;
   try {

@@ -4,6 +4,9 @@
 #include <utility>
 #include <variant>
 
+#include "graph/evaluator.h"
+#include "graph/reporter.h"
+
 namespace plait::graph {
 
 using planner::kNone;
@@ -12,6 +15,8 @@ using planner::Step;
 
 void Runner::run(planner::Plan& plan, std::span<Node* const> nodes,
                  const Destination* destination) {
+  std::vector<runtime::Activity> activities;
+  if (runtime::is_observed()) activities = activities_of(plan, nodes);
   plan_ = &plan;
   nodes_ = nodes;
   buffers_.resize(plan.buffers.size());
@@ -30,9 +35,16 @@ void Runner::run(planner::Plan& plan, std::span<Node* const> nodes,
   std::span<Step> left = plan.steps;
   try {
     for (; !left.empty(); left = left.subspan(1)) {
-      for (planner::Launch& each : left.front().launches)
-        graph_.context().run(binder_.bind(each, nodes, start_of));
-      commit(left.front());
+      Step& step = left.front();
+      const runtime::Activity* activity =
+          activities.empty() ? nullptr : &activities[&step - plan.steps.data()];
+      for (planner::Launch& each : step.launches) {
+        const kernel::AnyKernel& kernel = binder_.bind(each, nodes, start_of);
+        activity == nullptr ? graph_.context().run(kernel)
+                            : run_observed(graph_.context(), kernel, *activity);
+      }
+      if (activity != nullptr && !step.launches.empty()) note_writer(step, activity->step);
+      commit(step);
     }
   } catch (...) {
     for (const Step& step : left) {
@@ -83,6 +95,15 @@ Runner::Buffer& Runner::open(planner::BufferId id) {
     buffer.storage = buffer.unowned.get();
   }
   return buffer;
+}
+
+void Runner::note_writer(const Step& step, std::uint64_t number) {
+  for (const Placement& output : step.placements) {
+    std::vector<std::uint64_t>& writers =
+        graph_.evaluator().provenance.writers[buffers_[output.buffer].storage];
+    if (step.cut != planner::Cut::joined) writers.clear();
+    writers.push_back(number);
+  }
 }
 
 void Runner::commit(const Step& step) noexcept {

@@ -32,6 +32,7 @@ class Runner {
   };
 
   Buffer& open(planner::BufferId id);
+  void note_writer(const planner::Step& step, std::uint64_t number);
   void commit(const planner::Step& step) noexcept;
 
   Graph& graph_;

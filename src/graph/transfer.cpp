@@ -3,10 +3,12 @@
 #include "base/arithmetic.h"
 #include "base/dtypes.h"
 #include "base/words.h"
+#include "graph/anomalies.h"
 #include "graph/check.h"
 #include "graph/direct_access.h"
 #include "graph/evaluate.h"
 #include "graph/record.h"
+#include "runtime/watching.h"
 
 namespace plait::graph {
 namespace {
@@ -87,6 +89,7 @@ Ref upload(Graph& graph, DType dtype, const Shape& shape, std::span<const std::b
 }
 
 void download(const Ref& node, std::span<std::byte> to) {
+  if (runtime::is_detecting()) check_anomaly(node);
   if (try_brief_copy(*node, to) || try_mirrored_copy(node, to)) return;
   const Lease lease(node);
   node->graph->context().download(to, lease.memory(), lease.byte_offset());

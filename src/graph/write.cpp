@@ -11,6 +11,7 @@
 #include "graph/evaluate.h"
 #include "graph/pending_limits.h"
 #include "graph/record.h"
+#include "graph/reporter.h"
 #include "graph/sharing.h"
 #include "plait/error.h"
 #include "planner/costs.h"
@@ -66,6 +67,7 @@ bool flush_readers(Node& target, const Layout& region, const Node* value,
   if (to_copy >= target.size || std::ranges::any_of(readers, is_wasteful)) return false;
 
   try {
+    const Occasion occasion("a write is about to change what it reads");
     evaluate(readers);
   } catch (const OutOfMemoryError&) {
     return false;  // That is for whoever reads them to hear.
@@ -74,7 +76,10 @@ bool flush_readers(Node& target, const Layout& region, const Node* value,
   return true;
 }
 
-void replace_with_copy(Ref& target) { target = stored_copy(*target); }
+void replace_with_copy(Ref& target) {
+  const Occasion occasion("a write needs a buffer that nothing else looks into");
+  target = stored_copy(*target);
+}
 
 /// Makes the target stored. A constant that others hold stays a constant for them.
 void materialise(Ref& target) {

@@ -1,4 +1,4 @@
-// What a kernel does and costs, for `stats` and `explain`.
+// What a kernel does and costs, for `stats`, `explain` and profiles.
 #pragma once
 
 #include <cstdint>
@@ -27,14 +27,25 @@ std::int64_t bytes_written(const Factorisation& factorisation);
 std::int64_t bytes_written(const Fourier& fourier);
 std::int64_t bytes_written(const AnyKernel& kernel);
 
-/// A line with the kernel's shape, bytes and operations; for a Program, then a listing.
-std::string describe(const Program& program);
-std::string describe(const Contraction& contraction);
-std::string describe(const Attention& attention);
-std::string describe(const Scatter& scatter);
-std::string describe(const Scan& scan);
-std::string describe(const Sort& sort);
-std::string describe(const Factorisation& factorisation);
-std::string describe(const Fourier& fourier);
+struct Summary {
+  std::string title;  // Its kind and its extents.
+  std::string shape;  // The same in short, for a column of a table.
+  std::int64_t bytes_read = 0;
+  std::int64_t bytes_written = 0;
+  double operations = 0;
+  bool counts_operations = true;  // Those of a factorisation are unknown.
+
+  // How they are computed, which bounds their speed.
+  DType dtype = float32;
+  bool allows_tf32 = false;
+};
+
+Summary summarise(const AnyKernel& kernel);
+
+/// The title, the bytes and the operations.
+std::string to_string(const Summary& summary);
+
+/// A line for each instruction of the kernel's formulas.
+std::string describe(const AnyKernel& kernel);
 
 }  // namespace plait::kernel

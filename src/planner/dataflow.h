@@ -34,6 +34,7 @@ struct Node : Value {
   BufferId pieces_buffer = kNone;  // Where a concat's pieces go, once the first has.
   bool is_placed_piece = false;
   bool is_resized = false;  // Since the request whose plan is being refitted.
+  Cut cut = Cut::root;      // Why it was last found to need storing before its reader.
 
   /// For the walk that is under way. Valid only while `walk` is that walk's number.
   struct Mark {

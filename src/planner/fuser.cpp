@@ -101,9 +101,14 @@ int Fuser::record(Node& node, Loop::MapId map, Parts value, bool follows_reducti
   return latest = static_cast<int>(visits_.size() - 1);
 }
 
-/// The plan is lost, but the walk goes on so as to find the other prerequisites too.
-int Fuser::require(Node& node, Loop::MapId map) {
+void Fuser::store_first(Node& node, Cut why) {
+  node.cut = why;
   prerequisites_.push_back(&node);
+}
+
+/// The plan is lost, but the walk goes on so as to find the other prerequisites too.
+int Fuser::require(Node& node, Loop::MapId map, Cut why) {
+  store_first(node, why);
   return record(node, map, {}, false);
 }
 
@@ -114,9 +119,10 @@ std::optional<Loop::MapId> Fuser::compose(Loop::MapId map, const Layout& layout)
   const auto frame = std::ranges::find_if(stack_ | std::views::reverse, [](const Frame& each) {
     return each.node->kind == Kind::view || each.node->kind == Kind::reduce;
   });
-  if (frame != stack_.rend()) {
-    prerequisites_.push_back(frame->node->kind == Kind::view ? &frame->node->input(0)
-                                                             : frame->node);
+  if (frame != stack_.rend() && frame->node->kind == Kind::view) {
+    store_first(frame->node->input(0), Cut::view);
+  } else if (frame != stack_.rend()) {
+    store_first(*frame->node, Cut::other_axes);
   } else if (product_ != nullptr) {
     give_up_product();
   } else {
@@ -163,7 +169,7 @@ std::optional<int> Fuser::enter(Node& node, Loop::MapId map) {
     return product_visit_ = record(node, map, builder_.product(node, map), false);
   if (is_in_scores_ && node.kind == Kind::call && node.is_pairwise) return enter_dot(node, map);
   if (is_in_scores_ && (node.kind == Kind::concat || node.kind == Kind::gather))
-    return require(node, map);
+    return require(node, map, Cut::attention_input);
   if (node.kind == Kind::concat) return enter_concat(node, map);
   if (node.kind == Kind::view) {
     const auto input_map = compose(map, node.layout);
@@ -172,9 +178,9 @@ std::optional<int> Fuser::enter(Node& node, Loop::MapId map) {
   // Computing a value under each of several views would multiply the work, level upon level.
   const bool is_in_concat = !stack_.empty() && stack_.back().is_in_concat;
   const bool is_repeated = latest >= 0 && !is_in_concat && !is_shallow(node) && !is_expanding(node);
-  if (is_repeated || is_call(node.kind)) return require(node, map);
+  if (is_repeated || is_call(node.kind)) return require(node, map, Cut::several_views);
   if (node.kind == Kind::gather && node.input(0).is_pending()) {
-    prerequisites_.push_back(&node.input(0));
+    store_first(node.input(0), Cut::gathered);
     return record(node, map, {}, false);
   }
   if (node.kind == Kind::reduce) return enter_reduction(node, map);
@@ -182,9 +188,10 @@ std::optional<int> Fuser::enter(Node& node, Loop::MapId map) {
 }
 
 int Fuser::enter_dot(Node& product, Loop::MapId map) {
-  if (dots_.size() == kernel::Attention::kMaxDots) return require(product, map);
+  if (dots_.size() == kernel::Attention::kMaxDots)
+    return require(product, map, Cut::attention_input);
   for (Node* operand : product.all_inputs()) {
-    if (operand->is_pending()) prerequisites_.push_back(operand);
+    if (operand->is_pending()) store_first(*operand, Cut::attention_input);
   }
   const Parts value = builder_.product(product, map);
   dots_.push_back({&product, map, value.real});
@@ -210,7 +217,7 @@ std::optional<int> Fuser::enter_reduction(Node& node, Loop::MapId map) {
   const bool is_large =
       is_in_scores_ ? node.is_pairwise
                     : loop_.has_reduced_axes() && loop_.is_one_to_one(map) && is_expanding(input);
-  if (!is_short || !is_arithmetic || !is_large) return require(node, map);
+  if (!is_short || !is_arithmetic || !is_large) return require(node, map, Cut::other_axes);
   return push({&node, map, map, 0, static_cast<int>(terms), true});
 }
 
@@ -274,7 +281,7 @@ std::optional<int> Fuser::leave() {
       !is_expanding(node)) {
     prerequisites_.resize(frame.prerequisites_before);
     tally_.cost = frame.before.cost;
-    return require(node, frame.map);
+    return require(node, frame.map, Cut::broadcast);
   }
 
   Parts value;
@@ -320,7 +327,7 @@ void Fuser::consider_cut(Node& node, const Tally& before) {
     cut_share_ = own;
   }
   if (share({}) <= 1) return;
-  prerequisites_.push_back(cut_);
+  store_first(*cut_, Cut::too_large);
   abandoned_ = is_cut_ = true;
 }
 

@@ -66,12 +66,12 @@ class Fuser {
   std::optional<Parts> fuse_scores(Node& scores, Loop::MapId map);
   std::span<const Dot> dots() const { return dots_; }
   bool has_room_for_operands() const;
-  void give_up_product() { prerequisites_.push_back(product_); }
+  void give_up_product() { store_first(*product_, Cut::view); }
   const Node* product() const { return product_; }
   Loop::MapId product_map() const { return visits_[product_visit_].map; }
   kernel::Value product_value() const { return visits_[product_visit_].value.real; }
 
-  /// Nodes to store first, each before those of them that it depends on.
+  /// Nodes to store first, each before those of them that it depends on. `Node::cut` says why.
   std::span<Node* const> prerequisites() const { return prerequisites_; }
   std::span<const Layout> halves() const { return halves_; }
   /// Whether there are prerequisites because the kernel grew too large, and it has guarded loads.
@@ -120,7 +120,8 @@ class Fuser {
   // The walk: fuser.cpp.
   Node::Mark& mark(Node& node) const;
   int record(Node& node, Loop::MapId map, Parts value, bool follows_reduction);
-  int require(Node& node, Loop::MapId map);
+  void store_first(Node& node, Cut why);
+  int require(Node& node, Loop::MapId map, Cut why);
   std::optional<Loop::MapId> compose(Loop::MapId map, const Layout& layout);
   std::optional<int> walk(Node& root, Loop::MapId map);
   std::optional<int> enter(Node& node, Loop::MapId map);

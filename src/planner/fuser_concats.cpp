@@ -39,7 +39,7 @@ std::optional<Crossing> find_crossing(const Layout& coordinate, std::int64_t bou
 
 std::optional<int> Fuser::enter_concat(Node& node, Loop::MapId map) {
   if (Node* first = to_store_before_reading(node)) {
-    prerequisites_.push_back(first);
+    store_first(*first, Cut::joined);
     return record(node, map, {}, false);
   }
   Layout along{node.shape(), Strides::filled(node.rank, 0)};
@@ -66,7 +66,7 @@ std::optional<int> Fuser::enter_concat(Node& node, Loop::MapId map) {
     return std::nullopt;
   }
   if (!may_read_through || !flow_.limits().guards_loads) {
-    prerequisites_.push_back(&to_store_instead_of_splitting(node));
+    store_first(to_store_instead_of_splitting(node), Cut::joined);
   } else {
     std::array maps = guard(map, crossing->axis, crossing->count);
     if (crossing->is_backwards) std::swap(maps[0], maps[1]);
@@ -95,7 +95,7 @@ std::optional<int> Fuser::enter_halves(Node& concat, Loop::MapId map) {
   which.strides[concat.axis] = 1;
   const auto half = loop_.compose(map, which);
   const auto input_map = loop_.compose(map, within);
-  if (!half || !input_map) return require(concat, map);
+  if (!half || !input_map) return require(concat, map, Cut::joined);
   ++tally_.operands;
   const kernel::Value number = builder_.index(builder_.index_dtype(), *half).real;
   return push({.node = &concat,

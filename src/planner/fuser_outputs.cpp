@@ -94,7 +94,7 @@ void Fuser::choose_side_outputs() {
       if (can_store(visit)) {
         outputs_.push_back({&node, visit.map, visit.value});
       } else {
-        prerequisites_.push_back(&node);
+        store_first(node, Cut::needed_elsewhere);
       }
     }
   }

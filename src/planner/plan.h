@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernel/backend.h"
+#include "planner/cut.h"
 #include "planner/request.h"
 
 namespace plait::planner {
@@ -68,6 +69,7 @@ struct Step {
   std::vector<Launch> launches;
   std::vector<Read> reads;
   std::vector<Placement> placements;
+  Cut cut = Cut::root;
 };
 
 /// How to run a plan with all its memory taken beforehand, as a replay needs.

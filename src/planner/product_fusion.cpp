@@ -157,6 +157,26 @@ Node& find_epilogue(Dataflow& flow, Node& product) {
   return *found.back();
 }
 
+Cut cut_after_product(Dataflow& flow, Node& result) {
+  std::vector<Node*> found{&result};
+  for (std::size_t next = 0; next < found.size() && found.size() < kMaxFormulaNodes; ++next) {
+    Node& node = *found[next];
+    for (Node* reader : flow.readers_of(node)) {
+      if (!reader->is_alive() || std::ranges::count(found, reader) > 0) continue;
+      if (reader->kind == Kind::reduce) return Cut::before_reduction;
+      found.push_back(reader);
+    }
+    if (as_product(node) != nullptr) return Cut::operand;
+    if (node.kind == Kind::call)
+      return std::holds_alternative<Attend>(*node.call) ? Cut::attention_input : Cut::call_input;
+    if (node.kind == Kind::gather) return Cut::gathered;
+    if (node.kind == Kind::concat) return Cut::joined;
+    if (node.size != result.size) return node.size > result.size ? Cut::broadcast : Cut::view;
+    if (is_pointwise(node) && !formula_behind(flow, node)) return Cut::before_other_result;
+  }
+  return Cut::root;
+}
+
 Node* find_concat_of_products(const Dataflow& flow, Node& product) {
   if (is_complex(product.dtype)) return nullptr;
   Node* top = &product;

@@ -21,6 +21,9 @@ OperandSource find_operand(Dataflow& flow, const Node& product, int side);
 /// otherwise take a kernel of its own. The product itself if there is none.
 Node& find_epilogue(Dataflow& flow, Node& product);
 
+/// Once a product's kernel has stored `result`: the nearest thing after it that no epilogue can do.
+Cut cut_after_product(Dataflow& flow, Node& result);
+
 /// The tree of concats that the product is a piece of, if all the other pieces are products too.
 Node* find_concat_of_products(const Dataflow& flow, Node& product);
 

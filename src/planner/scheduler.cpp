@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "base/fail.h"
@@ -108,7 +109,7 @@ void Scheduler::advance(std::span<Node* const> nodes, const std::optional<Layout
     advance_concat(first);
   } else if (first.kind == Kind::result ||
              (first.kind == Kind::view && prefers_stored_input(first))) {
-    wait_for(first.input(0));
+    wait_for(first.input(0), waiting_.empty() ? Cut::root : first.cut);
   } else {
     for (Node* node : nodes) targets_.push_back({node});
     try_targets(nodes);
@@ -118,7 +119,7 @@ void Scheduler::advance(std::span<Node* const> nodes, const std::optional<Layout
 void Scheduler::advance_call(Node& call) {
   for (Node* input : call.all_inputs()) {
     if (!input->is_pending()) continue;
-    wait_for(*input);
+    wait_for(*input, Cut::call_input);
     return;
   }
   add(lower_call(flow_, call, plan_.buffers), std::array{&call});
@@ -129,7 +130,7 @@ void Scheduler::advance_attention(Node& call) {
     add(std::move(*step), std::array{&call});
     return;
   }
-  for (Node* node : attentions_.prerequisites()) wait_for(*node);
+  for (Node* node : attentions_.prerequisites()) wait_for(*node, Cut::attention_input);
 }
 
 /// What keeps a formula from fusing is stored first if it is small. Otherwise the product goes
@@ -139,7 +140,7 @@ void Scheduler::advance_product(Node& product) {
   for (const int side : {0, 1}) {
     const auto [node, must_wait] = find_operand(flow_, product, side);
     if (must_wait) {
-      wait_for(*node);
+      wait_for(*node, Cut::operand);
       return;
     }
     operands[side] = node;
@@ -156,11 +157,11 @@ void Scheduler::advance_product(Node& product) {
       return;
     }
     if (std::ranges::all_of(products_.prerequisites(), is_small)) {
-      for (Node* node : products_.prerequisites()) wait_for(*node);
+      for (Node* node : products_.prerequisites()) wait_for(*node, node->cut);
       return;
     }
     if (root == &product) {
-      wait_for(*operands[operands[0]->is_pending() ? 0 : 1]);
+      wait_for(*operands[operands[0]->is_pending() ? 0 : 1], Cut::operand);
       return;
     }
   }
@@ -177,7 +178,7 @@ void Scheduler::advance_piece(Node& product, const std::array<Node*, 2>& operand
   add(std::move(*step), std::array{&product});
   own.node->is_placed_piece = true;
   if (std::ranges::all_of(pieces, [](const Piece& each) { return each.node->is_placed_piece; }))
-    wait_for(concat);
+    wait_for(concat, Cut::joined);
 }
 
 /// Pieces are computed straight into their places. A last step then says that the whole is there.
@@ -210,7 +211,7 @@ bool Scheduler::try_targets(std::span<Node* const> roots) {
     return true;
   }
   plan_.overlaps_destination = programs_.prerequisites().empty();
-  for (Node* node : programs_.prerequisites()) wait_for(*node);
+  for (Node* node : programs_.prerequisites()) wait_for(*node, node->cut);
   return false;
 }
 
@@ -230,7 +231,25 @@ void Scheduler::add(Step step, std::span<Node* const> roots) {
   for (const Placement& output : step.placements)
     flow_.store(flow_.nodes()[output.value], flow_.storage_of(output.buffer), output.layout);
   for (const Placement& output : step.placements) flow_.drop_use(flow_.nodes()[output.value]);
+  if (step.cut == Cut::root) step.cut = cut_of(step);
   plan_.steps.push_back(std::move(step));
+}
+
+/// Once its results count as stored.
+Cut Scheduler::cut_of(const Step& step) {
+  if (step.launches.empty() || step.placements.empty()) return Cut::root;
+  const kernel::AnyKernel& kernel = step.launches.front().kernel;
+  const Placement& output = step.placements.front();
+  Node& result = flow_.nodes()[output.value];
+  if (plan_.buffers[output.buffer].is_destination) return Cut::written;
+  const auto is_read_by = [&](Kind kind) {
+    return std::ranges::count(flow_.readers_of(result), kind, &Node::kind) > 0;
+  };
+  if (is_read_by(Kind::concat)) return Cut::joined;
+  if (std::holds_alternative<kernel::Contraction>(kernel)) return cut_after_product(flow_, result);
+  if (!std::holds_alternative<kernel::Program>(kernel)) return Cut::no_epilogue;
+  if (!waiting_.empty()) return waiting_.back()->cut;
+  return is_read_by(Kind::gather) ? Cut::gathered : Cut::root;
 }
 
 BufferId Scheduler::add_buffer(const Buffer& buffer) {
@@ -238,7 +257,8 @@ BufferId Scheduler::add_buffer(const Buffer& buffer) {
   return static_cast<BufferId>(plan_.buffers.size() - 1);
 }
 
-void Scheduler::wait_for(Node& node) {
+void Scheduler::wait_for(Node& node, Cut why) {
+  node.cut = why;
   waiting_.push_back(&node);
   if (!is_lazy_product(node)) ++node.uses;
 }

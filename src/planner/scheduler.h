@@ -41,7 +41,8 @@ class Scheduler {
   bool try_targets(std::span<Node* const> roots);
   void add(Step step, std::span<Node* const> roots);
   BufferId add_buffer(const Buffer& buffer);
-  void wait_for(Node& node);
+  void wait_for(Node& node, Cut why);
+  Cut cut_of(const Step& step);
 
   Dataflow& flow_;
   ProgramSteps programs_;

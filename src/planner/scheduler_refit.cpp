@@ -74,6 +74,7 @@ std::optional<Plan> Scheduler::refit(const Request& earlier, const Plan& plan) {
     }
     advance(group_, destination);
     if (!waiting_.empty() || plan_.overlaps_destination) return std::nullopt;
+    plan_.steps.back().cut = step.cut;
     const std::vector<Placement>& outputs = plan_.steps.back().placements;
     if (!std::ranges::equal(outputs, step.placements, {}, &Placement::value, &Placement::value))
       return std::nullopt;

@@ -4,6 +4,7 @@
 #include "base/interrupt.h"
 #include "kernel/fault_points.h"
 #include "kernel/summary.h"
+#include "runtime/observer.h"
 
 namespace plait::runtime {
 namespace {
@@ -106,14 +107,16 @@ void Context::run(const kernel::AnyKernel& kernel) {
 void Context::upload(const Buffer& to, std::int64_t offset, std::span<const std::byte> from) {
   if (from.empty()) return;
   reach(kernel::FaultPoint::transfer);
-  backend_->upload(to.memory(), offset, from);
+  const auto copy = [&] { backend_->upload(to.memory(), offset, from); };
+  is_observed() ? copy_observed(*this, Direction::upload, std::ssize(from), copy) : copy();
   if (!properties_.is_host) ++counters_.host_transfers;
 }
 
 void Context::download(std::span<std::byte> to, kernel::Memory from, std::int64_t offset) {
   if (to.empty()) return;
   reach(kernel::FaultPoint::transfer);
-  backend_->download(to, from, offset);
+  const auto copy = [&] { backend_->download(to, from, offset); };
+  is_observed() ? copy_observed(*this, Direction::download, std::ssize(to), copy) : copy();
   if (!properties_.is_host) ++counters_.host_transfers;
 }
 

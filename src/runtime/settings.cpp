@@ -15,6 +15,7 @@
 #include "base/fail.h"
 #include "runtime/registry.h"
 #include "runtime/shares.h"
+#include "runtime/watching.h"
 
 namespace plait {
 namespace {
@@ -166,7 +167,7 @@ void set_num_threads(int count) {
   are_threads_chosen = true;
 }
 
-bool fusion_enabled() { return Fusion::get(); }
+bool fusion_enabled() { return Fusion::get() && !runtime::is_detecting(); }
 void set_fusion_enabled(bool enabled) { Fusion::set(enabled); }
 
 std::string cache_dir() { return gpu::cache_folder().string(); }

@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/fail.h"
 #include "graph/check.h"
 #include "graph/evaluate.h"
-#include "kernel/summary.h"
 #include "runtime/registry.h"
 #include "tensor/access.h"
 
@@ -33,14 +31,6 @@ void by_device(std::span<const Tensor> tensors, const Each& each) {
   }
 }
 
-std::string numbered(const std::vector<kernel::AnyKernel>& kernels) {
-  const auto describe = [](const auto& each) { return kernel::describe(each); };
-  std::string out = kernels.empty() ? "no kernels\n" : "";
-  for (std::size_t i = 0; i < kernels.size(); ++i)
-    out += text("kernel {}: {}", i + 1, std::visit(describe, kernels[i]));
-  return out;
-}
-
 }  // namespace
 
 void eval(std::span<const Tensor> tensors) {
@@ -62,18 +52,6 @@ void synchronize(std::span<const Tensor> tensors) {
 void synchronize() {
   graph::start_all_queues();
   runtime::synchronize_devices();
-}
-
-std::string explain(const Tensor& x) {
-  const graph::Lock lock(node_of(x));
-  return numbered(graph::planned_kernels(*node_of(x)));
-}
-
-std::string explain(const std::function<Tensor()>& formula) {
-  graph::start_all_queues();
-  const runtime::Trace trace;
-  eval(formula());
-  return numbered(trace.kernels());
 }
 
 }  // namespace plait

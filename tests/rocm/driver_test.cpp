@@ -94,6 +94,15 @@ TEST_F(RocmDriver, ASecondThreadLaunchesARunOfKernelsAndLosesNone) {
   EXPECT_HOLDS(x, {count, 10});
 }
 
+TEST_F(RocmDriver, AProfileTimesAKernelBetweenTwoEvents) {
+  const Tensor x = asarray({1, 2});
+  Profile profile;
+  eval(x + 1);
+  profile.stop();
+  EXPECT_EQ(hip_.calls["hipStreamAddCallback"], 1);
+  EXPECT_EQ(hip_.calls["hipEventElapsedTime"], 1);
+}
+
 TEST_F(RocmDriver, ARepeatedPlanIsOneGraphAndAFailedGraphLosesNothing) {
   const Tensor start = asarray({1, 0, 0});
   int scalar = 0;

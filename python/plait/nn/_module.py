@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from .. import _core, _nn
 from .._core import Device, Tensor
+from .._profiling import call_labelled
 from .._types import DTypeLike, TensorLike
 from ._hooks import Hooked
 
@@ -55,6 +56,8 @@ class Module(Hooked):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         has_hooks = self._hooks_before or self._hooks_after
         forward = self._forward_with_hooks if has_hooks else self.forward
+        if _core._is_watched():
+            return call_labelled(self, forward, *args, **kwargs)
         return forward(*args, **kwargs)
 
     def __setattr__(self, name: str, value: Any) -> None:

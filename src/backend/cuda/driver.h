@@ -29,6 +29,7 @@ struct Api {
   static constexpr auto kOutOfMemory = CUDA_ERROR_OUT_OF_MEMORY;
   static constexpr auto kNotReady = CUDA_ERROR_NOT_READY;
   static constexpr auto kNonBlocking = CU_STREAM_NON_BLOCKING;
+  static constexpr auto kTimed = CU_EVENT_DEFAULT;
   static constexpr auto kUntimed = CU_EVENT_DISABLE_TIMING;
   static constexpr auto kRelaxedCapture = CU_STREAM_CAPTURE_MODE_RELAXED;
   static constexpr auto kWarp = CU_DEVICE_ATTRIBUTE_WARP_SIZE;
@@ -75,6 +76,10 @@ struct Api {
   PLAIT_FUNCTION(destroy_event, cuEventDestroy);
   PLAIT_FUNCTION(record_event, cuEventRecord);
   PLAIT_FUNCTION(wait_for_event, cuEventSynchronize);
+  // Newer headers rename it to a version that older drivers lack.
+  decltype(cuEventElapsedTime)* elapsed_time =
+      library.function<decltype(cuEventElapsedTime)>("cuEventElapsedTime");
+  PLAIT_FUNCTION(add_callback, cuStreamAddCallback);
   PLAIT_FUNCTION(allocate, cuMemAlloc);
   PLAIT_FUNCTION(free, cuMemFree);
   PLAIT_FUNCTION(allocate_pinned, cuMemHostAlloc);

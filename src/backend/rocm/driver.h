@@ -27,6 +27,7 @@ struct Api {
   static constexpr auto kOutOfMemory = hip::hipErrorOutOfMemory;
   static constexpr auto kNotReady = hip::hipErrorNotReady;
   static constexpr auto kNonBlocking = hip::hipStreamNonBlocking;
+  static constexpr auto kTimed = hip::hipEventDefault;
   static constexpr auto kUntimed = hip::hipEventDisableTiming;
   static constexpr auto kRelaxedCapture = hip::hipStreamCaptureModeRelaxed;
   static constexpr auto kWarp = hip::hipDeviceAttributeWarpSize;
@@ -79,6 +80,8 @@ struct Api {
   PLAIT_HIP_FUNCTION(record_event, hipEventRecord);
   PLAIT_HIP_FUNCTION(wait_for_event, hipEventSynchronize);
   PLAIT_HIP_FUNCTION(query_event, hipEventQuery);
+  PLAIT_HIP_FUNCTION(elapsed_time, hipEventElapsedTime);
+  PLAIT_HIP_FUNCTION(add_callback, hipStreamAddCallback);
   PLAIT_HIP_FUNCTION(allocate_on_device, hipMalloc);
   PLAIT_HIP_FUNCTION(free, hipFree);
   PLAIT_HIP_FUNCTION(allocate_pinned, hipHostMalloc);

@@ -4,7 +4,7 @@
 // - the types `Result`, `Context`, `Stream`, `Event`, `Module`, `Function`, `Pointer`, `Graph` and
 //   `Executable`;
 // - `kName` and `kHasBallots`; the results `kSuccess`, `kOutOfMemory` and `kNotReady`; the flags
-//   `kNonBlocking`, `kUntimed` and `kRelaxedCapture`; and the device attributes that
+//   `kNonBlocking`, `kTimed`, `kUntimed` and `kRelaxedCapture`; and the device attributes that
 //   `StreamBackend` asks for;
 // - the calls that have the same form in both, under the same names;
 // - those that do not: `describe`, `retain_context`, `release_context`, `enter`, `leave` and
@@ -89,9 +89,9 @@ class Driver : public Api {
                        stream, nullptr, extra.data());
   }
 
-  Owned<Event, Result> make_event() const {
+  Owned<Event, Result> make_event(unsigned flags = Api::kUntimed) const {
     Event event = nullptr;
-    check(Api::create_event(&event, Api::kUntimed), "making an event");
+    check(Api::create_event(&event, flags), "making an event");
     return {event, Api::destroy_event};
   }
 

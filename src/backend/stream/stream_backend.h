@@ -4,18 +4,21 @@
 #include <atomic>
 #include <bit>
 #include <mutex>
+#include <optional>
 
 #include "backend/gpu/gpu_backend.h"
 #include "backend/stream/capture.h"
 #include "backend/stream/launcher.h"
 #include "backend/stream/staging.h"
+#include "backend/stream/timer.h"
+#include "kernel/stopwatch.h"
 
 namespace plait::stream {
 
 /// A device whose work goes to one stream. A vendor adds a dialect, a compiler and its libraries.
 /// The device is started only once it is first given work or asked for memory.
 template <class Api>
-class StreamBackend : public gpu::GpuBackend {
+class StreamBackend : public gpu::GpuBackend, public kernel::Stopwatch {
  public:
   const kernel::Properties& properties() const final { return properties_; }
 
@@ -69,6 +72,17 @@ class StreamBackend : public gpu::GpuBackend {
   }
 
   void follow_other_streams() noexcept final { others_pending_ = true; }
+
+  std::optional<double> time(FunctionRef<void()> launches) final {
+    return on_stream([&] {
+      std::optional<Timer<Api>>& timer = started().timer;
+      if (!timer) timer.emplace();
+      return timer->seconds_of(queue().stream(), [&] {
+        launches();
+        started().launcher.drain();
+      });
+    });
+  }
 
  protected:
   using Scope = typename Queue<Api>::Scope;
@@ -174,6 +188,7 @@ class StreamBackend : public gpu::GpuBackend {
     Launcher<Api> launcher;
     Staging<Api> staging;
     Capture<Api> capture;
+    std::optional<Timer<Api>> timer;
   };
 
   /// A scope that begins with every kernel so far in the stream.

@@ -75,6 +75,12 @@ struct Api {
   PLAIT_FUNCTION(destroy_semaphore, vkDestroySemaphore);
   PLAIT_FUNCTION(semaphore_value, vkGetSemaphoreCounterValue);
   PLAIT_FUNCTION(wait_for_semaphores, vkWaitSemaphores);
+
+  PLAIT_FUNCTION(create_query_pool, vkCreateQueryPool);
+  PLAIT_FUNCTION(destroy_query_pool, vkDestroyQueryPool);
+  PLAIT_FUNCTION(reset_queries, vkCmdResetQueryPool);
+  PLAIT_FUNCTION(write_timestamp, vkCmdWriteTimestamp);
+  PLAIT_FUNCTION(query_results, vkGetQueryPoolResults);
 };
 
 }  // namespace plait::vulkan

@@ -73,6 +73,8 @@ class Survey {
             features12_.storageBuffer8BitAccess != 0 && features11_.storageBuffer16BitAccess != 0};
     survey_memory(found);
     survey_floats(found);
+    found.clock = {static_cast<int>(queue_families()[found.queue_family].timestampValidBits),
+                   own.limits.timestampPeriod};
     return found;
   }
 
@@ -97,10 +99,14 @@ class Survey {
     api_.features(physical_, &features_);
   }
 
+  std::vector<VkQueueFamilyProperties> queue_families() const {
+    return list_of<VkQueueFamilyProperties>(
+        [&](auto... out) { api_.queue_families(physical_, out...); });
+  }
+
   /// One that draws nothing is less likely to hold up a desktop.
   int queue_family() const {
-    const auto families = list_of<VkQueueFamilyProperties>(
-        [&](auto... out) { api_.queue_families(physical_, out...); });
+    const auto families = queue_families();
     int chosen = -1;
     for (int i = 0; i < std::ssize(families); ++i) {
       if ((families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) == 0) continue;

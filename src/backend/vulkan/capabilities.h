@@ -38,6 +38,12 @@ struct Capabilities {
   FloatControls float32_controls;
   FloatControls float64_controls;
 
+  /// That of the queue's timestamps. It has no bits if there are none.
+  struct Clock {
+    int bits = 0;
+    double tick_nanoseconds = 0;
+  } clock;
+
   bool has_int64() const { return limits.index_dtype == int64; }
   bool has_matrix_unit() const { return limits.units.float16.m > 0; }
   /// The first of the `allowed` types with these flags, or -1.

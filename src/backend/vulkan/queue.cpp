@@ -1,6 +1,7 @@
 #include "backend/vulkan/queue.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace plait::vulkan {
 namespace {
@@ -43,6 +44,7 @@ CommandBuffer& Queue::open() {
   }
   Batch& batch = batches_.back();
   batch.commands.begin(VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
+  if (timing_ != nullptr) timing_->write_start(batch.commands.handle());
   batch.number = submitted() + 1;
   is_open_ = true;
   return batch.commands;
@@ -100,10 +102,35 @@ void Queue::replay(const CommandBuffer& commands) {
 }
 
 void Queue::submit_open() {
-  batches_.back().commands.end();
+  const Batch& batch = batches_.back();
+  if (timing_ != nullptr) timing_->write_end(batch.commands.handle());
+  batch.commands.end();
   end_stretch();
-  hand_over(batches_.back().commands);
+  hand_over(batch.commands);
   is_open_ = false;
+  if (timing_ == nullptr) return;
+  while (!is_done(batch.number)) sleep(batch.number, {});
+  timed_seconds_ += timing_->seconds();
+}
+
+/// Gives the seconds since the last call.
+double Queue::set_timing(bool is_on) {
+  const Guard guard = lock();
+  submit();
+  if (!timestamps_) timestamps_.emplace(device_);
+  timing_ = is_on ? &*timestamps_ : nullptr;
+  return std::exchange(timed_seconds_, 0);
+}
+
+double Queue::seconds_of(FunctionRef<void()> commands) {
+  set_timing(true);
+  try {
+    commands();
+  } catch (...) {
+    set_timing(false);
+    throw;
+  }
+  return set_timing(false);
 }
 
 void Queue::hand_over(const CommandBuffer& commands) {

@@ -8,6 +8,7 @@
 
 #include "backend/gpu/batch_queue.h"
 #include "backend/vulkan/command_buffer.h"
+#include "backend/vulkan/timestamps.h"
 
 namespace plait::vulkan {
 
@@ -26,6 +27,10 @@ class Queue final : public gpu::BatchQueue {
   /// Gives `submit` the queue to itself, with its work ordered after earlier commands and before
   /// later ones.
   void lend(FunctionRef<void()> submit);
+
+  /// The device's time over the batches that `commands` makes, each of which is waited for. So no
+  /// gap between them counts. The queue must have timestamps.
+  double seconds_of(FunctionRef<void()> commands);
 
   /// The last batch that may use a block.
   std::uint64_t last_batch(const Usage& usage);
@@ -53,6 +58,7 @@ class Queue final : public gpu::BatchQueue {
   void end_stretch();
   void order(std::span<const Access> accesses);
   void hand_over(const CommandBuffer& commands);
+  double set_timing(bool is_on);
 
   const LogicalDevice& device_;
   const Api& api_ = device_.api;
@@ -67,6 +73,10 @@ class Queue final : public gpu::BatchQueue {
   std::uint64_t stretch_ = 1;
   bool is_open_ = false;
   bool must_separate_ = false;
+
+  std::optional<Timestamps> timestamps_;  // Made when first needed.
+  const Timestamps* timing_ = nullptr;    // Null unless batches are being timed.
+  double timed_seconds_ = 0;
 };
 
 }  // namespace plait::vulkan

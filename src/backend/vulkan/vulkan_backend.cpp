@@ -10,6 +10,7 @@
 #include "backend/vulkan/recording.h"
 #include "backend/vulkan/transfers.h"
 #include "kernel/selective_fourier.h"
+#include "kernel/stopwatch.h"
 
 namespace plait::vulkan {
 namespace {
@@ -42,7 +43,10 @@ struct Started {
   Transformer transformer;
 };
 
-class VulkanBackend final : public gpu::GpuBackend, public Native, public kernel::SelectiveFourier {
+class VulkanBackend final : public gpu::GpuBackend,
+                            public Native,
+                            public kernel::SelectiveFourier,
+                            public kernel::Stopwatch {
  public:
   explicit VulkanBackend(const Capabilities& capabilities)
       : GpuBackend(with_probe(capabilities.limits, this)),
@@ -82,6 +86,12 @@ class VulkanBackend final : public gpu::GpuBackend, public Native, public kernel
 
   void transform(const kernel::Fourier& fourier, kernel::Workspace workspace) override {
     started().transformer.run(fourier, workspace);
+  }
+
+  std::optional<double> time(FunctionRef<void()> launches) override {
+    if (capabilities_.clock.bits > 0) return started().queue.seconds_of(launches);
+    launches();
+    return std::nullopt;
   }
 
   Handles handles() override {

@@ -311,9 +311,16 @@ Error hipStreamWaitEvent(Stream stream, Event event, unsigned flags) {
   });
 }
 
+Error hipStreamAddCallback(Stream stream, Callback callback, void* data, unsigned flags) {
+  return call(__func__, [&] {
+    require(flags == 0);
+    find(state().streams, stream)->work.emplace_back([=] { callback(stream, hipSuccess, data); });
+  });
+}
+
 Error hipEventCreateWithFlags(Event* event, unsigned flags) {
   return call(__func__, [&] {
-    require(flags == hipEventDisableTiming);
+    require(flags == hipEventDefault || flags == hipEventDisableTiming);
     *event = add(state().events, "event", {});
   });
 }
@@ -337,6 +344,15 @@ Error hipEventQuery(Event event) {
   return call(__func__, [&] {
     const OpaqueEvent& mark = *find(state().events, event);
     poll(*mark.stream, mark.position);
+  });
+}
+
+/// Each piece of work takes a millisecond.
+Error hipEventElapsedTime(float* milliseconds, Event start, Event end) {
+  return call(__func__, [&] {
+    const OpaqueEvent& last = *find(state().events, end);
+    require(last.stream->done >= last.position, hipErrorNotReady);
+    *milliseconds = static_cast<float>(last.position - find(state().events, start)->position);
   });
 }
 
