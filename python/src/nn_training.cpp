@@ -179,6 +179,7 @@ class StateCells {
 
   detail::StepTarget target(Parameter parameter, const Optimizer::Rule& rule, double lr) {
     std::vector<Tensor*> tensors;
+    tensors.reserve(cells_.size());
     for (const auto& cell : cells_) tensors.push_back(cell.get());
     return {std::move(parameter), &rule, lr, std::move(tensors), &steps_};
   }
