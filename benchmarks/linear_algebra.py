@@ -63,7 +63,7 @@ def cases(dtype: str, shapes: list[tuple[int, ...]], more: bool) -> Iterator[Cas
     rng = np.random.default_rng(0)
 
     def real(*shape: int) -> Any:
-        return rng.standard_normal(shape, dtype)
+        return rng.standard_normal(shape).astype(dtype)
 
     def signal(*shape: int) -> Any:
         return real(*shape) + 1j * real(*shape)

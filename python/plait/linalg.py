@@ -1,7 +1,7 @@
 """Linear algebra on the last two axes; the others are a batch.
 
-What needs a factorisation runs on the CPU and on CUDA, and raises `DeviceError` elsewhere. A
-matrix that it cannot take raises `LinAlgError`, which says where in the batch that is.
+All run on the tensor's device, except that `eig` goes to the CPU from a GPU without cuSOLVER. A
+matrix that cannot be factorised raises `LinAlgError`, which says where in the batch that is.
 """
 
 from typing import Literal, NamedTuple

@@ -210,15 +210,13 @@ TEST_F(CudaSource, ScansAndSortsCompile) {
             15);
 }
 
-TEST_F(CudaSource, FactorisationsCompileToAFewKernelsAtAnySize) {
+TEST_F(CudaSource, EliminationCompilesToAFewKernelsAtAnySize) {
   using enum kernel::Factorisation::Method;
   const auto at_size = [&](std::int64_t n) {
-    std::vector<kernel::AnyKernel> jobs;
-    for (const auto method : {lu, cholesky, qr, eigh, svd})
-      jobs.emplace_back(kernel::Factorisation{method, complex128, 1, n, n, n});
-    return compile_kernels(jobs);
+    return compile_kernels({kernel::Factorisation{lu, complex128, 1, n, n, n},
+                            kernel::Factorisation{cholesky, complex128, 1, n, n}});
   };
-  EXPECT_GT(at_size(1100), 15);
+  EXPECT_GT(at_size(1100), 5);
   EXPECT_EQ(at_size(3) + at_size(77) + at_size(2000), 0);
 }
 

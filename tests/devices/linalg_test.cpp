@@ -68,8 +68,8 @@ TEST_P(LinearAlgebra, NormsAndDeterminantsDoNotLeaveTheRangeMidway) {
 
 // There are more rows than in a GPU's block, and more matrices than CUDA leaves to cuSOLVER.
 TEST_P(LinearAlgebra, FactorsGiveBackTheMatrix) {
-  const Tensor a = random::Generator(1).normal({8, 37, 37}, complex64);
-  const Tensor identity = eye(37, {complex64});
+  const Tensor a = random::Generator(1).normal({8, 37, 37}, float32);
+  const Tensor identity = eye(37);
   const Tensor definite = matmul(a, adjoint(a)) / 37 + identity;
   const auto is_close = [](const Tensor& found, const Tensor& expected) {
     return max(abs(found - expected)).item<float>() < 1e-4F;

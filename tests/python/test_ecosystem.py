@@ -70,20 +70,20 @@ def test_scikit_learns_kernels(sklearn, name):
 
 
 @pytest.mark.parametrize("solver", ["full", "covariance_eigh", "randomized"])
-def test_scikit_learns_pca(sklearn, solver):
+def test_scikit_learns_pca(sklearn, sampled_device, solver):
     pca = pytest.importorskip("sklearn.decomposition").PCA
     options = {"svd_solver": solver, "power_iteration_normalizer": "QR", "random_state": 0}
     assert_agrees(lambda x: pca(3, **options).fit_transform(x))
     assert_agrees(lambda x: pca(3, **options).fit(x).score_samples(x))
 
 
-def test_scikit_learns_ridge(sklearn):
+def test_scikit_learns_ridge(sklearn, sampled_device):
     ridge = pytest.importorskip("sklearn.linear_model").Ridge
     assert_agrees(lambda x: ridge(solver="svd").fit(x[:, 1:], x[:, 0]).predict(x[:, 1:]))
 
 
 @pytest.mark.parametrize("covariance", ["full", "tied", "diag", "spherical"])
-def test_scikit_learns_gaussian_mixture(sklearn, covariance):
+def test_scikit_learns_gaussian_mixture(sklearn, sampled_device, covariance):
     mixture = pytest.importorskip("sklearn.mixture").GaussianMixture
     options = {"covariance_type": covariance, "init_params": "random", "random_state": 0}
     assert_agrees(lambda x: mixture(2, **options).fit(x[:, :2]).score_samples(x[:, :2]))

@@ -15,7 +15,7 @@ OBLONG = [(3, 6, 2), (2, 2, 5), (200, 130), (3, 0), (0, 3)]
 
 @pytest.fixture(params=["float32", "float64", "complex64", "complex128"])
 def dtype(request, device):
-    if is_imitated() and request.param != ("complex64" if device == "vulkan" else "float32"):
+    if is_imitated() and (device != "vulkan" or request.param != "complex64"):
         skip_unless_large("each dtype has kernels of its own to compile")
     if getattr(plait, request.param) not in plait.device_info(device).dtypes:
         pytest.skip("the device lacks the dtype")
@@ -23,6 +23,8 @@ def dtype(request, device):
 
 
 def drawn(shape, dtype):
+    if is_imitated() and max(shape) > 7:
+        skip_unless_large("too slow")
     rng = np.random.default_rng(0)
     x = rng.standard_normal(shape)
     return (x + 1j * rng.standard_normal(shape) if "complex" in dtype else x).astype(dtype)
@@ -60,6 +62,10 @@ def assert_systems_agree(shape, dtype):
 @pytest.mark.parametrize("shape", SQUARE)
 def test_systems(dtype, shape):
     assert_systems_agree(shape, dtype)
+
+
+def test_many_small_systems():
+    assert_systems_agree((40, 6, 6), "float32")
 
 
 @pytest.mark.parametrize("shape", SQUARE)
@@ -113,6 +119,7 @@ def test_eigh_of_a_large_batch_at_any_scale(dtype, power):
     assert (np.diff(values) >= 0).all()
 
 
+@pytest.mark.usefixtures("sampled_device")
 @pytest.mark.parametrize("n", [4, 40, 140])
 @pytest.mark.parametrize("scale", [0, 1e-30, 1e30])
 def test_svd_of_low_rank_at_any_scale(dtype, n, scale):
@@ -123,6 +130,7 @@ def test_svd_of_low_rank_at_any_scale(dtype, n, scale):
     assert linalg.matrix_rank(a) == (2 if scale else 0)
 
 
+@pytest.mark.usefixtures("sampled_device")
 @pytest.mark.parametrize("shape", [(7, 3), (3, 7)])
 def test_least_squares(dtype, shape):
     a, b = drawn(shape, dtype), drawn((shape[0], 2), dtype)[::-1]
@@ -139,6 +147,7 @@ def test_least_squares(dtype, shape):
         assert_near(linalg.matrix_norm(batch, ord=order), np.linalg.matrix_norm(batch, ord=order))
 
 
+@pytest.mark.usefixtures("sampled_device")
 def test_a_negative_tolerance_still_leaves_out_zeros(dtype):
     assert_close(linalg.lstsq(np.diag([2, 0]).astype(dtype), [4, 1], rcond=-1).solution, [2, 0])
 

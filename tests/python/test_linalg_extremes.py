@@ -90,6 +90,7 @@ def test_determinants_whose_pivots_are_large():
     assert linalg.det(plait.asarray([[1, 2], [2, 7]])) == 3
 
 
+@pytest.mark.usefixtures("sampled_device")
 def test_a_determinant_of_many_pivots():
     pivots = np.float32([1.4] * 400 + [0.72] * 400)
     expected = math.prod(Decimal(float(x)) for x in pivots)
@@ -105,6 +106,7 @@ def test_an_unused_matrix_does_not_spoil_the_gradient_of_a_determinant():
     assert_array_equal(found, [[[0.5, 0], [0, 0.25]], 0 * x[2], 0 * x[2]])
 
 
+@pytest.mark.usefixtures("sampled_device")
 @pytest.mark.parametrize("dtype", ["int32", "int64", "float32", "complex64"])
 @pytest.mark.parametrize("years", [YEARS, YEARS[-4:], np.tile(YEARS, 300)], ids=len)
 def test_a_line_through_years_keeps_its_intercept(dtype, years):
@@ -117,6 +119,7 @@ def test_a_line_through_years_keeps_its_intercept(dtype, years):
     assert_allclose(linalg.pinv(design), expected, rtol=1e-5, atol=1e-9)
 
 
+@pytest.mark.usefixtures("sampled_device")
 def test_a_parabola_and_unix_times_keep_every_term():
     fit = linalg.lstsq(np.vander(YEARS, 3).astype("float32"), np.float32((YEARS - 2000) ** 2))
     assert_allclose(fit.solution, [1, -4000, 4e6], rtol=1e-5)
@@ -124,6 +127,7 @@ def test_a_parabola_and_unix_times_keep_every_term():
     assert_allclose(linalg.lstsq(np.vander(times, 2), 2 * times - 7000)[0], [2, -7000], rtol=1e-3)
 
 
+@pytest.mark.usefixtures("sampled_device")
 def test_columns_that_differ_only_by_rounding_are_dependent():
     design = np.c_[np.ones(71), YEARS, YEARS / 10].astype("float32")
     fit = linalg.lstsq(design, np.float32(1.01 * YEARS + 5))

@@ -11,10 +11,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 import plait
 from plait import linalg
 
-pytestmark = pytest.mark.usefixtures("device")
-
 N = 42
 EPSILON = np.finfo("float32").eps
+
+
+@pytest.fixture(autouse=True)
+def _one_imitated_gpu(device):
+    if is_imitated() and device != "vulkan":
+        skip_unless_large("too slow to compile")
 
 
 def normal(*shape):
@@ -60,7 +64,9 @@ def wide(factors):
     return [np.asarray(x).astype("float64") for x in factors]
 
 
-def assert_small(error, beside=1.0, roundings=60):
+def assert_small(error, beside=1.0):
+    # cuSOLVER's rotations lose more digits.
+    roundings = 2000 if plait.default_device().backend == "cuda" else 60
     assert np.abs(error).max() <= roundings * EPSILON * beside
 
 
@@ -98,7 +104,7 @@ def test_qr_and_svd(name):
 
 @pytest.mark.parametrize("shape", [(70_000, 3), (500, 3, 3), (9, 20, 17), (400, 380)], ids=str)
 def test_long_columns_crowds_and_large_matrices(shape):
-    if is_imitated() and shape == (400, 380):
+    if is_imitated() and shape != (9, 20, 17):
         skip_unless_large("too slow")
     a = normal(*shape)
     assert_qr_and_svd_hold(a)
@@ -120,6 +126,7 @@ def test_a_diagonal_keeps_its_least_values(device):
     values = np.float32([3, -1e-20, 0, 7e5, 0.1])
     assert_allclose(linalg.svdvals(np.diag(values)), np.sort(abs(values))[::-1], rtol=EPSILON)
     assert_allclose(linalg.eigvalsh(np.diag(values)), np.sort(values), rtol=EPSILON)
+    assert_array_equal(linalg.svd(np.eye(N, dtype="float32")).U, np.eye(N))
 
 
 def test_elimination_takes_the_largest_pivot():

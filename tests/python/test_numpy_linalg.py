@@ -3,7 +3,7 @@
 import numpy
 import pytest
 from beside_numpy import agree, drawn
-from checks import is_imitated, skip_unless_large
+from checks import is_imitated
 
 import plait
 import plait.numpy as np
@@ -13,12 +13,6 @@ import plait.numpy as np
 def _wide_device(device):
     if str(device).startswith("webgpu"):
         pytest.skip("WebGPU has no 64-bit dtypes")
-
-
-@pytest.fixture
-def _factorising(device):
-    if is_imitated():
-        skip_unless_large("too slow to compile")
 
 
 def sampled(name, cases):
@@ -103,7 +97,7 @@ def test_systems_and_norms_agree(name):
         agree(SYSTEMS[name], a, ulps=1024)
 
 
-@pytest.mark.usefixtures("_factorising")
+@pytest.mark.usefixtures("sampled_device")
 @pytest.mark.parametrize("name", FACTORISATIONS)
 def test_factorisations_agree(name):
     for a in MATRICES[: -1 if name == "cholesky" else None]:
@@ -154,13 +148,13 @@ TEXTS = [
 ]
 
 
-@pytest.mark.usefixtures("_factorising")
+@pytest.mark.usefixtures("sampled_device")
 @pytest.mark.parametrize("number", range(len(TEXTS)))
 def test_special_cases_and_errors_agree(number):
     agree(TEXTS[number], drawn((3, 3)), ulps=4096)
 
 
-@pytest.mark.usefixtures("_factorising")
+@pytest.mark.usefixtures("sampled_device")
 def test_single_precision_is_computed_in_double():
     hilbert = (1 / (1 + numpy.add.outer(range(6), range(6)))).astype("f4")
     agree(

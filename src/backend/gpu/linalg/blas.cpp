@@ -166,7 +166,7 @@ void in_parts(Dispatcher& gpu, const Product& product, std::int64_t helpful, std
   const int team = count <= kMaxLoneDepth ? 1 : gpu.team_for(c.size(), count);
   gpu.run(kSumOfParts, {c.rows, c.columns, team, count},
           {output("c", c), input("parts", parts), number("count", count),
-           number("subtracts", product.subtracts)});
+           flag("subtracts", product.subtracts)});
 }
 
 void multiply_by_dots(Dispatcher& gpu, const Product& product) {
@@ -179,11 +179,10 @@ void multiply_by_dots(Dispatcher& gpu, const Product& product) {
       std::min(gpu.limits().resident_threads / (results * team), depth / (team * kLeastDotTerms));
   in_parts(gpu, product, helpful, ceil_div(depth, team * kMaxTurns),
            [&](const Matrix& c, bool subtracts, std::int64_t parts) {
-             gpu.run(
-                 kDotProducts, {c.rows, c.columns, team, depth / parts},
-                 {output("c", c), input("a", product.a), input("b", product.b),
-                  number("width", product.c.columns), number("depth", depth),
-                  number("part_depth", ceil_div(depth, parts)), number("subtracts", subtracts)});
+             gpu.run(kDotProducts, {c.rows, c.columns, team, depth / parts},
+                     {output("c", c), input("a", product.a), input("b", product.b),
+                      number("width", product.c.columns), number("depth", depth),
+                      number("part_depth", ceil_div(depth, parts)), flag("subtracts", subtracts)});
            });
 }
 
@@ -209,10 +208,10 @@ void multiply_by_tiles(Dispatcher& gpu, const Product& product) {
             kTiledProduct, {down, across * parts, threads, accesses},
             {output("c", c), input("a", product.a), input("b", product.b), number("height", c.rows),
              number("width", product.c.columns), number("depth", depth),
-             number("part_depth", part_depth), number("subtracts", subtracts),
-             number("is_lower", product.is_lower), number("a_blocks", product.a_blocks),
-             number("is_a_along_depth", is_by_rows(product.a)),
-             number("is_b_along_depth", !is_by_rows(product.b)), constant("TILE_WIDTH", tile_width),
+             number("part_depth", part_depth), flag("subtracts", subtracts),
+             flag("is_lower", product.is_lower), number("a_blocks", product.a_blocks),
+             flag("is_a_along_depth", is_by_rows(product.a)),
+             flag("is_b_along_depth", !is_by_rows(product.b)), constant("TILE_WIDTH", tile_width),
              constant("DEPTH", stretch), constant("UNROLLED", limits.is_software ? 1 : 4),
              constant("A_LOADS", kTileHeight * stretch / threads), constant("B_LOADS", stretch / 4),
              constant("ROOM", room_for(stretch))});
@@ -277,7 +276,7 @@ void solve_lower(Dispatcher& gpu, const Matrix& square, const Matrix& sides, Dia
     gpu.run(kSubstitution,
             {1, sides.columns, static_cast<int>(power_of_two_from(size)), size * size},
             {output("sides", sides), input("square", square), number("size", size),
-             number("divides", diagonal == Diagonal::stored),
+             flag("divides", diagonal == Diagonal::stored),
              constant("ROOM", gpu.limits().usual_threads())});
     return;
   }

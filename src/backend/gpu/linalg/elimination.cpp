@@ -8,7 +8,8 @@ namespace plait::gpu::linalg {
 namespace {
 
 /// Crout's elimination of a few columns, by one team. Each row has one lane that loads and stores
-/// it. The pivots' rows gather in shared memory, with a spare one after them for exchanges.
+/// it. The pivots' rows gather in shared memory, with a spare one after them for exchanges. Loops
+/// along a row take a `RUN` of elements at a time, so that they wait for all those loads together.
 constexpr Routine kLuPanel{R"(
 const i32 pitch = width + 1, top = thread / team * pitch * pitch, spare = top + width * pitch;
 for (i32 j = 0; j < width; ++j) {
@@ -16,7 +17,11 @@ for (i32 j = 0; j < width; ++j) {
   i32 best = j;
   for (i32 i = j + ((lane - j) & (team - 1)); i < height; i += team) {
     E x = a[i, j];
-    for (i32 k = 0; k < j; ++k) x = add_product(x, -a[i, k], room[top + k * pitch + j]);
+    for (i32 run = 0; run < j; run += RUN) UNROLL for (i32 d = 0; d < RUN; ++d) {
+      const i32 k = min(run + d, j - 1);
+      const E less = add_product(x, -a[i, k], room[top + k * pitch + j]);
+      x = run + d < j ? less : x;
+    }
     a[i, j] = x;
     if (sum_of_parts(x) > largest) {
       largest = sum_of_parts(x);
@@ -27,15 +32,23 @@ for (i32 j = 0; j < width; ++j) {
   const i32 pivot = -i32(team_max(F(has_largest ? -best : 1 - height))), own = top + j * pitch;
   if (lane == 0) pivots[j] = first_row + pivot + 1;
 
-  const bool has_pivot = lane == (pivot & (team - 1));
-  if (has_pivot) for (i32 k = 0; k < width; ++k) room[own + k] = a[pivot, k];
-  if (lane == (j & (team - 1))) for (i32 k = 0; k < width; ++k) room[spare + k] = a[j, k];
+  const bool has_pivot = lane == (pivot & (team - 1)), has_row_j = lane == (j & (team - 1));
+  for (i32 turn = has_pivot ? 0 : 1; turn < (has_row_j ? 2 : 1); ++turn) {
+    const i32 from = turn == 0 ? pivot : j, to = turn == 0 ? own : spare;
+    for (i32 run = 0; run < width; run += RUN) UNROLL for (i32 d = 0; d < RUN; ++d)
+      room[to + min(run + d, width - 1)] = a[from, min(run + d, width - 1)];
+  }
   barrier();
-  if (has_pivot) for (i32 k = 0; k < width; ++k) a[pivot, k] = room[spare + k];
+  for (i32 run = 0; has_pivot && run < width; run += RUN) UNROLL for (i32 d = 0; d < RUN; ++d)
+    a[pivot, min(run + d, width - 1)] = room[spare + min(run + d, width - 1)];
 
   for (i32 c = j + 1 + lane; c < width; c += team) {
     E x = room[own + c];
-    for (i32 k = 0; k < j; ++k) x = add_product(x, -room[own + k], room[top + k * pitch + c]);
+    for (i32 run = 0; run < j; run += RUN) UNROLL for (i32 d = 0; d < RUN; ++d) {
+      const i32 k = min(run + d, j - 1);
+      const E less = add_product(x, -room[own + k], room[top + k * pitch + c]);
+      x = run + d < j ? less : x;
+    }
     room[own + c] = x;
   }
   const E divisor = room[own + j];
@@ -49,6 +62,9 @@ for (i32 i = lane; i < width; i += team) {
   for (i32 k = 0; k < width; ++k) a[i, k] = room[top + i * pitch + k];
 }
 )"};
+
+/// A longer run hides more latency, and takes more registers.
+constexpr std::int64_t kRun = 8;
 
 /// A thread exchanges the rows of one column. Those of the panel itself may be skipped.
 constexpr Routine kExchangeRows{R"(
@@ -112,7 +128,7 @@ void factorise_lu(Dispatcher& gpu, const Matrix& a, const Matrix& pivots) {
     gpu.run(kLuPanel, {1, 1, team, rest.rows * width * width},
             {output("a", rest), output("pivots", pivots.from(first, 0)),
              number("height", rest.rows), number("width", width), number("first_row", first),
-             constant("ROOM", room_for_block(gpu, a.dtype))});
+             constant("RUN", kRun), constant("ROOM", room_for_block(gpu, a.dtype))});
     exchange_rows(gpu, a, pivots, first, width, width);
     const Matrix upper = rest.from(0, width).top(width);
     solve_lower(gpu, rest.block(0, 0, width, width), upper, Diagonal::ones);

@@ -10,13 +10,14 @@ namespace {
 using Method = kernel::Factorisation::Method;
 
 /// A batch is taken in groups of about so many elements, which bounds the temporaries.
-constexpr std::int64_t kGroupElements = 1 << 24;
+constexpr std::int64_t kGroupElements = 1 << 23;
 
 /// From so many rows for each column on, an SVD is sooner taken of QR's triangle.
 constexpr std::int64_t kLeastTallness = 2;
 
+/// The signs of a diagonal, reversed in the first few matrices.
 constexpr Routine kSigns{R"(
-to[row, column] = row == column ? copysign_F(F(1), r[row, row]) : F(0);
+to[row, column] = row == column ? times_sign_F(F(entry < reversed ? -1 : 1), r[row, row]) : F(0);
 )"};
 
 void qr(Dispatcher& gpu, const Matrix& a, const Matrix& q) {
@@ -36,21 +37,21 @@ void eigh(Dispatcher& gpu, const Matrix& a, const Matrix& values, bool with_vect
 
 /// The right singular vectors of the bidiagonal matrices, and then in the batch the left ones.
 ///
-/// An eigenvector of `t` has the two kinds in alternate rows. Taken apart, those of a value s are
-/// orthogonal to others only within a rounding over s. Mending that by QR, from the largest value
-/// down, moves their product with s by only a rounding, and completes the basis where s is zero.
+/// The eigenvector of `t` for -s has -v and u in alternate rows. Taken apart, they are orthogonal
+/// to the others only within a rounding over s. Mending that by QR, from the largest value down,
+/// moves their products with s by only a rounding, and completes the bases where s is zero.
 Matrix find_singular_vectors(Dispatcher& gpu, const Tridiagonal& t) {
   const std::int64_t n = t.diagonal.rows / 2;
   const std::int64_t batch = t.diagonal.batch;
   const Matrix rough = gpu.temporary(t.diagonal.dtype, 2 * batch, n, n);
   {
-    const Matrix joint = find_eigenvectors(gpu, t).reversed_columns();
+    const Matrix joint = find_eigenvectors(gpu, t);
     for (const int side : {0, 1})
       copy(gpu, rough.entries(side * batch, batch), joint.from(side, 0).every_other_row());
   }
   const Reflections q = factorise_qr(gpu, rough);
   Matrix vectors = gpu.temporary(rough, n, n);
-  gpu.run(kSigns, {n, n}, {output("to", vectors), input("r", rough)});
+  gpu.run(kSigns, {n, n}, {output("to", vectors), input("r", rough), number("reversed", batch)});
   q.apply(vectors);
   return vectors;
 }

@@ -169,7 +169,8 @@ void RoutineKernel::collect(Arguments& arguments) const {
     arguments.index(own("_next"), x->next);
     arguments.index(own("_down"), x->down);
     arguments.index(own("_across"), x->across);
-    if (is_complex(x->dtype)) arguments.scalar(own("_is_conjugated"), int32, x->is_conjugated);
+    if (is_complex(x->dtype))
+      arguments.scalar(own("_is_conjugated"), int32, x->is_conjugated ? 1 : 0);
   }
   arguments.scalar("rows", int32, grid_.rows);
   arguments.scalar("columns", int32, grid_.columns);

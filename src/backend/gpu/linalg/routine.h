@@ -60,6 +60,7 @@ inline Operand output(const char* name, const Matrix& x) {
 inline Operand number(const char* name, std::int64_t value) {
   return {name, Operand::Kind::number, nullptr, value};
 }
+inline Operand flag(const char* name, bool is_set) { return number(name, is_set ? 1 : 0); }
 /// A literal, for each value of which the routine is compiled.
 inline Operand constant(const char* name, std::int64_t value) {
   return {name, Operand::Kind::constant, nullptr, value};
