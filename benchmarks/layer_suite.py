@@ -84,11 +84,10 @@ LAYERS: dict[str, Callable[[Library], Step]] = {
     layer.__name__: layer
     for layer in [square_product, gelu_layer, gated_layer, int4_product, pooling_backward]
 } | {
-    f"{name}_{'backward' if trains else 'layer'}": partial(layer, trains)
-    for name, layer in [
-        ("lstm", partial(recurrent_layer, "LSTM")),
-        ("gru", partial(recurrent_layer, "GRU")),
-        ("encoder", encoder_layer),
-    ]
-    for trains in (False, True)
+    "lstm_layer": partial(recurrent_layer, "LSTM", False),
+    "lstm_backward": partial(recurrent_layer, "LSTM", True),
+    "gru_layer": partial(recurrent_layer, "GRU", False),
+    "gru_backward": partial(recurrent_layer, "GRU", True),
+    "encoder_layer": partial(encoder_layer, False),
+    "encoder_backward": partial(encoder_layer, True),
 }

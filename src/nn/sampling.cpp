@@ -3,9 +3,11 @@
 // to a class that has none.
 #include "plait/nn/sampling.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
+#include <vector>
 
 #include "base/arithmetic.h"
 #include "nn/checks.h"
@@ -74,7 +76,8 @@ Tensor one_hot(Tensor indices, std::optional<std::int64_t> classes, std::optiona
               : std::clamp<std::int64_t>(max(indices).item<std::int64_t>(), 0, kMaxElements) + 1;
   check_shape("one_hot", joined(indices.shape(), {count}));
   const Tensor all = positions(indices, count, 0);
-  Tensor picks = checked("one_hot", all, 0, indices, indices.size() > 0, /*wraps=*/false);
+  const bool used = indices.size() > 0;
+  Tensor picks = checked("one_hot", all, 0, std::exchange(indices, {}), used, /*wraps=*/false);
   return astype(expand_dims(std::move(picks), -1) == all, dtype.value_or(all.dtype()));
 }
 

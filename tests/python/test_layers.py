@@ -145,7 +145,10 @@ def test_a_list_renames_its_modules_as_they_move():
     assert list(layers + layers[:1]) == [c, b, c]
     with pytest.raises(TypeError, match="ModuleList: it holds modules"):
         layers[:] = [a, 3]
-    assert list(layers) == [c, b]
+    with pytest.raises(ValueError, match="ModuleList: items have no names"):
+        layers.add_module("last", a)
+    layers.add_module("2", a)
+    assert list(layers) == [c, b, a]
     assert layers in {layers}
 
 

@@ -14,7 +14,7 @@ namespace plait::nn {
 /// Its members are named by their positions. Copies of a module share its parameters, so make each
 /// anew: `layers.emplace_back(64, 64)`.
 template <class Member>
-struct ModuleList : Module, std::vector<Member> {
+struct ModuleList : Module, std::vector<Member> {  // NOLINT(misc-multiple-inheritance)
   ModuleList() = default;
   ModuleList(std::initializer_list<Member> members) : std::vector<Member>(members) {}
 
@@ -25,7 +25,7 @@ struct ModuleList : Module, std::vector<Member> {
 
 /// Its members are named by their keys.
 template <class Member>
-struct ModuleDict : Module, std::map<std::string, Member> {
+struct ModuleDict : Module, std::map<std::string, Member> {  // NOLINT(misc-multiple-inheritance)
   ModuleDict() = default;
   ModuleDict(std::initializer_list<std::pair<const std::string, Member>> members)
       : std::map<std::string, Member>(members) {}

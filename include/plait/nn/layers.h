@@ -155,7 +155,7 @@ struct Dropout : Module {
 template <int rank>
 struct ChannelDropout : Dropout {
   using Dropout::Dropout;
-  Tensor operator()(Tensor x) const {
+  Tensor operator()(Tensor x) const {  // NOLINT(*-shadowing-base-method): each layer has its own.
     return channel_dropout(std::move(x), rank, p, is_training());
   }
 };

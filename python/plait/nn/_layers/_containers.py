@@ -72,6 +72,12 @@ class _List(_Container, MutableSequence[Any]):
         setattr(self, str(self._length), self._accepted(item))
         self._length += 1
 
+    def add_module(self, name: str, module: Module | None) -> None:
+        """Any name but the next position is refused, since iteration would pass over it."""
+        if name != str(self._length):
+            raise ValueError(f"{type(self).__name__}: items have no names; append {name!r}")
+        self.append(module)
+
     def __add__(self, other: Iterable[Any]) -> Self:
         both: Self = self[:]
         both.extend(other)
