@@ -33,11 +33,16 @@ def _plan(optimize: Any) -> Plan | None:
         return None
     if isinstance(optimize, Plan):
         return optimize
-    steps = list(optimize)
-    # NumPy's paths begin with a word. It also takes the name of a method with a limit.
-    if steps and isinstance(steps[0], str):
-        return Plan(steps[1:]) if steps[0] == "einsum_path" else None
-    return Plan(steps)
+    try:
+        steps = list(optimize)
+        # NumPy's paths begin with a word. It also takes the name of a method with a limit.
+        if steps and isinstance(steps[0], str):
+            return Plan(steps[1:]) if steps[0] == "einsum_path" else None
+        return Plan(steps)
+    except TypeError:
+        raise TypeError(
+            f"einsum: `optimize` must be a bool, a plan or a path like [(0, 1)], not {optimize!r}"
+        ) from None
 
 
 def _count(limit: float | None) -> int | None:

@@ -1,6 +1,7 @@
 #include <array>
 #include <cstdint>
 
+#include "bad_arguments.h"
 #include "bindings.h"
 #include "cycles.h"
 #include "profiling.h"
@@ -137,6 +138,8 @@ NB_MODULE(_core, m) {
   nb::module_ arrays = inner_module("plait._arrays");
   bind_numpy_arrays(arrays);
   bind_numpy_ufuncs(arrays);
+  for (const nb::handle each : {m, linalg, fft, nn, distributed, webgpu, arrays})
+    explain_bad_arguments(each);
   make_picklable(m.attr("asarray"));
   make_inspectable(m.attr("asarray"));
   make_inspectable(tensor.attr("item"));
