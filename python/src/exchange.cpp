@@ -241,12 +241,22 @@ Lent borrow_dlpack(nb::handle object, std::optional<Device> device, std::optiona
     stream = nb::int_(reinterpret_cast<std::uintptr_t>(native_stream(source)));
 
   const nb::object share = object.attr("__dlpack__");
+  const auto exported = [&] {
+    try {
+      return share("stream"_a = stream, **options);
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_TypeError)) throw;
+    }
+    return share("stream"_a = stream);
+  };
   try {
-    return open_capsule(share("stream"_a = stream, **options));
-  } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_TypeError)) throw;
+    return open_capsule(exported());
+  } catch (const ValueError&) {
+    if (copy != true) throw;
   }
-  return open_capsule(share("stream"_a = stream));
+  // The memory may be misaligned, which its owner's copy is not.
+  options["copy"] = true;
+  return open_capsule(exported());
 }
 
 namespace {

@@ -231,7 +231,7 @@ Tensor tensor_of(nb::handle object, const Options& options) {
   }
   if (has_dlpack) {
     try {
-      return copy_of(borrow_dlpack(object).loan, options);
+      return copy_of(borrow_dlpack(object, {}, true).loan, options);
     } catch (const nb::python_error& error) {
       if (!error.matches(PyExc_BufferError) || !has_array) throw;
     }

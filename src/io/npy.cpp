@@ -102,8 +102,16 @@ class HeaderParser {
   DType dtype_of_code(std::string_view descr, std::optional<DType> asked) const {
     const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
     for (const DType dtype : all_dtypes) {
-      if (dtype != bfloat16 && code == type_code(dtype)) return dtype;
+      if (dtype != bfloat16 && (code == type_code(dtype) || descr == to_string(dtype)))
+        return dtype;
     }
+    // NumPy writes none of these letters for C's types, but reads them.
+    constexpr std::string_view kLetters = "?bBhHiIlLqQefdFD";
+    constexpr std::array kNamed{bool_,   int8,    uint8,     int16,     uint16, int32,
+                                uint32,  int64,   uint64,    int64,     uint64, float16,
+                                float32, float64, complex64, complex128};
+    if (const std::size_t at = kLetters.find(code); code.size() == 1 && at < kLetters.size())
+      return kNamed[at];
     if (code == "V2") {
       if (asked == bfloat16) return bfloat16;
       refuse(subject_,

@@ -149,3 +149,10 @@ def test_work_on_other_streams_is_ordered(device, library):
             del theirs
             plait.eval(plait.zeros((4096, 4096)).copy())
             assert plait.from_dlpack(product).min().item() == scale * 4096**2
+
+
+def test_misaligned_memory_can_be_copied():
+    odd = np.frombuffer(bytearray(b"\0" + np.arange(3.0).tobytes()), offset=1)
+    assert plait.from_dlpack(odd, copy=True).tolist() == [0, 1, 2]
+    with pytest.raises(ValueError, match="aligned"):
+        plait.from_dlpack(odd, copy=False)

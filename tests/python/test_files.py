@@ -292,3 +292,14 @@ def test_what_version_0_1_wrote_is_still_read(path):
     assert_identical(found["count"], np.array(2**64 - 1, "u8"))
     assert_identical(found["mask"], np.array([True, False]))
     assert_identical(found["wave"], np.array([1 - 2j], "c8"))
+
+
+@pytest.mark.parametrize("descr", [*"?bBhHiIlLqQefdFD", "<f", ">d", "=i", "float32"])
+def test_an_npy_header_may_spell_its_dtype_as_c_does(tmp_path, descr):
+    path, values = tmp_path / "x.npy", np.arange(3).astype(descr)
+    with path.open("wb") as file:
+        header = {"descr": descr, "fortran_order": False, "shape": (3,)}
+        np.lib.format.write_array_header_1_0(file, header)
+        file.write(values.tobytes())
+    x = plait.load(path, device="cpu")
+    assert (x.dtype.name, x.tolist()) == (values.dtype.name, values.tolist())
