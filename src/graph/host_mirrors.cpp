@@ -19,11 +19,18 @@ constexpr std::int64_t kPageBytes = 16 * kKiB;
 constexpr std::int64_t kMaxPages = 256;
 
 /// A fetch makes the host wait for all that is queued, which a program that only records with its
-/// elements need not do. So it is paid for with credit: a miss earns one, and a hit several. Pages
-/// that turn out useless then cost one wait in `kCostOfFetch` misses.
+/// elements need not do. So it is paid for with credit: a miss earns one, and a hit several. Those
+/// of a hit go to its own buffer, lest one that is read well pay for useless pages of another.
 constexpr int kCostOfFetch = 16;
 constexpr int kCreditOfHit = 4;
 constexpr int kMaxCredit = 64 * kCostOfFetch;
+
+/// Pages are idle if they have served no more elements than this, each or between two kernels.
+constexpr int kIdleHits = 3;
+/// What is forfeited when such pages go, so that the next wait comes later.
+constexpr int kCostOfIdling = 8 * kCostOfFetch;
+/// A page that has been sent back idle so often in a row is dropped: a kernel writes as cheaply.
+constexpr int kMostIdleUploads = 4;
 
 /// The pages of a dot product are fetched on credit, so that it stays on the host as the elements
 /// around it do. This is the most at once.
@@ -51,12 +58,27 @@ struct HostMirrors::Page : Pinned {
   std::int64_t start;
   std::vector<std::byte> bytes;
   Written written{this, {}};
+  std::int64_t hits = 0;  // Since it was last sent.
+  int idle_uploads = 0;
 };
 
 /// It lives in the place of a packed form, which GPUs do not use, and which each write empties.
 class HostMirrors::Mirror : public kernel::PackedForm {
  public:
+  explicit Mirror(int& common_credit) : common_credit_(common_credit) {}
+  ~Mirror() override {
+    const int left = credit - (is_idle() ? kCostOfIdling : 0);
+    common_credit_ = std::clamp(common_credit_ + left, -kMaxCredit, kMaxCredit);
+  }
+
+  bool is_idle() const { return hits <= kIdleHits * std::ssize(pages); }
+
   std::unordered_map<std::int64_t, Page> pages;  // By their numbers.
+  std::int64_t hits = 0;
+  int credit = 0;
+
+ private:
+  int& common_credit_;
 };
 
 auto HostMirrors::mirror_of(const Node& stored) -> Mirror* {
@@ -84,7 +106,10 @@ Range HostMirrors::missing_pages(const Node& stored, Range offsets) {
 std::byte* HostMirrors::find(const Node& stored, std::int64_t offset, Access access) {
   Page* const page = may_mirror(stored) ? page_at(stored, offset) : nullptr;
   if (page == nullptr) return nullptr;
-  credit_ = std::min(credit_ + kCreditOfHit, kMaxCredit);
+  Mirror& mirror = *mirror_of(stored);
+  mirror.credit = std::min(mirror.credit + kCreditOfHit, kMaxCredit);
+  ++mirror.hits;
+  ++page->hits;
   if (access == Access::write && !page->is_written()) written_.push(page->written);
   return &page->bytes[offset * itemsize(stored.dtype) - page->start];
 }
@@ -106,20 +131,30 @@ bool HostMirrors::try_gather(const Node& stored, Range offsets, std::byte* out) 
 }
 
 bool HostMirrors::should_fetch(const Node& a, Range in_a, const Node& b, Range in_b) {
-  if (credit_ < 0 || !may_mirror(a) || !may_mirror(b) ||
-      (mirror_of(a) == nullptr && mirror_of(b) == nullptr))
-    return false;
+  if (!may_mirror(a) || !may_mirror(b)) return false;
+  const auto can_pay = [&](const Mirror* mirror) {
+    return mirror != nullptr && mirror->hits > 0 && mirror->credit + credit_ >= 0;
+  };
+  Mirror* const payer = can_pay(mirror_of(a)) ? mirror_of(a) : mirror_of(b);
+  if (!can_pay(payer)) return false;
   const std::int64_t pages = missing_pages(a, in_a).count + missing_pages(b, in_b).count;
   if (pages > kMaxPagesOwed) return false;
-  credit_ -= static_cast<int>(pages) * kCostOfFetch;
+  payer->credit -= static_cast<int>(pages) * kCostOfFetch;
   return true;
 }
 
 bool HostMirrors::should_fetch(const Node& stored, std::int64_t offset) {
   if (!may_mirror(stored) || stored.storage->buffer.bytes() == itemsize(stored.dtype) ||
-      page_at(stored, offset) != nullptr || ++credit_ < kCostOfFetch)
+      page_at(stored, offset) != nullptr)
     return false;
-  credit_ -= kCostOfFetch;
+  Mirror* const mirror = mirror_of(stored);
+  const int idle_pages =
+      mirror != nullptr && mirror->is_idle() ? static_cast<int>(mirror->pages.size()) : 0;
+  const int cost = kCostOfFetch + idle_pages * kCreditOfHit;
+  const int own = mirror == nullptr ? 0 : std::min(mirror->credit, cost);
+  if (++credit_ + own < cost) return false;
+  credit_ -= cost - own;
+  if (mirror != nullptr) mirror->credit -= own;
   return true;
 }
 
@@ -151,7 +186,7 @@ void HostMirrors::fetch(const Ref& stored, Range offsets) {
   if (const Mirror* old = mirror_of(*lease);
       old == nullptr || std::ssize(old->pages) + pages.count > kMaxPages) {
     flush();
-    storage.packed = std::make_unique<Mirror>();
+    storage.packed = std::make_unique<Mirror>(credit_);
   }
   std::int64_t number = pages.start;
   for (std::span<const std::byte> rest = bytes; !rest.empty(); ++number) {
@@ -167,6 +202,12 @@ void HostMirrors::upload_written() {
     Page& page = *(*written_.begin()).page;
     context_.upload(page.storage.buffer, page.start, page.bytes);
     page.forget_writes();
+    page.idle_uploads = std::exchange(page.hits, 0) <= kIdleHits ? page.idle_uploads + 1 : 0;
+    if (page.idle_uploads < kMostIdleUploads) continue;
+    credit_ = std::max(credit_ - kCostOfIdling, -kMaxCredit);
+    Mirror& mirror = dynamic_cast<Mirror&>(*page.storage.packed);
+    mirror.credit = std::min(mirror.credit, 0);
+    mirror.pages.erase(page.start / kPageBytes);
   }
 }
 
