@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <limits>
 #include <span>
 #include <tuple>
 #include <utility>
@@ -36,6 +38,7 @@ class RowSorter {
     const T* from = static_cast<const T*>(sort_.from.memory) + sort_.from.offset + row * length_;
     T* values = static_cast<T*>(sort_.values) + row * length_;
     if (sort_.indices == nullptr) {
+      if (!sort_.descending && !shares_each_row(sort_) && try_sort_bits(from, values)) return;
       auto* keys = reinterpret_cast<typename Keys<T>::Key*>(values);
       sort_row(
           keys, [=, code = keys_](std::int64_t i) { return code.of(from[i]); },
@@ -60,6 +63,31 @@ class RowSorter {
   }
 
  private:
+  /// Integers are their own keys, and floats nearly so unless one is a NaN. That spares two slow
+  /// passes, and AVX2 compares signed integers sooner than unsigned ones.
+  bool try_sort_bits(const T* from, T* values) const {
+    const std::int64_t length = length_;
+    if constexpr (std::integral<T>) {
+      std::memmove(values, from, length * sizeof(T));
+      sorter_(values, length);
+    } else {
+      using Bits = hwy::MakeUnsigned<T>;
+      constexpr int kTop = 8 * sizeof(T) - 1;
+      constexpr Bits kMagnitude = ~Bits{0} >> 1U;
+      constexpr auto kInfinity = std::bit_cast<Bits>(std::numeric_limits<T>::infinity());
+      const auto* given = reinterpret_cast<const Bits*>(from);
+      Bits borrows = 0;
+      for (std::int64_t i = 0; i < length; ++i) borrows |= kInfinity - (given[i] & kMagnitude);
+      if (borrows >> kTop != 0) return false;
+      auto* keys = reinterpret_cast<Bits*>(values);
+      const auto flipped = [](Bits bits) -> Bits { return bits ^ (-(bits >> kTop) >> 1U); };
+      std::transform(given, given + length, keys, flipped);
+      sorter_(reinterpret_cast<hwy::MakeSigned<T>*>(keys), length);
+      std::transform(keys, keys + length, keys, flipped);
+    }
+    return true;
+  }
+
   /// Fills `keys` with each `key_at(i)` in order, and then calls `finish(i)` for each.
   template <class Key, class KeyAt, class Finish>
   void sort_row(Key* keys, const KeyAt& key_at, const Finish& finish) const {

@@ -50,12 +50,30 @@ HWY_INLINE std::int64_t run(Tag tag, const ComplexRow row, std::int64_t start) {
   return at;
 }
 
+/// The same for a sum or a difference of neighbours, whose parts need no sorting out.
+template <Op op, class Tag>
+HWY_INLINE std::int64_t run_partwise(Tag tag, const ComplexRow row) {
+  using T = hn::TFromD<Tag>;
+  constexpr std::int64_t kLanes = hn::MaxLanes(tag);
+  const std::int64_t count = row.count / kLanes * kLanes;
+  for (std::int64_t at = 0; at < 2 * count; at += kLanes) {
+    const auto a = LoadU(tag, reinterpret_cast<const T*>(row.a) + at);
+    const auto b = LoadU(tag, reinterpret_cast<const T*>(row.b) + at);
+    StoreU(op == Op::add ? Add(a, b) : Sub(a, b), tag, reinterpret_cast<T*>(row.out) + at);
+  }
+  return count;
+}
+
 template <Op op, class T>
 void loop(const ComplexRow& row) {
   const auto fits_vectors = [](std::int64_t step) { return step == 0 || step == 1; };
   const bool has_vectors =
       row.out_step == 1 && fits_vectors(row.a_step) && fits_vectors(row.b_step);
-  run<op>(hn::CappedTag<T, 1>(), row, has_vectors ? run<op>(hn::ScalableTag<T>(), row, 0) : 0);
+  const hn::ScalableTag<T> tag;
+  const bool is_partwise = op != Op::multiply && row.a_step == 1 && row.b_step == 1;
+  std::int64_t done = 0;
+  if (has_vectors) done = is_partwise ? run_partwise<op>(tag, row) : run<op>(tag, row, 0);
+  run<op>(hn::CappedTag<T, 1>(), row, done);
 }
 
 template <class T>
