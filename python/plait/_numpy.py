@@ -6,7 +6,7 @@ from typing import Any
 
 from . import _core
 from ._core import Tensor
-from ._trees import tensors_in
+from ._trees import mapped, tensors_in
 
 _STANDARD_NAMES = {
     "absolute": "abs",
@@ -18,16 +18,13 @@ _STANDARD_NAMES = {
 }
 
 
-def _downloaded(value: Any) -> Any:
-    if isinstance(value, Tensor):
-        array = value.__array__()
-        # A write to the copy would never reach the tensor.
-        array.flags.writeable = False
-        return array
-    if isinstance(value, list | tuple):
-        items = [_downloaded(item) for item in value]
-        return items if isinstance(value, list) else tuple(items)
-    return value
+def _read_only_copy(item: Any) -> Any:
+    """A write to a copy would never reach the tensor."""
+    if not isinstance(item, Tensor):
+        return item
+    array = item.__array__()
+    array.flags.writeable = False
+    return array
 
 
 def call_on_copies(
@@ -35,7 +32,7 @@ def call_on_copies(
 ) -> Any:
     # The undispatched function, since a tensor in some other container would lead back here.
     plain = getattr(function, "_implementation", function)
-    result = plain(*_downloaded(arguments), **{k: _downloaded(v) for k, v in keywords.items()})
+    result = plain(*mapped(_read_only_copy, arguments), **mapped(_read_only_copy, keywords))
     # A copy requires a gradient only while they are being recorded.
     is_recorded = any(x.__copy__().requires_grad for x in tensors_in([arguments, keywords]))
     if is_recorded and getattr(getattr(result, "dtype", None), "kind", None) in ("f", "c"):

@@ -130,9 +130,33 @@ nb::object as_array(nb::handle x) {
   return instance_of(arrays, source.is_scalar() ? array_of(source.value()) : source.twin());
 }
 
+/// Whether a request for a buffer ends with the call that makes it, as that of `bytearray` does.
+bool is_on_stack(const Py_buffer* request) {
+  constexpr std::uintptr_t kNearFrames = 1 << 12;
+  return reinterpret_cast<std::uintptr_t>(request) -
+             reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) <
+         kNearFrames;
+}
+
+/// The buffer protocol. NumPy would prefer a `memoryview` to `__array__`, and take what is a
+/// read-only copy for the array itself. So that one request is refused.
+int lend_buffer(PyObject* self, Py_buffer* request, int flags) {
+  request->obj = nullptr;
+  if (flags == PyBUF_FULL_RO && !is_on_stack(request)) {
+    PyErr_SetString(PyExc_TypeError,
+                    "memoryview: an array of plait's has none; `x.data` is one of a copy, and "
+                    "numpy.from_dlpack shares the memory");
+    return -1;
+  }
+  const bool is_written = (flags & PyBUF_WRITABLE) != 0;
+  const nb::object lender = nb::steal(PyObject_CallMethod(self, "_lender", "i", is_written));
+  return lender.is_valid() ? PyObject_GetBuffer(lender.ptr(), request, flags) : -1;
+}
+
 void adopt(nb::handle array_class, nb::handle scalar_class) {
   ndarray_type = reinterpret_cast<PyTypeObject*>(array_class.inc_ref().ptr());
   lazy_scalar_type = reinterpret_cast<PyTypeObject*>(scalar_class.inc_ref().ptr());
+  ndarray_type->tp_as_buffer->bf_getbuffer = lend_buffer;
   Pool::serve<arrays>(ndarray_type);
   Pool::serve<lazy_scalars>(lazy_scalar_type);
   const nb::module_ numpy = nb::module_::import_("numpy");

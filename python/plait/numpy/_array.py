@@ -71,8 +71,9 @@ class ndarray(Array):
     def __reduce__(self) -> tuple[Any, ...]:
         return np.asarray, (_core.asarray(self), None, "F" if self.flags.fnc else None)
 
-    def __bytes__(self) -> bytes:
-        return self.tobytes()
+    def _lender(self, is_written: bool) -> Any:
+        """What serves the buffer protocol: the very memory to write to, and otherwise a copy."""
+        return memory_of(self) if is_written else self.data
 
     __array_interface__ = property(_dispatch.array_interface)
 

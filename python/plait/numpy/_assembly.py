@@ -64,9 +64,9 @@ def _joined(
     on_new_axis: bool = False,
 ) -> ndarray:
     result: ndarray
-    if out is dtype is None and casting == "same_kind":
-        if (result := _arrays.try_join(pieces, axis, on_new_axis)) is not None:
-            return result
+    is_plain = out is dtype is None and casting == "same_kind"
+    if is_plain and (result := _arrays.try_join(pieces, axis, on_new_axis)) is not None:
+        return result
     if pieces[0].ndim == 0 and not on_new_axis:
         raise ValueError(f"{name}: zero-dimensional arrays have no axis to join along; use stack")
     axis = normalize_axis_index(axis, pieces[0].ndim + on_new_axis)
@@ -95,9 +95,10 @@ def concatenate(
     casting: Any = "same_kind",
 ) -> ndarray:
     """The arrays one after another along an axis; with None, flattened."""
-    if out is dtype is None and casting == "same_kind":
-        if (joined := _arrays.try_join(arrays, axis, False)) is not None:
-            return joined
+    joined: ndarray
+    is_plain = out is dtype is None and casting == "same_kind"
+    if is_plain and (joined := _arrays.try_join(arrays, axis, False)) is not None:
+        return joined
     pieces = _pieces("concatenate", arrays)
     if axis is None:
         weak = {i: x for i, x in enumerate(arrays) if type(x) in WEAK_TYPES}

@@ -78,9 +78,9 @@ def _new(
 ) -> ndarray:
     """Zeros or ones."""
     array: ndarray
-    if order == "C" and device is like is None:
-        if (array := _arrays.try_full(shape, number, dtype)) is not None:
-            return array
+    is_plain = order == "C" and device is like is None
+    if is_plain and (array := _arrays.try_full(shape, number, dtype)) is not None:
+        return array
     return full(shape, number, checked_dtype(dtype), order, device=device, like=like)
 
 
@@ -88,9 +88,9 @@ def _new_like(
     number: int, a: ArrayLike, dtype: DTypeLike, order: str | None, shape: Any, device: DeviceLike
 ) -> ndarray:
     array: ndarray
-    if order == "K" and shape is device is None:
-        if (array := _arrays.try_full_like(a, number, dtype)) is not None:
-            return array
+    is_plain = order == "K" and shape is device is None
+    if is_plain and (array := _arrays.try_full_like(a, number, dtype)) is not None:
+        return array
     return full_like(a, number, dtype, order, shape=shape, device=device)
 
 

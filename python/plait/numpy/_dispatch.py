@@ -13,9 +13,8 @@ import numpy
 from .. import numpy as np
 from .._core import Tensor
 from .._numpy import call_on_copies, call_ufunc_on_copies
-from .._trees import mapped
 from ._arguments import CPU, Unsupported, refuse
-from ._layout import is_row_major, memory_of
+from ._layout import is_row_major, memory_of, on_host
 
 _HOMES = {
     "numpy": "",
@@ -52,12 +51,6 @@ def array_interface(self: Tensor) -> dict[str, Any]:
     return {**host.__array_interface__, "data": host, "strides": host.strides}
 
 
-def _for_host_library(item: Any) -> Any:
-    if not isinstance(item, Tensor) or item.requires_grad:
-        return item
-    return item.__array__() if isinstance(item, np.ndarray) else item.__array__()[()]
-
-
 @functools.cache
 def _counterpart(function: Any) -> Any:
     """Or None. A ufunc that is not NumPy's may be SciPy's."""
@@ -85,7 +78,7 @@ def call_function(
         with contextlib.suppress(Unsupported):
             result = own(*arguments, **keywords)
             is_for_host = _calling_module().partition(".")[0] in _HOST_LIBRARIES
-            return mapped(_for_host_library, result) if is_for_host else result
+            return on_host(result, keeps_gradients=True) if is_for_host else result
     return call_on_copies(function, arguments, keywords)
 
 

@@ -1,4 +1,4 @@
-"""The methods of ufuncs that combine many elements: `reduce`, `accumulate`, `reduceat` and `at`.
+"""The methods of ufuncs that combine many elements: `reduce` and `accumulate`.
 
 A ufunc that is not associative takes a step in Python for each term of the longest fold.
 """
@@ -19,7 +19,7 @@ from .. import numpy as np
 from .._core import Tensor
 from ._arguments import MISSING, PLAIT_DTYPES, ArrayLike, DType, DTypeLike, Result, checked_dtype
 from ._array import ndarray
-from ._conversion import arrays_of, asarray, cast, deliver, destination
+from ._conversion import asarray, cast, deliver, destination
 
 if TYPE_CHECKING:
     from ._ufunc import ufunc
@@ -35,7 +35,7 @@ def _parity(x: Tensor, axes: Axes, *, keepdims: bool = False) -> Tensor:
 
 
 # By name and by the kinds of dtype that each takes. Other reductions are made of the ufunc itself.
-_REDUCTIONS: dict[tuple[str, str], Reduction] = {
+REDUCTIONS: dict[tuple[str, str], Reduction] = {
     (name, kind): reduction
     for names, kinds, reduction in [
         ("add", "iufc", _core.sum),
@@ -53,15 +53,11 @@ _REDUCTIONS: dict[tuple[str, str], Reduction] = {
     for kind in kinds
 }
 _SCANS = {"add": _core.cumulative_sum, "multiply": _core.cumulative_prod}
-_EXTREMES = frozenset({"maximum", "minimum", "fmax", "fmin"})
-
-# `add.at` adds to a copy of the whole array if that has at most so many elements for each term.
-# Otherwise it sorts the indices, and writes only what they name.
-_MOST_COPIED_PER_TERM = 64
+EXTREMES = frozenset({"maximum", "minimum", "fmax", "fmin"})
 
 
-def _is_reorderable(function: ufunc) -> bool:
-    return function.identity is not None or function.__name__ in _EXTREMES
+def is_reorderable(function: ufunc) -> bool:
+    return function.identity is not None or function.__name__ in EXTREMES
 
 
 def is_plain_axis(x: Tensor, axis: Axes) -> bool:
@@ -108,10 +104,10 @@ def _plain_reduction(function: ufunc, own: DType) -> Reduction | None:
     """One that needs no cast, since plait widens to integers and narrows to bools as NumPy does."""
     wanted = _resolve(function, own, None, None)
     needs_cast = wanted.kind == "f" and wanted != own
-    return None if needs_cast else _REDUCTIONS.get((function.__name__, wanted.kind))
+    return None if needs_cast else REDUCTIONS.get((function.__name__, wanted.kind))
 
 
-def _prepared(function: ufunc, array: ArrayLike, dtype: DTypeLike, out: Any) -> tuple[ndarray, Any]:
+def prepared(function: ufunc, array: ArrayLike, dtype: DTypeLike, out: Any) -> tuple[ndarray, Any]:
     """The array in the dtype that it is combined in, and `out` without a tuple around it."""
     x = asarray(array)
     if isinstance(out, tuple):
@@ -121,17 +117,17 @@ def _prepared(function: ufunc, array: ArrayLike, dtype: DTypeLike, out: Any) -> 
     return (x if wanted == x.dtype else _arrays.array(cast(x, wanted))), out
 
 
-def _delivered(function: ufunc, value: Tensor, dtype: DType, out: Any) -> Result:
+def delivered(function: ufunc, value: Tensor, dtype: DType, out: Any) -> Result:
     fresh = cast(value, dtype, copy=True)
     return _arrays.array(fresh) if out is ... else deliver(function.__name__, fresh, out, "unsafe")
 
 
-def _combined(function: ufunc, a: ndarray, b: ndarray) -> ndarray:
+def combined(function: ufunc, a: ndarray, b: ndarray) -> ndarray:
     """It keeps the dtype, and stays an array even with no axes."""
     return asarray(function(a, b), a.dtype, device=a.device)
 
 
-def _constant(value: Any, like: ndarray) -> ndarray:
+def constant(value: Any, like: ndarray) -> ndarray:
     """An identity may wrap, as -1 does for `bitwise_and`."""
     return asarray(numpy.array(value).astype(like.dtype), device=like.device)
 
@@ -155,10 +151,10 @@ def reduce(
             return _arrays.result(value)
 
     name = function.__name__
-    x, out = _prepared(function, array, dtype, out)
+    x, out = prepared(function, array, dtype, out)
     axes = axes_of(x, axis)
     is_empty = any(x.shape[each] == 0 for each in axes)
-    if len(axes) > 1 and not _is_reorderable(function):
+    if len(axes) > 1 and not is_reorderable(function):
         raise ValueError(f"reduction operation '{name}' is not reorderable: give at most one axis")
     has_start = function.identity is not None if initial is MISSING else initial is not None
     if not has_start and (where is not True or is_empty):
@@ -170,35 +166,35 @@ def reduce(
         start = asarray(initial, x.dtype, device=x.device)
         if start.ndim > 0:
             raise ValueError(f"{name}: `initial` must be a scalar, not of shape {start.shape}")
-    elif has_start and (is_empty or (name, x.dtype.kind) not in _REDUCTIONS):
-        start = _constant(function.identity, x)
+    elif has_start and (is_empty or (name, x.dtype.kind) not in REDUCTIONS):
+        start = constant(function.identity, x)
     mask = None if where is True else np.broadcast_to(mask_of(name, where, x.device), x.shape)
     shape = reduced_shape(x, axes, keepdims)
     if is_empty:
         value = np.broadcast_to(start, shape)
-    elif _is_reorderable(function):
+    elif is_reorderable(function):
         value = _reduce_in_any_order(function, x, axes, start, mask)
     else:
         picks = None if mask is None else with_axes_joined_first(mask, axes)
         value = _reduce_in_turn(function, with_axes_joined_first(x, axes), start, picks)
-    return _delivered(function, _core.reshape(value, shape), x.dtype, out)
+    return delivered(function, _core.reshape(value, shape), x.dtype, out)
 
 
 def _reduce_in_any_order(
     function: ufunc, x: ndarray, axes: tuple[int, ...], start: ndarray | None, mask: ndarray | None
 ) -> ndarray:
     if mask is not None:
-        neutral = start if function.identity is None else _constant(function.identity, x)
+        neutral = start if function.identity is None else constant(function.identity, x)
         x = np.where(mask, x, neutral)
-    if (reduction := _REDUCTIONS.get((function.__name__, x.dtype.kind))) is not None:
+    if (reduction := REDUCTIONS.get((function.__name__, x.dtype.kind))) is not None:
         value = asarray(reduction(x, axes, keepdims=False), x.dtype)
     else:
         x = with_axes_joined_first(x, axes)
         while len(x) > 1:
-            pairs = _combined(function, x[:-1:2], x[1::2])
+            pairs = combined(function, x[:-1:2], x[1::2])
             x = np.concatenate([pairs, x[-1:]]) if len(x) % 2 else pairs
         value = x[0, ...]
-    return value if start is None else _combined(function, start, value)
+    return value if start is None else combined(function, start, value)
 
 
 def _reduce_in_turn(
@@ -208,35 +204,35 @@ def _reduce_in_turn(
         start, terms = terms[0, ...], terms[1:]
     if function.__name__ == "subtract":
         picked = True if mask is None else mask
-        return _combined(function, start, np.add.reduce(terms, 0, terms.dtype, ..., where=picked))
+        return combined(function, start, np.add.reduce(terms, 0, terms.dtype, ..., where=picked))
     for i in range(len(terms)):
-        following = _combined(function, start, terms[i, ...])
+        following = combined(function, start, terms[i, ...])
         start = following if mask is None else np.where(mask[i, ...], following, start)
     return start
 
 
-def _along_first(vector: ndarray, like: ndarray) -> ndarray:
+def along_first(vector: ndarray, like: ndarray) -> ndarray:
     return vector.reshape(len(vector), *(1,) * (like.ndim - 1))
 
 
-def _scan(function: ufunc, x: ndarray, heads: ndarray | None = None) -> ndarray:
+def scanned(function: ufunc, x: ndarray, heads: ndarray | None = None) -> ndarray:
     """Along the first axis, afresh from each of `heads`. Scanning pairs keeps the work linear."""
     if len(x) < 2:
         return x
 
     def continued(before: ndarray, part: slice) -> ndarray:
-        joined = _combined(function, before, x[part])
-        return joined if heads is None else np.where(_along_first(heads[part], x), x[part], joined)
+        joined = combined(function, before, x[part])
+        return joined if heads is None else np.where(along_first(heads[part], x), x[part], joined)
 
     pairs = continued(x[:-1:2], slice(1, None, 2))
-    odd = _scan(function, pairs, None if heads is None else heads[:-1:2] | heads[1::2])
+    odd = scanned(function, pairs, None if heads is None else heads[:-1:2] | heads[1::2])
     running: ndarray = x.copy()
     running[1::2] = odd
     running[2::2] = continued(odd[: (len(x) - 1) // 2], slice(2, None, 2))
     return running
 
 
-def _one_axis(method: str, x: ndarray, axis: Axes) -> int:
+def one_axis(method: str, x: ndarray, axis: Axes) -> int:
     if x.ndim == 0:
         raise TypeError(f"cannot {method} on a scalar")
     if len(axes := axes_of(x, axis)) != 1:
@@ -246,114 +242,20 @@ def _one_axis(method: str, x: ndarray, axis: Axes) -> int:
 
 def accumulate(function: ufunc, array: ArrayLike, axis: int, dtype: DTypeLike, out: Any) -> Result:
     scan = _SCANS.get(function.__name__)
-    if scan and type(array) is ndarray and dtype is out is None and type(axis) is int:
-        if is_plain_axis(array, axis):
-            return _arrays.array(scan(array, axis))
-    x, out = _prepared(function, array, dtype, out)
-    axis = _one_axis("accumulate", x, axis)
+    is_plain = type(array) is ndarray and dtype is out is None and axis is not None
+    if scan and is_plain and is_plain_axis(array, axis):
+        return _arrays.array(scan(array, axis))
+    x, out = prepared(function, array, dtype, out)
+    axis = one_axis("accumulate", x, axis)
     if scan and x.dtype.kind != "b":
         running = scan(x, axis, dtype=PLAIT_DTYPES[x.dtype])
-        return _delivered(function, running, x.dtype, out)
+        return delivered(function, running, x.dtype, out)
     rows = np.moveaxis(x, axis, 0)
     if function.__name__ == "subtract":
         rows = np.add.accumulate(np.concatenate([rows[:1], -rows[1:]]), 0, x.dtype)
-    elif _is_reorderable(function):
-        rows = _scan(function, rows)
+    elif is_reorderable(function):
+        rows = scanned(function, rows)
     elif len(rows) > 0:
         terms = (rows[i, ...] for i in range(len(rows)))
-        rows = np.stack(list(itertools.accumulate(terms, functools.partial(_combined, function))))
-    return _delivered(function, _core.moveaxis(rows, 0, axis), x.dtype, out)
-
-
-def _fold_segments(
-    function: ufunc, first: ndarray, rest: ndarray, starts: ndarray, counts: ndarray
-) -> ndarray:
-    """Combines each of `first` with `counts` of `rest` in turn, from `starts` on."""
-    longest = int(counts.max(initial=0))
-    if longest <= 1 or not _is_reorderable(function) or first.dtype != rest.dtype:
-        for step in range(longest):
-            following = _combined(function, first, rest[np.minimum(starts + step, len(rest) - 1)])
-            first = np.where(_along_first(counts > step, first), following, first)
-        return first
-    ends = np.cumsum(counts)
-    segments = np.repeat(np.arange(len(counts), device=first.device), counts)
-    ranks = np.arange(len(segments), device=first.device) - (ends - counts)[segments]
-    terms = rest[starts[segments] + ranks]
-    if function.__name__ == "add" and first.dtype.kind != "b":
-        return asarray(_core.index_add(first, segments, terms))
-    totals = _scan(function, terms, ranks == 0)[np.maximum(ends - 1, 0)]
-    return np.where(_along_first(counts > 0, first), _combined(function, first, totals), first)
-
-
-def reduceat(
-    function: ufunc, array: ArrayLike, indices: ArrayLike, axis: int, dtype: DTypeLike, out: Any
-) -> Result:
-    x, out = _prepared(function, array, dtype, out)
-    axis = _one_axis("reduceat", x, axis)
-    starts = arrays_of(x, indices)[1]
-    if starts.size > 0 and starts.dtype.kind not in "biu":
-        raise TypeError(f"reduceat: the indices must be integers, not {starts.dtype}")
-    if starts.ndim != 1:
-        raise ValueError("reduceat: the indices must have one axis")
-    starts, length = starts.astype(numpy.int64), x.shape[axis]
-    if ((starts < 0) | (starts >= length)).any():
-        raise IndexError(f"reduceat: an index is outside of [0, {length})")
-    ends = np.concatenate([starts[1:], np.full_like(starts[:1], length)])
-    rows = np.moveaxis(x, axis, 0)
-    counts = np.maximum(ends - starts - 1, 0)
-    folded = _fold_segments(function, rows[starts], rows, starts + 1, counts)
-    return _delivered(function, _core.moveaxis(folded, 0, axis), x.dtype, out)
-
-
-def _terms_for(function: ufunc, a: ndarray, b: ArrayLike) -> ndarray:
-    """In the dtype of `a` wherever that changes no more than rounding, so they can be regrouped."""
-    terms = arrays_of(a, b)[1]
-    _, wanted, given_back = function.resolve_dtypes((a.dtype, terms.dtype, None))
-    wraps = function.__name__ in ("add", "subtract", "multiply") or "bitwise" in function.__name__
-    if wraps and {a.dtype.kind, terms.dtype.kind} <= {"i", "u"}:
-        return asarray(terms, a.dtype)
-    regroups = _is_reorderable(function) or function.__name__ == "subtract"
-    only_rounds = a.dtype.kind == given_back.kind and given_back.kind in "fc"
-    return asarray(terms, a.dtype if regroups and only_rounds else wanted)
-
-
-def _picks(a: ndarray, indices: Any) -> tuple[ndarray, bool]:
-    """The positions that a subscript names, and whether those are of rows or of flat elements."""
-    if a.ndim > 0 and (type(indices) in (int, list) or hasattr(indices, "dtype")):
-        given = arrays_of(a, indices)[1]
-        if given.dtype.kind in "iu":
-            rows = asarray(given, numpy.int64)
-            return np.where((rows < 0) & (rows >= -len(a)), rows + len(a), rows), True
-    flat = np.broadcast_to(np.zeros_like(a, numpy.int64, shape=()), a.shape)[indices]
-    for axis, extent in enumerate(a.shape):
-        along = np.arange(extent, device=a.device).reshape(extent, *(1,) * (a.ndim - axis - 1))
-        flat = flat * extent + np.broadcast_to(along, a.shape)[indices]
-    return asarray(flat, device=a.device), False
-
-
-def at(function: ufunc, a: ndarray, indices: Any, b: ArrayLike) -> None:
-    picks, are_rows = _picks(a, indices)
-    positions, shape = picks.reshape(-1), a.shape if are_rows else (a.size,)
-    terms = None
-    if b is not None:
-        terms = np.broadcast_to(_terms_for(function, a, b), picks.shape + shape[1:])
-        terms = terms.reshape(picks.size, *shape[1:])
-    if picks.size == 0:
-        return
-    if terms is not None and terms.dtype == a.dtype != bool:
-        if function is np.subtract:
-            function, terms = np.add, -terms
-        if function is np.add and shape[0] <= _MOST_COPIED_PER_TERM * picks.size:
-            a[...] = _core.reshape(_core.index_add(a.reshape(shape), positions, terms), a.shape)
-            return
-    target = a if are_rows else a.flat
-    named, counts = np.unique(positions, return_counts=True)
-    values = target[named]
-    if terms is None:
-        for step in range(int(counts.max())):
-            following = asarray(function(values), a.dtype)
-            values = np.where(_along_first(counts > step, values), following, values)
-    else:
-        in_order = terms[np.argsort(positions, stable=True)]
-        values = _fold_segments(function, values, in_order, np.cumsum(counts) - counts, counts)
-    target[named] = values
+        rows = np.stack(list(itertools.accumulate(terms, functools.partial(combined, function))))
+    return delivered(function, _core.moveaxis(rows, 0, axis), x.dtype, out)

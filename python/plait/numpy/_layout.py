@@ -10,6 +10,7 @@ import numpy
 
 from .. import _arrays, _core
 from .._core import Tensor
+from .._trees import mapped
 from ._arguments import CPU, refuse
 
 if TYPE_CHECKING:
@@ -40,6 +41,17 @@ def memory_of(x: Any) -> Any:
         refuse("buffer", "way to lend a GPU's memory", 'move the array with .to("cpu")')
     export: Any = numpy.from_dlpack
     return export(x, copy=False) if isinstance(x, Tensor) else x
+
+
+def on_host(tree: Any, *, keeps_gradients: bool = False) -> Any:
+    """Nested tuples, lists and dicts, with NumPy's own arrays and scalars in place of plait's."""
+
+    def copied(item: Any) -> Any:
+        if not isinstance(item, Tensor) or (keeps_gradients and item.requires_grad):
+            return item
+        return getattr(item, "_on_host", item.__array__)()
+
+    return mapped(copied, tree)
 
 
 def _is_packed(x: Tensor, direction: int) -> bool:

@@ -258,9 +258,9 @@ class Array(Operators):
             raise TypeError("reshape: it needs a shape")
         extents = shape[0] if len(shape) == 1 else shape
         result: ndarray
-        if order == "C" and copy is None:
-            if (result := _arrays.try_reshape(self, extents)) is not None:
-                return result
+        is_plain = order == "C" and copy is None
+        if is_plain and (result := _arrays.try_reshape(self, extents)) is not None:
+            return result
         if copy is not None:
             copy = checked_copy("reshape", copy)
         if order != "C" and (order := checked_order(order, "C", "CFA")) != "C":

@@ -14,7 +14,7 @@ from .. import _arrays, _core
 from .._arrays import result, signature
 from .._core import Tensor
 from .._numpy import call_ufunc_on_copies
-from . import _folds
+from . import _folds, _segments
 from ._arguments import (
     CPU,
     MISSING,
@@ -306,7 +306,7 @@ class ufunc(_arrays.Ufunc):
     ) -> Result:
         """Combines the elements from each index up to the next."""
         self._check_binary("reduceat")
-        return _folds.reduceat(self, array, indices, axis, dtype, out)
+        return _segments.reduceat(self, array, indices, axis, dtype, out)
 
     def outer(self, a: ArrayLike, b: ArrayLike, /, **keywords: Any) -> Result:
         """The function of every pair, with the axes of `a` and then those of `b`."""
@@ -328,4 +328,4 @@ class ufunc(_arrays.Ufunc):
         if isinstance(a, numpy.ndarray):
             call_ufunc_on_copies(self._original, "at", (a, indices, b)[: self.nin + 1], {})
         else:
-            _folds.at(self, destination("at", a), indices, b)
+            _segments.at(self, destination("at", a), indices, b)
