@@ -27,7 +27,7 @@ constexpr int kMaxCredit = 64 * kCostOfFetch;
 
 /// Pages are idle if they have served no more elements than this, each or between two kernels.
 constexpr int kIdleHits = 3;
-/// What is forfeited when such pages go, so that the next wait comes later.
+/// What is forfeited when such pages go, or any that have not repaid a wait.
 constexpr int kCostOfIdling = 8 * kCostOfFetch;
 /// A page that has been sent back idle so often in a row is dropped: a kernel writes as cheaply.
 constexpr int kMostIdleUploads = 4;
@@ -67,7 +67,7 @@ class HostMirrors::Mirror : public kernel::PackedForm {
  public:
   explicit Mirror(int& common_credit) : common_credit_(common_credit) {}
   ~Mirror() override {
-    const int left = credit - (is_idle() ? kCostOfIdling : 0);
+    const int left = credit - (is_idle() || hits < kCostOfFetch ? kCostOfIdling : 0);
     common_credit_ = std::clamp(common_credit_ + left, -kMaxCredit, kMaxCredit);
   }
 

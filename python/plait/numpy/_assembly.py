@@ -11,13 +11,13 @@ from typing import Any
 import numpy
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from .. import _arrays, _core
+from .. import _core
 from .. import numpy as np
 from .._core import Tensor
 from ._arguments import ArrayLike, DTypeLike, check_cast, checked_dtype
 from ._array import ndarray
 from ._conversion import WEAK_TYPES, arrays_of, asarray, cast, deliver, destination
-from ._layout import as_array, extent_of, given_shape
+from ._layout import as_array, extent_of, given_shape, try_join
 from ._memory import stretched
 from ._views import cut, with_depth, with_rank
 
@@ -63,10 +63,9 @@ def _joined(
     *,
     on_new_axis: bool = False,
 ) -> ndarray:
-    result: ndarray
     is_plain = out is dtype is None and casting == "same_kind"
-    if is_plain and (result := _arrays.try_join(pieces, axis, on_new_axis)) is not None:
-        return result
+    if is_plain and (joined := try_join(pieces, axis, on_new_axis)) is not None:
+        return joined
     if pieces[0].ndim == 0 and not on_new_axis:
         raise ValueError(f"{name}: zero-dimensional arrays have no axis to join along; use stack")
     axis = normalize_axis_index(axis, pieces[0].ndim + on_new_axis)
@@ -81,7 +80,9 @@ def _joined(
         for each in dtypes:
             check_cast(name, each, common, casting)
         parts = [cast(x, common) for x in pieces]
-    result = deliver(name, (_core.stack if on_new_axis else _core.concat)(parts, axis), out)
+    result: ndarray = deliver(
+        name, (_core.stack if on_new_axis else _core.concat)(parts, axis), out
+    )
     return result
 
 
@@ -95,9 +96,8 @@ def concatenate(
     casting: Any = "same_kind",
 ) -> ndarray:
     """The arrays one after another along an axis; with None, flattened."""
-    joined: ndarray
     is_plain = out is dtype is None and casting == "same_kind"
-    if is_plain and (joined := _arrays.try_join(arrays, axis, False)) is not None:
+    if is_plain and (joined := try_join(arrays, axis, False)) is not None:
         return joined
     pieces = _pieces("concatenate", arrays)
     if axis is None:

@@ -134,7 +134,7 @@ def asarray(
         x = _arrays.array(_core.asarray(a, copy=False))
     else:
         place = device if like is None else device or device_of(like)
-        x, copy = _arrays.array(_imported(a, wanted, place)), None
+        x, copy = as_array(_imported(a, wanted, place)), None
         if order != "F" and (wanted is None or wanted is x.dtype) and place is None:
             return x
     wanted = x.dtype if wanted is None else wanted

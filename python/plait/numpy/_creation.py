@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy
 
-from .. import _arrays, _core
+from .. import _core
 from .. import numpy as np
 from .._core import Tensor
 from .._scopes import DeviceScope
+from . import _layout
 from ._arguments import (
     ArrayLike,
     DeviceLike,
@@ -77,9 +78,8 @@ def _new(
     number: int, shape: Any, dtype: DTypeLike, order: str | None, device: DeviceLike, like: Any
 ) -> ndarray:
     """Zeros or ones."""
-    array: ndarray
     is_plain = order == "C" and device is like is None
-    if is_plain and (array := _arrays.try_full(shape, number, dtype)) is not None:
+    if is_plain and (array := _layout.try_full(shape, number, dtype)) is not None:
         return array
     return full(shape, number, checked_dtype(dtype), order, device=device, like=like)
 
@@ -87,9 +87,8 @@ def _new(
 def _new_like(
     number: int, a: ArrayLike, dtype: DTypeLike, order: str | None, shape: Any, device: DeviceLike
 ) -> ndarray:
-    array: ndarray
     is_plain = order == "K" and shape is device is None
-    if is_plain and (array := _arrays.try_full_like(a, number, dtype)) is not None:
+    if is_plain and (array := _layout.try_full_like(a, number, dtype)) is not None:
         return array
     return full_like(a, number, dtype, order, shape=shape, device=device)
 

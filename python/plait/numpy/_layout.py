@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 # The same functions, with the type of their results.
 as_array: Callable[[Tensor], ndarray] = _arrays.array
 as_view: Callable[[Tensor, Tensor], ndarray] = _arrays.view
+try_full: Callable[..., ndarray | None] = _arrays.try_full
+try_full_like: Callable[..., ndarray | None] = _arrays.try_full_like
+try_join: Callable[..., ndarray | None] = _arrays.try_join
+try_reshape: Callable[..., ndarray | None] = _arrays.try_reshape
 
 
 def given_shape(shape: Any) -> Any:

@@ -26,7 +26,7 @@ from ._arguments import (
     checked_order,
 )
 from ._drafts import drafted
-from ._layout import as_array, as_view, axes_as_read, given_shape
+from ._layout import as_array, as_view, axes_as_read, given_shape, try_reshape
 from ._operators import Operators
 
 if TYPE_CHECKING:
@@ -257,17 +257,16 @@ class Array(Operators):
         if not shape:
             raise TypeError("reshape: it needs a shape")
         extents = shape[0] if len(shape) == 1 else shape
-        result: ndarray
         is_plain = order == "C" and copy is None
-        if is_plain and (result := _arrays.try_reshape(self, extents)) is not None:
-            return result
+        if is_plain and (view := try_reshape(self, extents)) is not None:
+            return view
         if copy is not None:
             copy = checked_copy("reshape", copy)
         if order != "C" and (order := checked_order(order, "C", "CFA")) != "C":
             x = np.asarray(self)
             if order == "F" or x.flags.fnc:
                 backwards = tuple(extents)[::-1] if np.iterable(extents) else extents
-                result = x.T.reshape(backwards, copy=copy).T
+                result: ndarray = x.T.reshape(backwards, copy=copy).T
                 return result
         return as_view(_core.reshape(self, given_shape(extents), copy=copy), self)
 
