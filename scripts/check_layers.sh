@@ -17,9 +17,9 @@ backend/webgpu
 planner
 runtime device settings stats vulkan label anomalies detail/watching
 graph detail/ref
-tensor tensor autograd hooks evaluation interop dlpack detail/dlpack_abi
+tensor tensor detail/trees autograd hooks evaluation interop dlpack detail/dlpack_abi
 ops creation random indexing manipulation elementwise reduction activation products print cumulative sorting special statistics future webgpu detail/alias detail/number detail/short_dot
-autograd detail/history
+autograd transforms detail/history
 einsum einsum plan
 linalg linalg
 fft fft

@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "plait/detail/trees.h"
 #include "plait/tensor.h"
 
 namespace plait {
@@ -70,12 +71,6 @@ struct Vjp {
 /// calls nest to any order. Throws DTypeError for an input that is not floating.
 Vjp vjp(const TensorFunction& function, const Tensors& inputs);
 
-template <class Gradient>
-struct ValueAndGrad {
-  Tensor value;
-  Gradient gradient;
-};
-
 namespace detail {
 
 /// The function's first output is differentiated. Returns all of them, and then the gradients.
@@ -85,19 +80,16 @@ std::pair<Tensors, Tensors> outputs_and_gradients(const TensorFunction& function
 }  // namespace detail
 
 /// A function that gives `function(x, rest...)`, one real number, and its gradient with respect to
-/// `x`: a tensor, or a vector of them. It nests as `vjp` does.
+/// `x`: a tensor, or vectors, maps and pairs of them. The two are the `value` and the `gradient`
+/// of a ValueAndGrad. It nests as `vjp` does.
 template <class Function>
 auto value_and_grad(Function function) {
   return [function = std::move(function)]<class X>(const X& x, const auto&... rest) {
-    if constexpr (std::same_as<X, Tensor>) {
-      auto [outputs, gradients] = detail::outputs_and_gradients(
-          [&](const Tensors& xs) { return Tensors{function(xs[0], rest...)}; }, {x});
-      return ValueAndGrad<Tensor>{std::move(outputs[0]), std::move(gradients[0])};
-    } else {
-      auto [outputs, gradients] = detail::outputs_and_gradients(
-          [&](const Tensors& xs) { return Tensors{function(xs, rest...)}; }, x);
-      return ValueAndGrad<Tensors>{std::move(outputs[0]), std::move(gradients)};
-    }
+    const auto call = [&](const Tensors& given) {
+      return Tensors{function(detail::filled(x, given), rest...)};
+    };
+    auto [outputs, gradients] = detail::outputs_and_gradients(call, detail::tensors_in(x));
+    return ValueAndGrad<X>{std::move(outputs[0]), detail::filled(x, gradients)};
   };
 }
 

@@ -40,5 +40,6 @@
 #include "plait/statistics.h"
 #include "plait/stats.h"
 #include "plait/tensor.h"
+#include "plait/transforms.h"
 #include "plait/vulkan.h"
 #include "plait/webgpu.h"

@@ -30,6 +30,7 @@ from ._results import unique_inverse as unique_inverse
 from ._scopes import DeviceScope as DeviceScope
 from ._scopes import FloatScope as FloatScope
 from ._spellings import *  # noqa: F403
+from ._transforms import *  # noqa: F403
 
 __version__: str = vars(_core)["__version__"]
 __array_api_version__: str = vars(_core)["__array_api_version__"]

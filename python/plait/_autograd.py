@@ -11,8 +11,9 @@ from typing import Any, ParamSpec, TypeVar
 from . import _core
 from ._core import Tensor
 from ._scopes import Scope, nested
-from ._trees import Form, mapped, matched, tensors_in
+from ._trees import Form, matched
 from ._types import DTypeLike
+from ._variables import Variables, like, with_lazy_scalars
 
 __all__ = [
     "allow_tf32",
@@ -51,42 +52,21 @@ def allow_tf32(allowed: bool = True) -> Scope:
     return Scope(lambda: contextlib.closing(_core._AllowTf32(allowed)))
 
 
-def _as_tensors(tree: Any) -> Any:
-    def converted(item: Any) -> Any:
-        return item if item is None or hasattr(item, "_wrap") else _core.asarray(item)
-
-    return mapped(converted, tree)
-
-
-def _with_lazy_scalars(result: Any, inputs: Sequence[Any]) -> Any:
-    """Of plait.numpy's arrays, a scalar with no history is NumPy's own. It needs to be a tensor."""
-    if not (arrays := [x for x in tensors_in(inputs) if hasattr(x, "_wrap")]):
-        return result
-    return mapped(arrays[0]._lazy, result)  # type: ignore[attr-defined]
-
-
-def _like(gradients: Sequence[Any], values: Sequence[Tensor]) -> list[Tensor | None]:
-    """Numbers and arrays among the gradients go to their values' devices, and are weak."""
-    return [
-        g if g is None or isinstance(g, Tensor) else _core._operands((x, g))[1]
-        for g, x in zip(gradients, values, strict=True)
-    ]
-
-
 def vjp(function: Callable[..., Any], *inputs: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """Gives `function(*inputs)`, and a function from its gradient to a tuple of the inputs'."""
-    given, result = Form(), Form()
+    given, result = Variables("vjp", inputs, range(len(inputs))), Form()
     with nested():
         outputs, pull = _core._vjp(
             lambda tensors: result.take(
-                _with_lazy_scalars(function(*given.filled(tensors)), inputs)
+                with_lazy_scalars(function(*given.arguments(tensors)), inputs)
             ),
-            given.take(_as_tensors(inputs)),
+            given.tensors,
         )
+    form = given.form
 
     def pullback(gradient: Any) -> tuple[Any, ...]:
-        gradients = _like(matched(result.filled(outputs), gradient, "vjp"), outputs)
-        return tuple(given.filled(pull(gradients)))
+        gradients = like(matched(result.filled(outputs), gradient, "vjp"), outputs)
+        return tuple(form.filled(pull(gradients)))
 
     return result.filled(map(_core.Tensor.__copy__, outputs)), pullback
 
@@ -98,34 +78,25 @@ def value_and_grad(
 
     That is with respect to the argument at `argnums`, or a tuple for several. With `has_aux`,
     `function` gives a pair, whose first item is the number. No tensor's `grad` changes, and calls
-    nest to any order.
+    nest to any order. A module's gradient is a dict of those of its trained parameters, by name.
     """
-    positions = [argnums] if isinstance(argnums, int) else list(argnums)
 
-    @functools.wraps(function)
+    @functools.wraps(function, updated=())
     def both(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        if not all(-len(args) <= position < len(args) for position in positions):
-            raise TypeError(f"grad: argnums is {argnums}, but there are {len(args)} arguments")
-        if len({position % len(args) for position in positions}) < len(positions):
-            raise ValueError(f"grad: argnums {argnums} names an argument twice")
-        given, result = Form(), Form()
+        given, result = Variables("grad", args, argnums), Form()
 
         def call(tensors: Sequence[Tensor]) -> list[Tensor]:
-            arguments = list(args)
-            for position, argument in zip(positions, given.filled(tensors), strict=True):
-                arguments[position] = argument
-            value = _with_lazy_scalars(function(*arguments, **kwargs), arguments)
+            arguments = given.arguments(tensors)
+            value = with_lazy_scalars(function(*arguments, **kwargs), arguments)
             if has_aux and not (isinstance(value, tuple | list) and len(value) == 2):
                 raise TypeError("grad: with has_aux the function must give a pair")
             if not isinstance(number := value[0] if has_aux else value, Tensor):
                 raise TypeError(f"grad: the function gave a {type(number).__name__}, not a tensor")
             return result.take(value)
 
-        inputs = given.take(_as_tensors(tuple(args[position] for position in positions)))
         with nested():
-            outputs, gradients = _core._gradients(call, inputs)
-        trees = given.filled(gradients)
-        return result.filled(outputs), trees[0] if isinstance(argnums, int) else trees
+            outputs, gradients = _core._gradients(call, given.tensors)
+        return result.filled(outputs), given.nested(gradients)
 
     return both
 
@@ -136,7 +107,7 @@ def grad(
     """As `value_and_grad`, for the gradient alone; with `has_aux`, paired with the second item."""
     both = value_and_grad(function, argnums, has_aux=has_aux)
 
-    @functools.wraps(function)
+    @functools.wraps(function, updated=())
     def gradient(*args: Any, **kwargs: Any) -> Any:
         value, result = both(*args, **kwargs)
         return (result, value[1]) if has_aux else result
@@ -164,12 +135,12 @@ def custom_vjp(function: Callable[..., R], derivative: Callable[..., Any]) -> Ca
             )
             if len(arguments) == 1 and not isinstance(found, tuple):
                 found = (found,)
-            return _like(matched(arguments, found, "custom_vjp"), inputs)
+            return like(matched(arguments, found, "custom_vjp"), inputs)
 
         with nested():
             outputs = _core._custom_vjp(
                 lambda inputs: result.take(
-                    _with_lazy_scalars(function(*given.filled(inputs), **kwargs), args)
+                    with_lazy_scalars(function(*given.filled(inputs), **kwargs), args)
                 ),
                 backward,
                 given.take(args),

@@ -1,4 +1,4 @@
-// Gradients. `plait/_autograd.py` adds nested arguments and context managers.
+// Gradients. `plait/_autograd.py` and `_transforms.py` add nested arguments and context managers.
 #include <plait/detail/history.h>
 
 #include "bindings.h"
@@ -26,6 +26,14 @@ TensorFunction differentiable(nb::handle function, const nb::list& arguments, nb
     kept.append(tensor_tuple(std::as_const(results)));
     return results;
   };
+}
+
+/// From a pair of lists: tensors, and the axes of their examples.
+detail::AlongAxes along_axes(nb::handle pair) {
+  detail::AlongAxes all;
+  for (Tensor& x : optional_tensors(nb::object(pair[0])))
+    all.emplace_back(std::move(x), nb::cast<std::optional<int>>(pair[1][all.size()]));
+  return all;
 }
 
 /// A walk releases what it has used, so it must not be stopped and started again.
@@ -122,11 +130,50 @@ void bind_guard(nb::module_& m, const char* name, Init init) {
   });
 }
 
+void bind_transforms(nb::module_& m) {
+  m.def(
+      "_vmap",
+      [](const Function& function, const nb::tuple& inputs, std::optional<std::int64_t> size) {
+        const auto call = [&](const Tensors& examples) {
+          return along_axes(function(tensor_tuple(examples)));
+        };
+        return tensor_tuple(detail::call_mapped(call, along_axes(inputs), size));
+      },
+      "function"_a, "inputs"_a, "size"_a.none());
+  m.def("_has_examples", [](const Alias& x) { return detail::has_examples(x.base()); });
+  m.def("_jvp", [](const Function& function, const nb::list& primals, const nb::list& tangents) {
+    nb::list kept;
+    const TensorFunction on_lists = differentiable(function, primals, kept);
+    const Tensors given = optional_tensors(primals);
+    const Tensors directions = optional_tensors(tangents);
+    auto [outputs, slopes] =
+        once_without_gil([&] { return detail::outputs_and_tangents(on_lists, given, directions); });
+    return nb::make_tuple(tensor_tuple(outputs), tensor_tuple(slopes));
+  });
+  // Once the function has run, `count` tells how many of its outputs are to be differentiated.
+  m.def("_jacobians", [](const Function& function, const Function& count, const nb::list& inputs) {
+    nb::list kept;
+    const TensorFunction on_lists = differentiable(function, inputs, kept);
+    const auto call = [&](const Tensors& given) {
+      const Tensors all = on_lists(given);
+      const nb::gil_scoped_acquire gil;
+      const auto end = all.begin() + nb::cast<std::ptrdiff_t>(count());
+      return std::pair(Tensors(all.begin(), end), Tensors(end, all.end()));
+    };
+    const Tensors given = optional_tensors(inputs);
+    auto [blocks, auxiliary] = once_without_gil([&] { return detail::jacobians(call, given); });
+    nb::list rows;
+    for (Tensors& row : blocks) rows.append(tensor_tuple(row));
+    return nb::make_tuple(rows, tensor_tuple(auxiliary));
+  });
+}
+
 }  // namespace
 
 void bind_autograd(nb::module_& m, TensorClass& tensor) {
   bind_members(tensor);
   bind_hooks(m, tensor);
+  bind_transforms(m);
   def_with_method(
       m, tensor, "detach", [](TensorLike x) { return detach(*x); },
       "The same values, with no history: no gradient flows back through them.");

@@ -44,16 +44,23 @@ bool has_tensors(const std::vector<Index>& indices) {
 
 /// NumPy's `argmax` and the like give plain integers, so `x[argmax(y)]` must be a view here too.
 /// That takes reading them, unless the result is one element, which is a copy in any case.
-void read_single_positions(std::vector<Index>& indices, int rank) {
+/// Gives false if one cannot be read, since it differs between the examples of `vmap`.
+bool read_single_positions(std::vector<Index>& indices, int rank) {
   const auto is_position = [](const Index& index) {
     if (index.kind() != Index::Kind::tensor) return index.kind() == Index::Kind::integer;
     return index.tensor().ndim() == 0 && is_integer(index.tensor().dtype());
   };
-  if (std::ssize(indices) == rank && std::ranges::all_of(indices, is_position)) return;
+  if (std::ssize(indices) == rank && std::ranges::all_of(indices, is_position)) return true;
+  bool are_read = true;
   for (Index& index : indices) {
-    if (index.kind() == Index::Kind::tensor && is_position(index))
+    if (index.kind() != Index::Kind::tensor || !is_position(index)) continue;
+    if (detail::has_examples(index.tensor())) {
+      are_read = false;
+    } else {
       index = convert<std::int64_t>(nb::cast(index.tensor()));
+    }
   }
+  return are_read;
 }
 
 /// Spares a loop over a GPU's elements a kernel and a wait for each.
@@ -65,14 +72,21 @@ Alias get_item(Alias& self, Key key) {
   await_writer();
   const int rank = self.shape().size();
   std::vector<Index> indices = indices_of(key.object, self.device());
-  read_single_positions(indices, rank);
+  const bool are_read = read_single_positions(indices, rank);
   await_writer();
   fetch_neighbours(self, indices);
   await_writer();
   if (!has_tensors(indices)) return self[indices];
   const detail::ReadInPlace in_place;
-  return Alias(
+  Alias picked(
       blocking([&, x = self.value()] { return detail::compacted(subscript(x, indices)); }));
+  // In a loop it would be a view, and a write to it would not be lost.
+  if (!are_read) {
+    picked.forbid_writes(
+        "under vmap x[i] is a copy if i is mapped; assign to x[i] or x[i, j] themselves, as in "
+        "x[i] = x[i] + y");
+  }
+  return picked;
 }
 
 void set_item(Alias& self, Key key, TensorLike value) {

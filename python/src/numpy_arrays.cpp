@@ -1,5 +1,7 @@
 #include "numpy_arrays.h"
 
+#include <plait/transforms.h>
+
 #include <nanobind/stl/tuple.h>
 #include <structmember.h>
 
@@ -103,7 +105,8 @@ nb::object instance_of(Pool& pool, Alias&& value) {
 nb::object scalar_result(Alias&& value, bool may_wait = true) {
   static const Device host = "cpu";
   if (const auto& held = value.held_number()) return nb::steal(numpy_result(*held));
-  if (are_scalars_lazy || value.requires_grad() || value.device() != host)
+  if (are_scalars_lazy || value.requires_grad() || value.device() != host ||
+      detail::has_examples(value.base()))
     return instance_of(lazy_scalars, std::move(value));
   if (const auto number = value.try_number(true)) return nb::steal(numpy_scalar(*number));
   numpy_dtype(value.dtype());

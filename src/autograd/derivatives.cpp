@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <complex>
+#include <numeric>
 #include <utility>
+#include <vector>
 
 #include "base/dtypes.h"
 #include "base/fail.h"
@@ -70,7 +72,13 @@ Tensors custom_gradients(const Derivative& derivative, const Visit& visit) {
                      inputs.size());
   }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!gradients[i].has_value()) gradients[i] = zeros_like(inputs[i]);
+    if (!gradients[i].has_value()) {
+      gradients[i] = zeros_like(inputs[i]);
+      continue;
+    }
+    // Each example's counts in a sum over them, even if all are the same.
+    for (const mapping::Level level : visit.ended)
+      gradients[i] = primitive::mapped(primitive::unmapped(std::move(gradients[i]), level), level);
     if (gradients[i].shape() == inputs[i].shape()) continue;
     fail<ShapeError>("custom_vjp: the derivative gave shape {} for input {}, of shape {}",
                      gradients[i].shape(), i, inputs[i].shape());
@@ -136,6 +144,19 @@ struct Rules {
     return {where(is_best, astype(g, wide) / sum(is_best, Axes(axes), keepdims, wide), 0)};
   }
 
+  Tensors operator()(const tape::Concat& rule) const {
+    std::vector<std::int64_t> ends(rule.extents.size() - 1);
+    std::partial_sum(rule.extents.begin(), rule.extents.end() - 1, ends.begin());
+    return split(visit.gradient(), ends, rule.axis);
+  }
+
+  Tensors operator()(tape::Mapped rule) const {
+    return {primitive::unmapped(gradient(), rule.level)};
+  }
+  Tensors operator()(tape::Unmapped rule) const {
+    return {primitive::mapped(gradient(), rule.level)};
+  }
+
   Tensors operator()(tape::Gather /*rule*/) const { return {gather_derivative(visit)}; }
   Tensors operator()(const tape::Scatter& rule) const { return scatter_derivative(rule, visit); }
 
@@ -167,6 +188,7 @@ struct Rules {
   }
 
   Tensors operator()(const tape::Formula& formula) const { return formula(visit); }
+  Tensors operator()(const tape::Formulas& rule) const { return rule.backward(visit); }
 
   template <class Other>
   Tensors operator()(const Other& /*rule*/) const {

@@ -28,4 +28,18 @@ Tensors attention_derivative(const tape::Attend& rule, const tape::Visit& visit)
 Tensor gather_derivative(const tape::Visit& visit);
 Tensors scatter_derivative(const tape::Scatter& scatter, tape::Visit& visit);
 
+// The same in forward mode. See tangents.h.
+Tensor map_tangent(kernel::Op op, const tape::Visit& visit, const Tensors& tangents);
+Tensor product_tangent(const tape::Contract& form, const tape::Visit& visit,
+                       const Tensors& tangents);
+Tensor attention_tangent(const tape::Attend& rule, const tape::Visit& visit,
+                         const Tensors& tangents);
+
+/// The shape of `count` rows that are read or written through indices. See graph::scatter.
+Shape rows_shape(std::int64_t count, const Layout& place, AxisSet indexed);
+/// A matrix with a row for each place that those indices can pick. It is not empty.
+Tensor as_rows(Tensor x, const Layout& place, AxisSet indexed);
+/// The inverse of `permute_dims`.
+Tensor unpermuted(Tensor x, const Shape& order);
+
 }  // namespace plait::autograd

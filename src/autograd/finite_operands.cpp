@@ -75,7 +75,7 @@ std::vector<bool> have_finite_operands(std::span<Step* const> products) {
           (std::get<tape::Contract>(step->rule).has_pairs && primitive::is_pairwise(x)))
         continue;
       const auto [entry, is_new] = answer_of.try_emplace(node_of(x).get(), answers.size());
-      if (is_new) answers.push_back(is_all_finite(x));
+      if (is_new) answers.push_back(is_all_finite(mapping::all_examples(x)));
       questions.back().push_back(entry->second);
     }
   }

@@ -19,23 +19,45 @@ Shape extents_of(const Shape& all, const Shape& axes) {
   return extents;
 }
 
+}  // namespace
+
 Tensor unpermuted(Tensor x, const Shape& order) {
   Shape inverse = order;
   for (int i = 0; i < order.size(); ++i) inverse[static_cast<int>(order[i])] = i;
   return permute_dims(std::move(x), inverse);
 }
 
-}  // namespace
+Shape rows_shape(std::int64_t count, const Layout& place, AxisSet indexed) {
+  Shape shape{count};
+  for (int axis = 0; axis < place.rank(); ++axis) {
+    if (!indexed.contains(axis)) shape.push_back(place.shape[axis]);
+  }
+  return shape;
+}
+
+Tensor as_rows(Tensor x, const Layout& place, AxisSet indexed) {
+  Shape picked;
+  Shape rest;
+  for (int axis = 0; axis < place.rank(); ++axis)
+    (indexed.contains(axis) ? picked : rest).push_back(axis);
+  Tensor ordered = primitive::view_at(std::move(x), permuted(place, joined(picked, rest)));
+  return reshape(std::move(ordered), {element_count(extents_of(place.shape, picked)), -1});
+}
 
 Tensor gather_derivative(const tape::Visit& visit) {
-  const Tensor g = astype(visit.gradient(), compute_type(visit.gradient().dtype()));
+  Tensor g = astype(visit.gradient(), compute_type(visit.gradient().dtype()));
   const Shape& own = visit.input_shape(0);
-  if (g.size() == 0) return zeros(own, {g.dtype(), g.device()});
   const auto with_rank = [](const Shape& shape, int rank) {
     return joined(Shape::filled(rank - shape.size(), 1), shape);
   };
+  Tensor picks = reshape(visit.saved[0], with_rank(visit.saved[0].shape(), g.ndim()));
+  // Examples that picked from one source add to one gradient.
+  for (const mapping::Level level : visit.summed_levels(0)) {
+    g = primitive::unmapped(std::move(g), level);
+    picks = primitive::unmapped(std::move(picks), level);
+  }
+  if (g.size() == 0) return zeros(own, {g.dtype(), g.device()});
   const Shape source = with_rank(own, g.ndim() + 1);
-  const Tensor picks = reshape(visit.saved[0], with_rank(visit.saved[0].shape(), g.ndim()));
 
   // The result's axes along which the source and the indices vary, the indices alone, or neither.
   Shape shared;
@@ -61,21 +83,15 @@ Tensor gather_derivative(const tape::Visit& visit) {
 Tensors scatter_derivative(const tape::Scatter& scatter, tape::Visit& visit) {
   Tensor g = std::move(visit.gradients[0]);
   const Tensor& picks = visit.saved[0];
-  Shape indexed;
-  Shape rest;
-  const Shape& counts = scatter.place.shape;
-  for (int axis = 0; axis < counts.size(); ++axis) {
-    (scatter.indexed.contains(axis) ? indexed : rest).push_back(axis);
-  }
-  const Shape shape = joined({picks.size()}, extents_of(counts, rest));
+  const Shape shape = rows_shape(picks.size(), scatter.place, scatter.indexed);
   const Tensor none = zeros(shape, {g.dtype(), g.device()});
   if (none.size() == 0) return {g, none};
 
   Tensors gradients(2);
   if (visit.wanted[1]) {
-    const std::int64_t places = element_count(extents_of(counts, indexed));
-    Tensor matrix = primitive::view_at(g, permuted(scatter.place, joined(indexed, rest)));
-    Tensor rows = rows_at(reshape(std::move(matrix), {places, -1}), picks);
+    Tensor matrix = as_rows(g, scatter.place, scatter.indexed);
+    const std::int64_t places = matrix.shape(0);
+    Tensor rows = rows_at(std::move(matrix), picks);
     if (!scatter.adds) {
       // Of the values that were written to one place, only the last is still there.
       const Tensor turn = primitive::iota(g.device(), {picks.size(), 1});

@@ -17,6 +17,7 @@
 #include "plait/indexing.h"
 #include "plait/manipulation.h"
 #include "plait/reduction.h"
+#include "tensor/mapped_rules.h"
 #include "tensor/primitives.h"
 
 namespace plait::autograd {
@@ -27,17 +28,21 @@ using tape::Visit;
 
 constexpr double kHidden = -std::numeric_limits<double>::infinity();
 
+graph::ContractionForm form_of(const tape::Contract& form, bool is_unrounded) {
+  return {.axes = form.axes,
+          .rank = form.rank,
+          .may_copy = form.may_copy,
+          .is_unrounded = is_unrounded,
+          .allows_tf32 = form.allows_tf32,
+          .slides = form.slides,
+          .makes_pairs = form.makes_pairs,
+          .zero_wins = true};
+}
+
 /// The product of a gradient and the other operand, which gives the gradient of `operand`.
 Tensor product_with_partner(const tape::Contract& form, int operand, Shape shape, Tensor g,
                             Tensor partner) {
-  graph::ContractionForm given{.axes = form.axes,
-                               .rank = form.rank,
-                               .may_copy = form.may_copy,
-                               .is_unrounded = form.makes_pairs,
-                               .allows_tf32 = form.allows_tf32,
-                               .slides = form.slides,
-                               .makes_pairs = form.makes_pairs,
-                               .zero_wins = true};
+  graph::ContractionForm given = form_of(form, form.makes_pairs);
   if (!form.slides.empty()) {
     return (operand == 0 ? sliding_by_a : sliding_by_b)("backward", given, std::move(g),
                                                         std::move(partner), shape);
@@ -92,19 +97,18 @@ DType narrow_type(const tape::Contract& form, const tape::Step& step) {
   return step.widens_float16 && form.dtype == float16 ? bfloat16 : form.dtype;
 }
 
-Tensor operand_gradient(const tape::Contract& form, const Visit& visit, int operand) {
-  const Tensor& partner = visit.saved[1 - operand];
+Tensor operand_gradient(const tape::Contract& form, const Visit& visit, int operand,
+                        const Tensor& g, const Tensor& partner) {
   const DType dtype = visit.step->gradient_dtype();
   const DType narrow = narrow_type(form, *visit.step);
-  const auto product = [&](Tensor g, Tensor factor) {
-    Tensor result =
-        product_with_partner(form, operand, visit.input_shape(operand),
-                             astype(std::move(g), narrow), astype(std::move(factor), narrow));
+  const auto product = [&](Tensor gradient, Tensor factor) {
+    Tensor result = product_with_partner(form, operand, visit.input_shape(operand),
+                                         astype(std::move(gradient), narrow),
+                                         astype(std::move(factor), narrow));
     // The operand was stored, so its gradient may be too, rather than computed by each reader.
     if (!form.has_pairs) graph::unpair(*node_of(result));
     return result;
   };
-  const Tensor& g = visit.gradient();
   if (form.rank == 0 && partner.size() == element_count(visit.input_shape(operand)) &&
       narrow == dtype) {
     // That of a dot product is a multiplication, in which a zero on either side wins.
@@ -117,6 +121,19 @@ Tensor operand_gradient(const tape::Contract& form, const Visit& visit, int oper
   const Tensor is_finite = isfinite(partner);
   return where(product(g != 0, !is_finite) != 0, std::move(plain),
                product(g, where(is_finite, conj(partner), 0)));
+}
+
+/// If examples shared the operand, the sum over them is one more axis of the product.
+Tensor summed_gradient(tape::Contract form, const Visit& visit, int operand) {
+  Tensor g = visit.gradient();
+  Tensor partner = visit.saved[1 - operand];
+  for (const mapping::Level level : visit.summed_levels(operand)) {
+    g = primitive::unmapped(std::move(g), level);
+    partner = primitive::unmapped(std::move(partner), level);
+    mapping::add_examples_axis(form.axes, form.slides, operand == 1, operand == 0);
+    ++form.rank;
+  }
+  return operand_gradient(form, visit, operand, g, partner);
 }
 
 /// For each query, the sum over its keys of a weight times that weight's gradient. That equals the
@@ -150,7 +167,12 @@ Tensors product_derivative(const tape::Contract& form, Visit& visit) {
   Tensors gradients(2);
   // The second is usually the smaller, and once it is done the first operand can go.
   for (const int operand : {1, 0}) {
-    if (visit.wanted[operand]) gradients[operand] = operand_gradient(form, visit, operand);
+    if (visit.wanted[operand]) {
+      gradients[operand] =
+          visit.ended.empty()
+              ? operand_gradient(form, visit, operand, visit.gradient(), visit.saved[1 - operand])
+              : summed_gradient(form, visit, operand);
+    }
     visit.saved[1 - operand] = {};
   }
   return gradients;
@@ -198,6 +220,46 @@ Tensors attention_derivative(const tape::Attend& rule, const Visit& visit) {
   }
   gradients[0] = chained(weights, scaled(of_weights) - mean);
   return gradients;
+}
+
+Tensor product_tangent(const tape::Contract& form, const Visit& visit, const Tensors& tangents) {
+  graph::ContractionForm given = form_of(form, visit.step->dtype != form.dtype);
+  given.zero_wins = false;
+  Tensor total;
+  for (const int operand : {0, 1}) {
+    if (!visit.wanted[operand]) continue;
+    Tensor term = primitive::contract("jvp", operand == 0 ? tangents[0] : visit.saved[0],
+                                      operand == 1 ? tangents[1] : visit.saved[1], given);
+    total = total.has_value() ? std::move(total) + std::move(term) : std::move(term);
+  }
+  return total;
+}
+
+// The weights' own tangent, if they were ever a tensor, only repeats that of the scores.
+Tensor attention_tangent(const tape::Attend& rule, const Visit& visit, const Tensors& tangents) {
+  const Tensor& factor = visit.saved[2];
+  const DType wide = visit.saved[3].dtype();
+  const Tensor weights = plain_softmax(astype(visit.saved[0], wide));
+  const auto mixed = [&](Tensor shares, const Tensor& vectors) {
+    if (factor.has_value()) shares = std::move(shares) * factor;
+    // A hidden key may hold anything.
+    const Tensor wide_vectors = astype(vectors, wide);
+    const Tensor is_finite = isfinite(wide_vectors);
+    return primitive::contract("jvp", std::move(shares), where(is_finite, wide_vectors, 0),
+                               form_of(rule.form, false));
+  };
+  // What is not finite still shows wherever the result has it.
+  Tensor total = astype(detach(visit.saved[4]), wide) * 0;
+  if (visit.wanted[0]) {
+    const Tensor moved = chained(weights, astype(tangents[0], wide));
+    total = std::move(total) + mixed(moved - weights * sum(moved, -1, keepdims), visit.saved[1]);
+  } else if (visit.wanted[2]) {
+    total = std::move(total) + primitive::contract("jvp", astype(tangents[2], wide),
+                                                   astype(visit.saved[1], wide),
+                                                   form_of(rule.form, false));
+  }
+  if (visit.wanted[1]) total = std::move(total) + mixed(weights, tangents[1]);
+  return total;
 }
 
 }  // namespace plait::autograd

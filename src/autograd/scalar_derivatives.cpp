@@ -155,4 +155,37 @@ Tensors map_derivative(Op op, tape::Visit& visit) {
   return gradients;
 }
 
+Tensor map_tangent(Op op, const tape::Visit& visit, const Tensors& tangents) {
+  if (op == Op::where) {
+    const auto branch = [&](int i) { return visit.wanted[i] ? Operand(tangents[i]) : Operand(0); };
+    return where(visit.saved[0], branch(0), branch(1));
+  }
+  const DType wide = compute_type(visit.step->dtype);
+  Tensors saved = visit.saved;
+  saved.resize(3);
+  for (Tensor& x : saved) {
+    if (x.has_value()) x = astype(std::move(x), wide);
+  }
+  Tensor total;
+  for (int i = 0; i < std::ssize(tangents); ++i) {
+    if (!visit.wanted[i]) continue;
+    const Tensor t = astype(tangents[i], wide);
+    Tensor term =
+        i == 0 ? first(op, t, saved[0], saved[1], saved[2]) : second(op, t, saved[0], saved[1]);
+    const bool is_by_number =
+        (op == Op::multiply || (op == Op::divide && i == 0)) && is_plain_number(saved[1 - i]);
+    if (!has_no_slope(op) && !is_by_number) {
+      Tensor is_zero = t == 0;
+      // A factor of zero wins too, unless it leaves zero as steeply: sqrt(x) * sqrt(x) is not flat.
+      if (op == Op::multiply || (op == Op::divide && i == 1)) {
+        const Tensor is_flat = has_zero_slope(op, i, saved[0], saved[1]);
+        is_zero = is_zero | (visit.wanted[1 - i] ? is_flat & isfinite(tangents[1 - i]) : is_flat);
+      }
+      term = zero_where(std::move(is_zero), std::move(term));
+    }
+    total = total.has_value() ? std::move(total) + std::move(term) : std::move(term);
+  }
+  return total;
+}
+
 }  // namespace plait::autograd

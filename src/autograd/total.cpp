@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "autograd/derivatives.h"
 #include "autograd/pair_sums.h"
 #include "base/dtypes.h"
 #include "plait/creation.h"
@@ -108,16 +109,17 @@ void Total::add_at(const tape::Step& step, Layout place, Tensor gradient) {
 }
 
 void Total::add_taken(const tape::Step& step, const tape::Take& take, Tensor indices,
-                      Tensor gradient) {
+                      Tensor gradient, const mapping::Levels& summed) {
   const DType wide = compute_type(step.gradient_dtype());
   is_widened_ = true;
   whole_ =
       whole_.has_value() ? astype(std::move(whole_), wide) : zeros(step.shape, {wide, step.device});
-  Shape shape{indices.size()};
-  for (int axis = 0; axis < take.place.rank(); ++axis) {
-    if (!take.indexed.contains(axis)) shape.push_back(take.place.shape[axis]);
-  }
   Tensor rows = permute_dims(astype(std::move(gradient), wide), take.picked_first);
+  for (const mapping::Level level : summed) {
+    indices = primitive::unmapped(std::move(indices), level);
+    rows = primitive::unmapped(std::move(rows), level);
+  }
+  const Shape shape = rows_shape(indices.size(), take.place, take.indexed);
   primitive::scatter(whole_, take.place, take.indexed, reshape(std::move(indices), {shape[0]}),
                      reshape(std::move(rows), shape), primitive::ScatterMode::add);
 }

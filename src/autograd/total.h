@@ -19,8 +19,10 @@ class Total {
   /// That of the view of `step`'s output at these row-major positions, which may repeat.
   void add_at(const tape::Step& step, Layout place, Tensor gradient);
 
-  /// That of a read through index tensors, which costs the size of what was read.
-  void add_taken(const tape::Step& step, const tape::Take& take, Tensor indices, Tensor gradient);
+  /// That of a read through index tensors, which costs the size of what was read. It is added for
+  /// each example of the `summed` levels.
+  void add_taken(const tape::Step& step, const tape::Take& take, Tensor indices, Tensor gradient,
+                 const mapping::Levels& summed);
 
   /// It has no value if nothing was added.
   Tensor take(const tape::Step& step);

@@ -1,150 +1,184 @@
-// `backward`, and the functions of functions.
-#include <algorithm>
-#include <memory>
-#include <utility>
-#include <vector>
+// `vmap`, forward mode, and the Jacobians that are made of them.
+#include "plait/transforms.h"
 
-#include "autograd/walk.h"
+#include <algorithm>
+#include <utility>
+
+#include "autograd/call.h"
+#include "autograd/forward_walk.h"
 #include "base/dtypes.h"
 #include "base/fail.h"
-#include "plait/autograd.h"
 #include "plait/creation.h"
-#include "plait/detail/history.h"
-#include "tensor/region.h"
+#include "plait/manipulation.h"
+#include "tensor/primitives.h"
+#include "tensor/promotion.h"
 
-namespace plait {
+namespace plait::detail {
 namespace {
 
-using autograd::Walk;
-using tape::recording;
+using autograd::Call;
 
-Tensor unit_seed(std::string_view name, const Tensor& output, std::string_view remedy) {
-  if (output.size() != 1) {
-    fail<ShapeError>("{}: a result of shape {} is not one number; sum it, or {}", name,
-                     output.shape(), remedy);
-  }
-  if (!is_real_floating(output.dtype())) {
-    fail<DTypeError>("{}: the result must be a real float, not {}{}", name, output.dtype(),
-                     is_complex(output.dtype()) ? text("; take real(), or {}", remedy) : "");
-  }
-  return ones_like(output);
+/// `what` is "an argument" or "a result".
+int mapped_axis(int axis, int rank, std::string_view what, const Shape& shape) {
+  if (axis >= -rank && axis < rank) return axis < 0 ? axis + rank : axis;
+  fail<ShapeError>("vmap: the examples of {} of shape {} cannot lie along axis {}", what, shape,
+                   axis);
 }
 
-/// A call of a function, recorded from inputs of its own.
-struct Call {
-  Call(std::string_view name, const TensorFunction& function, const Tensors& given) {
-    for (const Tensor& x : given) {
-      if (!is_floating(x.dtype()))
-        fail<DTypeError>("{}: {} has no gradients; cast the tensor to a floating dtype", name,
-                         x.dtype());
-      inputs.push_back(x.requires_grad() && tape::mode().records
-                           ? tape::derived(x, tape::Identity{}, tape::history_of(x))
-                           : tape::derived(x, tape::Source{}, nullptr));
+std::int64_t count_examples(const AlongAxes& inputs, std::optional<std::int64_t> size) {
+  if (size && *size < 0) fail<ValueError>("vmap: there cannot be {} examples", *size);
+  for (const auto& [x, axis] : inputs) {
+    if (!axis) continue;
+    const std::int64_t own = x.shape(mapped_axis(*axis, x.ndim(), "an argument", x.shape()));
+    if (size.value_or(own) != own) {
+      fail<ShapeError>(
+          "vmap: there are {} examples, but an argument of shape {} has {} along axis {}", *size,
+          x.shape(), own, *axis);
     }
-    const auto scope = recording(true);
-    outputs = function(inputs);
-    std::vector<tape::History> parameters;
-    for (const Tensor& x : given) {
-      if (x.requires_grad() && tape::history_of(x)->is_parameter)
-        parameters.push_back(tape::history_of(x));
-    }
-    detail::check_uses_arguments(inputs, outputs, parameters);
+    size = own;
   }
+  if (!size) fail<ValueError>("vmap: no tensor is mapped, so the number of examples must be given");
+  return *size;
+}
 
-  /// The outputs keep their history only if something outside the call can use it.
-  Tensors results(const Walk& walk) const {
-    Tensors results = outputs;
-    for (Tensor& x : results) {
-      if (!walk.is_nested() || !tape::mode().records) x = detach(std::move(x));
-    }
-    return results;
+Tensor gathered(Tensor x, std::optional<int> axis, mapping::Level level) {
+  mapping::check_open(node_of(x));
+  if (axis) {
+    const int place = mapped_axis(*axis, x.ndim() + 1, "a result", x.shape());
+    Tensor all = primitive::unmapped(std::move(x), level);
+    return place == 0 ? all : moveaxis(std::move(all), 0, place);
   }
+  if (!mapping::is_at(*node_of(x), level)) return x;
+  fail<ValueError>("vmap: a result of shape {} has a value for each example, and so needs an axis",
+                   x.shape());
+}
 
-  Tensors inputs;
-  Tensors outputs;
-};
-
-Tensors pull_back(const Call& call, const Tensors& gradients) {
-  if (gradients.size() != call.outputs.size()) {
-    fail<ValueError>("vjp: there are {} gradients for {} outputs", gradients.size(),
-                     call.outputs.size());
-  }
-  Walk walk(call.outputs, call.inputs);
-  const bool is_nested = walk.is_nested() || std::ranges::any_of(gradients, &Tensor::requires_grad);
-  const auto scope = recording(tape::mode().records && is_nested);
-  for (std::size_t i = 0; i < gradients.size(); ++i) {
-    if (gradients[i].has_value()) walk.seed("vjp", call.outputs[i], gradients[i]);
-  }
-  Tensors results = walk.run(false);
-  // A gradient may be a seed itself, or its history may hold nothing but the call's own inputs.
-  for (Tensor& x : results) {
-    if (!tape::mode().records) x = detach(std::move(x));
+/// What `linear` gives for each tensor like `x` that has a single one, with the axes of `x` first.
+Tensors at_each_unit(const Tensor& x, FunctionRef<Tensors(Tensor)> linear) {
+  const std::int64_t size = x.size();
+  const Tensor units = reshape(eye(size, {x.dtype(), x.device()}), joined({size}, x.shape()));
+  if (x.ndim() == 0) return linear(reshape(units, {}));
+  const mapping::MappedCall call(size);
+  Tensors results = linear(primitive::mapped(units, call.level()));
+  for (Tensor& result : results) {
+    const Shape shape = joined(x.shape(), result.shape());
+    result = reshape(primitive::unmapped(std::move(result), call.level()), shape);
   }
   return results;
 }
 
+/// Reverse mode takes a pass for each element of the results, and forward mode for each of the
+/// arguments. Only real numbers have a single slope.
+bool goes_forward(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
+  const auto has_complex = [](std::span<const Tensor> tensors) {
+    return std::ranges::any_of(tensors, [](const Tensor& x) { return is_complex(x.dtype()); });
+  };
+  if (has_complex(inputs) && has_complex(outputs)) {
+    fail<DTypeError>(
+        "jacobian: the arguments and the results cannot both be complex; take real() of the "
+        "results");
+  }
+  if (has_complex(inputs) || has_complex(outputs)) return has_complex(outputs);
+  std::int64_t excess = 0;
+  for (const Tensor& x : outputs) excess += x.size();
+  for (const Tensor& x : inputs) excess -= x.size();
+  return excess > 0;
+}
+
 }  // namespace
 
-void Tensor::backward(const Tensor& seed, RetainGraph graph) const {
-  if (!is_floating(dtype())) fail<DTypeError>("backward: {} has no gradients", dtype());
-  if (!requires_grad()) {
-    fail<ValueError>(
-        "backward: the result depends on no tensor that requires a gradient, or was computed with "
-        "gradients off");
+Tensors call_mapped(const std::function<AlongAxes(const Tensors&)>& function,
+                    const AlongAxes& inputs, std::optional<std::int64_t> size) {
+  const mapping::MappedCall call(count_examples(inputs, size));
+  Tensors examples;
+  for (const auto& [x, axis] : inputs) {
+    examples.push_back(axis ? primitive::mapped(axis == 0 ? x : moveaxis(x, *axis, 0), call.level())
+                            : x);
   }
-  const NoGrad unrecorded;
-  Walk walk(*this);
-  walk.seed("backward", *this,
-            seed.has_value() ? detach(seed) : unit_seed("backward", *this, "pass a seed"));
-  walk.run(!graph.retain);
+  Tensors results;
+  for (auto& [x, axis] : function(examples))
+    results.push_back(gathered(std::move(x), axis, call.level()));
+  return results;
 }
 
-Vjp vjp(const TensorFunction& function, const Tensors& inputs) {
-  const auto call = std::make_shared<const Call>("vjp", function, inputs);
-  return {call->results(Walk(call->outputs, call->inputs)),
-          [call](const Tensors& gradients) { return pull_back(*call, gradients); }};
+std::optional<int> axis_for(const MappedAxes& axes, std::size_t position, std::size_t count,
+                            std::string_view what) {
+  if (axes.list.size() == 1) return axes.list[0];
+  if (axes.list.size() == count) return axes.list[position];
+  fail<ValueError>("vmap: there are {} axes for {} {}", axes.list.size(), count, what);
 }
 
-std::pair<Tensors, Tensors> detail::outputs_and_gradients(const TensorFunction& function,
-                                                          const Tensors& inputs) {
-  Call call("grad", function, inputs);
-  if (call.outputs.empty()) fail<ValueError>("grad: the function gave no result");
-  Walk walk(call.outputs, call.inputs);
-  Tensors results = call.results(walk);
-  const auto scope = recording(tape::mode().records && walk.is_nested());
-  walk.seed("grad", call.outputs[0], unit_seed("grad", call.outputs[0], "use vjp"));
-  return {std::move(results), walk.run(!tape::mode().records)};
-}
+bool has_examples(const Tensor& x) { return is_mapped(x); }
 
-TensorFunction custom_vjp(TensorFunction function, Derivative derivative) {
-  return [function = std::move(function),
-          shared = std::make_shared<Derivative>(std::move(derivative))](const Tensors& inputs) {
-    tape::Entry entry(inputs);
-    Tensors outputs = inputs;
-    {
-      const NoGrad unrecorded;
-      for (Tensor& x : outputs) x = detach(std::move(x));
-      outputs = function(outputs);
-      for (Tensor& x : outputs) x = detach(std::move(x));
+std::pair<Tensors, Tensors> outputs_and_tangents(const TensorFunction& function,
+                                                 const Tensors& primals, Tensors tangents) {
+  if (tangents.size() != primals.size())
+    fail<ValueError>("jvp: there are {} tangents for {} primals", tangents.size(), primals.size());
+  bool is_nested = false;
+  for (std::size_t i = 0; i < primals.size(); ++i) {
+    const Tensor& x = primals[i];
+    Tensor& tangent = tangents[i];
+    if (!tangent.has_value()) tangent = zeros_like(x);
+    if (tangent.shape() != x.shape()) {
+      fail<ShapeError>("jvp: a tangent of shape {} does not fit a primal of shape {}",
+                       tangent.shape(), x.shape());
     }
-    if (entry) {
-      entry.set(tape::Custom{shared});
-      for (const Tensor& x : inputs) entry.save(x);
-      for (const Tensor& x : outputs) entry.save(x);
+    if (is_complex(tangent.dtype()) && !is_complex(x.dtype()))
+      fail<DTypeError>("jvp: a tangent of {} does not fit a primal of {}", tangent.dtype(),
+                       x.dtype());
+    check_same_device("jvp", *node_of(x), *node_of(tangent));
+    tangent = astype(tape::mode().records ? tangent : detach(tangent), x.dtype());
+    is_nested |= tape::mode().records && (x.requires_grad() || tangent.requires_grad());
+  }
+  const Call call("jvp", function, primals, is_nested ? nullptr : autograd::start_forward(),
+                  tangents);
+  Tensors results = call.results(autograd::Walk(call.outputs, call.inputs));
+  return {std::move(results), call.push_forward(tangents, call.outputs.size(), true)};
+}
+
+Jacobians jacobians(const std::function<std::pair<Tensors, Tensors>(const Tensors&)>& function,
+                    const Tensors& inputs) {
+  std::size_t count = 0;
+  const auto all_outputs = [&](const Tensors& given) {
+    auto [outputs, auxiliary] = function(given);
+    count = outputs.size();
+    outputs.insert(outputs.end(), auxiliary.begin(), auxiliary.end());
+    return outputs;
+  };
+  const Call call("jacobian", all_outputs, inputs);
+  const std::span outputs = std::span(call.outputs).first(count);
+  for (const Tensor& y : outputs) {
+    if (!is_floating(y.dtype()))
+      fail<DTypeError>("jacobian: a result of {} has no derivative", y.dtype());
+  }
+
+  Jacobians found{.blocks = std::vector<Tensors>(count)};
+  if (goes_forward(inputs, outputs)) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const Tensors columns = at_each_unit(inputs[i], [&](Tensor unit) {
+        Tensors tangents(inputs.size());
+        tangents[i] = std::move(unit);
+        return call.push_forward(tangents, count, false);
+      });
+      for (std::size_t k = 0; k < count; ++k) {
+        Shape order;
+        for (int axis = 0; axis < columns[k].ndim(); ++axis)
+          order.push_back((axis + inputs[i].ndim()) % columns[k].ndim());
+        found.blocks[k].push_back(permute_dims(columns[k], order));
+      }
     }
-    return entry.finish(std::move(outputs));
-  };
+  } else {
+    for (std::size_t k = 0; k < count; ++k) {
+      found.blocks[k] = at_each_unit(outputs[k], [&](Tensor unit) {
+        Tensors gradients(call.outputs.size());
+        gradients[k] = std::move(unit);
+        return call.pull_back(gradients);
+      });
+    }
+  }
+  const Tensors results = call.results(autograd::Walk(call.outputs, call.inputs));
+  found.auxiliary.assign(results.begin() + std::ssize(outputs), results.end());
+  return found;
 }
 
-Tensors checkpoint(TensorFunction function, const Tensors& inputs) {
-  return tape::Region::run(std::move(function), inputs);
-}
-
-Tensor checkpoint(std::function<Tensor(Tensor)> function, const Tensor& x) {
-  const auto on_lists = [function = std::move(function)](const Tensors& xs) {
-    return Tensors{function(xs[0])};
-  };
-  return std::move(checkpoint(on_lists, Tensors{x})[0]);
-}
-
-}  // namespace plait
+}  // namespace plait::detail

@@ -15,6 +15,7 @@
 #include "plait/creation.h"
 #include "plait/evaluation.h"
 #include "plait/manipulation.h"
+#include "plait/reduction.h"
 #include "tensor/hooks.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
@@ -39,6 +40,14 @@ void widen_saved(tape::Visit& visit) {
 
 }  // namespace
 
+Reentry::Reentry(const Step& step) {
+  mapping::Levels levels = step.levels;
+  for (const History& input : step.inputs) {
+    if (input != nullptr && !input->levels.empty()) levels = mapping::united(levels, input->levels);
+  }
+  if (!levels.empty()) scope_.emplace(mapping::united(levels, mapping::open_levels()));
+}
+
 Walk::Walk(const Tensor& output) : keeps_(true) {
   const History held = history_of(output);  // If it is a leaf, it must not look abandoned.
   explore({&output, 1}, {});
@@ -62,13 +71,21 @@ void Walk::explore(std::span<const Tensor> outputs, std::span<const Tensor> targ
   const auto serial_of = [](const Tensor& x) { return history_of(x)->serial; };
   std::uint64_t first_serial = keeps_ ? 0 : std::numeric_limits<std::uint64_t>::max();
   std::unordered_set<std::uint64_t> target_serials;
+  const tape::Forward* own_forward = nullptr;
   for (const Tensor& x : targets) {
     first_serial = std::min(first_serial, serial_of(x));
     target_serials.insert(serial_of(x));
+    if (const auto* carrier = std::get_if<tape::Carrier>(&history_of(x)->rule))
+      own_forward = carrier->forward.get();
   }
   const auto reach = [&](const History& step, std::uint64_t reader_serial) {
     if (step == nullptr) return;
     is_nested_ |= step->serial < first_serial || step->keeps_gradient;
+    if (const auto* carrier = std::get_if<tape::Carrier>(&step->rule)) {
+      // It stands for a history that was not kept, however late it was made.
+      is_nested_ |= carrier->forward->is_running;
+      reaches_a_target_ |= carrier->forward.get() == own_forward;
+    }
     if (step->serial < first_serial) {
       if (step->is_parameter && !target_serials.contains(reader_serial))
         captured_.insert(step.get());
@@ -174,6 +191,8 @@ void Walk::seed(std::string_view name, const Tensor& output, Tensor gradient) {
                      gradient.shape(), output.shape());
   }
   check_same_device(name, *node_of(output), *node_of(gradient));
+  mapping::check_open(node_of(output));
+  mapping::check_open(node_of(gradient));
   graph::Graph& graph = *node_of(output)->graph;
   if (std::ranges::count(graphs_, &graph) == 0) graphs_.push_back(&graph);
   // Planned beside their derivatives, the last products' kernels would store all that those read.
@@ -211,8 +230,10 @@ void Walk::pass(Stop& stop, bool releases) {
   Step& step = *stop.step;
   const auto* map = std::get_if<tape::Map>(&step.rule);
   const runtime::BackwardSite site(step.site, map != nullptr ? info(map->op).name : "");
+  const Reentry reentry(step);
   pass_unsummed(stop);
   tape::Visit visit{.step = stop.step};
+  if (!step.levels.empty()) visit.ended = mapping::without(step.levels, open_);
   for (Total& total : stop.totals) visit.gradients.push_back(total.take(step));
   if (std::ranges::none_of(visit.gradients, &Tensor::has_value)) return;
   if (step.has_hooks) visit.gradients[0] = step.hooks->run(std::move(visit.gradients[0]));
@@ -231,14 +252,15 @@ void Walk::pass(Stop& stop, bool releases) {
     return;
   }
   if (const auto* view = std::get_if<tape::View>(&step.rule)) {
-    inputs[0]->totals[0].add_at(*step.inputs[0], view->place, std::move(visit.gradients[0]));
+    inputs[0]->totals[0].add_at(*step.inputs[0], view->place,
+                                summed_for(*step.inputs[0], std::move(visit.gradients[0])));
     return;
   }
 
   visit.saved = step.saved_values();
   if (const auto* take = std::get_if<tape::Take>(&step.rule)) {
     inputs[0]->totals[0].add_taken(*step.inputs[0], *take, std::move(visit.saved[0]),
-                                   std::move(visit.gradients[0]));
+                                   std::move(visit.gradients[0]), visit.summed_levels(0));
     return;
   }
   if (step.saves_output) visit.saved.back() = tape::with_history(visit.saved.back(), stop.step);
@@ -280,7 +302,18 @@ void Walk::pass_unsummed(Stop& stop) {
   }
 }
 
-void Walk::give(Stop& stop, Tensor gradient, std::uint64_t origin) {
+/// What all examples of a call of `vmap` shared gets the sum of their gradients.
+Tensor Walk::summed_for(const Step& step, Tensor gradient) const {
+  if (!is_mapped(gradient)) return gradient;
+  const DType dtype = gradient.dtype();
+  const mapping::Levels own = mapping::levels_of(*node_of(gradient));
+  for (const mapping::Level level : mapping::without(own, mapping::united(open_, step.levels)))
+    gradient = sum(primitive::unmapped(std::move(gradient), level), 0, {}, dtype);
+  return gradient;
+}
+
+void Walk::give(Stop& stop, Tensor gradient, std::uint64_t origin) const {
+  gradient = summed_for(*stop.step, std::move(gradient));
   if (stop.expands && UnsummedPairs::takes(gradient, *stop.step)) {
     stop.unsummed.add(*stop.step, std::move(gradient), origin);
   } else {
@@ -296,8 +329,9 @@ void Walk::pass_root_zeros(Stop& stop, tape::Visit& visit) {
     if (!follows[i]) continue;
     Tensor zeros = root_zeros(std::get<tape::Map>(step.rule).op, visit, i, follows);
     Tensor& all = wanted_stop(step.inputs[i])->root_zeros;
-    if (zeros.has_value())
-      all = all.has_value() ? std::move(all) | std::move(zeros) : std::move(zeros);
+    if (!zeros.has_value()) continue;
+    zeros = summed_for(*step.inputs[i], std::move(zeros));
+    all = all.has_value() ? std::move(all) | std::move(zeros) : std::move(zeros);
   }
 }
 

@@ -15,6 +15,15 @@
 
 namespace plait::autograd {
 
+/// While it lives, the calls of `vmap` that a step was made in are open again.
+class [[nodiscard]] Reentry : Pinned {
+ public:
+  explicit Reentry(const tape::Step& step);
+
+ private:
+  std::optional<mapping::LevelScope> scope_;
+};
+
 class Walk {
  public:
   /// Towards every tensor that keeps its gradient, and adds to those.
@@ -64,7 +73,8 @@ class Walk {
   void start_queues() const;
   void pass(Stop& stop, bool releases);
   void pass_unsummed(Stop& stop);
-  static void give(Stop& stop, Tensor gradient, std::uint64_t origin);
+  Tensor summed_for(const tape::Step& step, Tensor gradient) const;
+  void give(Stop& stop, Tensor gradient, std::uint64_t origin) const;
   void pass_root_zeros(Stop& stop, tape::Visit& visit);
   void keep(tape::Step& step, const Tensor& gradient);
 
@@ -74,8 +84,9 @@ class Walk {
   std::vector<tape::Step*> masked_products_;  // In the order of their turns.
   std::size_t next_product_ = 0;              // The first whose operands have not been looked at.
   Tensors results_;
-  std::vector<graph::Graph*> graphs_;  // Those of the outputs.
-  Tensors finished_;                   // Gradients that may still be pending.
+  std::vector<graph::Graph*> graphs_;              // Those of the outputs.
+  Tensors finished_;                               // Gradients that may still be pending.
+  mapping::Levels open_ = mapping::open_levels();  // Each example of these has its own gradients.
   bool keeps_ = false;
   bool is_nested_ = false;
   bool reaches_a_target_ = false;

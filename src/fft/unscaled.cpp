@@ -12,6 +12,7 @@
 #include "plait/indexing.h"
 #include "plait/manipulation.h"
 #include "runtime/registry.h"
+#include "tensor/mapped_rules.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
 #include "tensor/tape.h"
@@ -96,11 +97,17 @@ Tensor adjoint(Form form, const Tensor& x, const Shape& lengths) {
 Tensor unscaled(Form form, Tensor x, const Shape& lengths) {
   tape::Entry entry(x);
   if (entry) {
-    entry.set([=](const tape::Visit& visit) {
-      return Tensors{adjoint(form, visit.gradient(), lengths)};
-    });
+    entry.set(tape::Formulas{
+        [=](const tape::Visit& visit) { return Tensors{adjoint(form, visit.gradient(), lengths)}; },
+        [=](const tape::Visit& /*visit*/, const Tensors& tangents) {
+          return Tensors{unscaled(form, tangents[0], lengths)};
+        }});
   }
-  return entry.finish(compute(form, detach(std::move(x)), lengths));
+  const auto of_all = [&](graph::Ref node) {
+    Tensor result = compute(form, wrap(std::move(node)), lengths);
+    return take_node(result);
+  };
+  return entry.finish(wrap(mapping::batched(take_node(x), of_all)));
 }
 
 Tensor resized(Tensor x, int axis, std::int64_t length) {

@@ -67,7 +67,7 @@ void Capture::describe(std::span<Node* const> roots, const Destination* destinat
     ++node.storage->mark.nodes;
   };
   nodes.clear();
-  for (Node* root : roots) reach(*root);
+  for (Node* root : roots) root->is_mapped() ? fail_mapped() : reach(*root);
   if (next != nullptr) reach(*next);
   for (std::size_t i = 0; i < nodes.size();) {
     const Node& node = *nodes[i++];

@@ -35,6 +35,15 @@ bool covers(const Checks& a, const Checks& b) {
          (a != nullptr && std::ranges::includes(*a, *b, {}, serial, serial));
 }
 
+/// The largest of all examples' numbers.
+Ref worst_example(Ref numbers) {
+  while (numbers->is_mapped()) numbers = numbers->examples;
+  if (numbers->size <= 1) return numbers;
+  AxisSet all;
+  for (int axis = 0; axis < numbers->shape().size(); ++axis) all.insert(axis);
+  return record({Kind::reduce, numbers->dtype, kernel::Op::max, all}, {}, {&numbers, 1});
+}
+
 }  // namespace
 
 bool Check::passes() {
@@ -47,6 +56,8 @@ bool Check::passes() {
 
 void add_check(Node& node, Ref worst, std::uint64_t limit, Check::Raise raise) {
   const Lock lock(worst);
+  worst = worst_example(std::move(worst));
+  if (worst->size == 0) return;
   // Lists are ordered by this node's serial, so no two checks may share it.
   if (worst->handles > 1) worst = copy(std::move(worst));
   evaluate(*worst);
@@ -54,9 +65,10 @@ void add_check(Node& node, Ref worst, std::uint64_t limit, Check::Raise raise) {
     if (const std::uint64_t found = downloaded(*worst); found >= limit) raise(found);
     return;
   }
-  merge_checks(node, std::exchange(worst->checks, nullptr));
-  merge_checks(node, std::make_shared<CheckList>(
-                         1, std::make_shared<Check>(std::move(worst), limit, std::move(raise))));
+  Node& values = all_examples(node);
+  merge_checks(values, std::exchange(worst->checks, nullptr));
+  merge_checks(values, std::make_shared<CheckList>(
+                           1, std::make_shared<Check>(std::move(worst), limit, std::move(raise))));
 }
 
 void merge_checks(Node& node, const Checks& more) {
@@ -79,6 +91,10 @@ void merge_checks(Node& node, const Checks& more) {
 }
 
 void verify_checks(const Ref& node) {
+  if (node->is_mapped()) {
+    verify_checks(node->examples);
+    return;
+  }
   if (runtime::is_detecting()) check_anomaly(node);
   Checks checks;
   {
@@ -96,7 +112,7 @@ void verify_checks(const Ref& node) {
 void verify_before_write(const Ref& target, const Ref& value) {
   {
     const Lock lock(target);
-    if (covers(target->checks, value->checks)) return;
+    if (covers(all_examples(*target).checks, all_examples(*value).checks)) return;
   }
   verify_checks(value);
 }

@@ -33,6 +33,12 @@ void Ref::release(Node* node) noexcept {
   graph.drop_handle(*node);
 }
 
+void fail_mapped() {
+  fail<ValueError>(
+      "vmap: a mapped tensor has a value for each example, so no branch, shape, plain number or "
+      "array can be made from it; choose with where(), or return it from the function");
+}
+
 kernel::Memory Storage::memory() const {
   if (lost)
     fail<OutOfMemoryError>("tensor: there was no room to copy it out of another owner's memory");
@@ -85,6 +91,7 @@ Ref Graph::make(Kind kind, DType dtype, const Shape& shape) {
 }
 
 void Graph::add_input(Node& reader, Node& source) {
+  if (source.is_mapped()) fail_mapped();
   Edge& edge = reader.edges[reader.arity++];
   edge.source = &source;
   edge.reader = &reader;

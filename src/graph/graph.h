@@ -36,6 +36,9 @@ class Graph : Pinned {
   Ref make(Kind kind, DType dtype, const Shape& shape);
   static void add_input(Node& reader, Node& source);
 
+  /// That of the latest node.
+  std::uint64_t last_serial() const { return serial_; }
+
   /// A handle on a node that may have none.
   Ref hold(Node& node);
   void drop_handle(Node& node) noexcept;

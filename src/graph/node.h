@@ -50,6 +50,7 @@ struct Node : Pinned {
   const Shape& shape() const { return layout.shape; }
   std::int64_t bytes() const { return size * itemsize(dtype); }
   bool is_pending() const { return kind != Kind::stored; }
+  bool is_mapped() const { return examples.get() != nullptr; }
   bool is_held() const { return handles.load(std::memory_order_acquire) > 0; }
   /// Whether someone other than the tape holds it. Only a hint, since the tape takes no lock.
   bool is_held_by_user() const {
@@ -87,6 +88,7 @@ struct Node : Pinned {
   std::array<std::uint64_t, 2> value{};  // A constant's parts, as kernel scalars.
   AxisSet axes;
   std::unique_ptr<const planner::Call> call;
+  Ref examples;  // Of a mapped node, whose level is `value[0]`. See tensor/mapping.h.
   Checks checks;
   std::uint64_t fingerprint = 0;           // See graph/fingerprint.h.
   std::atomic<const Ref*> home = nullptr;  // See graph/sharing.h.
@@ -106,6 +108,14 @@ struct Node : Pinned {
     int inner_uses = 0;
   } mark;
 };
+
+/// The node itself or, if that is mapped, the one that has the values of all its examples.
+inline Node& all_examples(Node& node) {
+  return node.is_mapped() ? all_examples(*node.examples) : node;
+}
+
+/// For an attempt to read a mapped node.
+[[noreturn]] void fail_mapped();
 
 /// A buffer, and the stored nodes that look into it. It dies with the last of them.
 struct Storage : Pinned {

@@ -98,7 +98,8 @@ bool is_costly_hidden_layer(const Node& hidden, const Node& weights, int axis, b
          std::min(units, hidden.size / units) <= kMaxStoredRatio * features;
 }
 
-void unpair(Node& node) {
+void unpair(Node& given) {
+  Node& node = all_examples(given);
   const Lock lock(*node.graph);
   if (!is_pairwise(node)) return;
   std::vector<Node*> pairs{&node};

@@ -29,6 +29,6 @@ bool is_costly_hidden_layer(const Node& hidden, const Node& weights, int axis, b
 
 /// Queues the products that the pairs follow from, which are then stored as any others are. It
 /// takes the lock itself.
-void unpair(Node& node);
+void unpair(Node& given);
 
 }  // namespace plait::graph

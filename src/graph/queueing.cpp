@@ -57,7 +57,8 @@ void queue_call(Node& call, double operations) {
   if (is_due) evaluate(call);
 }
 
-void evaluate_soon(Node& node) {
+void evaluate_soon(Node& given) {
+  Node& node = all_examples(given);
   Graph& graph = *node.graph;
   const Lock lock(graph);
   if (!node.is_pending() || Graph::is_queued(node)) return;

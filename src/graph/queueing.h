@@ -11,6 +11,6 @@ void queue_call(Node& call, double operations);
 
 /// Queues any value, which is then stored before whatever is recorded later. Unlike evaluating it,
 /// that does not cut a plan short. This one takes the lock itself.
-void evaluate_soon(Node& node);
+void evaluate_soon(Node& given);
 
 }  // namespace plait::graph

@@ -176,7 +176,7 @@ std::string written(const std::vector<Activity>& kernels, Explanation form) {
 
 std::string explain(const Tensor& x, Explanation form) {
   const graph::Lock lock(node_of(x));
-  return written(graph::planned_activities(*node_of(x)), form);
+  return written(graph::planned_activities(graph::all_examples(*node_of(x))), form);
 }
 
 std::string explain(const std::function<Tensor()>& formula, Explanation form) {

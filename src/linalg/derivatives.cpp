@@ -50,7 +50,7 @@ Tensor over_adjoint(const Tensor& x, const Tensor& divisor) {
 /// The gradient of the first columns of a basis. The rest only complete it, in no set way.
 Tensor of_needed_columns(std::string_view name, const Tensor& gradient, std::int64_t count) {
   const std::int64_t all = gradient.shape(-1);
-  if (all > count && any(span_of(gradient, -1, count, all) != 0).item<bool>())
+  if (all > count && is_any_set(span_of(gradient, -1, count, all) != 0))
     fail<ValueError>("{}: the vectors that complete a basis have no derivative", name);
   return span_of(gradient, -1, 0, count);
 }

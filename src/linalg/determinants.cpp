@@ -81,7 +81,7 @@ class Equilibration {
     const double far = std::ldexp(1.0, max_exponent(x.dtype()) / 4);
     const Tensor sizes = largest_part(detach(x));
     const Tensor is_far = any((sizes > far) | ((sizes < 1 / far) & (sizes != 0)), {-2, -1});
-    is_needed_ = any(is_far).item<bool>();
+    is_needed_ = is_any_set(is_far);
     if (!is_needed_) return;
     const Tensor exponents = where(as_matrix(is_far), exponent_of(x), -kInfinity);
     const Tensor rows = finite_or_zero(max(exponents, -1, keepdims));
@@ -140,7 +140,7 @@ Tensors det_gradient(const Tensors& inputs, const Tensors& outputs, const Tensor
   const Tensor mantissa = where(is_bad & (gradients[0] == 0), 1, outputs[1]);
   const Equilibration equilibration(inputs[0]);
   const Tensor x = without_unused(equilibration.applied(inputs[0]), is_bad, gradients[0]);
-  if (any(mantissa == 0).item<bool>()) {
+  if (is_any_set(mantissa == 0)) {
     const auto [cofactors, exponent] = cofactors_by_svd(x);
     return {
         equilibration.applied(weighted(cofactors, gradients[0]), exponent + equilibration.total())};

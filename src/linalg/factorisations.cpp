@@ -5,6 +5,7 @@
 #include "linalg/derivatives.h"
 #include "linalg/library.h"
 #include "linalg/matrices.h"
+#include "linalg/tangents.h"
 #include "linalg/ties.h"
 #include "plait/autograd.h"
 #include "plait/creation.h"
@@ -18,26 +19,38 @@
 namespace plait::linalg {
 namespace {
 
+using Tangents = Tensors (*)(const Tensors& factors, const Tensor& tangent);
+
 /// The saved values are the input, and then the outputs.
-Tensors gradient_at(const tape::Visit& visit, const Derivative& derivative) {
-  const Tensor& x = visit.saved[0];
-  if (x.size() == 0) return {zeros_like(x)};
+Tensors outputs_at(const tape::Visit& visit) {
   Tensors outputs(visit.saved.begin() + 1, visit.saved.end());
   for (int i = 0; i < std::ssize(outputs) && tape::mode().records; ++i)
     outputs[i] = tape::derived(outputs[i], tape::Port{i}, visit.step);
-  return derivative({x}, outputs, visit.gradients);
+  return outputs;
+}
+
+tape::Formulas rule_of(const Derivative& derivative, Tangents tangents) {
+  return {[derivative](const tape::Visit& visit) {
+            const Tensor& x = visit.saved[0];
+            return x.size() == 0 ? Tensors{zeros_like(x)}
+                                 : derivative({x}, outputs_at(visit), visit.gradients);
+          },
+          [tangents](const tape::Visit& visit, const Tensors& given) {
+            return given[0].size() == 0 ? Tensors(visit.step->outputs)
+                                        : tangents(outputs_at(visit), given[0]);
+          }};
 }
 
 /// Factorises in a dtype that libraries take, and records the derivative. That must know which
 /// outputs were not used, which `custom_vjp` would not tell it.
 template <class Parts>
-Tensors factorised(Tensor x, const Parts& parts, const Derivative& derivative) {
+Tensors factorised(Tensor x, const Parts& parts, const Derivative& derivative, Tangents tangents) {
   const DType dtype = x.dtype();
   x = widened(std::move(x));
   tape::Entry entry(x);
   Tensors results = parts(detach(x));
   if (entry) {
-    entry.set([derivative](const tape::Visit& visit) { return gradient_at(visit, derivative); }, x);
+    entry.set(rule_of(derivative, tangents), x);
     for (const Tensor& result : results) entry.save(result);
   }
   results = entry.finish(std::move(results));
@@ -108,7 +121,8 @@ Tensor cholesky(Tensor x, Triangle triangle) {
     return Tensors{a.size() == 0 ? a
                                  : tril(factorise("cholesky", Method::cholesky, tril(a)).matrices)};
   };
-  return with_lower(factorised(with_lower(std::move(x), triangle), parts, cholesky_gradient)[0],
+  return with_lower(factorised(with_lower(std::move(x), triangle), parts, cholesky_gradient,
+                               cholesky_tangents)[0],
                     triangle);
 }
 
@@ -121,7 +135,7 @@ Qr qr(Tensor x, Basis basis) {
     const Factors found = factorise("qr", Method::qr, a, k);
     return {found.left, triu(span_of(found.matrices, -2, 0, k))};
   };
-  const Tensors found = factorised(std::move(x), parts, qr_gradient);
+  const Tensors found = factorised(std::move(x), parts, qr_gradient, qr_tangents);
   return {found[0], found[1]};
 }
 
@@ -135,7 +149,7 @@ Svd svd(Tensor x, Basis basis) {
     };
     return Tensors{mixed(found[0]), found[1], adjoint(mixed(adjoint(found[2])))};
   };
-  const Tensors found = factorised(std::move(x), parts, svd_gradient);
+  const Tensors found = factorised(std::move(x), parts, svd_gradient, svd_tangents);
   return {found[0], found[1], found[2]};
 }
 
@@ -153,7 +167,8 @@ Eig eigh(Tensor x, Triangle triangle) {
     if (mixes) found[1] = mixed_at_ties(found[1], found[0]);
     return found;
   };
-  const Tensors found = factorised(with_lower(std::move(x), triangle), parts, eigh_gradient);
+  const Tensors found =
+      factorised(with_lower(std::move(x), triangle), parts, eigh_gradient, eigh_tangents);
   return {found[0], found[1]};
 }
 
@@ -173,7 +188,7 @@ Eig eig(Tensor x) {
     const Tensor vectors = mixed_at_ties(found[1], found[0]);
     return Tensors{found[0], vectors / vector_norm(vectors, -2, keepdims)};
   };
-  const Tensors found = factorised(std::move(x), parts, eig_gradient);
+  const Tensors found = factorised(std::move(x), parts, eig_gradient, eig_tangents);
   return {found[0], found[1]};
 }
 

@@ -75,7 +75,7 @@ Tensors inverted(std::string_view name, const Tensor& x, DType dtype,
       joined(sub_shape(kept.shape(), 0, kept.ndim() - 1), {x.shape(-2), x.shape(-1)});
   // The derivative at constant rank takes the values that are left out to be zero.
   const bool truncates =
-      rtol && x.requires_grad() && any(significant(x, found, dtype) & !kept).item<bool>();
+      rtol && x.requires_grad() && is_any_set(significant(x, found, dtype) & !kept);
   const TensorFunction invert = truncates ? forward : custom_vjp(forward, pinv_gradient);
   return {invert({broadcast_to(x, shape)})[0], count_nonzero(kept, -1), found.s};
 }
@@ -91,7 +91,7 @@ Tensor matrix_rank(Tensor x, std::optional<Operand> rtol) {
   if (rtol) return count_nonzero(above(s, std::move(*rtol)), -1);
   Tensor kept = resolved(x, s, x.dtype());
   // Only values between the two cutoffs need their vectors.
-  if (is_coarse(dtype) && any(kept != resolved(x, s, float32)).item<bool>())
+  if (is_coarse(dtype) && is_any_set(kept != resolved(x, s, float32)))
     kept = significant(x, svd(x, Basis::reduced), dtype);
   return count_nonzero(std::move(kept), -1);
 }

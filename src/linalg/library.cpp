@@ -11,6 +11,7 @@
 #include "plait/manipulation.h"
 #include "plait/reduction.h"
 #include "tensor/access.h"
+#include "tensor/mapping.h"
 
 namespace plait::linalg {
 namespace {
@@ -49,6 +50,15 @@ bool can_factorise(const Tensor& x) { return !is_on_host(x) || !lacks_library(x)
 
 Factors factorise(std::string_view name, Method method, Tensor x, std::int64_t vectors,
                   Tensor sides) {
+  if (is_mapped(x) || is_mapped(sides)) {
+    const Tensors found =
+        mapping::over_examples({std::move(x), std::move(sides)}, [&](Tensors all) {
+          const Factors own =
+              factorise(name, method, std::move(all[0]), vectors, std::move(all[1]));
+          return Tensors{own.matrices, own.values, own.left, own.right};
+        });
+    return {found[0], found[1], found[2], found[3]};
+  }
   if (const auto reason = is_on_host(x) ? lacks_library(x) : std::nullopt) {
     fail<DeviceError>("{}: {} cannot factorise {} matrices of shape {}: {}", name, x.device(),
                       x.dtype(), x.shape(), *reason);

@@ -34,8 +34,11 @@ void check_sides(std::string_view name, const Tensor& a, const Tensor& b) {
     fail<ShapeError>("{}: the batches of {} and {} do not broadcast", name, a.shape(), b.shape());
 }
 
-void refuse_any(std::string_view name, const Tensor& failed, std::string_view fault) {
-  if (failed.size() == 0 || !any(failed).item<bool>()) return;
+bool is_any_set(const Tensor& flags) { return any(mapping::all_examples(flags)).item<bool>(); }
+
+void refuse_any(std::string_view name, const Tensor& flags, std::string_view fault) {
+  const Tensor failed = mapping::all_examples(flags);
+  if (failed.size() == 0 || !is_any_set(failed)) return;
   if (failed.ndim() == 0) fail<LinAlgError>("{}: the matrix {}", name, fault);
   auto position = argmax(failed).item<std::int64_t>();
   Shape entry = failed.shape();

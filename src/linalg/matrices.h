@@ -15,8 +15,11 @@ void check_square(std::string_view name, const Tensor& x);
 /// That `b` is a vector or matrices with as many rows as `a` has, and a batch that broadcasts.
 void check_sides(std::string_view name, const Tensor& a, const Tensor& b);
 
+/// Whether any of these bools is set, in any example under `vmap`. It waits for the device.
+bool is_any_set(const Tensor& flags);
+
 /// Throws LinAlgError, saying that the matrix `fault`, if any of a batch of bools is set.
-void refuse_any(std::string_view name, const Tensor& failed, std::string_view fault);
+void refuse_any(std::string_view name, const Tensor& flags, std::string_view fault);
 void check_finite(std::string_view name, const Tensor& x);
 
 Shape batch_of(const Tensor& x);

@@ -1,6 +1,7 @@
 // What comes of Gaussian elimination: solutions, inverses and pivots.
 #include "linalg/systems.h"
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
@@ -15,6 +16,7 @@
 #include "plait/indexing.h"
 #include "plait/linalg.h"
 #include "plait/manipulation.h"
+#include "tensor/primitives.h"
 #include "tensor/promotion.h"
 
 namespace plait::linalg {
@@ -65,18 +67,30 @@ Elimination eliminate(std::string_view name, const Tensor& a, const Tensor& b = 
           lu.right.has_value() ? lu.right : b};
 }
 
-/// For operands of one dtype and one batch.
+/// For operands of one dtype and one batch, with no history.
+Tensor solved(std::string_view name, const Tensor& a, const Tensor& b) {
+  // The right-hand sides of examples that share the matrices are columns of the same systems.
+  const auto level = mapping::innermost_of(node_of(b));
+  if (level && std::ranges::count(mapping::levels_of(*node_of(a)), *level) == 0) {
+    const Tensor sides = moveaxis(primitive::unmapped(b, *level), 0, -1);
+    Shape wider = b.shape();
+    wider.back() *= level->size;
+    const Tensor all = reshape(solved(name, a, reshape(sides, wider)), sides.shape());
+    return primitive::mapped(moveaxis(all, -1, 0), *level);
+  }
+  const auto [pivots, exchanged, solution] = eliminate(name, a, b);
+  const Tensor is_singular = any(pivots == 0, -1);
+  // One wait serves both checks, unless one of them fails.
+  if (is_any_set(any(is_singular) | any(!isfinite(a)))) {
+    check_finite(name, a);
+    refuse_any(name, is_singular, "is singular");
+  }
+  return solution;
+}
+
+/// The same, with a derivative.
 Tensor solve_each(std::string_view name, const Tensor& a, const Tensor& b) {
-  const auto forward = [name](const Tensors& in) {
-    const auto [pivots, exchanged, solution] = eliminate(name, in[0], in[1]);
-    const Tensor is_singular = any(pivots == 0, -1);
-    // One wait serves both checks, unless one of them fails.
-    if ((any(is_singular) | any(!isfinite(in[0]))).item<bool>()) {
-      check_finite(name, in[0]);
-      refuse_any(name, is_singular, "is singular");
-    }
-    return Tensors{solution};
-  };
+  const auto forward = [name](const Tensors& in) { return Tensors{solved(name, in[0], in[1])}; };
   const auto backward = [name](const Tensors& in, const Tensors& out, const Tensors& g) {
     const Tensor of_b = solve_each(name, adjoint(in[0]), g[0]);
     // A right-hand side that has no part in the result may be anything.

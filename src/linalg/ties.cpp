@@ -24,7 +24,7 @@ Tensor mixed_at_ties(Tensor vectors, const Tensor& values) {
   const std::int64_t k = values.shape(-1);
   const Tensor is_tied = (as_row(values) == as_column(values)) & as_row(imag(values) == 0);
   const Tensor has_tie = sum(is_tied, -1) > 1;
-  if (!any(has_tie).item<bool>()) return vectors;
+  if (!is_any_set(has_tie)) return vectors;
   // A reflection for each set of equal values.
   const Tensor u = general_vector(k, values);
   const Tensor lengths = sum(where(is_tied, u * u, 0), -1);
@@ -35,7 +35,7 @@ Tensor mixed_at_ties(Tensor vectors, const Tensor& values) {
 }
 
 Tensor mixed_at_zeros(Tensor vectors, const Tensor& values) {
-  if (vectors.shape(-2) == values.shape(-1) || !any(values == 0).item<bool>()) return vectors;
+  if (vectors.shape(-2) == values.shape(-1) || !is_any_set(values == 0)) return vectors;
   std::vector<Padding> widths(values.ndim());
   widths.back().after = vectors.shape(-1) - values.shape(-1);
   const Tensor is_set = as_row(pad(values, widths) != 0);

@@ -7,6 +7,7 @@
 #include "plait/elementwise.h"
 #include "plait/reduction.h"
 #include "tensor/access.h"
+#include "tensor/mapping.h"
 #include "tensor/promotion.h"
 
 namespace plait::nn {
@@ -15,7 +16,7 @@ namespace plait::nn {
 /// A GPU would have to be waited for.
 inline bool may_be_non_finite(const Tensor& x) {
   if (!node_of(x)->graph->context().properties().is_host) return true;
-  return !isfinite(sum(detach(x), {}, {}, compute_type(x.dtype()))).item<bool>();
+  return !isfinite(sum(mapping::all_examples(x), {}, {}, compute_type(x.dtype()))).item<bool>();
 }
 
 inline Tensor finite_part(const Tensor& x) { return where(isfinite(x), x, 0); }

@@ -383,7 +383,9 @@ bool Alias::try_write(std::span<const Index> indices, Operand value) {
 bool Alias::try_update(Tensor (*function)(Operand, Operand), Operand other) {
   if (!is_writable() || base().requires_grad() || is_shared() || !is_small(shape(), base()))
     return false;
-  if (part_ != Part::whole || (!other.is_scalar() && other.tensor().requires_grad())) return false;
+  const bool is_plain_operand =
+      other.is_scalar() || !(other.tensor().requires_grad() || is_mapped(other.tensor()));
+  if (part_ != Part::whole || !is_plain_operand || is_mapped(base())) return false;
   Tensor result = assignable("update", function(value(), std::move(other)), shape(), dtype());
   Tensor& target = mutable_base();
   if (window_ != nullptr) return graph::try_write(node_of(target), *window_, node_of(result));

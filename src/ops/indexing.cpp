@@ -261,8 +261,9 @@ bool try_write(Tensor& target, const Layout* view, std::span<const Index> indice
   if (target.requires_grad() || target.size() == 0 || graph::is_shared(node) ||
       (has_tensor && indices.size() > 1))
     return false;
-  if (!value.is_scalar() &&
-      (value.tensor().requires_grad() || node_of(value.tensor())->graph != &graph))
+  if (is_mapped(target) || (has_tensor && is_mapped(indices[0].tensor()))) return false;
+  if (!value.is_scalar() && (value.tensor().requires_grad() || is_mapped(value.tensor()) ||
+                             node_of(value.tensor())->graph != &graph))
     return false;
 
   std::optional<Layout> whole;
@@ -286,7 +287,7 @@ bool try_write(Tensor& target, const Layout* view, std::span<const Index> indice
 }
 
 Tensor try_take(const Tensor& x, const Tensor& indices, graph::Duration duration) {
-  if (x.requires_grad()) return {};
+  if (x.requires_grad() || is_mapped(x) || is_mapped(indices)) return {};
   return wrap(graph::try_take(node_of(x), node_of(indices), duration));
 }
 

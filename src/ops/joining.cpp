@@ -2,15 +2,12 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "graph/concat.h"
 #include "ops/subscript.h"
-#include "plait/autograd.h"
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
 #include "tensor/access.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
-#include "tensor/tape.h"
 
 namespace plait {
 namespace {
@@ -33,22 +30,8 @@ Tensor join(std::string_view name, std::vector<Tensor> tensors, int axis) {
     check_shape(name, shape);
   }
 
-  tape::Entry entry(tensors);
-  if (entry) {
-    std::vector<std::int64_t> ends;
-    ends.reserve(tensors.size());
-    for (const Tensor& x : tensors)
-      ends.push_back((ends.empty() ? 0 : ends.back()) + x.shape(axis));
-    ends.pop_back();
-    entry.set([=](const tape::Visit& visit) { return split(visit.gradient(), ends, axis); });
-  }
-  std::vector<graph::Ref> pieces;
-  pieces.reserve(tensors.size());
-  for (Tensor& x : tensors) {
-    x = astype(detach(std::move(x)), dtype);
-    pieces.push_back(take_node(x));
-  }
-  return entry.finish(wrap(graph::concat(pieces, axis, shape)));
+  for (Tensor& x : tensors) x = astype(std::move(x), dtype);
+  return primitive::concat(std::move(tensors), axis, shape);
 }
 
 /// The `count` positions of `x` from `start` on, which lie before an axis or after it.

@@ -91,11 +91,15 @@ class Printer {
 }  // namespace
 
 std::string to_string(const Tensor& x) {
+  if (is_mapped(x)) return repr(x);
   if (x.ndim() == 0) return format_scalar(x);
   return x.size() == 0 ? "[]" : Printer(x, "", "").print();
 }
 
 std::string repr(const Tensor& x) {
+  if (is_mapped(x))
+    return "Mapped(shape=" + to_string(x.shape()) + ", examples=\n" +
+           repr(mapping::all_examples(x)) + ')';
   const bool has_rows = x.ndim() > 0 && x.size() > 0;
   std::string out = has_rows ? Printer(x, "Tensor(", ",").print() : "Tensor(" + to_string(x);
   if (x.size() > kThreshold || (x.size() == 0 && x.ndim() > 1))

@@ -16,6 +16,7 @@
 #include "plait/sorting.h"
 #include "plait/statistics.h"
 #include "tensor/access.h"
+#include "tensor/mapping.h"
 #include "tensor/promotion.h"
 
 namespace plait {
@@ -63,8 +64,8 @@ std::optional<Sorted> bracketed(const Tensor& rows, std::int64_t first) {
 /// As much of the sorted rows as the quantiles need, if every element counts.
 Sorted sorted_around(const Tensor& rows, const std::vector<double>& fractions) {
   const std::int64_t length = rows.shape(1);
-  if (itemsize(rows.dtype()) < 4 || rows.requires_grad() || length < kLeastSelectedLength ||
-      fractions.size() != 1) {
+  if (itemsize(rows.dtype()) < 4 || rows.requires_grad() || is_mapped(rows) ||
+      length < kLeastSelectedLength || fractions.size() != 1) {
     return {sort(rows)};
   }
   const auto place = static_cast<std::int64_t>(fractions[0] * static_cast<double>(length - 1));

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 #include <random>
+#include <ranges>
 #include <utility>
 
 #include "base/dtypes.h"
@@ -116,8 +117,18 @@ Words Generator::draw(const char* name, const Shape& shape, DType dtype, const O
   const Device device = device_of(options);
   runtime::context_of(device).require(name, dtype);
   const std::uint64_t seed = tape::Region::repeatable([&] { return seed_; });
-  const auto advance = [&] { return position_.fetch_add(element_count(shape)); };
-  return philox(seed, tape::Region::repeatable(advance), shape, device);
+  // Under vmap each example draws its own.
+  const mapping::Levels& levels = mapping::open_levels();
+  Shape all = shape;
+  for (const mapping::Level level : levels | std::views::reverse)
+    all = mapping::with_examples(std::move(all), level);
+  const auto advance = [&] { return position_.fetch_add(element_count(all)); };
+  Words words = philox(seed, tape::Region::repeatable(advance), all, device);
+  for (const mapping::Level level : levels) {
+    for (Tensor* word : {&words.high, &words.low})
+      *word = primitive::mapped(std::move(*word), level);
+  }
+  return words;
 }
 
 Tensor Generator::uniform(const Shape& shape, const Options& options) {

@@ -11,6 +11,7 @@
 #include "plait/indexing.h"
 #include "plait/manipulation.h"
 #include "tensor/access.h"
+#include "tensor/mapped_rules.h"
 #include "tensor/primitives.h"
 
 namespace plait {
@@ -200,14 +201,16 @@ std::vector<Tensor> split(const Tensor& x, std::initializer_list<std::int64_t> p
 Tensor contiguous(Tensor x) {
   graph::Ref& node = TensorAccess::node(x);
   const graph::Lock lock(node);
+  const graph::Node& values = graph::all_examples(*node);
   // It is the same tensor, so it keeps its history.
-  if (has_layout(node->kind) && !is_row_major(node->layout)) node = graph::copy(std::move(node));
+  if (has_layout(values.kind) && !is_row_major(values.layout))
+    node = mapping::batched(std::move(node), &graph::copy);
   return x;
 }
 
 Tensor detail::compacted(Tensor x) {
   graph::Ref& node = TensorAccess::node(x);
-  node = graph::compacted(std::move(node));
+  node = mapping::batched(std::move(node), &graph::compacted);
   return x;
 }
 

@@ -28,6 +28,7 @@ enum class Kind : std::uint8_t {
   concat,   // Two inputs, joined along `axis`. Nothing else reads or holds them.
   call,     // The first result of a Call.
   result,   // The result numbered `port` of its input, a call. They are stored together.
+  mapped,   // One example under `vmap`. It has no value, and so is in no request.
 };
 
 constexpr bool has_layout(Kind kind) { return kind == Kind::stored || kind == Kind::view; }

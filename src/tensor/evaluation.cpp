@@ -15,13 +15,13 @@ namespace {
 template <class Each>
 void by_device(std::span<const Tensor> tensors, const Each& each) {
   if (tensors.size() == 1) {
-    graph::Node* node = node_of(tensors.front()).get();
+    graph::Node* node = &graph::all_examples(*node_of(tensors.front()));
     each(*node->graph, std::span(&node, 1));
     return;
   }
   std::vector<graph::Node*> nodes;
   nodes.reserve(tensors.size());
-  for (const Tensor& x : tensors) nodes.push_back(node_of(x).get());
+  for (const Tensor& x : tensors) nodes.push_back(&graph::all_examples(*node_of(x)));
   for (std::span rest(nodes); !rest.empty();) {
     graph::Graph& graph = *rest.front()->graph;
     const auto others =

@@ -71,6 +71,7 @@ void Tensor::set_grad(Tensor gradient) const {
                        dtype());
     }
     check_same_device("grad", *node_, *node_of(gradient));
+    if (is_mapped(gradient)) graph::fail_mapped();
     cell = std::make_shared<Tensor>(detach(std::move(gradient)));
   }
   if (history_ == nullptr) return;

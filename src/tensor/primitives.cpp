@@ -1,11 +1,13 @@
 #include "tensor/primitives.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
+#include <vector>
 
 #include "base/dtypes.h"
-#include "graph/write.h"
 #include "tensor/access.h"
+#include "tensor/mapped_rules.h"
 #include "tensor/promotion.h"
 #include "tensor/tape.h"
 
@@ -18,7 +20,7 @@ Tensor unary(const graph::Operation& operation, Tensor& x) {
   graph::Ref input = take_node(x);
   // The new node keeps the input, and so its shape, alive.
   const Shape& shape = input->shape();
-  return wrap(graph::record(operation, shape, {&input, 1}));
+  return wrap(mapping::record(operation, shape, {&input, 1}));
 }
 
 /// For an operation whose derivative needs no value.
@@ -40,7 +42,7 @@ Tensor broadcasting(std::string_view name, const graph::Operation& operation, In
     larger = broadcast(name, *shape, input->shape());
     shape = &larger;
   }
-  return wrap(graph::record(operation, *shape, inputs));
+  return wrap(mapping::record(operation, *shape, inputs));
 }
 
 }  // namespace
@@ -95,7 +97,7 @@ Tensor copy(Tensor x) { return linear(tape::Identity{}, {Kind::copy, x.dtype()},
 Tensor view(Tensor x, graph::Relayout relayout) {
   tape::Entry entry(x);
   if (entry) entry.set(tape::View{relayout(row_major(x.shape())).value_or(Layout())});
-  return entry.finish(wrap(graph::view(take_node(x), relayout)));
+  return entry.finish(wrap(mapping::view(take_node(x), relayout)));
 }
 
 Tensor view_at(Tensor x, const Layout& place) {
@@ -113,7 +115,7 @@ Tensor reduce(Op op, Tensor x, AxisSet axes, const Shape& shape) {
   const graph::Operation operation{Kind::reduce, finds_position(op) ? index_dtype(x) : x.dtype(),
                                    op, axes};
   graph::Ref input = take_node(x);
-  return entry.finish(wrap(graph::record(operation, shape, {&input, 1})));
+  return entry.finish(wrap(mapping::record(operation, shape, {&input, 1})));
 }
 
 Tensor gather(Tensor source, Tensor indices) {
@@ -123,14 +125,43 @@ Tensor gather(Tensor source, Tensor indices) {
       broadcast("take", sub_shape(source.shape(), 0, source.ndim() - 1), indices.shape());
   const graph::Operation operation{Kind::gather, source.dtype(), Op::gather};
   std::array inputs{take_node(source), take_node(indices)};
-  return entry.finish(wrap(graph::record(operation, shape, inputs)));
+  return entry.finish(wrap(mapping::record(operation, shape, inputs)));
+}
+
+Tensor concat(Tensors pieces, int axis, const Shape& shape) {
+  tape::Entry entry(pieces);
+  if (entry) {
+    tape::Concat rule{axis};
+    for (const Tensor& x : pieces) rule.extents.push_back(x.shape(axis));
+    entry.set(std::move(rule));
+  }
+  std::vector<graph::Ref> nodes;
+  nodes.reserve(pieces.size());
+  for (Tensor& x : pieces) nodes.push_back(take_node(x));
+  return entry.finish(wrap(mapping::concat(nodes, axis, shape)));
+}
+
+Tensor mapped(Tensor examples, mapping::Level level) {
+  tape::Entry entry(examples);
+  if (entry) entry.set(tape::Mapped{level});
+  return entry.finish(wrap(mapping::mapped(take_node(examples), level)));
+}
+
+Tensor unmapped(Tensor x, mapping::Level level) {
+  if (std::ranges::count(mapping::levels_of(*node_of(x)), level) == 0) {
+    const Shape shape = mapping::with_examples(x.shape(), level);
+    return view(std::move(x), [&](const Layout& from) { return broadcast_layout(from, shape); });
+  }
+  tape::Entry entry(x);
+  if (entry) entry.set(tape::Unmapped{level});
+  return entry.finish(wrap(mapping::unmapped(take_node(x), level)));
 }
 
 Tensor scan(Op op, Tensor x, int axis) {
   tape::Entry entry(x);
   if (entry) entry.set(tape::Scan{op, axis});
   if (entry && op == Op::prod) entry.save(x);
-  return entry.finish(wrap(graph::scan(op, take_node(x), axis)));
+  return entry.finish(wrap(mapping::scan(op, take_node(x), axis)));
 }
 
 Tensor set_positions(Tensor mask, std::int64_t count) {
@@ -140,7 +171,7 @@ Tensor set_positions(Tensor mask, std::int64_t count) {
 std::array<Tensor, 2> sort(Tensor x, bool descending, bool with_indices) {
   tape::Entry entry(x);
   auto [values, indices] =
-      graph::sort(take_node(x), descending, with_indices || static_cast<bool>(entry));
+      mapping::sort(take_node(x), descending, with_indices || static_cast<bool>(entry));
   if (entry) entry.set(tape::Sort{}, wrap(indices));
   return {entry.finish(wrap(std::move(values))), wrap(std::move(indices))};
 }
@@ -148,7 +179,7 @@ std::array<Tensor, 2> sort(Tensor x, bool descending, bool with_indices) {
 void write(Tensor& target, const Window& window, Tensor value) {
   tape::Entry entry(target, value);
   if (entry) entry.set(tape::Write{windowed(row_major(target.shape()), window)});
-  graph::write(TensorAccess::node(target), window, take_node(value));
+  mapping::write(TensorAccess::node(target), window, take_node(value));
   entry.attach(target);
 }
 
@@ -156,7 +187,7 @@ void write_at(Tensor& target, const Layout& place, Tensor value) {
   if (value.size() == 0) return;
   tape::Entry entry(target, value);
   if (entry) entry.set(tape::Write{place});
-  graph::write_at(TensorAccess::node(target), place, take_node(value));
+  mapping::write_at(TensorAccess::node(target), place, take_node(value));
   entry.attach(target);
 }
 
@@ -164,8 +195,8 @@ void scatter(Tensor& target, const Layout& place, AxisSet indexed, Tensor indice
              ScatterMode mode) {
   tape::Entry entry(target, values);
   if (entry) entry.set(tape::Scatter{place, indexed, mode == ScatterMode::add}, indices);
-  graph::scatter(TensorAccess::node(target), place, indexed, take_node(indices), take_node(values),
-                 mode);
+  mapping::scatter(TensorAccess::node(target), place, indexed, take_node(indices),
+                   take_node(values), mode);
   entry.attach(target);
 }
 

@@ -1,6 +1,6 @@
 // The few operations that all others are made of. They take their arguments' dtypes as they are.
-// Each records itself on the tape. `name` is the operation that a mismatch of shapes or devices is
-// blamed on.
+// Each records itself on the tape, and has a rule under `vmap`. `name` is the operation that a
+// mismatch of shapes or devices is blamed on.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,7 @@
 #include "graph/calls.h"
 #include "graph/record.h"
 #include "plait/tensor.h"
+#include "tensor/mapping.h"
 
 namespace plait::primitive {
 
@@ -46,6 +47,13 @@ Tensor reduce(Op op, Tensor x, AxisSet axes, const Shape& shape);
 /// result[...] = source[..., indices[...]], where the other axes broadcast. The indices are in
 /// range.
 Tensor gather(Tensor source, Tensor indices);
+
+/// `shape` is that of the result. The pieces have one dtype.
+Tensor concat(Tensors pieces, int axis, const Shape& shape);
+
+/// See tensor/mapping.h.
+Tensor mapped(Tensor examples, mapping::Level level);
+Tensor unmapped(Tensor x, mapping::Level level);
 
 /// Becomes `attend` if `a` is a softmax of pending pairs.
 Tensor contract(std::string_view name, Tensor a, Tensor b, graph::ContractionForm form);

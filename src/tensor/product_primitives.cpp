@@ -1,7 +1,9 @@
 #include <utility>
+#include <vector>
 
 #include "graph/pairs.h"
 #include "tensor/access.h"
+#include "tensor/mapped_rules.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
 #include "tensor/softmax_pattern.h"
@@ -45,22 +47,50 @@ Tensor attend(std::string_view name, SoftmaxPattern softmax, const Tensor& weigh
   const Shape shape = result_shape(name, scores, values, form);
   tape::Entry entry(scores, values, weights);
   auto [result, statistics] =
-      graph::attend(node_of(scores), factor.has_value() ? node_of(factor) : graph::Ref(),
-                    node_of(values), form, shape, static_cast<bool>(entry));
+      mapping::attend(node_of(scores), factor.has_value() ? node_of(factor) : graph::Ref(),
+                      node_of(values), form, shape, static_cast<bool>(entry));
   if (entry) {
     entry.set(tape::Attend{rule_for(form, values.dtype(), true), std::move(steps)}, scores, values,
               factor, wrap(std::move(statistics)));
     entry.save_output();
   }
   scores = factor = values = {};
-  graph::queue_attention(result);
-  return entry.finish(wrap(std::move(result)));
+  Tensor mixed = wrap(std::move(result));
+  graph::queue_attention(node_of(mapping::all_examples(mixed)));
+  return entry.finish(std::move(mixed));
+}
+
+/// The product of all examples is one like any other, and may be found to be attention.
+Tensor contract_examples(std::string_view name, Tensor a, Tensor b, ContractionForm form,
+                         mapping::Level level) {
+  tape::Entry entry(a, b);
+  if (entry) {
+    entry.set(rule_for(form, a.dtype(), false), entry.wants(1) ? a : Tensor(),
+              entry.wants(0) ? b : Tensor());
+    // The derivative will read them as they are.
+    if (!form.zero_wins) graph::unpair(*node_of(a)), graph::unpair(*node_of(b));
+  }
+  std::vector axes(form.axes.begin(), form.axes.end());
+  std::vector slides(form.slides.begin(), form.slides.end());
+  mapping::add_examples_axis(axes, slides, mapping::is_at(*node_of(a), level),
+                             mapping::is_at(*node_of(b), level));
+  form.axes = axes;
+  form.slides = slides;
+  ++form.rank;
+  const auto examples_of = [&](Tensor& x) {
+    const bool has_examples = mapping::is_at(*node_of(x), level);
+    return wrap(has_examples ? mapping::unmapped(take_node(x), level) : take_node(x));
+  };
+  Tensor all = contract(name, examples_of(a), examples_of(b), form);
+  return entry.finish(wrap(mapping::mapped(take_node(all), level)));
 }
 
 }  // namespace
 
 Tensor contract(std::string_view name, Tensor a, Tensor b, ContractionForm form) {
   form.allows_tf32 |= tape::mode().allows_tf32;
+  if (const auto level = mapping::innermost_of(node_of(a), node_of(b)))
+    return contract_examples(name, std::move(a), std::move(b), form, *level);
   if (sums_last_axis(a, b, form)) {
     if (std::optional<SoftmaxPattern> softmax = find_softmax(a)) {
       // Only the weights' history is of use.
@@ -90,7 +120,7 @@ Tensor attend(std::string_view name, Tensor scores, Tensor factor, Tensor values
 
 bool is_pairwise(const Tensor& x) {
   const graph::Lock lock(node_of(x));
-  return graph::is_pairwise(*node_of(x));
+  return graph::is_pairwise(graph::all_examples(*node_of(x)));
 }
 
 }  // namespace plait::primitive

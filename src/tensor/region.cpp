@@ -38,6 +38,7 @@ Tensors Region::run(TensorFunction function, const Tensors& inputs) {
   if (region->outer_ != nullptr) region->outer_->add(region->inputs_);
   region->mode_ = {
       .autocast = mode().autocast, .allows_tf32 = mode().allows_tf32, .region = region.get()};
+  region->levels_ = mapping::open_levels();
   region->device_ = default_device();
   region->float_ = default_float();
 
@@ -74,6 +75,7 @@ void Region::restore() {
   {
     const ModeScope scope(mode_);
     const graph::FingerprintScope fingerprints;
+    const mapping::LevelScope levels(levels_);
     const DeviceScope device(device_);
     const FloatScope floats(float_);
     function_(inputs);

@@ -40,6 +40,7 @@ class Region : Pinned {
   TensorFunction function_;
   History inputs_;  // A step that saves them, so that a region around this one drops them too.
   Mode mode_;
+  mapping::Levels levels_;
   Device device_ = "cpu";
   DType float_ = float32;
 

@@ -5,7 +5,8 @@
 
 #include "base/dtypes.h"
 #include "base/fail.h"
-#include "graph/write.h"
+#include "graph/check.h"
+#include "tensor/mapped_rules.h"
 #include "tensor/region.h"
 
 namespace plait::tape {
@@ -44,6 +45,7 @@ void describe(Step& step, const Tensor& output) {
   step.shape = output.shape();
   step.dtype = output.dtype();
   step.device = output.device();
+  if (is_mapped(output)) step.levels = mapping::levels_of(*node_of(output));
 }
 
 }  // namespace
@@ -143,10 +145,40 @@ void Entry::close() {
   if (mode().region != nullptr && !step_->saved.empty()) mode().region->add(step_);
 }
 
+/// A checkpoint must record the same steps when it runs again, which may be after the call.
+std::shared_ptr<const Forward> Entry::running_forward() const {
+  const Carrier* last = nullptr;
+  for (const History& input : step_->inputs) {
+    if (input == nullptr) continue;
+    const auto* carrier = std::get_if<Carrier>(&input->rule);
+    if (carrier == nullptr || input->is_watched() ||
+        (last != nullptr && last->forward != carrier->forward))
+      return nullptr;
+    last = carrier;
+  }
+  const bool is_running = last != nullptr && last->forward->is_running && mode().region == nullptr;
+  return is_running ? last->forward : nullptr;
+}
+
+void Entry::carry(const std::shared_ptr<const Forward>& forward, std::span<Tensor> outputs) {
+  std::vector<History> steps;
+  for (Tensor& x : outputs) steps.push_back(std::exchange(TensorAccess::history(x), nullptr));
+  Tensors tangents = forward->push(step_, steps);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!tangents[i].has_value()) continue;
+    outputs[i] = derived(std::move(outputs[i]), Carrier{std::move(tangents[i]), forward}, nullptr);
+  }
+}
+
 void Entry::attach(Tensor& output) {
   if (step_ == nullptr || !is_floating(output.dtype())) return;
   describe(*step_, output);
   if (step_->saves_output) save(detach(output));
+  if (const auto forward = running_forward()) {
+    TensorAccess::history(output) = step_;
+    carry(forward, {&output, 1});
+    return;
+  }
   close();
   TensorAccess::history(output) = std::move(step_);
 }
@@ -154,10 +186,17 @@ void Entry::attach(Tensor& output) {
 Tensors Entry::finish(Tensors outputs) {
   if (step_ == nullptr) return outputs;
   step_->outputs = static_cast<int>(outputs.size());
-  close();
+  const auto forward = running_forward();
+  if (forward == nullptr) close();
+  // The derivative is taken example by example, so no output's gradient may be a sum over them.
+  for (const Tensor& x : outputs)
+    step_->levels = mapping::united(step_->levels, mapping::levels_of(*node_of(x)));
   for (int i = 0; i < step_->outputs; ++i) {
-    if (is_floating(outputs[i].dtype())) outputs[i] = derived(outputs[i], Port{i}, step_);
+    if (!is_floating(outputs[i].dtype())) continue;
+    outputs[i] =
+        derived(wrap(mapping::spread(take_node(outputs[i]), step_->levels)), Port{i}, step_);
   }
+  if (forward != nullptr) carry(forward, outputs);
   return outputs;
 }
 
@@ -171,7 +210,11 @@ void assign(Tensor& target, Tensor value) {
   graph::verify_before_write(node_of(target), node_of(value));
   const bool records = mode().records;
   if (records && !value.requires_grad()) value = constant_of({&target, 1}, std::move(value));
-  graph::assign(TensorAccess::node(target), take_node(value));
+  graph::Ref node = take_node(value);
+  // A history that stays has a gradient for each example.
+  if (!records && target.requires_grad())
+    node = mapping::spread(std::move(node), history_of(target)->levels);
+  mapping::assign(TensorAccess::node(target), std::move(node));
   if (records) TensorAccess::history(target) = std::move(TensorAccess::history(value));
 }
 

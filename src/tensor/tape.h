@@ -15,6 +15,7 @@
 #include "plait/autograd.h"
 #include "runtime/site.h"
 #include "tensor/access.h"
+#include "tensor/mapping.h"
 #include "tensor/mode.h"
 
 namespace plait::tape {
@@ -34,6 +35,11 @@ struct Visit {
   Tensor root_zeros;
   bool has_finite_operands = true;  // For a Contract.
 
+  /// Those of the step's levels whose calls of `vmap` have returned. The gradient of an input that
+  /// lacks one is summed over its examples: by the walk, unless the derivative has done so.
+  mapping::Levels ended;
+  mapping::Levels summed_levels(int input) const;
+
   const Tensor& gradient() const { return gradients.front(); }
   const Shape& input_shape(int input) const;
 };
@@ -43,6 +49,18 @@ struct Visit {
 
 /// A leaf.
 struct Source {};
+/// A call of `jvp`. While it runs, a step whose inputs are all its Carriers is not kept: the
+/// tangents of its outputs are recorded at once, and they are Carriers in turn.
+struct Forward {
+  std::atomic<bool> is_running = true;
+  /// Gives a tangent for each of the `outputs`, which are the step itself or its Ports.
+  Tensors (*push)(const History& step, std::span<const History> outputs);
+};
+/// A leaf with a tangent.
+struct Carrier {
+  Tensor tangent;
+  std::shared_ptr<const Forward> forward;
+};
 /// A copy, a cast, a transfer, or the real part.
 struct Identity {};
 /// The output does not depend on the inputs' values.
@@ -68,6 +86,17 @@ struct Write {
 struct Reduce {
   kernel::Op op;
   AxisSet axes;
+};
+struct Concat {
+  int axis;
+  std::vector<std::int64_t> extents;  // Each input's, along that.
+};
+/// The ways into and out of a call of `vmap`.
+struct Mapped {
+  mapping::Level level;
+};
+struct Unmapped {
+  mapping::Level level;
 };
 struct Gather {};
 /// Reads what a Scatter with these would write. Saves the indices.
@@ -113,11 +142,17 @@ struct Custom {
   std::shared_ptr<const Derivative> derivative;
 };
 /// For a composite whose own derivative is cheaper or safer than that of its parts.
+/// Forward mode transposes it.
 using Formula = std::function<Tensors(const Visit&)>;
+/// For one that has a way of its own forward too, from its inputs' tangents to its outputs'.
+struct Formulas {
+  Formula backward;
+  std::function<Tensors(const Visit&, const Tensors& tangents)> forward;
+};
 
-using Rule =
-    std::variant<Source, Identity, Constant, Port, Map, Imag, Complex, View, Write, Reduce, Gather,
-                 Take, Scatter, Contract, Softmax, Attend, Scan, Sort, Custom, Formula>;
+using Rule = std::variant<Source, Carrier, Identity, Constant, Port, Map, Imag, Complex, View,
+                          Write, Reduce, Concat, Mapped, Unmapped, Gather, Take, Scatter, Contract,
+                          Softmax, Attend, Scan, Sort, Custom, Formula, Formulas>;
 
 /// A value that a derivative will need. Like any handle it is safe from writes, but the planner
 /// knows that no user can ask for it, and may leave it to be computed again.
@@ -153,6 +188,7 @@ struct Step : Pinned {
   Shape shape;
   DType dtype = float32;
   Device device = "cpu";
+  mapping::Levels levels;
 
   /// Under float16 autocast, and after it, a float16 result has a float32 gradient. The share of
   /// one element in a mean is often too small for float16, and would become zero.
@@ -191,6 +227,10 @@ struct Step : Pinned {
 };
 
 inline const Shape& Visit::input_shape(int input) const { return step->inputs[input]->shape; }
+
+inline mapping::Levels Visit::summed_levels(int input) const {
+  return mapping::without(ended, step->inputs[input]->levels);
+}
 
 inline const History& history_of(const Tensor& x) { return TensorAccess::history(x); }
 Tensor with_history(Tensor x, History history);
@@ -237,6 +277,8 @@ class Entry : Pinned {
  private:
   void begin(std::vector<History> inputs);
   void close();
+  std::shared_ptr<const Forward> running_forward() const;
+  void carry(const std::shared_ptr<const Forward>& forward, std::span<Tensor> outputs);
 
   History step_;
 };

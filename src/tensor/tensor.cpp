@@ -8,6 +8,7 @@
 #include "graph/transfer.h"
 #include "runtime/registry.h"
 #include "tensor/access.h"
+#include "tensor/mapped_rules.h"
 #include "tensor/primitives.h"
 #include "tensor/promotion.h"
 #include "tensor/tape.h"
@@ -50,7 +51,8 @@ Tensor Tensor::to(Device device) const {
   graph.context().require("to", dtype());
   tape::Entry entry(*this);
   if (entry) entry.set(tape::Identity{});
-  Tensor moved = entry.finish(wrap(graph::transfer(node_, graph)));
+  const auto transfer = [&](const graph::Ref& node) { return graph::transfer(node, graph); };
+  Tensor moved = entry.finish(wrap(mapping::batched(node_, transfer)));
   if (moved.requires_grad() && history_->keeps_gradient) moved.set_requires_grad();
   return moved;
 }

@@ -117,11 +117,20 @@ def functional_call(
         )
     tensors = _given(module, parameters)
     trained = {id(x) for _, x in module._tensors(buffers=())}
-    stand_ins = frozenset(id(x) for own, x in tensors.items() if own in trained)
     for _, x in module._tensors(buffers=(True, False)):
         if id(x) not in trained and id(x) not in tensors:
             tensors[id(x)] = copy.copy(x)
+    return _twin(module, tensors)(*args, **kwargs)
 
+
+def with_tensors(module: Module, parameters: Mapping[str, TensorLike]) -> Module:
+    """A copy of the module's structure with these tensors by name, which shares all others."""
+    return _twin(module, _given(module, parameters))
+
+
+def _twin(module: Module, tensors: Mapping[int, Tensor]) -> Module:
+    trained = {id(x) for _, x in module._tensors(buffers=())}
+    stand_ins = frozenset(id(x) for own, x in tensors.items() if own in trained)
     originals = module.modules()
     twins = {id(each): object.__new__(type(each)) for each in originals}
     replaced = _Replacer({**tensors, **twins})
@@ -129,4 +138,4 @@ def functional_call(
         attributes = vars(twins[id(each)])
         attributes.update({name: replaced(value) for name, value in vars(each).items()})
         attributes["_stand_ins"] = stand_ins | each._stand_ins
-    return twins[id(module)](*args, **kwargs)
+    return twins[id(module)]
