@@ -18,7 +18,7 @@ clang-format-19 --dry-run --Werror "${files[@]}"
 # The extras' is much the faster.
 tidy=$(command -v build/extras/bin/clang-tidy || echo clang-tidy-19)
 
-# Files of a backend that this machine does not build are left out.
-for file in "${files[@]}"; do
-  if grep -qF "\"$PWD/$file\"" build/release/compile_commands.json; then echo "$file"; fi
+# Most files are compiled in batches, and those of a backend that this machine does not build not at all.
+for unit in $(sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/release/compile_commands.json | sort -u); do
+  if grep -qF -f <(printf "$PWD/%s\n" "${files[@]}") - "$unit" <<<"$unit"; then echo "$unit"; fi
 done | xargs -r -P "$(nproc)" -n 1 "$tidy" -p build/release --quiet 2> >(grep -v 'warnings\? generated' >&2)

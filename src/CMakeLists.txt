@@ -102,10 +102,8 @@ endif()
 
 # The interpreter copies any dtype as unsigned words. Without errno and traps, which plait never
 # looks at, loops over sqrt and over comparisons vectorise.
-file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS backend/cpu/*.cpp)
-set_source_files_properties(${cpu_sources} PROPERTIES
-  COMPILE_OPTIONS "-fno-strict-aliasing;-fno-math-errno;-fno-trapping-math;-Wno-ignored-attributes"
-  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR)")
+target_compile_options(plait PRIVATE -fno-strict-aliasing -fno-math-errno -fno-trapping-math -Wno-ignored-attributes)
+target_compile_definitions(plait PRIVATE "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR)")
 set_property(SOURCE backend/cpu/jit/machine_code.cpp APPEND PROPERTY COMPILE_DEFINITIONS PLAIT_WITH_JIT=${with_jit})
 if(with_jit)
   set_property(SOURCE backend/cpu/jit/encoder.cpp backend/cpu/jit/loop_writer.cpp APPEND PROPERTY
@@ -114,7 +112,7 @@ endif()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   # Highway 1.0 counts the crypto extension as part of NEON, though plait uses none of it. Unless
   # the whole file has it, GCC cannot put vectors in a std::array.
-  set_property(SOURCE ${cpu_sources} APPEND PROPERTY COMPILE_OPTIONS -march=armv8-a+crypto)
+  target_compile_options(plait PRIVATE -march=armv8-a+crypto)
 endif()
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT PLAIT_QUICK_BUILD)
@@ -123,8 +121,13 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT PLAIT_QUICK_BUILD)
                APPEND PROPERTY COMPILE_OPTIONS -mtune=icelake-server)
 endif()
 
+# Highway includes its files again for each instruction set.
+file(GLOB alone backend/cpu/simd/*.cpp backend/vulkan/vkfft.cpp)
+set_property(SOURCE ${alone} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+plait_builds_in_batches(plait)
 plait_builds_quickly(plait)
 if(PLAIT_QUICK_BUILD)
+  file(GLOB_RECURSE cpu_sources backend/cpu/*.cpp)
   set_property(SOURCE ${cpu_sources} APPEND PROPERTY COMPILE_OPTIONS -O1)
   set_property(SOURCE ${cpu_sources} backend/vulkan/vkfft.cpp PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 endif()
