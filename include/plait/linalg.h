@@ -1,8 +1,8 @@
 // Linear algebra on the last two axes; the others are a batch. Integers become the default float,
 // and 16-bit floats are computed in float32.
 //
-// What needs a factorisation runs on the CPU and on CUDA, and throws DeviceError elsewhere. It
-// waits for the device, and throws LinAlgError for a matrix that it cannot take.
+// What needs a factorisation waits for the device, and throws LinAlgError for a matrix that it
+// cannot take. Only `eig` and `eigvals` leave the device: a GPU without cuSOLVER uses the CPU.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +22,7 @@ class LinAlgError : public ValueError {
   using ValueError::ValueError;
 };
 
-// Systems. Up to 32 rows, these run on every device.
+// Systems.
 
 /// The `x` for which `matmul(a, x)` is `b`. A `b` with one axis is a vector; otherwise the batches
 /// broadcast.

@@ -84,8 +84,8 @@ class Backend : Pinned {
   virtual void run(const Scan& scan, Workspace workspace) = 0;
   virtual void run(const Sort& sort, Workspace workspace) = 0;
 
-  /// Why the device cannot run such kernels, unless it can. Loads the library that they need. Calls
-  /// take turns with those to `run`.
+  /// Why the device has no library for such kernels, unless it has, which this loads. A GPU
+  /// factorises even so. Calls take turns with those to `run`.
   virtual std::optional<std::string> lacks(Extra /*extra*/) { return "it has no library for that"; }
   virtual void factorise(const Factorisation& /*factorisation*/, Workspace /*workspace*/) {
     internal_error("a factorisation went to a device that has none");

@@ -10,7 +10,7 @@ namespace plait::kernel {
 /// straight after the last. Nothing is empty, and no memory is shared.
 struct Factorisation {
   enum class Method : std::uint8_t {
-    lu,        // Leaves L and U. `values` are the pivots' rows, as int64 from 1.
+    lu,        // Leaves L and U. `values` are the pivots' rows, as indices from 1.
     cholesky,  // Of the lower triangle, in its place.
     qr,        // Leaves R in the upper triangle. `left` is Q.
     eigh,      // Of the lower triangle. `values` are real, and `matrices` become the vectors.
