@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "backend/gpu/arguments.h"
@@ -60,7 +61,7 @@ class GpuBackend : public kernel::Backend {
   bool run_or_replay(const kernel::Key& key, FunctionRef<void()> kernels) final;
 
  protected:
-  explicit GpuBackend(const Limits& limits) : limits_(limits) {}
+  explicit GpuBackend(Limits limits) : limits_(std::move(limits)) {}
 
   virtual const Dialect& dialect() = 0;
   /// Names all that a binary depends on besides its source: the compiler, its options, the device.
