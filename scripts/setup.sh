@@ -8,7 +8,7 @@ build_packages=(g++ cmake ninja-build ccache pkg-config libhwy-dev libsleef-dev 
   libxxhash-dev libzip-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libopenblas-dev libvulkan-dev glslang-dev
   glslang-tools spirv-tools libvkfft-dev)
 [[ $(uname -m) != x86_64 ]] || build_packages+=(libxbyak-dev)
-test_packages=(mesa-vulkan-drivers vulkan-validationlayers libopenmpi-dev openmpi-bin)
+test_packages=(mesa-vulkan-drivers vulkan-validationlayers libopenmpi-dev openmpi-bin graphviz)
 python_packages=(python3-dev python3-venv)
 lint_packages=(git clang-format-19 clang-tidy-19)
 
