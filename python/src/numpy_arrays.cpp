@@ -93,7 +93,7 @@ class Pool {
   std::size_t count_ = 0;
 };
 
-Pool arrays;
+Pool array_pool;
 Pool lazy_scalars;
 
 nb::object instance_of(Pool& pool, Alias&& value) {
@@ -130,7 +130,7 @@ Alias& alias_of(nb::handle x) {
 /// It aliases the tensor, unless that is a scalar.
 nb::object as_array(nb::handle x) {
   Alias& source = alias_of(x);
-  return instance_of(arrays, source.is_scalar() ? array_of(source.value()) : source.twin());
+  return instance_of(array_pool, source.is_scalar() ? array_of(source.value()) : source.twin());
 }
 
 /// Whether a request for a buffer ends with the call that makes it, as that of `bytearray` does.
@@ -160,7 +160,7 @@ void adopt(nb::handle array_class, nb::handle scalar_class) {
   ndarray_type = reinterpret_cast<PyTypeObject*>(array_class.inc_ref().ptr());
   lazy_scalar_type = reinterpret_cast<PyTypeObject*>(scalar_class.inc_ref().ptr());
   ndarray_type->tp_as_buffer->bf_getbuffer = lend_buffer;
-  Pool::serve<arrays>(ndarray_type);
+  Pool::serve<array_pool>(ndarray_type);
   Pool::serve<lazy_scalars>(lazy_scalar_type);
   const nb::module_ numpy = nb::module_::import_("numpy");
   for (const DType dtype : all_dtypes) {
@@ -178,12 +178,12 @@ void adopt(nb::handle array_class, nb::handle scalar_class) {
 
 nb::object numpy_array(Alias&& value) {
   value.make_array();
-  return instance_of(arrays, std::move(value));
+  return instance_of(array_pool, std::move(value));
 }
 
 nb::object numpy_result(Alias&& value) {
   return value.is_scalar() ? scalar_result(std::move(value))
-                           : instance_of(arrays, std::move(value));
+                           : instance_of(array_pool, std::move(value));
 }
 
 PyObject* numpy_result(Number value) {
@@ -193,7 +193,7 @@ PyObject* numpy_result(Number value) {
 
 PyObject* try_numpy_result(Alias&& value) {
   nb::object result = value.is_scalar() ? scalar_result(std::move(value), false)
-                                        : instance_of(arrays, std::move(value));
+                                        : instance_of(array_pool, std::move(value));
   return result.release().ptr();
 }
 

@@ -22,7 +22,7 @@ PyObject* result_of_loop(PyObject* value) {
 }
 
 /// The slot, which spares a call the sorting out of its arguments.
-PyObject* call(PyObject* self, PyObject* operands, PyObject* keywords) {
+PyObject* call_ufunc(PyObject* self, PyObject* operands, PyObject* keywords) {
   if (nb::inst_ready(self) && (keywords == nullptr || PyDict_GET_SIZE(keywords) == 0)) {
     const Ufunc& ufunc = *nb::inst_ptr<Ufunc>(self);
     const Objects items(PySequence_Fast_ITEMS(operands), PyTuple_GET_SIZE(operands));
@@ -97,7 +97,8 @@ PyObject* Ufunc::loop_for(Objects operands) const {
 void bind_numpy_ufuncs(nb::module_& m) {
   counterparts = nb::dict().release();
   finish = nb::cpp_function([](Alias& value) { return numpy_result(std::move(value)); }).release();
-  static const std::array<PyType_Slot, 2> slots{{{Py_tp_call, reinterpret_cast<void*>(call)}, {}}};
+  static const std::array<PyType_Slot, 2> slots{
+      {{Py_tp_call, reinterpret_cast<void*>(call_ufunc)}, {}}};
   nb::class_<Ufunc>(m, "Ufunc", nb::type_slots(slots.data()))
       .def("__init__",
            [](nb::pointer_and_handle<Ufunc> self, nb::handle original, nb::handle function,

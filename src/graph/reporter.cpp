@@ -21,7 +21,7 @@ namespace {
 using runtime::Activity;
 using runtime::Site;
 
-thread_local std::string_view occasion;
+thread_local std::string_view current_occasion;
 
 struct CallName {
   std::string_view operator()(const planner::Contract& product) const {
@@ -145,7 +145,7 @@ class Reporter {
   std::string_view reason_for(const planner::Step& step) const {
     if (step.cut != planner::Cut::root) return to_string(step.cut);
     if (is_gathered(*nodes_[step.roots.front()])) return to_string(planner::Cut::gathered);
-    return occasion.empty() ? to_string(step.cut) : occasion;
+    return current_occasion.empty() ? to_string(step.cut) : current_occasion;
   }
 
   std::span<Node* const> nodes_;
@@ -165,8 +165,8 @@ std::string_view name_of(const Node& node) {
   }
 }
 
-Occasion::Occasion(std::string_view reason) : outer_(std::exchange(occasion, reason)) {}
-Occasion::~Occasion() { occasion = outer_; }
+Occasion::Occasion(std::string_view reason) : outer_(std::exchange(current_occasion, reason)) {}
+Occasion::~Occasion() { current_occasion = outer_; }
 
 std::vector<Activity> activities_of(const planner::Plan& plan, std::span<Node* const> nodes) {
   Reporter reporter(nodes);
