@@ -120,6 +120,31 @@ def test_a_step_takes_few_kernels_and_an_activation_in_place_takes_none():
         assert counts[1] <= counts[2]
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nn.LSTM(4, 3, bidirectional=True),
+        lambda: nn.TransformerEncoderLayer(4, 2, 6, 0.0),
+        lambda: nn.Sequential(nn.GroupNorm(1, 2), nn.SiLU(inplace=True), nn.rotary),
+    ],
+    ids=["lstm", "transformer", "others"],
+)
+def test_vmap_and_jvp_go_through_layers(make):
+    def output(x):
+        y = layer(x)
+        return y[0] if isinstance(y, tuple) else y
+
+    with plait.DeviceScope("cpu"), plait.FloatScope("float64"):
+        layer, gradient = make(), plait.grad(lambda x: (output(x) ** 3).sum())
+        x, step = examples = plait.random.normal(size=(2, 3, 2, 4))
+        slope = (output(x + 1e-6 * step) - output(x - 1e-6 * step)) / 2e-6
+        for found, expected in [
+            (plait.vmap(gradient)(examples), plait.stack([gradient(x), gradient(step)])),
+            (plait.jvp(output, (x,), (step,))[1], slope),
+        ]:
+            assert float(abs(found - expected).max().detach()) < 1e-6
+
+
 def test_narrow_floats_stay_narrow_and_autocast_keeps_states_wide():
     x = plait.ones((3, 2, 4))
     narrow = nn.LSTM(4, 4, dtype="bfloat16", device=x.device)
