@@ -3,6 +3,7 @@
 Wherever these take or give a tensor, nested tuples, lists and dicts of tensors serve too.
 """
 
+import contextvars
 import functools
 import operator
 from collections.abc import Callable, Iterable, Sequence
@@ -16,6 +17,8 @@ from ._variables import Variables, is_array, like, with_constants_as_tensors
 from .nn._module import Module
 
 __all__ = ["hessian", "jacobian", "jvp", "vmap"]
+
+is_in_vmap = contextvars.ContextVar("is_in_vmap", default=False)
 
 
 def _with_axes(name: str, axes: Any, tree: Any, each: Callable[[int | None, Any], Any]) -> Any:
@@ -101,7 +104,11 @@ def vmap(
             value = _with_axes("out_axes", out_axes, function(*positional, **named), part)
             return result.take(value), axes
 
-        return result.filled(_core._vmap(call, (given.tensors, given.axes), size))
+        outer = is_in_vmap.set(True)
+        try:
+            return result.filled(_core._vmap(call, (given.tensors, given.axes), size))
+        finally:
+            is_in_vmap.reset(outer)
 
     return call_mapped
 

@@ -561,3 +561,13 @@ def test_the_example_solves_its_equation(tmp_path):
         < 0.2
     )
     assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+def test_numpys_draws_differ_between_examples_or_are_refused(sampled_device):
+    random = plait.numpy.random.default_rng(0)
+    orders = plait.vmap(lambda: random.permutation(20), axis_size=3)()
+    assert len({tuple(each) for each in orders.tolist()}) == 3
+    for draw in random.random, random.normal, lambda: random.integers(9), plait.numpy.random.rand:
+        with pytest.raises(ValueError, match="all examples would share a draw"):
+            plait.vmap(draw, axis_size=3)()
+        assert np.isfinite(draw())

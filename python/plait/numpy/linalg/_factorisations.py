@@ -1,6 +1,9 @@
 """Factorisations, eigenvalues and singular values."""
 
+import functools
 from typing import NamedTuple
+
+import numpy
 
 from ... import _linalg
 from .._arguments import ArrayLike, Result, refuse
@@ -64,21 +67,27 @@ def svdvals(x: ArrayLike, /) -> ndarray:
     return asarray(computed(_linalg.svdvals, matrices("svdvals", x)))
 
 
+@functools.cache
+def _numpy_gives_real_values() -> bool:
+    """It does up to version 2.4."""
+    return not numpy.iscomplexobj(numpy.linalg.eigvals([[1.0]]))
+
+
 def _real_if_possible(x: ndarray, values: ndarray, *vectors: ndarray) -> list[ndarray]:
     parts = [values, *vectors]
-    if x.dtype.kind != "c" and not values.imag.any():
+    if x.dtype.kind != "c" and _numpy_gives_real_values() and not values.imag.any():
         return [part.real.copy() for part in parts]
     return parts
 
 
 def eig(a: ArrayLike) -> EigResult:
-    """The eigenvalues and unit vectors, as columns. They are real if `a` and all values are."""
+    """The eigenvalues and unit vectors, as columns. Up to NumPy 2.4 they are real if they can be."""
     x = matrices("eig", a, square=True)
     return EigResult(*_real_if_possible(x, *computed(_linalg._eig, x)))
 
 
 def eigvals(a: ArrayLike) -> ndarray:
-    """The eigenvalues, in no set order. They are complex only if `a` or one of them is."""
+    """The eigenvalues, in no set order. Up to NumPy 2.4 they are real if they can be."""
     x = matrices("eigvals", a, square=True)
     return _real_if_possible(x, computed(_linalg.eigvals, x))[0]
 

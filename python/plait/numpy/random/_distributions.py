@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from ... import _arrays
 from ... import numpy as np
 from ..._core import Tensor
+from ..._transforms import is_in_vmap
 from .._arguments import CPU, ArrayLike, DTypeLike, Result, checked_dtype
 from .._array import ndarray
 from .._conversion import arrays_of, asarray, deliver, destination, device_of
@@ -52,12 +53,18 @@ class Distributions:
 
     _host: Any
 
+    @property
+    def _for_one_number(self) -> Any:
+        if is_in_vmap.get():
+            raise ValueError("vmap: all examples would share a draw that has no size; give it one")
+        return self._host
+
     def _start(self, shape: tuple[int, ...], *beside: ArrayLike) -> Draw:
         return Draw.keyed_by(self._host, shape, device_of(*beside))
 
     def _draw(self, sampler: Sampler, size: Size, *given: ArrayLike) -> Result:
         if size is None and NUMBER_TYPES.issuperset(map(type, given)):
-            return getattr(self._host, sampler.__name__)(*given)
+            return getattr(self._for_one_number, sampler.__name__)(*given)
         device, counts = device_of(*given), _COUNTS.get(sampler, 0)
         parameters = [
             _parameter(x, int if i < counts else float, device) for i, x in enumerate(given)
@@ -119,13 +126,13 @@ class Distributions:
 
     def bytes(self, length: int) -> builtins.bytes:
         """A string of random bytes."""
-        data: builtins.bytes = self._host.bytes(length)
+        data: builtins.bytes = self._for_one_number.bytes(length)
         return data
 
     def random(self, size: Size = None, dtype: DTypeLike = float, out: Any = None) -> Result:
         """Numbers from [0, 1)."""
         if size is out is None and dtype is float:
-            return self._host.random()
+            return self._for_one_number.random()
         return self._draw_floats(_continuous.random, size, dtype, out)
 
     def standard_normal(
@@ -133,7 +140,7 @@ class Distributions:
     ) -> Result:
         """Normal numbers with a mean of 0 and a deviation of 1."""
         if size is out is None and dtype is float:
-            return self._host.standard_normal()
+            return self._for_one_number.standard_normal()
         return self._draw_floats(_continuous.standard_normal, size, dtype, out)
 
     def standard_exponential(
@@ -309,7 +316,7 @@ class Distributions:
     def _choice(self, a: ArrayLike, size: Size, replace: bool, p: ArrayLike, axis: int) -> Result:
         device = device_of(a, p)
         if size is None and device is None and axis == 0 and numpy.ndim(a) < 2:
-            return self._host.choice(a, None, replace, p)
+            return self._for_one_number.choice(a, None, replace, p)
         items = None if type(a) is int else asarray(a, device=device)
         if items is None or items.ndim == 0:
             forbid(
@@ -322,7 +329,7 @@ class Distributions:
             count = items.shape[axis]
         picks: Any
         if size is p is None:
-            picks = self._host.choice(count)
+            picks = self._for_one_number.choice(count)
         else:
             draw = Draw.keyed_by(self._host, sized(size), device)
             chances = None if p is None else _selection.checked_chances(p, count, draw.device)
@@ -340,7 +347,7 @@ class Distributions:
                 raise TypeError("shuffle: an array with no axes has no order")
             target[...] = _selection.shuffled(self._start((), x), target, axis)
         else:
-            self._host.shuffle(x, **({"axis": axis} if axis else {}))
+            self._for_one_number.shuffle(x, **({"axis": axis} if axis else {}))
 
     def permutation(self, x: ArrayLike, axis: int = 0) -> ndarray:
         """The integers up to a count, or an array's slices along an axis, in a random order."""

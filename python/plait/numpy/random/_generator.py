@@ -65,7 +65,7 @@ class Generator(Distributions, _Recognised):
             and type(low) in NUMBER_TYPES
             and (high is None or type(high) in NUMBER_TYPES)
         ):
-            return self._host.integers(low, high, None, dtype, endpoint)
+            return self._for_one_number.integers(low, high, None, dtype, endpoint)
         return self._integers(low, high, size, dtype, endpoint=endpoint)
 
     def uniform(self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: Size = None) -> Result:

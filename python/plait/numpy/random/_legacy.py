@@ -52,11 +52,11 @@ class RandomState(Distributions, _Recognised):
 
     def rand(self, *shape: int) -> Result:
         """Numbers from [0, 1), with an argument for each axis."""
-        return self.random(shape) if shape else self._host.random()
+        return self.random(shape) if shape else self._for_one_number.random()
 
     def randn(self, *shape: int) -> Result:
         """Standard normal numbers, with an argument for each axis."""
-        return self.standard_normal(shape) if shape else self._host.standard_normal()
+        return self.standard_normal(shape) if shape else self._for_one_number.standard_normal()
 
     def randint(
         self, low: ArrayLike, high: ArrayLike = None, size: Size = None, dtype: DTypeLike = int
@@ -67,7 +67,7 @@ class RandomState(Distributions, _Recognised):
             and type(low) in NUMBER_TYPES
             and (high is None or type(high) in NUMBER_TYPES)
         ):
-            return self._host.randint(low, high, None, dtype)
+            return self._for_one_number.randint(low, high, None, dtype)
         return self._integers(low, high, size, dtype, endpoint=False)
 
     def random_integers(self, low: int, high: int | None = None, size: Size = None) -> Result:
