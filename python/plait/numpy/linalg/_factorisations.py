@@ -81,7 +81,7 @@ def _real_if_possible(x: ndarray, values: ndarray, *vectors: ndarray) -> list[nd
 
 
 def eig(a: ArrayLike) -> EigResult:
-    """The eigenvalues and unit vectors, as columns. Up to NumPy 2.4 they are real if they can be."""
+    """Eigenvalues and unit vectors, as columns. Up to NumPy 2.4 they are real if they can be."""
     x = matrices("eig", a, square=True)
     return EigResult(*_real_if_possible(x, *computed(_linalg._eig, x)))
 
