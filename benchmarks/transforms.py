@@ -95,7 +95,10 @@ def race(case: Case, device: str, seconds: float) -> str:
     own = [plait.asarray(x, device=device) for x in arrays]
     peer = [theirs.xp.from_numpy(x).to(peers.torch_device(device)) for x in arrays]
     for found, expected in zip(formula(ours, *own), formula(theirs, *peer), strict=True):
-        np.testing.assert_allclose(np.asarray(found), expected.cpu().numpy(), 1e-2, 1e-3)
+        # By the norm, since rounding may put an example on the other side of a kink.
+        right = expected.cpu().numpy()
+        if not np.linalg.norm(np.asarray(found) - right) < 1e-2 * np.linalg.norm(right):
+            raise ValueError(f"{name}: the results differ")
 
     def run_plait() -> None:
         plait.synchronize(*formula(ours, *own))
@@ -108,8 +111,8 @@ def race(case: Case, device: str, seconds: float) -> str:
     plait.reset_stats()
     run_plait()
     kernels = plait.stats().kernels_launched
-    first, second = milliseconds([run_plait, run_torch], seconds)
-    return f"{name:32}{first:10.3f}{second:10.3f}{first / second:8.2f}{kernels:9}"
+    first, second = milliseconds([run_plait, run_torch], seconds, turns=3)
+    return f"{name:32}{first:10.3f}{second:10.3f}{second / first:8.2f}{kernels:9}"
 
 
 def main() -> None:

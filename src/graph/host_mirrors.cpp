@@ -24,6 +24,8 @@ constexpr std::int64_t kMaxPages = 256;
 constexpr int kCostOfFetch = 16;
 constexpr int kCreditOfHit = 4;
 constexpr int kMaxCredit = 64 * kCostOfFetch;
+/// A program that waits for single numbers loses little by more waits.
+constexpr int kCreditOfWait = 2 * kCostOfFetch;
 
 /// Pages are idle if they have served no more elements than this, each or between two kernels.
 constexpr int kIdleHits = 3;
@@ -157,6 +159,8 @@ bool HostMirrors::should_fetch(const Node& stored, std::int64_t offset) {
   if (mirror != nullptr) mirror->credit -= own;
   return true;
 }
+
+void HostMirrors::note_wait() { credit_ = std::min(credit_ + kCreditOfWait, kMaxCredit); }
 
 void HostMirrors::fetch(const Ref& stored, Range offsets) {
   Graph& graph = *stored->graph;

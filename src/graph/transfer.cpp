@@ -7,6 +7,7 @@
 #include "graph/check.h"
 #include "graph/direct_access.h"
 #include "graph/evaluate.h"
+#include "graph/evaluator.h"
 #include "graph/record.h"
 #include "runtime/watching.h"
 
@@ -35,7 +36,11 @@ bool try_mirrored_copy(const Ref& node, std::span<std::byte> to) {
     return false;
   if (const auto fetch = fetch_of_neighbours(node, 0)) fetch();
   Bits bits = 0;
-  if (!try_read_element(node, 0, false, bits)) return false;
+  if (!try_read_element(node, 0, false, bits)) {
+    const Lock lock(node);
+    node->graph->evaluator().mirrors.note_wait();
+    return false;
+  }
   store_word(to.data(), bits, itemsize(node->dtype));
   return true;
 }
