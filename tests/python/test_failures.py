@@ -78,6 +78,7 @@ def test_a_step_without_room_changes_nothing():
 import resource, plait
 from plait import nn
 parameters = [nn.Parameter(plait.ones(n)) for n in (10, 20_000_000, 10)]
+plait.eval(*parameters)
 optimizer = nn.Adam(parameters, 0.5)
 sum(x.sum() for x in parameters).backward()
 plait.ones(99_999).sum().item()

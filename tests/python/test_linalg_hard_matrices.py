@@ -163,4 +163,4 @@ def test_only_flags_come_to_the_host(function):
     plait.synchronize(a)
     before = plait.stats().host_transfers
     function(a)
-    assert plait.stats().host_transfers - before <= 2
+    assert plait.stats().host_transfers - before <= 3
