@@ -60,6 +60,7 @@ struct HostMirrors::Page : Pinned {
   std::int64_t start;
   std::vector<std::byte> bytes;
   Written written{this, {}};
+  std::int64_t all_hits = 0;
   std::int64_t hits = 0;  // Since it was last sent.
   int idle_uploads = 0;
 };
@@ -77,6 +78,7 @@ class HostMirrors::Mirror : public kernel::PackedForm {
 
   std::unordered_map<std::int64_t, Page> pages;  // By their numbers.
   std::int64_t hits = 0;
+  std::int64_t busy_pages = 0;  // Those that have not been idle since they were fetched.
   int credit = 0;
 
  private:
@@ -112,6 +114,7 @@ std::byte* HostMirrors::find(const Node& stored, std::int64_t offset, Access acc
   mirror.credit = std::min(mirror.credit + kCreditOfHit, kMaxCredit);
   ++mirror.hits;
   ++page->hits;
+  if (page->all_hits++ == kIdleHits) ++mirror.busy_pages;
   if (access == Access::write && !page->is_written()) written_.push(page->written);
   return &page->bytes[offset * itemsize(stored.dtype) - page->start];
 }
@@ -151,7 +154,7 @@ bool HostMirrors::should_fetch(const Node& stored, std::int64_t offset) {
     return false;
   Mirror* const mirror = mirror_of(stored);
   const int idle_pages =
-      mirror != nullptr && mirror->is_idle() ? static_cast<int>(mirror->pages.size()) : 0;
+      mirror == nullptr ? 0 : static_cast<int>(std::ssize(mirror->pages) - mirror->busy_pages);
   const int cost = kCostOfFetch + idle_pages * kCreditOfHit;
   const int own = mirror == nullptr ? 0 : std::min(mirror->credit, cost);
   if (++credit_ + own < cost) return false;
@@ -211,6 +214,7 @@ void HostMirrors::upload_written() {
     credit_ = std::max(credit_ - kCostOfIdling, -kMaxCredit);
     Mirror& mirror = dynamic_cast<Mirror&>(*page.storage.packed);
     mirror.credit = std::min(mirror.credit, 0);
+    if (page.all_hits > kIdleHits) --mirror.busy_pages;
     mirror.pages.erase(page.start / kPageBytes);
   }
 }

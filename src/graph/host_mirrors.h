@@ -28,7 +28,7 @@ class HostMirrors : Pinned {
   /// The same for the operands of a dot product. Only within a loop over elements of one of them
   /// are they worth it.
   bool should_fetch(const Node& a, Range in_a, const Node& b, Range in_b);
-  /// For when the host waits for a single number in any case, which fetched pages might have spared.
+  /// For when the host waits for a single number, which fetched pages might have spared.
   void note_wait();
   /// This one takes the lock, and waits without it. It may find that the pages are of no more use.
   void fetch(const Ref& stored, Range offsets);

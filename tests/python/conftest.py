@@ -1,3 +1,4 @@
+import gc
 import os
 import zlib
 
@@ -49,3 +50,12 @@ def sampled_device(device, request):
     if is_imitated() and not (device.backend == "vulkan" and is_picked(request, 40)):
         pytest.skip("too slow to compile")
     return device
+
+
+@pytest.fixture
+def ready_to_fetch(device):
+    """How soon a GPU's pages are fetched depends on earlier work, which many waits outweigh."""
+    gc.collect()
+    x = plait.arange(3, dtype="int32")
+    for _ in range(70):
+        x.sum().item()

@@ -29,7 +29,7 @@ def longest_common_parts(xp, a, b):
     return table
 
 
-def test_a_loop_over_elements_takes_few_transfers_and_kernels():
+def test_a_loop_over_elements_takes_few_transfers_and_kernels(ready_to_fetch):
     a, b = np.random.default_rng(0).integers(0, 4, (2, 90), dtype="int32")
     plait.reset_stats()
     table = longest_common_parts(plait, a, b)
@@ -38,7 +38,7 @@ def test_a_loop_over_elements_takes_few_transfers_and_kernels():
     assert plait.stats().kernels_launched < 100
 
 
-def test_a_loop_that_only_writes_takes_few_kernels():
+def test_a_loop_that_only_writes_takes_few_kernels(ready_to_fetch):
     x = plait.zeros(10_000, dtype="int32")
     plait.reset_stats()
     for i in range(10_000):
