@@ -165,8 +165,12 @@ FrameMemo::FrameMemo() : is_needed_(known != nullptr && detail::is_watched()) {
 FrameMemo::~FrameMemo() {
   if (!is_needed_) return;
   memo = outer_;
-  if (const StatementWatch* watch = std::exchange(deferred, nullptr))
-    await_end_of_statement(*watch);
+  try {
+    if (const StatementWatch* watch = std::exchange(deferred, nullptr))
+      await_end_of_statement(*watch);
+  } catch (const std::exception&) {
+    return;  // The anomaly is then raised by the next read.
+  }
 }
 
 }  // namespace plait::python

@@ -152,7 +152,8 @@ int lend_buffer(PyObject* self, Py_buffer* request, int flags) {
     return -1;
   }
   const bool is_written = (flags & PyBUF_WRITABLE) != 0;
-  const nb::object lender = nb::steal(PyObject_CallMethod(self, "_lender", "i", is_written));
+  const nb::object lender =
+      nb::steal(PyObject_CallMethod(self, "_lender", "i", is_written ? 1 : 0));
   return lender.is_valid() ? PyObject_GetBuffer(lender.ptr(), request, flags) : -1;
 }
 

@@ -18,7 +18,7 @@ const Alias* row_major_array_in(nb::handle object) {
 
 /// An integer, or a tuple of them.
 std::optional<Shape> shape_in(nb::handle object) {
-  const auto is_integer = [](nb::handle item) { return PyLong_CheckExact(item.ptr()); };
+  const auto is_integer = [](nb::handle item) -> bool { return PyLong_CheckExact(item.ptr()); };
   const bool is_tuple = PyTuple_CheckExact(object.ptr());
   const bool is_plain =
       is_tuple ? std::ranges::all_of(
@@ -47,7 +47,7 @@ nb::object filled_like(nb::handle array, int value, nb::handle dtype) {
   const Alias* x = row_major_array_in(array);
   const std::optional<DType> wanted = x != nullptr ? dtype_or(dtype, x->dtype()) : std::nullopt;
   if (!wanted) return {};
-  return numpy_array(Alias(full(x->shape(), value, {*wanted, x->device()})));
+  return numpy_array(Alias(full(x->shape(), value, {wanted, x->device()})));
 }
 
 /// A copy. The casts that NumPy does otherwise than plait are left out.

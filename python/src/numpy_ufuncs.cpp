@@ -49,6 +49,7 @@ PyObject* call_for_numpy(PyObject* self, PyObject* const* arguments, Py_ssize_t 
 }
 
 void install_shortcuts(nb::handle ufuncs) {
+  // NOLINTNEXTLINE(bugprone-bitwise-pointer-cast): the flags tell Python its true type.
   static PyMethodDef definition{"__array_ufunc__", std::bit_cast<PyCFunction>(&call_for_numpy),
                                 METH_FASTCALL | METH_KEYWORDS, nullptr};
   for (PyTypeObject* const type : {ndarray_type, lazy_scalar_type})

@@ -30,7 +30,7 @@ std::int64_t count_examples(const AlongAxes& inputs, std::optional<std::int64_t>
   for (const auto& [x, axis] : inputs) {
     if (!axis) continue;
     const std::int64_t own = x.shape(mapped_axis(*axis, x.ndim(), "an argument", x.shape()));
-    if (size.value_or(own) != own) {
+    if (size && *size != own) {
       fail<ShapeError>(
           "vmap: there are {} examples, but an argument of shape {} has {} along axis {}", *size,
           x.shape(), own, *axis);

@@ -44,7 +44,7 @@ Note note_of(const Node& node) {
   return is_own ? found->second : nullptr;
 }
 
-Note earlier(Note a, Note b) {
+Note earlier(const Note& a, const Note& b) {
   return a == nullptr || (b != nullptr && b->serial < a->serial) ? b : a;
 }
 
@@ -134,6 +134,20 @@ class Inspection {
     return record({Kind::map, result.dtype, Op::where}, result.shape(), inputs);
   }
 
+  /// The most that a result of this size can have from its inputs. An element of a map passes into
+  /// those that it is broadcast to, and any other into all.
+  Census passed_on(std::int64_t size) const {
+    Census passed;
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      const auto reach = [&](std::int64_t count) {
+        return count == 0 ? 0 : kind_ == Kind::map ? count * (size / inputs_[i]->size) : 2 * size;
+      };
+      passed.nans += reach(given_[i].nans);
+      passed.infinities += reach(given_[i].infinities);
+    }
+    return passed;
+  }
+
   Note note_for(const Ref& result) {
     const runtime::Aside aside;
     const bool is_map = kind_ == Kind::map;
@@ -153,15 +167,7 @@ class Inspection {
     if (census.is_finite()) return nullptr;
     if (note != nullptr && shows(*note, census)) return note;
     count_inputs();
-    // An element of a map passes into those that it is broadcast to, and any other into all.
-    Census passed;
-    for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      const std::int64_t reach = is_map ? result->size / inputs_[i]->size : 2 * result->size;
-      passed.nans += given_[i].nans == 0 ? 0 : is_map ? given_[i].nans * reach : reach;
-      passed.infinities += given_[i].infinities == 0 ? 0
-                           : is_map                  ? given_[i].infinities * reach
-                                                     : reach;
-    }
+    const Census passed = passed_on(result->size);
     if (census.nans > passed.nans) return new_note("made NaN", result, {.nans = census.nans});
     if (census.infinities > passed.infinities && detection_.counts_infinities)
       return new_note("made an infinity", result, {.infinities = census.infinities});

@@ -135,7 +135,7 @@ bool HostMirrors::try_gather(const Node& stored, Range offsets, std::byte* out) 
   return true;
 }
 
-bool HostMirrors::should_fetch(const Node& a, Range in_a, const Node& b, Range in_b) {
+bool HostMirrors::should_fetch(const Node& a, Range in_a, const Node& b, Range in_b) const {
   if (!may_mirror(a) || !may_mirror(b)) return false;
   const auto can_pay = [&](const Mirror* mirror) {
     return mirror != nullptr && mirror->hits > 0 && mirror->credit + credit_ >= 0;
@@ -212,7 +212,7 @@ void HostMirrors::upload_written() {
     page.idle_uploads = std::exchange(page.hits, 0) <= kIdleHits ? page.idle_uploads + 1 : 0;
     if (page.idle_uploads < kMostIdleUploads) continue;
     credit_ = std::max(credit_ - kCostOfIdling, -kMaxCredit);
-    Mirror& mirror = dynamic_cast<Mirror&>(*page.storage.packed);
+    auto& mirror = dynamic_cast<Mirror&>(*page.storage.packed);
     mirror.credit = std::min(mirror.credit, 0);
     if (page.all_hits > kIdleHits) --mirror.busy_pages;
     mirror.pages.erase(page.start / kPageBytes);

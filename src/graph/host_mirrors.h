@@ -21,13 +21,13 @@ class HostMirrors : Pinned {
   std::byte* find(const Node& stored, std::int64_t offset, Access access);
 
   /// Copies out the elements at some offsets, if the host has them all.
-  bool try_gather(const Node& stored, Range offsets, std::byte* out);
+  static bool try_gather(const Node& stored, Range offsets, std::byte* out);
 
   /// Counts an element that was not found, and says whether its page is now worth a wait.
   bool should_fetch(const Node& stored, std::int64_t offset);
   /// The same for the operands of a dot product. Only within a loop over elements of one of them
   /// are they worth it.
-  bool should_fetch(const Node& a, Range in_a, const Node& b, Range in_b);
+  bool should_fetch(const Node& a, Range in_a, const Node& b, Range in_b) const;
   /// For when the host waits for a single number, which fetched pages might have spared.
   void note_wait();
   /// This one takes the lock, and waits without it. It may find that the pages are of no more use.

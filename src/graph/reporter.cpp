@@ -112,6 +112,7 @@ class Reporter {
     static std::atomic<std::uint64_t> steps = 0;
     Activity activity{.reason = reason_for(step), .step = ++steps};
     std::vector<const Node*> computed;
+    computed.reserve(step.placements.size());
     for (const planner::Placement& output : step.placements)
       computed.push_back(nodes_[output.value]);
     if (computed.empty()) computed.push_back(nodes_[step.roots.front()]);

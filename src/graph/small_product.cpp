@@ -87,11 +87,10 @@ bool may_dot(const Line& a, const Line& b) {
 
 [[gnu::noinline]] bool try_dot_mirrored(const Node& a, Range in_a, const Node& b, Range in_b,
                                         Bits& bits) {
-  HostMirrors& mirrors = a.graph->evaluator().mirrors;
   std::array<std::array<Bits, kMaxMirroredTerms>, 2> terms;
   auto* const x = reinterpret_cast<std::byte*>(terms[0].data());
   auto* const y = reinterpret_cast<std::byte*>(terms[1].data());
-  if (!mirrors.try_gather(a, in_a, x) || !mirrors.try_gather(b, in_b, y)) return false;
+  if (!HostMirrors::try_gather(a, in_a, x) || !HostMirrors::try_gather(b, in_b, y)) return false;
   cpu::multiply_small(
       {a.dtype, 1, 1, in_a.count, {x, 0, 1}, {y, 1, 0}, reinterpret_cast<std::byte*>(&bits)});
   return true;

@@ -204,13 +204,15 @@ Tensor contiguous(Tensor x) {
   const graph::Node& values = graph::all_examples(*node);
   // It is the same tensor, so it keeps its history.
   if (has_layout(values.kind) && !is_row_major(values.layout))
-    node = mapping::batched(std::move(node), &graph::copy);
+    node = mapping::batched(std::move(node),
+                            [](graph::Ref all) { return graph::copy(std::move(all)); });
   return x;
 }
 
 Tensor detail::compacted(Tensor x) {
   graph::Ref& node = TensorAccess::node(x);
-  node = mapping::batched(std::move(node), &graph::compacted);
+  node = mapping::batched(std::move(node),
+                          [](const graph::Ref& all) { return graph::compacted(all); });
   return x;
 }
 

@@ -20,8 +20,12 @@ TEST_P(Profiling, ALabelGivesItsNameAndLineToForwardAndBackward) {
   Profile profile;
   Tensor y;
   const Label outer("net");
-  const int line = next_line();
-  y = (Label("wave"), sin(x));
+  int line = 0;
+  {
+    line = next_line();
+    const Label label("wave");
+    y = sin(x);
+  }
   eval(y);
   y.backward(y);
   eval(x.grad());
@@ -42,7 +46,10 @@ TEST_P(Profiling, AnAnomalyIsThrownWhereItCouldDoHarm) {
   const nn::Parameter w(asarray({4.0F, 0.0F}));
   nn::SGD optimizer({w});
   const auto step = [&] {
-    const Tensor size = (Label("root"), sqrt(*w));
+    const Tensor size = [&] {
+      const Label label("root");
+      return sqrt(*w);
+    }();
     sum(size).backward();
     optimizer.step();
   };

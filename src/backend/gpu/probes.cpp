@@ -24,7 +24,7 @@ const Dialect& GpuBackend::probed_dialect(FunctionRef<Dialect()> make) {
 std::vector<std::uint32_t> GpuBackend::probe(const Dialect& dialect, int words,
                                              FunctionRef<void(Source&, Arguments&)> write) {
   if (is_recording()) fail<DeviceError>("a recording cannot wait for the device");
-  const std::int64_t bytes = round_up(words * itemsize(uint32), kKiB);
+  const std::int64_t bytes = round_up(std::int64_t{words} * itemsize(uint32), kKiB);
   const auto release = [&](kernel::Memory memory) { free(memory, bytes); };
   const std::unique_ptr<void, decltype(release)> memory(allocate(bytes), release);
   if (memory == nullptr) fail<OutOfMemoryError>("{}: there is no room to start", properties().name);

@@ -39,7 +39,7 @@ std::optional<gpu::Fragments> FragmentProbe::read(std::span<const std::uint32_t>
     return own.subspan(1, own[0] <= kMaxElements ? own[0] : 0);
   };
   const auto first = positions(0, kSumList);
-  if (std::ssize(first) * warp_ != side_ * side_) return std::nullopt;
+  if (std::cmp_not_equal(first.size() * warp_, side_ * side_)) return std::nullopt;
 
   // With all bits of a position spoken for by single bits, each place is held once.
   std::uint32_t spoken_for = 0;

@@ -80,6 +80,11 @@ void with_length(std::int64_t bytes, const F& f) {
   }
 }
 
+template <bool picks_target>
+void move_bytes(std::byte* picked, std::byte* in_turn, std::size_t count) {
+  std::memcpy(picks_target ? picked : in_turn, picks_target ? in_turn : picked, count);
+}
+
 }  // namespace
 
 Bools DirectLoops::Mask::part(std::int64_t share) const {
@@ -141,12 +146,12 @@ void DirectLoops::move_rows(HostRows picked, HostRows in_turn, std::int64_t byte
                                                                     std::int64_t count) mutable {
         std::byte* row = first + at * picked.pitch;
         if (count > 1 && are_packed) {
-          std::memcpy(picks_target ? row : next, picks_target ? next : row, count * length);
+          move_bytes<picks_target>(row, next, count * length);
           next += count * length;
           return;
         }
         for (; count > 0; --count, row += picked.pitch, next += in_turn.pitch)
-          std::memcpy(picks_target ? row : next, picks_target ? next : row, length);
+          move_bytes<picks_target>(row, next, length);
       };
     };
     const auto move_share = [&](std::int64_t share) {
