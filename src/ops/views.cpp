@@ -212,7 +212,7 @@ Tensor contiguous(Tensor x) {
 Tensor detail::compacted(Tensor x) {
   graph::Ref& node = TensorAccess::node(x);
   node = mapping::batched(std::move(node),
-                          [](const graph::Ref& all) { return graph::compacted(all); });
+                          [](graph::Ref all) { return graph::compacted(std::move(all)); });
   return x;
 }
 
