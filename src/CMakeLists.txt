@@ -115,16 +115,18 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   target_compile_options(plait PRIVATE -march=armv8-a+crypto)
 endif()
 
+set(view_sources base/layout.cpp graph/direct_access.cpp ops/alias.cpp ops/indexing.cpp ops/subscript.cpp)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT PLAIT_QUICK_BUILD)
   # By default GCC clears a Layout with `rep stos`, whose start takes a fifth of the time of a view.
-  set_property(SOURCE base/layout.cpp graph/direct_access.cpp ops/alias.cpp ops/indexing.cpp ops/subscript.cpp
-               APPEND PROPERTY COMPILE_OPTIONS -mtune=icelake-server)
+  set_property(SOURCE ${view_sources} APPEND PROPERTY COMPILE_OPTIONS -mtune=icelake-server)
 endif()
 
 # Highway includes its files again for each instruction set.
 file(GLOB alone backend/cpu/simd/*.cpp backend/vulkan/vkfft.cpp)
 set_property(SOURCE ${alone} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 plait_builds_in_batches(plait)
+# With an option of their own these leave their batches, and so they do in every build.
+set_property(SOURCE ${view_sources} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 plait_builds_quickly(plait)
 if(PLAIT_QUICK_BUILD)
   file(GLOB_RECURSE cpu_sources backend/cpu/*.cpp)
