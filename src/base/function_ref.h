@@ -13,7 +13,7 @@ class FunctionRef<Result(Args...)> {
  public:
   template <class F>
   FunctionRef(const F& function)
-      : function_(&function), call_([](const void* f, Args... args) -> Result {
+      : function_(&function), call_([](const void* f, Args&&... args) -> Result {
           return (*static_cast<const F*>(f))(std::forward<Args>(args)...);
         }) {}
 
@@ -21,7 +21,7 @@ class FunctionRef<Result(Args...)> {
 
  private:
   const void* function_;
-  Result (*call_)(const void*, Args...);
+  Result (*call_)(const void*, Args&&...);
 };
 
 }  // namespace plait
