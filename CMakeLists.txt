@@ -2,7 +2,6 @@ cmake_minimum_required(VERSION 3.25)
 project(plait VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Tensors that fuse by themselves, on any device")
 
-option(PLAIT_CUDA "Build the CUDA backend where a toolkit's headers are found" ON)
 option(PLAIT_VULKAN "Build the Vulkan backend where its headers and glslang are found" ON)
 option(PLAIT_WEBGPU "Build the WebGPU backend where wgpu-native's headers are found" ON)
 set(PLAIT_EXTRAS_DIR ${PROJECT_SOURCE_DIR}/build/extras CACHE PATH

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Fails if a file includes one from a later layer, or belongs to no layer.
+# Fails if a file includes one from a later layer, or belongs to no layer, or if the library calls the
+# operating system from outside src/os/.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 # Each line is a folder of src/, and then the public headers of that layer.
 layers='
 base error dtype dtype_info scalar shape detail/interrupt
+os
 kernel
 backend/cpu
 backend/gpu
@@ -23,9 +25,10 @@ autograd transforms detail/history
 einsum einsum plan
 linalg linalg
 fft fft
+quantized quantized
 io io
 inspection profiling
-nn nn nn/functions nn/losses nn/module nn/layers nn/activations nn/containers nn/recurrent nn/transformer nn/sampling nn/init nn/optimizers nn/checkpoints detail/optimizer_step
+nn nn nn/functions nn/losses nn/loss_modules nn/module nn/layers nn/activations nn/containers nn/recurrent nn/transformer nn/sampling nn/init nn/optimizers nn/checkpoints detail/optimizer_step
 distributed distributed
 function_table detail/use detail/function_table
 expression expression
@@ -56,6 +59,8 @@ find src include cli examples python -name '*.h' -o -name '*.cpp' | sort | xargs
     is_public = header ~ /^plait\//
     if (is_library && layer_of(header) > layer_of(FILENAME)) refuse(header " is of a later layer")
     if (FILENAME !~ /^src\// && layer_of(header) && !is_public) refuse(header " is not public")
+    if (is_library && FILENAME !~ /^src\/os\// && header ~ /^(sys\/.*|linux\/.*|(unistd|fcntl|dlfcn|pthread|sched|link)\.h)$/)
+      refuse(header " belongs in src/os/")
     if (FILENAME ~ /^include\// && header ~ /\./ && !is_public) refuse(header " is third-party")
   }
   END { exit failed }'

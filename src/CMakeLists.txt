@@ -9,20 +9,6 @@ pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip>=1.7)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 
-# Only the toolkit's headers are needed: its libraries are opened at run time.
-if(PLAIT_CUDA)
-  find_path(PLAIT_CUDA_INCLUDE_DIR cusolverDn.h
-            HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES include)
-endif()
-if(PLAIT_CUDA AND PLAIT_CUDA_INCLUDE_DIR)
-  set(with_cuda 1)
-  message(STATUS "plait: building the CUDA backend")
-else()
-  set(with_cuda 0)
-  list(FILTER sources EXCLUDE REGEX "/backend/cuda/")
-  message(STATUS "plait: leaving out the CUDA backend, for want of a toolkit's headers")
-endif()
-
 if(PLAIT_VULKAN)
   include(${PROJECT_SOURCE_DIR}/cmake/vulkan.cmake)
 endif()
@@ -36,7 +22,7 @@ else()
 endif()
 
 if(PLAIT_WEBGPU)
-  find_path(PLAIT_WEBGPU_INCLUDE_DIR wgpu.h HINTS ${PLAIT_EXTRAS_DIR}/include PATH_SUFFIXES webgpu)
+  find_path(PLAIT_WEBGPU_INCLUDE_DIR wgpu.h HINTS ${PLAIT_EXTRAS_DIR}/include PATH_SUFFIXES webgpu wgpu/resources)
 endif()
 if(PLAIT_WEBGPU AND PLAIT_WEBGPU_INCLUDE_DIR)
   set(with_webgpu 1)
@@ -62,14 +48,9 @@ endif()
 # What it takes to include the headers under src/. Unit tests use it too.
 add_library(plait_internals INTERFACE)
 target_include_directories(plait_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(plait_internals INTERFACE PLAIT_WITH_CUDA=${with_cuda}
-                                                     PLAIT_WITH_VULKAN=${with_vulkan}
+target_compile_definitions(plait_internals INTERFACE PLAIT_WITH_VULKAN=${with_vulkan}
                                                      PLAIT_WITH_WEBGPU=${with_webgpu})
 target_link_libraries(plait_internals INTERFACE fmt::fmt hwy::hwy)
-if(with_cuda)
-  target_include_directories(plait_internals SYSTEM INTERFACE ${PLAIT_CUDA_INCLUDE_DIR})
-endif()
-
 if(with_vulkan)
   target_include_directories(plait_internals SYSTEM INTERFACE ${PLAIT_VULKAN_INCLUDE_DIR})
 endif()
@@ -115,18 +96,16 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   target_compile_options(plait PRIVATE -march=armv8-a+crypto)
 endif()
 
-set(view_sources base/layout.cpp graph/direct_access.cpp ops/alias.cpp ops/indexing.cpp ops/subscript.cpp)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT PLAIT_QUICK_BUILD)
   # By default GCC clears a Layout with `rep stos`, whose start takes a fifth of the time of a view.
-  set_property(SOURCE ${view_sources} APPEND PROPERTY COMPILE_OPTIONS -mtune=icelake-server)
+  set_property(SOURCE base/layout.cpp graph/direct_access.cpp ops/alias.cpp ops/indexing.cpp ops/subscript.cpp
+               APPEND PROPERTY COMPILE_OPTIONS -mtune=icelake-server)
 endif()
 
 # Highway includes its files again for each instruction set.
 file(GLOB alone backend/cpu/simd/*.cpp backend/vulkan/vkfft.cpp)
 set_property(SOURCE ${alone} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 plait_builds_in_batches(plait)
-# With an option of their own these leave their batches, and so they do in every build.
-set_property(SOURCE ${view_sources} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 plait_builds_quickly(plait)
 if(PLAIT_QUICK_BUILD)
   file(GLOB_RECURSE cpu_sources backend/cpu/*.cpp)

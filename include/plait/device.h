@@ -53,11 +53,12 @@ struct UnavailableBackend {
   std::string reason;
 };
 
-/// The backends that have no device here, and why.
+/// The backends that have no device here, and why. A device that cannot be used beside others that
+/// can is listed under its own name.
 std::vector<UnavailableBackend> unavailable_backends();
 
 /// Where new tensors go: the innermost DeviceScope's device, else that of `set_default_device`,
-/// else PLAIT_DEVICE, else the best hardware GPU, else the CPU.
+/// else PLAIT_DEVICE, else the best GPU that has no caveat, else the CPU.
 Device default_device();
 void set_default_device(Device device);
 

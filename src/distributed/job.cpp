@@ -1,8 +1,5 @@
 #include "distributed/job.h"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <mutex>
@@ -13,6 +10,8 @@
 #include "distributed/polling.h"
 #include "distributed/team.h"
 #include "ops/random_stream.h"
+#include "os/machine.h"
+#include "os/process.h"
 #include "runtime/shares.h"
 
 namespace plait::distributed {
@@ -20,7 +19,7 @@ namespace {
 
 struct Job {
   Mpi* mpi = nullptr;
-  pid_t process = ::getpid();
+  std::int64_t process = os::process_id();
   std::mutex mutex;
   std::vector<std::shared_ptr<Team>> teams;
 };
@@ -39,8 +38,8 @@ void leave_all_groups() {
   });
 }
 
-void at_exit(int status, void* /*argument*/) {
-  if (::getpid() != job().process || job().mpi->is_finalized()) return;
+void at_exit(int status) {
+  if (os::process_id() != job().process || job().mpi->is_finalized()) return;
   // The others may be anywhere, and would keep a failed job waiting.
   if (status != 0) Mpi::end_job(text("it is exiting with status {}", status), status);
   job().mpi->finalize();
@@ -48,18 +47,17 @@ void at_exit(int status, void* /*argument*/) {
 
 /// A core that several ranks may run on counts as a fraction for each.
 void share_machine(Communicator& machine) {
-  cpu_set_t own{};
-  ::sched_getaffinity(0, sizeof own, &own);
-  const std::vector<cpu_set_t> all = machine.gathered(own);
+  const os::CoreSet own = os::allowed_cores();
+  const std::vector<os::CoreSet> all = machine.gathered(own);
   double cores = 0;
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    const auto has_core = [&](const cpu_set_t& set) { return CPU_ISSET(core, &set); };
+  for (std::size_t core = 0; core < own.size(); ++core) {
+    const auto has_core = [&](const os::CoreSet& set) { return set[core]; };
     if (has_core(own)) cores += 1.0 / static_cast<double>(std::ranges::count_if(all, has_core));
   }
   constexpr double kRounding = 1e-6;
   runtime::take_share({.rank = machine.rank(),
                        .ranks = machine.size(),
-                       .allowed_cores = CPU_COUNT(&own),
+                       .allowed_cores = static_cast<int>(own.count()),
                        .own_cores = static_cast<int>(cores + kRounding)});
 }
 
@@ -91,7 +89,7 @@ Group add_group(std::unique_ptr<Communicator> communicator) {
       job().teams.emplace_back(std::make_shared<Team>(*job().mpi, std::move(communicator))));
 }
 
-void leave_first_at_exit() { ::on_exit(at_exit, nullptr); }
+void leave_first_at_exit() { os::on_exit(at_exit); }
 
 Group init() {
   static const Immortal<Group> world(join());

@@ -2,8 +2,6 @@
 // Open MPI holds the live copies of its handles, and a profiler puts its own functions first.
 #include "distributed/mpi_library.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 #include <string>
@@ -11,8 +9,8 @@
 
 #include "base/environment.h"
 #include "base/fail.h"
-#include "base/shared_library.h"
 #include "distributed/mpi_abi.h"
+#include "os/shared_library.h"
 #include "plait/distributed.h"
 
 namespace plait::distributed {
@@ -21,12 +19,12 @@ namespace {
 /// Open MPI's, and then those of MPICH and its kin.
 constexpr std::array kLibraries{"libmpi.so.40", "libmpi.so.12", "libmpich.so.12"};
 
-bool has_symbol(const char* name) { return ::dlsym(RTLD_DEFAULT, name) != nullptr; }
+bool has_symbol(const char* name) { return global_symbol(name) != nullptr; }
 
 /// Python opens mpi4py's library for that module alone, so it is made global here.
 bool is_loaded() {
   return has_symbol("MPI_Initialized") || std::ranges::any_of(kLibraries, [](const char* name) {
-           return ::dlopen(name, RTLD_NOW | RTLD_GLOBAL | RTLD_NOLOAD) != nullptr;
+           return SharedLibrary::is_loaded(name, SharedLibrary::Scope::global);
          });
 }
 
@@ -37,29 +35,27 @@ std::vector<std::string> candidates(const Launcher& launcher) {
   std::vector<std::string> paths;
   for (const char* name : names) {
     // pip and conda put an MPI in the `lib` folder that Python's packages are under.
-    const std::filesystem::path beside = packages_folder() / "../.." / name;
-    if (std::error_code absent; exists(beside, absent)) paths.push_back(beside);
+    if (const auto folder = in_packages("../.."); !folder.empty()) paths.push_back(folder / name);
     paths.emplace_back(name);
   }
   return paths;
 }
 
 void open_library(const Launcher& launcher) {
-  std::string first_error;
-  for (const std::string& path : candidates(launcher)) {
-    if (::dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL) != nullptr) return;
-    if (first_error.empty()) first_error = ::dlerror();
+  try {
+    const SharedLibrary library("MPI", candidates(launcher), SharedLibrary::Scope::global);
+  } catch (const DeviceError& error) {
+    fail<DistributedError>(
+        "init: {} started this process, but plait {}; install Open MPI or MPICH, or set "
+        "PLAIT_MPI_LIBRARY to its library",
+        launcher.name, error.what());
   }
-  fail<DistributedError>(
-      "init: {} started this process, but MPI cannot be loaded ({}); install Open MPI or MPICH, or "
-      "set PLAIT_MPI_LIBRARY to its library",
-      launcher.name, first_error);
 }
 
 }  // namespace
 
 void* abi::mpi_symbol(const char* name) {
-  void* found = ::dlsym(RTLD_DEFAULT, name);
+  void* found = global_symbol(name);
   if (found == nullptr)
     fail<DistributedError>("init: the MPI library lacks {}; plait needs MPI 3.0 or later", name);
   return found;

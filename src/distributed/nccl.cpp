@@ -10,10 +10,10 @@
 
 #include "base/environment.h"
 #include "base/fail.h"
-#include "base/shared_library.h"
 #include "distributed/job.h"
 #include "distributed/mpi.h"
 #include "distributed/nccl_abi.h"
+#include "os/shared_library.h"
 #include "plait/creation.h"
 #include "plait/interop.h"
 
@@ -24,7 +24,7 @@ using Abi = abi::Nccl;
 using Signatures = abi::NcclSignatures<Abi>;
 
 std::vector<std::string> nccl_paths() {
-  return {packages_folder() / "nvidia/nccl/lib/libnccl.so.2", "libnccl.so.2",
+  return {in_packages("nvidia/nccl/lib/libnccl.so.2"), "libnccl.so.2",
           environment("CUDA_HOME").value_or("/usr/local/cuda") + "/lib64/libnccl.so.2"};
 }
 

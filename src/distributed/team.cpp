@@ -1,11 +1,10 @@
 #include "distributed/team.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "distributed/polling.h"
+#include "os/process.h"
 
 namespace plait::distributed {
 namespace {
@@ -26,7 +25,7 @@ Team::Team(Mpi& mpi, std::unique_ptr<Communicator> communicator)
       communicator_(std::move(communicator)),
       rank_(communicator_->rank()),
       size_(communicator_->size()),
-      process_(::getpid()) {
+      process_(os::process_id()) {
   static const Immortal<std::recursive_mutex> shared;
   if (!mpi.takes_threads_at_once()) mutex_ = &*shared;
 }
@@ -43,7 +42,7 @@ void Team::check_rank(std::string_view name, int rank) const {
 
 std::unique_lock<std::recursive_mutex> Team::take_turn(std::string_view name) {
   if (mpi_ == nullptr) return std::unique_lock(*mutex_);
-  if (::getpid() != process_)
+  if (os::process_id() != process_)
     fail<DistributedError>("{}: a child of fork is no rank, and cannot use a group", name);
   std::unique_lock turn(*mutex_);
   if (mpi_->is_finalized()) fail<DistributedError>("{}: MPI has been finalized", name);

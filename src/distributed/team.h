@@ -6,8 +6,6 @@
 // notes instead. A rank that is voting refuses such notes, and their writers then join the vote.
 #pragma once
 
-#include <sys/types.h>
-
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -87,7 +85,7 @@ class Team : Pinned {
   std::unique_ptr<Communicator> communicator_;
   int rank_ = 0;
   int size_ = 1;
-  pid_t process_ = 0;
+  std::int64_t process_ = 0;
   std::recursive_mutex own_mutex_;
   std::recursive_mutex* mutex_ = &own_mutex_;
 

@@ -1,23 +1,20 @@
 #include "runtime/registry.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <ostream>
 
 #include "backend/cpu/cpu_backend.h"
+#include "backend/cuda/cuda_backend.h"
 #include "backend/rocm/rocm_backend.h"
 #include "base/fail.h"
-#if PLAIT_WITH_CUDA
-#include "backend/cuda/cuda_backend.h"
-#endif
 #if PLAIT_WITH_VULKAN
 #include "backend/vulkan/vulkan_backend.h"
 #endif
 #if PLAIT_WITH_WEBGPU
 #include "backend/webgpu/webgpu_backend.h"
+#include "os/process.h"
 #endif
 
 namespace plait {
@@ -34,12 +31,7 @@ struct BackendEntry {
 
 constexpr std::array<BackendEntry, DeviceSlot::kBackends> kBackends{{
     {"cpu", [] { return 1; }, [](int /*index*/) { return cpu::make_backend(); }},
-#if PLAIT_WITH_CUDA
     {"cuda", cuda::count_devices, cuda::make_backend},
-#else
-    {"cuda", []() -> int { throw DeviceError("plait was built without a CUDA toolkit's headers"); },
-     nullptr},
-#endif
 #if PLAIT_WITH_VULKAN
     {"vulkan", vulkan::count_devices, vulkan::make_backend},
 #else
@@ -56,18 +48,6 @@ constexpr std::array<BackendEntry, DeviceSlot::kBackends> kBackends{{
 #endif
 }};
 
-std::vector<Device> devices_of(const BackendEntry& backend) {
-  std::vector<Device> found;
-  try {
-    const int count = std::min(backend.count_devices(), DeviceSlot::kDevicesPerBackend);
-    for (int index = 0; index < count; ++index)
-      found.emplace_back(text("{}:{}", backend.name, index));
-  } catch (const DeviceError&) {
-    return {};
-  }
-  return found;
-}
-
 class Registry : Pinned {
  public:
   static Registry& instance() {
@@ -77,8 +57,8 @@ class Registry : Pinned {
 
   Registry() {
     // A child of fork must not inherit a lock that another thread holds.
-    ::pthread_atfork([] { instance().lock_all(); }, [] { instance().unlock_all(); },
-                     [] { instance().unlock_all(); });
+    os::on_fork({[] { instance().lock_all(); }, [] { instance().unlock_all(); },
+                 [] { instance().unlock_all(); }});
   }
 
   Context& context_of(Device device) {
@@ -109,15 +89,10 @@ class Registry : Pinned {
  private:
   static std::unique_ptr<kernel::Backend> open(Device device) {
     const BackendEntry& backend = kBackends[DeviceSlot::backend_of(device)];
-    try {
-      const int count = backend.count_devices();
-      if (device.index() >= count) {
-        fail<DeviceError>("the last {} device is number {}", backend.name, count - 1);
-      }
-      return backend.open(device.index());
-    } catch (const DeviceError& error) {
-      fail<DeviceError>("device: {} is not available: {}", device, error.what());
-    }
+    const int count = backend.count_devices();
+    if (device.index() >= count)
+      fail<DeviceError>("the last {} device is number {}", backend.name, count - 1);
+    return backend.open(device.index());
   }
 
   void lock_all() {
@@ -136,9 +111,42 @@ class Registry : Pinned {
   std::array<std::atomic<bool>, DeviceSlot::kCount> has_reported_{};
 };
 
+/// A backend's devices that can be opened, and why the others, or all, cannot.
+struct Survey {
+  explicit Survey(const BackendEntry& backend) {
+    try {
+      const int count = std::min(backend.count_devices(), DeviceSlot::kDevicesPerBackend);
+      for (int index = 0; index < count; ++index) add(text("{}:{}", backend.name, index));
+    } catch (const DeviceError& error) {
+      unavailable.push_back({"", error.what()});
+    }
+    if (!usable.empty()) return;
+    unavailable = {{std::string(backend.name), unavailable.front().reason}};
+    if (!backend.caveat.empty()) unavailable.front().reason += text("; {}", backend.caveat);
+  }
+
+  void add(Device device) {
+    try {
+      Registry::instance().context_of(device);
+      usable.push_back(device);
+    } catch (const DeviceError& error) {
+      unavailable.push_back({to_string(device), error.what()});
+    }
+  }
+
+  std::vector<Device> usable;
+  std::vector<UnavailableBackend> unavailable;
+};
+
 }  // namespace
 
-Context& runtime::context_of(Device device) { return Registry::instance().context_of(device); }
+Context& runtime::context_of(Device device) {
+  try {
+    return Registry::instance().context_of(device);
+  } catch (const DeviceError& error) {
+    fail<DeviceError>("device: {} is not available: {}", device, error.what());
+  }
+}
 
 Device::Device(std::string_view name) {
   const std::size_t colon = name.find(':');
@@ -170,21 +178,27 @@ std::ostream& operator<<(std::ostream& out, Device device) { return out << to_st
 std::vector<Device> devices() {
   std::vector<Device> found;
   for (const BackendEntry& backend : kBackends) {
-    std::ranges::copy(devices_of(backend), std::back_inserter(found));
+    std::ranges::copy(Survey(backend).usable, std::back_inserter(found));
   }
   return found;
 }
 
+std::vector<Device> runtime::devices_like(Device device) {
+  const kernel::Properties& own = context_of(device).properties();
+  std::vector<Device> found = Survey(kBackends[DeviceSlot::backend_of(device)]).usable;
+  std::erase_if(found, [&](Device other) {
+    const kernel::Properties& its = context_of(other).properties();
+    return its.caveat != own.caveat || its.is_integrated != own.is_integrated;
+  });
+  return found;
+}
+
 Device runtime::best_device() {
-  bool has_vulkan = false;
   for (const BackendEntry& backend : std::span(kBackends).subspan(1)) {
-    if (!backend.caveat.empty()) continue;
-    // Where there is Vulkan, wgpu runs on it and has no other GPU to offer.
-    if (backend.name == "webgpu" && has_vulkan) break;
-    for (const Device device : devices_of(backend)) {
-      has_vulkan |= backend.name == "vulkan";
-      const kernel::Properties& properties = context_of(device).properties();
-      if (!properties.is_software && properties.caveat.empty()) return device;
+    // wgpu runs on Vulkan, and has no better GPU to offer.
+    if (!backend.caveat.empty() || backend.name == "webgpu") continue;
+    for (const Device device : Survey(backend).usable) {
+      if (context_of(device).properties().caveat.empty()) return device;
     }
   }
   return "cpu";
@@ -192,14 +206,8 @@ Device runtime::best_device() {
 
 std::vector<UnavailableBackend> unavailable_backends() {
   std::vector<UnavailableBackend> missing;
-  for (const BackendEntry& backend : kBackends) {
-    try {
-      backend.count_devices();
-    } catch (const DeviceError& error) {
-      missing.push_back({std::string(backend.name), error.what()});
-      if (!backend.caveat.empty()) missing.back().reason += text("; {}", backend.caveat);
-    }
-  }
+  for (const BackendEntry& backend : kBackends)
+    std::ranges::copy(Survey(backend).unavailable, std::back_inserter(missing));
   return missing;
 }
 

@@ -4,6 +4,8 @@
 #include "plait/device.h"
 #include "runtime/context.h"
 
+#include <vector>
+
 namespace plait {
 
 /// A small number for each device that can be named.
@@ -24,7 +26,10 @@ Context& context_of(Device device);
 /// Waits for each that has been opened. One that has failed throws once.
 void synchronize_devices();
 
-/// The first hardware GPU without a caveat, of the first backend that has one, or else the CPU.
+/// Those of its backend that are of its kind, itself among them.
+std::vector<Device> devices_like(Device device);
+
+/// The first GPU without a caveat, of the first backend that has one, or else the CPU.
 /// Each backend lists its best device first.
 Device best_device();
 

@@ -1,18 +1,17 @@
 #include "plait/settings.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <utility>
 #include <vector>
 
-#include "backend/cpu/host.h"
 #include "backend/cpu/thread_pool.h"
 #include "backend/gpu/disk_cache.h"
 #include "base/arithmetic.h"
 #include "base/environment.h"
 #include "base/fail.h"
+#include "os/machine.h"
+#include "os/process.h"
 #include "runtime/registry.h"
 #include "runtime/shares.h"
 #include "runtime/watching.h"
@@ -47,8 +46,7 @@ void make_cpu_the_default();
 /// A GPU that has been opened does not survive fork, so a child, such as a worker that loads data,
 /// makes its tensors on the CPU.
 Device until_fork(Device device) {
-  [[maybe_unused]] static const int registered =
-      ::pthread_atfork(nullptr, nullptr, make_cpu_the_default);
+  [[maybe_unused]] static const bool registered = os::on_fork({.in_child = make_cpu_the_default});
   return device;
 }
 
@@ -95,26 +93,10 @@ std::atomic<int> local_rank = 0;
 std::atomic<int> local_ranks = 1;
 std::atomic<bool> are_threads_chosen = false;
 
-/// The devices of its backend that are as fit to be the default as it is.
-std::vector<Device> alternatives_to(Device device) {
-  const kernel::Properties& own = runtime::context_of(device).properties();
-  std::vector<Device> found;
-  for (int index = 0; index < DeviceSlot::kDevicesPerBackend; ++index) {
-    try {
-      const Device other = text("{}:{}", device.backend(), index);
-      const kernel::Properties& its = runtime::context_of(other).properties();
-      if (its.is_software == own.is_software && its.caveat == own.caveat) found.push_back(other);
-    } catch (const DeviceError&) {
-      if (index > device.index()) break;
-    }
-  }
-  return found;
-}
-
 Device device_of_local_rank() {
   const Device first = initial_device();
   if (environment("PLAIT_DEVICE").value_or("").find(':') != std::string::npos) return first;
-  const std::vector<Device> all = alternatives_to(first);
+  const std::vector<Device> all = runtime::devices_like(first);
   return all[local_rank % all.size()];
 }
 
@@ -125,14 +107,14 @@ void runtime::take_share(const Share& share) {
   local_ranks = share.ranks;
   if (are_threads_chosen || environment("PLAIT_NUM_THREADS")) return;
   // Where a cgroup's quota is the limit, the ranks have it between them.
-  const int usable = cpu::usable_cores();
+  const int usable = os::usable_cores();
   const int most = usable < share.allowed_cores ? usable / share.ranks : cpu::kMaxThreads;
   cpu::set_thread_count(std::max(std::min(share.own_cores, most), 1));
 }
 
 int runtime::ranks_sharing(Device device) {
   if (local_ranks == 1) return 1;
-  return static_cast<int>(ceil_div(local_ranks, std::ssize(alternatives_to(device))));
+  return static_cast<int>(ceil_div(local_ranks, std::ssize(devices_like(device))));
 }
 
 Device default_device() {

@@ -10,23 +10,23 @@ namespace {
 PLAIT_SUITE_ON(CudaInterop, DeviceTest, "cuda");
 
 TEST_P(CudaInterop, AUsersKernelRunsBetweenTwoOperations) {
-  const cuda::Driver& driver = cuda::Driver::get();
-  const cuda::Queue shared_context(0);
-  const cuda::Queue::Scope scope(shared_context);
+  using namespace cuda;
+  const Driver& driver = Driver::get();
+  const Queue shared_context(0);
+  const Queue::Scope scope(shared_context);
   int major = 0;
   int minor = 0;
   driver.device_attribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
   driver.device_attribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0);
   const std::string binary =
-      cuda::Nvrtc(driver.major_version())
+      Nvrtc::find(10 * major + minor, driver.cuda_version())
           .compile(R"(extern "C" __global__ void add(float* y, const float* x) {
                                                y[threadIdx.x] += x[threadIdx.x];
-                                             })",
-                   10 * major + minor);
+                                             })");
   CUmodule module = nullptr;
   CUfunction function = nullptr;
   ASSERT_EQ(driver.load_module(&module, binary.data()), CUDA_SUCCESS);
-  const cuda::Owned<CUmodule> owner(module, driver.unload_module);
+  const Owned<CUmodule> owner(module, driver.unload_module);
   ASSERT_EQ(driver.module_function(&function, module, "add"), CUDA_SUCCESS);
 
   const Tensor x = flip(arange(4, float32) * 10);

@@ -50,9 +50,9 @@ class CompilingBackend final : public gpu::GpuBackend {
 
  private:
   const gpu::Dialect& dialect() override { return dialect_; }
-  std::string compiler_identity() override { return nvrtc_.identity(90); }
+  std::string compiler_identity() override { return nvrtc_.identity(); }
   gpu::Compiled compile(const std::string& source) override {
-    const std::string binary = nvrtc_.compile(source, 90);
+    const std::string binary = nvrtc_.compile(source);
     return {binary, load(binary)};
   }
   std::unique_ptr<gpu::Module> load(const std::string& binary) override {
@@ -66,7 +66,7 @@ class CompilingBackend final : public gpu::GpuBackend {
     EXPECT_LE(launch.arguments.size(), 4096);
   }
 
-  cuda::Nvrtc nvrtc_{13};
+  cuda::Nvrtc nvrtc_ = cuda::Nvrtc::find(90, {13, 0});
   kernel::Properties properties_;
   int modules_ = 0;
   gpu::Dialect dialect_ = cuda::dialect();

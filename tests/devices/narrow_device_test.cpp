@@ -1,6 +1,9 @@
 // A device with nothing of 64 bits and no shuffles, as on some phones. The CPU gives the answers.
+#include <algorithm>
 #include <complex>
+#include <cstdlib>
 
+#include "runtime/registry.h"
 #include "support/device_test.h"
 #if PLAIT_WITH_VULKAN
 #include "support/vulkan_devices.h"
@@ -142,6 +145,36 @@ TEST_P(NarrowDevice, MathsNeedsNothingWider) {
   EXPECT_TRUE(near(sum(softmax(astype(shuffled({2, 1000}), float32)), 1), {1, 1}));
   EXPECT_HOLDS(prod(full({4}, std::complex(0.0, 2.0))), 16);
 }
+
+#if PLAIT_WITH_VULKAN
+PLAIT_SUITE_ON(Laptop, DeviceTest, "vulkan");
+
+TEST_P(Laptop, TheDefaultHas64BitsAndRanksShareOneKindOfGpu) {
+  const auto gpu = [](VkPhysicalDeviceType type, bool has_float64) {
+    return twin_device([&](vulkan::Capabilities& offered) {
+      offered.type = type;
+      offered.limits.is_software = false;
+      offered.has_float64 = has_float64;
+    });
+  };
+  const auto check = [&] {
+    const Device before = runtime::best_device();
+    const Device narrow = gpu(VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU, false);
+    const bool is_passed_over =
+        runtime::best_device() == before && !device_info(narrow).caveat.empty();
+    const Device discrete = gpu(VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, true);
+    const Device integrated = gpu(VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU, true);
+    const Device other = gpu(VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, true);
+    const std::vector<Device> alike = runtime::devices_like(discrete);
+    return is_passed_over && runtime::best_device() != Device("cpu") &&
+           std::ranges::count(alike, other) == 1 &&
+           std::ranges::count(alike, integrated) + std::ranges::count(alike, narrow) == 0;
+  };
+  // In a process of its own, since these would become the default of later tests.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(std::_Exit(check() ? 0 : 1), testing::ExitedWithCode(0), "");
+}
+#endif
 
 }  // namespace
 }  // namespace plait::test

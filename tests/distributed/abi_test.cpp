@@ -11,7 +11,7 @@
 #include "distributed/mpi_abi.h"
 #include "distributed/nccl_abi.h"
 
-#if PLAIT_WITH_CUDA && __has_include(<nccl.h>)
+#if __has_include(<cuda.h>) && __has_include(<nccl.h>)
 #define PLAIT_HAS_NCCL_HEADER
 #include <cuda.h>
 #include <nccl.h>

@@ -34,7 +34,7 @@ constexpr std::int64_t kCacheLine = 64;
 
 SharedLibrary open_lapack() {
   const std::array<std::string, 3> candidates{
-      packages_folder() / "scipy_openblas32/lib/libscipy_openblas.so", "libopenblas.so.0",
+      in_packages("scipy_openblas32/lib/libscipy_openblas.so"), "libopenblas.so.0",
       "liblapack.so.3"};
   check_room_to_load_openblas();
   try {

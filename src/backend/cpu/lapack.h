@@ -4,8 +4,8 @@
 #include <string>
 
 #include "backend/cpu/openblas_room.h"
-#include "base/shared_library.h"
 #include "kernel/factorisation.h"
+#include "os/shared_library.h"
 
 namespace plait::cpu {
 

@@ -1,15 +1,15 @@
 #include "backend/cpu/openblas_room.h"
 
-#include <sched.h>
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <utility>
 #include <vector>
 
 #include "base/arithmetic.h"
 #include "base/fail.h"
+#include "os/machine.h"
+#include "os/memory.h"
 
 namespace plait::cpu {
 namespace {
@@ -19,23 +19,19 @@ constexpr std::int64_t kBufferBytes = (128 + 16) * kMiB;
 
 /// How many of `wanted` more buffers the system would grant.
 int room_for(int wanted) {
-  std::vector<void*> granted;
+  std::vector<os::Pages> granted;
   granted.reserve(wanted);
   while (std::ssize(granted) < wanted) {
-    void* memory =
-        ::mmap(nullptr, kBufferBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) break;
-    granted.push_back(memory);
+    os::Pages pages = os::map_pages(kBufferBytes);
+    if (pages == nullptr) break;
+    granted.push_back(std::move(pages));
   }
-  for (void* memory : granted) ::munmap(memory, kBufferBytes);
   return static_cast<int>(granted.size());
 }
 
 /// How many threads OpenBLAS starts with.
 int first_threads() {
-  cpu_set_t allowed;
-  const int cores =
-      ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+  const auto cores = static_cast<int>(os::allowed_cores().count());
   for (const char* name : {"OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS", "OMP_NUM_THREADS"}) {
     const char* value = std::getenv(name);
     const std::int64_t count = value == nullptr ? 0 : std::strtoll(value, nullptr, 10);

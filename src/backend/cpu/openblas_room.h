@@ -2,7 +2,7 @@
 // it tries again for ever. So room is made sure of before OpenBLAS looks for it.
 #pragma once
 
-#include "base/shared_library.h"
+#include "os/shared_library.h"
 
 namespace plait::cpu {
 

@@ -1,7 +1,5 @@
 #include "backend/cpu/thread_pool.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -14,11 +12,12 @@
 #include <system_error>
 #include <thread>
 
-#include "backend/cpu/host.h"
 #include "base/arithmetic.h"
 #include "base/environment.h"
 #include "base/fail.h"
 #include "base/immortal.h"
+#include "os/machine.h"
+#include "os/process.h"
 
 namespace plait::cpu {
 namespace {
@@ -131,14 +130,14 @@ class ThreadPool : Pinned {
 ThreadPool& pool() {
   static const Immortal<ThreadPool> instance;
   // A child of fork has none of the workers, so it starts afresh.
-  [[maybe_unused]] static const int registered =
-      ::pthread_atfork(nullptr, nullptr, [] { std::construct_at(&*instance); });
+  [[maybe_unused]] static const bool registered =
+      os::on_fork({.in_child = [] { std::construct_at(&*instance); }});
   return *instance;
 }
 
 int default_thread_count() {
   const auto setting = environment("PLAIT_NUM_THREADS");
-  if (!setting) return std::min(usable_cores(), kMaxThreads);
+  if (!setting) return std::min(os::usable_cores(), kMaxThreads);
   int count = 0;
   const char* end = std::to_address(setting->end());
   if (std::from_chars(setting->data(), end, count).ptr != end || count < 1 || count > kMaxThreads) {

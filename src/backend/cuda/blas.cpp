@@ -1,7 +1,5 @@
 #include "backend/cuda/blas.h"
 
-#include <cublasLt.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -86,7 +84,7 @@ void* as_pointer(std::int64_t address) { return std::bit_cast<void*>(address); }
 
 class Blas::Library : Pinned {
  public:
-  Library() {
+  explicit Library(int major) : api_{open_toolkit_library("cublasLt", major)} {
     cublasLtHandle_t handle = nullptr;
     check(api_.create(&handle));
     handle_.reset(handle);
@@ -211,13 +209,13 @@ class Blas::Library : Pinned {
   }
 
   const Driver& driver_ = Driver::get();
-  Api api_{open_toolkit_library("cublasLt", driver_.major_version())};
+  Api api_;
   Held<cublasLtHandle_t> handle_{nullptr, api_.destroy};
   CUdeviceptr workspace_ = 0;
   std::map<Problem, Plan> plans_;
 };
 
-Blas::Blas() = default;
+Blas::Blas(int major) : major_(major) {}
 Blas::~Blas() = default;
 
 bool Blas::multiply(const Contraction& product, OnStream on_stream) {
@@ -258,7 +256,7 @@ bool Blas::multiply(const Contraction& product, OnStream on_stream) {
   }
 
   try {
-    if (library_ == nullptr) library_ = std::make_unique<Library>();
+    if (library_ == nullptr) library_ = std::make_unique<Library>(major_);
   } catch (const DeviceError&) {
     is_missing_ = true;
     return false;

@@ -12,7 +12,8 @@ namespace plait::cuda {
 /// Products through cuBLASLt, which is loaded on first use. The queue's context must be current.
 class Blas : Pinned {
  public:
-  Blas();
+  /// `major` is the newest version of CUDA to take it from.
+  explicit Blas(int major);
   ~Blas();
 
   /// False also once the library has been found missing.
@@ -27,6 +28,7 @@ class Blas : Pinned {
  private:
   class Library;
 
+  int major_;
   std::unique_ptr<Library> library_;
   bool is_missing_ = false;
 };

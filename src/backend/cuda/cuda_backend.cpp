@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -21,15 +23,20 @@
 namespace plait::cuda {
 namespace {
 
-const Nvrtc& compiler() {
-  static const Immortal<Nvrtc> nvrtc(Driver::get().major_version());
-  return *nvrtc;
-}
+constexpr int kOldestGpuOfCuda13 = 75;
 
-int architecture_of(CUdevice device) {
+/// Throws DeviceError if there is none. Each kind of GPU is looked for once.
+const Nvrtc& compiler_for(int device) {
   const Driver& driver = Driver::get();
-  return 10 * driver.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-         driver.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  const int architecture =
+      10 * driver.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+      driver.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  static const Immortal<std::map<int, Nvrtc>> found;
+  static const Immortal<std::mutex> mutex;
+  const std::lock_guard guard(*mutex);
+  if (!found->contains(architecture))
+    found->emplace(architecture, Nvrtc::find(architecture, driver.cuda_version()));
+  return found->at(architecture);
 }
 
 /// Only drivers from CUDA 12 on have the call, so it is looked up when a device has warpgroups.
@@ -40,10 +47,10 @@ gpu::TensorMap make_map(const gpu::BulkMatrices& matrices) {
   };
   const Driver& driver = Driver::get();
   static const Call call{driver.library};
-  const auto extents = std::bit_cast<std::array<cuuint64_t, 3>>(matrices.extents);
-  const auto strides = std::bit_cast<std::array<cuuint64_t, 2>>(matrices.strides);
-  constexpr std::array<cuuint32_t, 3> kBox{gpu::kBulkSide, gpu::kBulkSide, 1};
-  constexpr std::array<cuuint32_t, 3> kSteps{1, 1, 1};
+  const auto extents = std::bit_cast<std::array<std::uint64_t, 3>>(matrices.extents);
+  const auto strides = std::bit_cast<std::array<std::uint64_t, 2>>(matrices.strides);
+  constexpr std::array<unsigned, 3> kBox{gpu::kBulkSide, gpu::kBulkSide, 1};
+  constexpr std::array<unsigned, 3> kSteps{1, 1, 1};
   CUtensorMap map{};
   driver.check(
       call.encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 3, std::bit_cast<void*>(matrices.address),
@@ -54,25 +61,27 @@ gpu::TensorMap make_map(const gpu::BulkMatrices& matrices) {
   return std::bit_cast<gpu::TensorMap>(map);
 }
 
-gpu::MatrixUnits units_of(CUdevice device) {
+gpu::MatrixUnits units_of(int device) {
+  const Nvrtc& compiler = compiler_for(device);
   const Driver& driver = Driver::get();
   gpu::MatrixUnits units =
-      tensor_cores(architecture_of(device), driver.attribute(device, Api::kProcessors),
+      tensor_cores(compiler.target(), driver.attribute(device, Api::kProcessors),
                    driver.attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
-  units.has_warpgroups &= compiler().has_warpgroups() && environment("PLAIT_WGMMA") != "0";
+  units.has_warpgroups &= compiler.knows_gpu() && environment("PLAIT_WGMMA") != "0";
   if (units.has_warpgroups) units.make_map = make_map;
   return units;
 }
 
 class CudaBackend final : public stream::StreamBackend<Api> {
  public:
-  explicit CudaBackend(CUdevice device)
-      : StreamBackend(device, "", units_of(device)), architecture_(architecture_of(device)) {}
+  explicit CudaBackend(int device)
+      : StreamBackend(device, "", units_of(device)), compiler_(compiler_for(device)) {}
 
   std::optional<std::string> lacks(kernel::Extra extra) override {
+    if (!compiler_.knows_gpu()) return "the CUDA toolkit is older than this GPU";
     const Scope scope(queue());
-    return extra == kernel::Extra::factorisation ? solver_.lack(queue())
-                                                 : transformer_.lack(queue());
+    return extra == kernel::Extra::factorisation ? solver_.lack(queue(), library_major_)
+                                                 : transformer_.lack(queue(), library_major_);
   }
 
   using StreamBackend::run;
@@ -110,9 +119,9 @@ class CudaBackend final : public stream::StreamBackend<Api> {
   }
 
   const gpu::Dialect& dialect() override { return cuda::dialect(); }
-  std::string compiler_identity() override { return compiler().identity(architecture_); }
+  std::string compiler_identity() override { return compiler_.identity(); }
   gpu::Compiled compile(const std::string& source) override {
-    const std::string binary = compiler().compile(source, architecture_);
+    const std::string binary = compiler_.compile(source);
     return {binary, load(binary)};
   }
 
@@ -132,9 +141,12 @@ class CudaBackend final : public stream::StreamBackend<Api> {
     });
   }
 
-  int architecture_;
-  bool may_use_blas_ = environment("PLAIT_CUBLAS") != "0";
-  Blas blas_;
+  const Nvrtc& compiler_;
+  /// Later versions of the libraries have no code for older GPUs.
+  int library_major_ =
+      compiler_.target() < kOldestGpuOfCuda13 ? kOldestMajor : Driver::get().cuda_version().major;
+  bool may_use_blas_ = compiler_.knows_gpu() && environment("PLAIT_CUBLAS") != "0";
+  Blas blas_{library_major_};
   OnDemand<Solver> solver_;
   OnDemand<Transformer> transformer_;
 };
@@ -146,13 +158,12 @@ int count_devices() {
   int count = 0;
   driver.check(driver.device_count(&count), "counting devices");
   if (count == 0) fail<DeviceError>("the NVIDIA driver finds no GPU");
-  compiler();
   return count;
 }
 
 std::unique_ptr<kernel::Backend> make_backend(int index) {
   const Driver& driver = Driver::get();
-  CUdevice device = 0;
+  int device = 0;
   driver.check(driver.find_device(&device, index), "finding the device");
   return std::make_unique<CudaBackend>(device);
 }

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <library_types.h>
-
+#include "backend/cuda/libraries_abi.h"
 #include "plait/dtype.h"
 
 namespace plait::cuda {

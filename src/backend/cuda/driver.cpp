@@ -14,10 +14,10 @@ const char* Api::describe(Result result) const {
   return error_string(result, &reason) == kSuccess ? reason : "an unknown error";
 }
 
-int Api::major_version() const {
+Version Api::cuda_version() const {
   int number = 0;
   version(&number);  // It fails only for a null pointer.
-  return number / 1000;
+  return {number / 1000, number % 1000 / 10};
 }
 
 }  // namespace plait::cuda

@@ -1,11 +1,11 @@
 // The CUDA driver API, loaded at run time.
 #pragma once
 
-#include <cuda.h>
-
 #include <array>
+#include <bit>
 #include <string_view>
 
+#include "backend/cuda/driver_abi.h"
 #include "backend/cuda/toolkit.h"
 #include "backend/stream/queue.h"
 
@@ -41,15 +41,17 @@ struct Api {
   Api();
 
   const char* describe(Result result) const;
-  int major_version() const;
+  /// The newest CUDA whose programs it runs.
+  Version cuda_version() const;
 
   /// The driver keeps a stack of contexts, and so knows the outer one itself.
   Result enter(Context context, Context* /*outer*/) const { return push_context(context); }
   void leave(Context outer) const { pop_context(&outer); }
 
   static std::array<void*, 5> pack(void* arguments, std::size_t* size) {
-    return {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, size,
-            CU_LAUNCH_PARAM_END};
+    const auto tag = [](std::uintptr_t number) { return std::bit_cast<void*>(number); };
+    return {tag(CU_LAUNCH_PARAM_BUFFER_POINTER), arguments, tag(CU_LAUNCH_PARAM_BUFFER_SIZE), size,
+            tag(CU_LAUNCH_PARAM_END)};
   }
 
   SharedLibrary library;
@@ -59,40 +61,38 @@ struct Api {
   PLAIT_FUNCTION(device_count, cuDeviceGetCount);
   PLAIT_FUNCTION(find_device, cuDeviceGet);
   PLAIT_FUNCTION(device_name, cuDeviceGetName);
-  PLAIT_FUNCTION(device_memory, cuDeviceTotalMem);
+  PLAIT_FUNCTION(device_memory, cuDeviceTotalMem_v2);
   PLAIT_FUNCTION(device_attribute, cuDeviceGetAttribute);
   PLAIT_FUNCTION(retain_context, cuDevicePrimaryCtxRetain);
-  PLAIT_FUNCTION(release_context, cuDevicePrimaryCtxRelease);
-  PLAIT_FUNCTION(push_context, cuCtxPushCurrent);
-  PLAIT_FUNCTION(pop_context, cuCtxPopCurrent);
+  PLAIT_FUNCTION(release_context, cuDevicePrimaryCtxRelease_v2);
+  PLAIT_FUNCTION(push_context, cuCtxPushCurrent_v2);
+  PLAIT_FUNCTION(pop_context, cuCtxPopCurrent_v2);
   PLAIT_FUNCTION(create_stream, cuStreamCreate);
-  PLAIT_FUNCTION(destroy_stream, cuStreamDestroy);
+  PLAIT_FUNCTION(destroy_stream, cuStreamDestroy_v2);
   PLAIT_FUNCTION(wait_for_stream, cuStreamSynchronize);
   PLAIT_FUNCTION(query_stream, cuStreamQuery);
   PLAIT_FUNCTION(order_stream, cuStreamWaitEvent);
   PLAIT_FUNCTION(wait_for_context, cuCtxSynchronize);
   PLAIT_FUNCTION(query_event, cuEventQuery);
   PLAIT_FUNCTION(create_event, cuEventCreate);
-  PLAIT_FUNCTION(destroy_event, cuEventDestroy);
+  PLAIT_FUNCTION(destroy_event, cuEventDestroy_v2);
   PLAIT_FUNCTION(record_event, cuEventRecord);
   PLAIT_FUNCTION(wait_for_event, cuEventSynchronize);
-  // Newer headers rename it to a version that older drivers lack.
-  decltype(cuEventElapsedTime)* elapsed_time =
-      library.function<decltype(cuEventElapsedTime)>("cuEventElapsedTime");
+  PLAIT_FUNCTION(elapsed_time, cuEventElapsedTime);
   PLAIT_FUNCTION(add_callback, cuStreamAddCallback);
-  PLAIT_FUNCTION(allocate, cuMemAlloc);
-  PLAIT_FUNCTION(free, cuMemFree);
+  PLAIT_FUNCTION(allocate, cuMemAlloc_v2);
+  PLAIT_FUNCTION(free, cuMemFree_v2);
   PLAIT_FUNCTION(allocate_pinned, cuMemHostAlloc);
   PLAIT_FUNCTION(free_pinned, cuMemFreeHost);
-  PLAIT_FUNCTION(copy_to_device, cuMemcpyHtoDAsync);
-  PLAIT_FUNCTION(copy_to_host, cuMemcpyDtoHAsync);
-  PLAIT_FUNCTION(copy_on_device, cuMemcpyDtoDAsync);
+  PLAIT_FUNCTION(copy_to_device, cuMemcpyHtoDAsync_v2);
+  PLAIT_FUNCTION(copy_to_host, cuMemcpyDtoHAsync_v2);
+  PLAIT_FUNCTION(copy_on_device, cuMemcpyDtoDAsync_v2);
   PLAIT_FUNCTION(load_module, cuModuleLoadData);
   PLAIT_FUNCTION(unload_module, cuModuleUnload);
   PLAIT_FUNCTION(module_function, cuModuleGetFunction);
   PLAIT_FUNCTION(set_function_attribute, cuFuncSetAttribute);
   PLAIT_FUNCTION(launch, cuLaunchKernel);
-  PLAIT_FUNCTION(begin_capture, cuStreamBeginCapture);
+  PLAIT_FUNCTION(begin_capture, cuStreamBeginCapture_v2);
   PLAIT_FUNCTION(end_capture, cuStreamEndCapture);
   PLAIT_FUNCTION(destroy_graph, cuGraphDestroy);
   PLAIT_FUNCTION(instantiate, cuGraphInstantiateWithFlags);

@@ -30,7 +30,7 @@ const Transformer::Plan& Transformer::plan_for(const Fourier& fourier) {
   const cudaDataType from = type_unless(Form::from_real);
   const cudaDataType to = type_unless(Form::to_real);
   std::vector<long long> key(fourier.lengths.begin(), fourier.lengths.end());
-  key.insert(key.end(), {fourier.batch, from, to});
+  key.insert(key.end(), {fourier.batch, static_cast<int>(from), static_cast<int>(to)});
   if (const auto found = plans_.find(key); found != plans_.end()) return *found->second;
 
   if (plans_.size() >= kMaxPlans) {

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <cufftXt.h>
-
 #include <map>
 #include <vector>
 
 #include "backend/cuda/driver.h"
+#include "backend/cuda/libraries_abi.h"
 #include "kernel/backend.h"
 
 namespace plait::cuda {
@@ -14,13 +13,15 @@ namespace plait::cuda {
 /// queue's context must be current.
 class Transformer : Pinned {
  public:
-  explicit Transformer(const Queue& queue) : stream_(queue.stream()) {}
+  /// `major` is the newest version of CUDA to take it from.
+  Transformer(const Queue& queue, int major)
+      : api_{open_toolkit_library("cufft", major, 1)}, stream_(queue.stream()) {}
 
   void run(const kernel::Fourier& fourier, kernel::Workspace workspace);
 
  private:
   struct Api {
-    SharedLibrary library = open_toolkit_library("cufft", Driver::get().major_version(), 1);
+    SharedLibrary library;
     PLAIT_FUNCTION(create, cufftCreate);
     PLAIT_FUNCTION(destroy, cufftDestroy);
     PLAIT_FUNCTION(set_allocating, cufftSetAutoAllocation);
@@ -35,7 +36,7 @@ class Transformer : Pinned {
     ~Plan() { api.destroy(handle); }
 
     const Api& api;
-    cufftHandle handle = 0;
+    int handle = 0;
     std::size_t work_bytes = 0;
   };
 

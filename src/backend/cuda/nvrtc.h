@@ -1,28 +1,34 @@
 #pragma once
 
-#include <nvrtc.h>
-
+#include <filesystem>
+#include <span>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
+#include "backend/cuda/driver_abi.h"
 #include "backend/cuda/toolkit.h"
 
 namespace plait::cuda {
 
-/// NVIDIA's run-time compiler. It needs no GPU and no driver.
+/// NVIDIA's run-time compiler, set for one kind of GPU. It needs no GPU and no driver.
+/// Architectures are compute capabilities, such as 90.
 class Nvrtc {
  public:
-  /// Takes a version that a driver of this major version can run. Throws DeviceError.
-  explicit Nvrtc(int newest_major);
+  /// Of those in the folders that the driver can run, the newest that knows the architecture. If
+  /// none does, one that knows an older one, whose PTX the driver translates. Throws DeviceError,
+  /// with the cause and the remedy.
+  static Nvrtc find(int architecture, Version driver,
+                    std::span<const std::filesystem::path> folders = toolkit_folders());
 
-  /// `architecture` is the compute capability, such as 90.
-  std::string identity(int architecture) const;
-  std::string compile(const std::string& source, int architecture) const;
+  Version version() const { return version_; }
+  /// What it compiles for.
+  int target() const { return target_; }
+  /// If not, it gives PTX.
+  bool knows_gpu() const { return target_ == architecture_; }
 
-  /// Whether it knows Hopper's `wgmma`.
-  bool has_warpgroups() const { return version_.first >= 12; }
+  std::string identity() const;
+  std::string compile(const std::string& source) const;
 
  private:
   struct Api {
@@ -33,6 +39,8 @@ class Nvrtc {
     SharedLibrary library;
     PLAIT_FUNCTION(version, nvrtcVersion);
     PLAIT_FUNCTION(error_string, nvrtcGetErrorString);
+    PLAIT_FUNCTION(count_architectures, nvrtcGetNumSupportedArchs);
+    PLAIT_FUNCTION(list_architectures, nvrtcGetSupportedArchs);
     PLAIT_FUNCTION(create, nvrtcCreateProgram);
     PLAIT_FUNCTION(destroy, nvrtcDestroyProgram);
     PLAIT_FUNCTION(compile, nvrtcCompileProgram);
@@ -40,12 +48,19 @@ class Nvrtc {
     PLAIT_FUNCTION(log, nvrtcGetProgramLog);
     PLAIT_FUNCTION(binary_size, nvrtcGetCUBINSize);
     PLAIT_FUNCTION(binary, nvrtcGetCUBIN);
+    PLAIT_FUNCTION(ptx_size, nvrtcGetPTXSize);
+    PLAIT_FUNCTION(ptx, nvrtcGetPTX);
   };
 
-  std::vector<std::string> options_for(int architecture) const;
+  Nvrtc(const std::string& path, int architecture);
+  /// Why it cannot serve, or nothing if it can.
+  std::string shortcoming(Version driver) const;
+  std::vector<std::string> options() const;
 
   Api api_;
-  std::pair<int, int> version_;
+  Version version_;
+  int architecture_;
+  int target_ = 0;  // None if the GPU is older than all that it knows.
 };
 
 }  // namespace plait::cuda

@@ -1,7 +1,5 @@
 #include "backend/cuda/solver.h"
 
-#include <cusolverDn.h>
-
 #include <limits>
 #include <tuple>
 #include <vector>
@@ -10,9 +8,6 @@
 #include "base/dtypes.h"
 #include "base/fail.h"
 #include "base/interrupt.h"
-
-// The version of CUDA 12.6.2, which added general and batched eigenvalues.
-#define PLAIT_CUSOLVER_HAS_GEEV (CUSOLVER_VERSION >= 11701)
 
 namespace plait::cuda {
 namespace {
@@ -83,7 +78,7 @@ class Room {
 
 struct Solver::Library {
   CUstream stream;
-  SharedLibrary library = open_toolkit_library("cusolver", Driver::get().major_version(), 1);
+  SharedLibrary library;
   PLAIT_FUNCTION(create, cusolverDnCreate);
   PLAIT_FUNCTION(destroy, cusolverDnDestroy);
   PLAIT_FUNCTION(set_stream, cusolverDnSetStream);
@@ -91,7 +86,6 @@ struct Solver::Library {
   PLAIT_FUNCTION(destroy_options, cusolverDnDestroyParams);
   PLAIT_FUNCTION(create_jacobi, cusolverDnCreateGesvdjInfo);
   PLAIT_FUNCTION(destroy_jacobi, cusolverDnDestroyGesvdjInfo);
-  PLAIT_FUNCTION(getrs, cusolverDnXgetrs);
 
   Owned<cusolverDnHandle_t, cusolverStatus_t> handle = make(create, destroy);
   Owned<cusolverDnParams_t, cusolverStatus_t> options = make(create_options, destroy_options);
@@ -99,10 +93,9 @@ struct Solver::Library {
   std::vector<std::byte> host_work;
 };
 
-// A routine of the generic interface, and the function that sizes its workspace.
-#define PLAIT_GENERIC(name)                                                \
-  api_.library.function<decltype(name##_bufferSize)>(#name "_bufferSize"), \
-      api_.library.function<decltype(name)>(#name)
+// A routine of the generic interface; and one with the function that sizes its workspace.
+#define PLAIT_ROUTINE(name) api_.library.function<cuda::generic::name>(#name)
+#define PLAIT_GENERIC(name) PLAIT_ROUTINE(name##_bufferSize), PLAIT_ROUTINE(name)
 
 /// One batch. Each method takes the matrices from `entry_` on, and returns how many it has done.
 class Solver::Run {
@@ -191,9 +184,9 @@ class Solver::Run {
     };
     generic(measure, with_pivots, kNone, kNone, n_, n_, type_, a_, n_);
     if (job_.vectors == 0) return 1;
-    check(api_.getrs(api_.handle.get(), api_.options.get(), CUBLAS_OP_N, n_, job_.vectors, type_,
-                     a_, n_, pivots, type_, part(job_.right, n_ * job_.vectors, job_.dtype), n_,
-                     status_));
+    check(PLAIT_ROUTINE(cusolverDnXgetrs)(
+        api_.handle.get(), api_.options.get(), CUBLAS_OP_N, n_, job_.vectors, type_, a_, n_, pivots,
+        type_, part(job_.right, n_ * job_.vectors, job_.dtype), n_, status_));
     return 1;
   }
 
@@ -215,29 +208,23 @@ class Solver::Run {
 
   std::int64_t eigh() {
     void* values = part(job_.values, n_, real_);
-#if PLAIT_CUSOLVER_HAS_GEEV
     if (const std::tuple count(group());
         group() > 1 && api_.library.has("cusolverDnXsyevBatched")) {
       generic(PLAIT_GENERIC(cusolverDnXsyevBatched), count, count, mode_, kLower, n_, type_, a_, n_,
               data_type(real_), values);
       return group();
     }
-#endif
     generic(PLAIT_GENERIC(cusolverDnXsyevd), kNone, kNone, mode_, kLower, n_, type_, a_, n_,
             data_type(real_), values);
     return 1;
   }
 
   std::int64_t eig() {
-#if PLAIT_CUSOLVER_HAS_GEEV
     const DType complex = complex_type(job_.dtype);
     generic(PLAIT_GENERIC(cusolverDnXgeev), kNone, kNone, CUSOLVER_EIG_MODE_NOVECTOR, mode_, n_,
             type_, a_, n_, data_type(complex), part(job_.values, n_, complex), type_, nullptr, n_,
             type_, part(job_.right, n_ * n_, job_.dtype), n_);
     return 1;
-#else
-    fail<DeviceError>("eig: plait was built with a CUDA toolkit older than 12.6.2");
-#endif
   }
 
   std::int64_t svd() {
@@ -297,7 +284,9 @@ class Solver::Run {
   int* status_ = nullptr;
 };
 
-Solver::Solver(const Queue& queue) : library_(std::make_unique<Library>(Library{queue.stream()})) {
+Solver::Solver(const Queue& queue, int major)
+    : library_(std::make_unique<Library>(
+          Library{queue.stream(), open_toolkit_library("cusolver", major, 1)})) {
   check(library_->set_stream(library_->handle.get(), queue.stream()));
 }
 

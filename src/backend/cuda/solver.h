@@ -11,7 +11,8 @@ namespace plait::cuda {
 /// queue's context must be current.
 class Solver : Pinned {
  public:
-  explicit Solver(const Queue& queue);
+  /// `major` is the newest version of CUDA to take it from.
+  Solver(const Queue& queue, int major);
   ~Solver();
 
   /// Whether it is a batch that cuSOLVER would take one matrix at a time, and that plait's own

@@ -8,9 +8,9 @@
 #include <sstream>
 #include <vector>
 
-#include "base/atomic_file.h"
 #include "base/environment.h"
 #include "base/fail.h"
+#include "os/atomic_file.h"
 
 namespace plait::gpu {
 namespace {

@@ -35,6 +35,11 @@ std::vector<DType> dtypes_with(bool has_int64, bool has_float64) {
   return dtypes;
 }
 
+std::string caveat_for(bool is_software, bool has_64_bits) {
+  if (is_software) return "it is used only when named, since the CPU imitates it";
+  return has_64_bits ? "" : "it is used only when named, since it lacks float64 or int64";
+}
+
 template <class Kernel, class... How>
 void GpuBackend::launch_kernel(Family family, const Kernel& kernel, const How&... how) {
   const bool wide = kernel.is_wide() || limits_.is_always_wide;

@@ -44,6 +44,9 @@ struct Launch {
 /// The dtypes of a device that may lack those of 64 bits.
 std::vector<DType> dtypes_with(bool has_int64, bool has_float64);
 
+/// Why ordinary programs are better off on another device, if they are.
+std::string caveat_for(bool is_software, bool has_64_bits);
+
 /// All that GPUs share: it schedules kernels, writes their source and keeps them compiled. A driver
 /// derives from it, and adds memory, copies and the calls below.
 class GpuBackend : public kernel::Backend {

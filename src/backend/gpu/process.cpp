@@ -1,7 +1,5 @@
 #include "backend/gpu/process.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <vector>
@@ -37,7 +35,7 @@ struct DrainOnDestruction : Pinned {
 /// A driver may make statics at any time, which then die before earlier exit handlers run. But
 /// before all of those, `exit` destroys its caller's thread-locals.
 [[maybe_unused]] const bool is_main_thread_watched = []() noexcept {
-  if (::gettid() != ::getpid()) return false;
+  if (!os::is_main_thread()) return false;
   thread_local const DrainOnDestruction at_exit;
   return true;
 }();

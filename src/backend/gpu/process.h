@@ -1,8 +1,6 @@
 // A GPU driver's life in a process: its first use, fork and exit.
 #pragma once
 
-#include <pthread.h>
-
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -10,6 +8,7 @@
 
 #include "base/fail.h"
 #include "kernel/backend.h"
+#include "os/process.h"
 
 namespace plait::gpu {
 
@@ -18,7 +17,7 @@ template <class Driver>
 class ForkWatch {
  public:
   static void start() {
-    ::pthread_atfork(nullptr, nullptr, [] { forked = true; });
+    os::on_fork({.in_child = [] { forked = true; }});
   }
 
   static bool is_forked() { return forked; }

@@ -1,22 +1,11 @@
 #include "backend/rocm/libraries.h"
 
-#include <dlfcn.h>
-
 #include <vector>
 
 #include "base/environment.h"
 #include "base/fail.h"
 
 namespace plait::rocm {
-namespace {
-
-bool is_loaded(const std::string& file) {
-  void* handle = ::dlopen(file.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-  if (handle != nullptr) ::dlclose(handle);
-  return handle != nullptr;
-}
-
-}  // namespace
 
 SharedLibrary open_library(const std::string& name, std::initializer_list<int> majors) {
   std::vector<std::string> folders{""};
@@ -28,8 +17,9 @@ SharedLibrary open_library(const std::string& name, std::initializer_list<int> m
     for (const int major : majors) {
       const std::string file = text("{}lib{}.so.{}", folder, name, major);
       // Two runtimes in one process would know neither each other's memory nor streams.
-      candidates.insert(folder.empty() && is_loaded(file) ? candidates.begin() : candidates.end(),
-                        file);
+      candidates.insert(
+          folder.empty() && SharedLibrary::is_loaded(file) ? candidates.begin() : candidates.end(),
+          file);
     }
   }
   return {text("ROCm's lib{}", name), candidates};

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "backend/rocm/hip.h"
-#include "base/shared_library.h"
+#include "os/shared_library.h"
 
 // As PLAIT_FUNCTION, for what hip.h declares.
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.

@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-#include "base/shared_library.h"
+#include "os/shared_library.h"
 
 namespace plait::vulkan {
 

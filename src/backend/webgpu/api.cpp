@@ -16,7 +16,7 @@ using Watch = gpu::ForkWatch<Api>;
 
 SharedLibrary open_library() {
   const std::array<std::string, 2> candidates{
-      "libwgpu_native.so", packages_folder() / "wgpu/resources/libwgpu_native-release.so"};
+      "libwgpu_native.so", in_packages("wgpu/resources/libwgpu_native-release.so")};
   SharedLibrary library("wgpu-native", candidates);
   const std::uint32_t major = library.function<decltype(wgpuGetVersion)>("wgpuGetVersion")() >> 24U;
   if (major != kMajorVersion) {

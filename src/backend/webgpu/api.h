@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/shared_library.h"
+#include "os/shared_library.h"
 
 namespace plait::webgpu {
 

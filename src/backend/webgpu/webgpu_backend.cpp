@@ -26,7 +26,10 @@ kernel::Properties properties_of(const Capabilities& capabilities) {
   return {.name = capabilities.name,
           .memory = capabilities.is_discrete ? kDiscreteMemory : kOtherMemory,
           .dtypes = gpu::dtypes_with(capabilities.has_int64(), capabilities.has_float64),
+          .caveat = gpu::caveat_for(capabilities.limits.is_software,
+                                    capabilities.has_int64() && capabilities.has_float64),
           .is_software = capabilities.limits.is_software,
+          .is_integrated = !capabilities.is_discrete,
           .guards_loads = true,
           // One buffer is left for the parts of a split reduction.
           .max_operands = capabilities.max_buffers - 1,

@@ -1,16 +1,12 @@
 #include "backend/cpu/jit/machine_code.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <atomic>
-#include <cerrno>
 #include <cstring>
 #include <string>
+#include <utility>
 
 #include "backend/cpu/jit/loop_writer.h"
 #include "backend/cpu/simd/simd.h"
-#include "base/arithmetic.h"
 #include "base/environment.h"
 #include "base/fail.h"
 
@@ -49,28 +45,26 @@ std::unique_ptr<MachineCode> MachineCode::assemble([[maybe_unused]] std::span<co
 #if PLAIT_WITH_JIT
   assembly = write_loops(loops, vector_bytes());
 #endif
-  auto code = std::make_unique<MachineCode>();
-  const std::int64_t bytes = round_up(std::ssize(assembly.bytes), ::sysconf(_SC_PAGESIZE));
-  void* pages = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) return nullptr;
-  mapped_bytes += bytes;
-  code->pages_ = {static_cast<std::byte*>(pages), {bytes}};
-  code->entries_ = std::move(assembly.entries);
-  std::memcpy(pages, assembly.bytes.data(), assembly.bytes.size());
-  if (::mprotect(pages, bytes, PROT_READ | PROT_EXEC) == 0) return code;
-  if (errno != ENOMEM) set_policy(Policy::never);
-  return nullptr;
+  os::Pages pages = os::map_pages(std::ssize(assembly.bytes));
+  if (pages == nullptr) return nullptr;
+  std::memcpy(pages.get(), assembly.bytes.data(), assembly.bytes.size());
+  const os::Grant grant = os::make_executable(pages);
+  if (grant == os::Grant::forbidden) set_policy(Policy::never);
+  if (grant != os::Grant::given) return nullptr;
+  return std::make_unique<MachineCode>(std::move(pages), std::move(assembly.entries));
 }
+
+MachineCode::MachineCode(os::Pages pages, std::vector<std::size_t> entries)
+    : pages_(std::move(pages)), entries_(std::move(entries)) {
+  mapped_bytes += bytes();
+}
+
+MachineCode::~MachineCode() { mapped_bytes -= bytes(); }
 
 std::int64_t MachineCode::total_bytes() { return mapped_bytes; }
 
 Function MachineCode::function(std::size_t loop) const {
   return reinterpret_cast<Function>(pages_.get() + entries_[loop]);
-}
-
-void MachineCode::Unmap::operator()(std::byte* pages) const {
-  ::munmap(pages, bytes);
-  mapped_bytes -= bytes;
 }
 
 }  // namespace plait::cpu::jit

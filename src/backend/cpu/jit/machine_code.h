@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "backend/cpu/jit/loop.h"
+#include "base/immortal.h"
+#include "os/memory.h"
 
 namespace plait::cpu::jit {
 
@@ -18,8 +20,11 @@ Policy policy();
 void set_policy(Policy policy);
 
 /// Loops in pages of their own, which are never writable and executable at once.
-class MachineCode {
+class MachineCode : Pinned {
  public:
+  MachineCode(os::Pages pages, std::vector<std::size_t> entries);
+  ~MachineCode();
+
   /// Null if the system gives no such pages.
   static std::unique_ptr<MachineCode> assemble(std::span<const Loop> loops);
 
@@ -30,12 +35,7 @@ class MachineCode {
   std::int64_t bytes() const { return pages_.get_deleter().bytes; }
 
  private:
-  struct Unmap {
-    std::int64_t bytes;
-    void operator()(std::byte* pages) const;
-  };
-
-  std::unique_ptr<std::byte, Unmap> pages_{nullptr, {}};
+  os::Pages pages_;
   std::vector<std::size_t> entries_;
 };
 

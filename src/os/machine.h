@@ -1,12 +1,18 @@
 // What the operating system grants this process: cores and memory.
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <string>
 
-namespace plait::cpu {
+namespace plait::os {
 
-/// The cores that affinity and the cgroup's quota allow.
+using CoreSet = std::bitset<1024>;
+
+/// Those that this thread's affinity allows.
+CoreSet allowed_cores();
+
+/// How many cores affinity and the cgroup's quota allow.
 int usable_cores();
 
 /// The bytes of physical memory, or the cgroup's limit if that is lower.
@@ -17,8 +23,7 @@ std::int64_t l2_bytes();
 
 std::string processor_name();
 
-/// Aligned to a cache line, and backed by huge pages if it is large. Null if there is no room.
-void* allocate_host(std::int64_t bytes);
-void free_host(void* memory, std::int64_t bytes);
+/// Asks the system to save AMX's tile registers for this process. False if it will not.
+bool request_matrix_tiles();
 
-}  // namespace plait::cpu
+}  // namespace plait::os

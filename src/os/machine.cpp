@@ -1,29 +1,19 @@
-#include "backend/cpu/host.h"
+#include "os/machine.h"
 
 #include <sched.h>
-#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <filesystem>
 #include <fstream>
-#include <new>
 #include <thread>
 #include <vector>
 
 #include "base/arithmetic.h"
 
-namespace plait::cpu {
+namespace plait::os {
 namespace {
-
-constexpr std::int64_t kHugePage = 2 * kMiB;
-constexpr std::align_val_t kCacheLine{64};
-
-/// Large blocks begin at different places in their first page, or the same element of each would
-/// compete for one cache set.
-constexpr std::int64_t kStagger = 9 * kKiB + 256;
-constexpr std::int64_t kStaggerRange = 128 * kKiB;
 
 /// The folders whose limits bind this process: its cgroup's and each ancestor's.
 std::vector<std::filesystem::path> cgroup_folders() {
@@ -47,11 +37,18 @@ std::int64_t read_number(const std::filesystem::path& path) {
 
 }  // namespace
 
-int usable_cores() {
+CoreSet allowed_cores() {
   cpu_set_t allowed;
-  std::int64_t cores = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                           ? CPU_COUNT(&allowed)
-                           : std::thread::hardware_concurrency();
+  const bool is_known = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+  const std::size_t count = is_known ? CPU_SETSIZE : std::thread::hardware_concurrency();
+  CoreSet cores;
+  for (std::size_t core = 0; core < std::min(count, cores.size()); ++core)
+    cores[core] = !is_known || CPU_ISSET(core, &allowed);
+  return cores;
+}
+
+int usable_cores() {
+  std::int64_t cores = allowed_cores().count();
   const auto limit = [&](std::int64_t quota, std::int64_t period) {
     if (quota > 0 && period > 0) cores = std::min(cores, ceil_div(quota, period));
   };
@@ -95,29 +92,14 @@ std::string processor_name() {
   return "CPU";
 }
 
-void* allocate_host(std::int64_t bytes) {
-  if (bytes < kHugePage) return ::operator new(bytes, kCacheLine, std::nothrow);
-  // Huge pages need an aligned range, so map one more and give back the ends.
-  const std::int64_t length = round_up(bytes + kStaggerRange, kHugePage);
-  void* mapped = ::mmap(nullptr, length + kHugePage, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) return nullptr;
-  const std::int64_t lead = -reinterpret_cast<std::intptr_t>(mapped) & (kHugePage - 1);
-  std::byte* start = static_cast<std::byte*>(mapped) + lead;
-  if (lead > 0) ::munmap(mapped, lead);
-  ::munmap(start + length, kHugePage - lead);
-  ::madvise(start, bytes + kStaggerRange, MADV_HUGEPAGE);
-  static std::atomic<std::int64_t> count = 0;
-  return start + count++ * kStagger % kStaggerRange;
+bool request_matrix_tiles() {
+#ifdef SYS_arch_prctl
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  return ::syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
 }
 
-void free_host(void* memory, std::int64_t bytes) {
-  if (bytes < kHugePage) {
-    ::operator delete(memory, kCacheLine);
-  } else {
-    const std::int64_t stagger = reinterpret_cast<std::intptr_t>(memory) % kHugePage;
-    ::munmap(static_cast<std::byte*>(memory) - stagger, round_up(bytes + kStaggerRange, kHugePage));
-  }
-}
-
-}  // namespace plait::cpu
+}  // namespace plait::os

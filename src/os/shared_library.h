@@ -4,15 +4,14 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "plait/error.h"
 
-// Declares a member that holds a library's function, for a struct with a member `library`. The name
-// is expanded first, since NVIDIA's headers rename functions to their current versions.
-#define PLAIT_QUOTED(name) #name
+// Declares a member that holds a library's function, for a struct with a member `library`.
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
 #define PLAIT_FUNCTION(member, name) \
-  decltype(name)* member = library.function<decltype(name)>(PLAIT_QUOTED(name))
+  decltype(name)* member = library.function<decltype(name)>(#name)
 // NOLINTEND(bugprone-macro-parentheses)
 
 namespace plait {
@@ -20,8 +19,16 @@ namespace plait {
 /// A library opened at run time. It stays loaded: drivers do not survive being unloaded.
 class SharedLibrary {
  public:
-  /// Opens the first of `candidates` that loads. Throws DeviceError, naming `what`, if none does.
-  SharedLibrary(std::string what, std::span<const std::string> candidates);
+  /// Whether libraries that are loaded later, and `global_symbol`, see its functions.
+  enum class Scope : bool { own, global };
+
+  /// Opens the first of `candidates` that loads. One with no folder is looked for on the loader's
+  /// path, and then in `environment_folders`. Throws DeviceError, naming `what`, if none does.
+  SharedLibrary(std::string what, std::span<const std::string> candidates,
+                Scope scope = Scope::own);
+
+  /// Whether the process has it already. If so, it can be made global.
+  static bool is_loaded(const std::string& name, Scope scope = Scope::own);
 
   /// Throws DeviceError if the library lacks the function.
   template <class Function>
@@ -30,6 +37,7 @@ class SharedLibrary {
   }
 
   bool has(const char* name) const;
+  std::filesystem::path path() const;
 
  private:
   void* address(const char* name) const;
@@ -38,8 +46,16 @@ class SharedLibrary {
   void* handle_ = nullptr;
 };
 
-/// The folder of Python's packages, if this library is a wheel's `plait/lib/libplait.so`.
-std::filesystem::path packages_folder();
+/// Null unless the program, or a global library, has it.
+void* global_symbol(const char* name);
+
+/// A path among Python's packages, if this library is a wheel's. Otherwise it is empty, and as a
+/// candidate is passed over.
+std::filesystem::path in_packages(const std::filesystem::path& relative);
+
+/// The `lib` folders of the Python environment that plait is installed in, and of conda's active
+/// one. The loader looks in neither.
+std::vector<std::filesystem::path> environment_folders();
 
 /// A library that is loaded on first use, and that may be missing.
 template <class Library>

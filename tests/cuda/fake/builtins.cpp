@@ -1,0 +1,1 @@
+// Stands in for libnvrtc-builtins, of which only the name matters.
