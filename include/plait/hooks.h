@@ -2,16 +2,11 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <utility>
 
 #include "plait/tensor.h"
 
 namespace plait {
-
-namespace tape {
-class Hooks;
-}
 
 /// Gives the gradient to go on with, or a tensor with no value to leave it as it is.
 using GradientHook = std::function<Tensor(const Tensor& gradient)>;
@@ -20,16 +15,15 @@ using GradientHook = std::function<Tensor(const Tensor& gradient)>;
 class HookHandle {
  public:
   HookHandle() = default;
+  explicit HookHandle(std::function<void()> removal) : removal_(std::move(removal)) {}
+
   /// Does nothing if the hook is gone already.
-  void remove() const;
+  void remove() const {
+    if (removal_) removal_();
+  }
 
  private:
-  friend tape::Hooks;
-  HookHandle(std::weak_ptr<tape::Hooks> list, std::weak_ptr<const GradientHook> hook)
-      : list_(std::move(list)), hook_(std::move(hook)) {}
-
-  std::weak_ptr<tape::Hooks> list_;
-  std::weak_ptr<const GradientHook> hook_;
+  std::function<void()> removal_;
 };
 
 /// Each walk back calls `hook` once with the whole gradient of `x`, before that is passed on or

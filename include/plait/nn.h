@@ -7,6 +7,7 @@
 #include "plait/nn/functions.h"
 #include "plait/nn/init.h"
 #include "plait/nn/layers.h"
+#include "plait/nn/loss_modules.h"
 #include "plait/nn/losses.h"
 #include "plait/nn/module.h"
 #include "plait/nn/optimizers.h"

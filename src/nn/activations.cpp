@@ -52,7 +52,7 @@ Tensor glu(Tensor x, int axis) {
   });
 }
 
-Tensor Softplus::operator()(Tensor x) const {
+Tensor Softplus::forward(Tensor x) const {
   if (beta == 0) fail<ValueError>("Softplus: beta cannot be zero");
   return rounded_once("Softplus", std::move(x), [&](const Tensor& t) {
     const Tensor sharp = t * beta;

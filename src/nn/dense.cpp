@@ -11,6 +11,7 @@
 #include "plait/autograd.h"
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
+#include "quantized/access.h"
 #include "tensor/primitives.h"
 
 namespace plait::nn {
@@ -26,6 +27,17 @@ Tensor dropped(Tensor x, const Shape& shape, double p, bool training,
   Tensor is_kept = generator.uniform(shape, {float32, x.device()}) >= p;
   Tensor scaled = astype(std::move(x), compute_type(dtype)) * (p == 1 ? 0 : 1 / (1 - p));
   return astype(where(std::move(is_kept), std::move(scaled), 0), dtype);
+}
+
+/// `rows` has those of a weight of this shape, packed or not.
+Tensor checked_rows(Tensor indices, const Shape& shape, const Tensor& rows) {
+  if (!is_integer(indices.dtype()))
+    fail<DTypeError>("embedding: indices are integers, not {}", indices.dtype());
+  if (shape.size() != 2)
+    fail<ShapeError>("embedding: the weight has shape {}, not (count, width)", shape);
+  check_same_device("embedding", *node_of(indices), *node_of(rows));
+  const bool used = indices.size() > 0;
+  return checked("embedding", rows, 0, std::exchange(indices, {}), used, /*wraps=*/false);
 }
 
 }  // namespace
@@ -53,20 +65,17 @@ Tensor linear(Tensor x, Tensor weight, Tensor bias) {
                 std::move(bias));
 }
 
+Tensor embedding(Tensor indices, const Quantized& weight) {
+  const Tensor picks = checked_rows(std::move(indices), weight.shape(), parts_of(weight).front());
+  return dequantize(with_parts(weight, [&](const Tensor& part) { return rows_at(part, picks); }));
+}
+
 Tensor embedding(Tensor indices, Tensor weight, std::optional<std::int64_t> padding_index) {
-  if (!is_integer(indices.dtype()))
-    fail<DTypeError>("embedding: indices are integers, not {}", indices.dtype());
-  if (weight.ndim() != 2)
-    fail<ShapeError>("embedding: the weight has shape {}, not (count, width)", weight.shape());
-  check_same_device("embedding", *node_of(indices), *node_of(weight));
+  const Tensor picks = checked_rows(std::move(indices), weight.shape(), weight);
   const std::int64_t count = weight.shape(0);
   if (padding_index && (*padding_index < -count || *padding_index >= count))
     fail<IndexError>("embedding: a padding index of {} is not among {} rows", *padding_index,
                      count);
-
-  const bool used = indices.size() > 0;
-  const Tensor picks =
-      checked("embedding", weight, 0, std::exchange(indices, {}), used, /*wraps=*/false);
   Tensor rows = rows_at(std::move(weight), picks);
   if (!padding_index || !rows.requires_grad()) return rows;
   return where(expand_dims(picks, -1) == (*padding_index + count) % count, detach(rows), rows);

@@ -123,7 +123,7 @@ void ChannelNorm::list(Members& members) {
   members.buffer("num_batches_tracked", num_batches_tracked);
 }
 
-Tensor BatchNorm::operator()(Tensor x) const {
+Tensor BatchNorm::forward(Tensor x) const {
   Tensor result = batch_norm(std::move(x), running_mean, running_var, weight.value(), bias.value(),
                              {is_training() || !running_mean, momentum, eps});
   if (is_training() && num_batches_tracked) detail::count_batch(num_batches_tracked);
@@ -138,9 +138,9 @@ InstanceNorm<rank>::InstanceNorm(std::int64_t channels, const InstanceNormOption
 }
 
 template <int rank>
-Tensor InstanceNorm<rank>::operator()(Tensor x) const {
+Tensor InstanceNorm<rank>::forward(Tensor x) const {
   check_spatial(text("InstanceNorm{}d", rank), x, rank);
-  if (x.ndim() == rank + 1) return squeeze((*this)(expand_dims(std::move(x))), 0);
+  if (x.ndim() == rank + 1) return squeeze(forward(expand_dims(std::move(x))), 0);
   return instance_norm(std::move(x), running_mean, running_var, weight.value(), bias.value(),
                        {is_training() || !running_mean, momentum, eps});
 }
@@ -188,19 +188,31 @@ void MultiheadAttention::list(Members& members) {
 }
 
 Tensor MultiheadAttention::operator()(Tensor query, Tensor key, Tensor value,
-                                      AttentionOptions options) const {
+                                      AttentionOptions options, Where where) const {
   options.dropout = is_training() ? p : 0;
-  return multi_head_attention(std::move(query), std::move(key), std::move(value), heads,
-                              in_projection(*this), {*out_proj.weight, out_proj.bias.value()},
-                              options);
+  const auto attend = [&](Tensor given) {
+    // With no keys, it attends to itself.
+    if (!key.has_value() && !value.has_value()) key = value = given;
+    return multi_head_attention(std::move(given), std::move(key), std::move(value), heads,
+                                in_projection(*this), {*out_proj.weight, out_proj.bias.value()},
+                                options);
+  };
+  return call(std::move(query), attend, where);
+}
+
+Tensor MultiheadAttention::operator()(Tensor x, AttentionOptions options, Where where) const {
+  return (*this)(std::move(x), {}, {}, std::move(options), where);
 }
 
 Attended MultiheadAttention::forward(Tensor query, Tensor key, Tensor value,
-                                     MultiheadOptions options) const {
+                                     MultiheadOptions options, Where where) const {
   options.dropout = is_training() ? p : 0;
-  return multi_head_attention_forward(std::move(query), std::move(key), std::move(value), heads,
-                                      in_projection(*this),
-                                      {*out_proj.weight, out_proj.bias.value()}, options);
+  const auto attend = [&](Tensor given) {
+    return multi_head_attention_forward(std::move(given), std::move(key), std::move(value), heads,
+                                        in_projection(*this),
+                                        {*out_proj.weight, out_proj.bias.value()}, options);
+  };
+  return call(std::move(query), attend, where, &Attended::output);
 }
 
 Module& Sequential::operator[](std::size_t position) const {
@@ -215,8 +227,8 @@ void Sequential::list(Members& members) {
   }
 }
 
-Tensor Sequential::operator()(Tensor x) const {
-  for (const Layer& layer : layers_) x = layer.call_(std::move(x));
+Tensor Sequential::forward(Tensor x) const {
+  for (const Entry& layer : layers_) x = layer.call_(std::move(x));
   return x;
 }
 

@@ -269,12 +269,28 @@ void RNN::list(Members& members) {
   }
 }
 
-RecurrentResult RNN::operator()(Tensor x, const RecurrentState& first, Tensor lengths) const {
+Tensor RNNCell::operator()(Tensor x, Tensor h, Where where) const {
+  const auto step = [&](Tensor y) {
+    return recurrent_step(cell, std::move(y), {std::move(h)}, weights()).h;
+  };
+  return call(std::move(x), step, where);
+}
+
+RecurrentState LSTMCell::operator()(Tensor x, const RecurrentState& state, Where where) const {
+  const auto step = [&](Tensor y) { return recurrent_step(cell, std::move(y), state, weights()); };
+  return call(std::move(x), step, where, &RecurrentState::h);
+}
+
+RecurrentResult RNN::operator()(Tensor x, const RecurrentState& first, Tensor lengths,
+                                Where where) const {
   std::vector<CellWeights> weights(cells.size());
   std::ranges::transform(cells, weights.begin(), &RecurrentCell::weights);
-  return recurrent(cells.at(0).cell, std::move(x), first, weights,
-                   {options.batch_first, options.bidirectional, is_training() ? options.dropout : 0,
-                    std::move(lengths)});
+  const auto run = [&](Tensor y) {
+    return recurrent(cells.at(0).cell, std::move(y), first, weights,
+                     {options.batch_first, options.bidirectional,
+                      is_training() ? options.dropout : 0, std::move(lengths)});
+  };
+  return call(std::move(x), run, where, &RecurrentResult::output);
 }
 
 }  // namespace plait::nn

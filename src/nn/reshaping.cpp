@@ -24,7 +24,7 @@ Shape image_shape(std::string_view name, const Tensor& x, std::int64_t factor) {
 
 }  // namespace
 
-Tensor Flatten::operator()(Tensor x) const {
+Tensor Flatten::forward(Tensor x) const {
   const int from = resolve_axis("flatten", first, x.ndim());
   const int to = resolve_axis("flatten", last, x.ndim()) + 1;
   if (from >= to) fail<AxisError>("flatten: axis {} comes after axis {}", first, last);
@@ -34,10 +34,10 @@ Tensor Flatten::operator()(Tensor x) const {
 
 Tensor flatten(Tensor x) {
   if (x.ndim() == 0) fail<ShapeError>("flatten: a 0-d tensor has no batch");
-  return x.ndim() == 1 ? expand_dims(std::move(x), 1) : Flatten()(std::move(x));
+  return x.ndim() == 1 ? expand_dims(std::move(x), 1) : Flatten().forward(std::move(x));
 }
 
-Tensor Unflatten::operator()(Tensor x) const {
+Tensor Unflatten::forward(Tensor x) const {
   const int at = resolve_axis("unflatten", axis, x.ndim());
   Shape known = extents;
   auto* open = std::ranges::find(known, -1);

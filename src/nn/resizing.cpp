@@ -88,7 +88,7 @@ Tensor interpolate(Tensor x, const Sizes& size, Resize mode) {
   return resized(std::move(x), size, mode, {});
 }
 
-Tensor Upsample::operator()(Tensor x) const {
+Tensor Upsample::forward(Tensor x) const {
   const std::size_t rank = std::max(x.ndim() - 2, 0);
   if (factors.size() != 1 && factors.size() != rank)
     fail<ValueError>("interpolate: {} factors do not fit shape {}", factors.size(), x.shape());

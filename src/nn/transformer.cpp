@@ -54,8 +54,11 @@ Tensor TransformerLayer::feed_forward(Tensor x, const LayerNorm& norm) const {
   });
 }
 
-Tensor TransformerEncoderLayer::operator()(Tensor x, const Masks& masks) const {
-  return feed_forward(attend(std::move(x), norm1, self_attn, masks), norm2);
+Tensor TransformerEncoderLayer::operator()(Tensor x, const Masks& masks, Where where) const {
+  const auto forward = [&](Tensor y) {
+    return feed_forward(attend(std::move(y), norm1, self_attn, masks), norm2);
+  };
+  return call(std::move(x), forward, where);
 }
 
 TransformerDecoderLayer::TransformerDecoderLayer(std::int64_t width, std::int64_t heads,
@@ -71,14 +74,17 @@ void TransformerDecoderLayer::list(Members& members) {
 }
 
 Tensor TransformerDecoderLayer::operator()(Tensor x, const Tensor& memory, const Masks& masks,
-                                           const Masks& memory_masks) const {
-  if (!memory.has_value()) fail<ValueError>("TransformerDecoderLayer: the memory has no value");
-  x = attend(std::move(x), norm1, self_attn, masks);
-  return feed_forward(attend(std::move(x), norm2, multihead_attn, memory_masks, memory), norm3);
+                                           const Masks& memory_masks, Where where) const {
+  const auto forward = [&](Tensor y) {
+    if (!memory.has_value()) fail<ValueError>("TransformerDecoderLayer: the memory has no value");
+    y = attend(std::move(y), norm1, self_attn, masks);
+    return feed_forward(attend(std::move(y), norm2, multihead_attn, memory_masks, memory), norm3);
+  };
+  return call(std::move(x), forward, where);
 }
 
-template <class Layer>
-TransformerStack<Layer>::TransformerStack(std::int64_t width, std::int64_t heads,
+template <class Block>
+TransformerStack<Block>::TransformerStack(std::int64_t width, std::int64_t heads,
                                           std::int64_t count, const TransformerOptions& options,
                                           std::optional<LayerNorm> last)
     : norm(std::move(last)) {
@@ -86,8 +92,8 @@ TransformerStack<Layer>::TransformerStack(std::int64_t width, std::int64_t heads
   while (std::ssize(layers) < count) layers.emplace_back(width, heads, options);
 }
 
-template <class Layer>
-void TransformerStack<Layer>::list(Members& members) {
+template <class Block>
+void TransformerStack<Block>::list(Members& members) {
   members("layers", layers);
   if (norm) members("norm", *norm);
 }
@@ -95,16 +101,22 @@ void TransformerStack<Layer>::list(Members& members) {
 template struct TransformerStack<TransformerEncoderLayer>;
 template struct TransformerStack<TransformerDecoderLayer>;
 
-Tensor TransformerEncoder::operator()(Tensor x, const Masks& masks) const {
-  for (const TransformerEncoderLayer& layer : layers) x = layer(std::move(x), masks);
-  return norm ? (*norm)(std::move(x)) : x;
+Tensor TransformerEncoder::operator()(Tensor x, const Masks& masks, Where where) const {
+  const auto forward = [&](Tensor y) {
+    for (const TransformerEncoderLayer& layer : layers) y = layer(std::move(y), masks);
+    return norm ? (*norm)(std::move(y)) : y;
+  };
+  return call(std::move(x), forward, where);
 }
 
 Tensor TransformerDecoder::operator()(Tensor x, const Tensor& memory, const Masks& masks,
-                                      const Masks& memory_masks) const {
-  for (const TransformerDecoderLayer& layer : layers)
-    x = layer(std::move(x), memory, masks, memory_masks);
-  return norm ? (*norm)(std::move(x)) : x;
+                                      const Masks& memory_masks, Where where) const {
+  const auto forward = [&](Tensor y) {
+    for (const TransformerDecoderLayer& layer : layers)
+      y = layer(std::move(y), memory, masks, memory_masks);
+    return norm ? (*norm)(std::move(y)) : y;
+  };
+  return call(std::move(x), forward, where);
 }
 
 Transformer::Transformer(std::int64_t width, std::int64_t heads, std::int64_t encoder_layers,
@@ -123,9 +135,13 @@ void Transformer::list(Members& members) {
   members("decoder", decoder);
 }
 
-Tensor Transformer::operator()(Tensor source, Tensor target, const TransformerMasks& masks) const {
-  return decoder(std::move(target), encoder(std::move(source), masks.source), masks.target,
-                 masks.memory);
+Tensor Transformer::operator()(Tensor source, Tensor target, const TransformerMasks& masks,
+                               Where where) const {
+  const auto forward = [&](Tensor y) {
+    return decoder(std::move(target), encoder(std::move(y), masks.source), masks.target,
+                   masks.memory);
+  };
+  return call(std::move(source), forward, where);
 }
 
 }  // namespace plait::nn

@@ -13,7 +13,9 @@ HookHandle tape::Hooks::add(GradientHook function) {
   const auto hook = std::make_shared<const GradientHook>(std::move(function));
   const std::lock_guard guard(mutex_);
   hooks_.push_back(hook);
-  return {weak_from_this(), hook};
+  return HookHandle([list = weak_from_this(), own = std::weak_ptr(hook)] {
+    if (const auto alive = list.lock()) alive->remove(own.lock());
+  });
 }
 
 void tape::Hooks::remove(const Hook& hook) {
@@ -41,10 +43,6 @@ Tensor tape::Hooks::run(Tensor gradient) const {
     gradient = astype(std::move(given), gradient.dtype());
   }
   return gradient;
-}
-
-void HookHandle::remove() const {
-  if (const auto list = list_.lock()) list->remove(hook_.lock());
 }
 
 HookHandle register_hook(const Tensor& x, GradientHook hook) {

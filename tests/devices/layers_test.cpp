@@ -89,5 +89,67 @@ TEST_P(Layers, ContainersAndNormsNameTheirMembers) {
   EXPECT_HOLDS(*norm.running_var, {8});
 }
 
+TEST_P(Layers, HooksSeeAndReplaceInputsAndOutputs) {
+  nn::Sequential model{nn::ReLU(), nn::Identity()};
+  std::vector<double> seen;
+  const HookHandle before =
+      model[0].register_forward_pre_hook([](const Tensor& x) { return x - 2; });
+  model[0].register_forward_hook([&](const Tensor& x, const Tensor& y) {
+    seen = {sum(x).item(), sum(y).item()};
+    return Tensor();
+  });
+  HookHandle once;
+  once = model.register_forward_hook([&](const Tensor& x, const Tensor& y) {
+    once.remove();
+    return 10 * y + x;
+  });
+  const Tensor x = asarray({1.0F, 5.0F});
+  EXPECT_HOLDS(model(x), {1, 35});
+  EXPECT_EQ(seen, (std::vector{2.0, 3.0}));
+  EXPECT_HOLDS(model(x), {0, 3});
+  before.remove();
+  EXPECT_HOLDS(model(x), {1, 5});
+  EXPECT_FAILS(ValueError, "the hook is empty", model.register_forward_hook({}));
+}
+
+TEST_P(WholeModels, HooksSeeTheOutputOfEachKindOfModule) {
+  const auto zeroes = [](nn::Module& module) {
+    module.register_forward_hook([](const Tensor&, const Tensor& y) { return zeros_like(y); });
+  };
+  nn::LSTM lstm(4, 4);
+  nn::LSTMCell cell(4, 4);
+  nn::MultiheadAttention attention(4, 2);
+  nn::TransformerEncoder encoder(4, 2, 1, {.dim_feedforward = 4});
+  nn::MSELoss loss;
+  for (nn::Module* module :
+       std::initializer_list<nn::Module*>{&lstm, &cell, &attention, &encoder, &loss})
+    zeroes(*module);
+  const Tensor x = sample({3, 4});
+  for (const Tensor& y : {lstm(x).output, cell(x).h, attention(x),
+                          attention.forward(x, x, x).output, encoder(x), loss(x, -x)})
+    EXPECT_FALSE(any(y).item<bool>());
+  EXPECT_TRUE(all(lstm(x).state.h).item<bool>());
+}
+
+TEST_P(Layers, LossModulesKeepTheirOptionsAndWeights) {
+  const Tensor x = asarray({{0.0F, 0.0F}, {0.0F, 0.0F}});
+  const Tensor target = asarray({{1.0F, 0.0F}, {0.0F, 3.0F}});
+  EXPECT_EQ(nn::MSELoss(nn::Reduction::sum)(x, target).item(), 10);
+  EXPECT_EQ(nn::L1Loss()(x, target).item(), 1);
+  EXPECT_EQ(nn::HuberLoss(2, nn::Reduction::sum)(x, target).item(), 4.5);
+  EXPECT_EQ(nn::SmoothL1Loss(2, nn::Reduction::sum)(x, target).item(), 2.25);
+  const Tensor weight = asarray({1.0F, 3.0F});
+  const Tensor classes = asarray({0, 1});
+  nn::CrossEntropyLoss weighted({.weight = weight, .reduction = nn::Reduction::sum});
+  EXPECT_NEAR(weighted(x, classes).item(), 4 * std::log(2), 1e-6);
+  EXPECT_THAT(names_of(weighted), UnorderedElementsAre("weight"));
+  EXPECT_TRUE(weighted.parameters().empty());
+  EXPECT_EQ(nn::NLLLoss({.weight = weight})(target, classes).item(), -2.5);
+  EXPECT_NEAR(nn::BCELoss(weight)(x + 0.5, x).item(), 2 * std::log(2), 1e-6);
+  EXPECT_NEAR(nn::BCEWithLogitsLoss({.pos_weight = weight})(x, x + 1).item(), 2 * std::log(2),
+              1e-6);
+  EXPECT_NEAR(nn::KLDivLoss(nn::Reduction::sum)(x, target).item(), 3 * std::log(3), 1e-6);
+}
+
 }  // namespace
 }  // namespace plait::test

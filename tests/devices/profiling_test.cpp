@@ -15,6 +15,30 @@ int next_line(std::source_location where = std::source_location::current()) {
   return static_cast<int>(where.line()) + 1;
 }
 
+struct Block : nn::Layer {
+  void list(nn::Members& members) override { members("steps", steps); }
+  Tensor forward(Tensor x) const override {
+    line = next_line();
+    return steps(std::move(x));
+  }
+
+  nn::Sequential steps{nn::Linear(40, 40, nn::no_bias), nn::Softmax(-1)};
+  mutable int line = 0;
+};
+
+TEST_P(Profiling, ModulesNameThemselvesAndTheLineThatCallsThem) {
+  const Block block;
+  const Tensor x = sample({8, 40});
+  eval(block(x));
+  Profile profile;
+  synchronize(block(x));
+  profile.stop();
+  std::vector<std::string> places;
+  for (const ProfileRow& row : profile.rows()) places.push_back(to_string(row.place));
+  const std::string at = "profiling_test.cpp:" + std::to_string(block.line);
+  EXPECT_THAT(places, testing::UnorderedElementsAre(at + " Block.steps.0", at + " Block.steps.1"));
+}
+
 TEST_P(Profiling, ALabelGivesItsNameAndLineToForwardAndBackward) {
   const Tensor x = sample({50}).set_requires_grad();
   Profile profile;

@@ -25,8 +25,8 @@ Tensor celu(Tensor x, double alpha = 1);
 Tensor glu(Tensor x, int axis = -1);
 
 template <Tensor (*function)(Tensor)>
-struct Activation : Module {
-  Tensor operator()(Tensor x) const { return function(std::move(x)); }
+struct Activation : Layer {
+  Tensor forward(Tensor x) const override { return function(std::move(x)); }
 };
 using ReLU = Activation<relu>;
 using ReLU6 = Activation<relu6>;
@@ -42,9 +42,9 @@ using Softsign = Activation<softsign>;
 
 /// Calls a function with one more argument.
 template <auto function, class Option>
-struct ActivationWith : Module {
+struct ActivationWith : Layer {
   explicit ActivationWith(Option value) : option(std::move(value)) {}
-  Tensor operator()(Tensor x) const { return function(std::move(x), option); }
+  Tensor forward(Tensor x) const override { return function(std::move(x), option); }
 
   Option option;
 };
@@ -66,18 +66,18 @@ struct GLU : ActivationWith<glu, int> {
 using Softmax = ActivationWith<softmax, int>;
 using LogSoftmax = ActivationWith<log_softmax, int>;
 
-struct Hardtanh : Module {
+struct Hardtanh : Layer {
   explicit Hardtanh(double low = -1, double high = 1) : min(low), max(high) {}
-  Tensor operator()(Tensor x) const { return hardtanh(std::move(x), min, max); }
+  Tensor forward(Tensor x) const override { return hardtanh(std::move(x), min, max); }
 
   double min;
   double max;
 };
 
 /// softplus(beta * x) / beta, or `x` where `beta * x` is above the threshold.
-struct Softplus : Module {
+struct Softplus : Layer {
   explicit Softplus(double sharpness = 1, double limit = 20) : beta(sharpness), threshold(limit) {}
-  Tensor operator()(Tensor x) const;
+  Tensor forward(Tensor x) const override;
 
   double beta;
   double threshold;
@@ -89,10 +89,10 @@ Tensor channel_prelu(Tensor x, Tensor weight);
 }  // namespace detail
 
 /// A leaky ReLU that learns one slope, or one for each channel.
-struct PReLU : Module {
+struct PReLU : Layer {
   explicit PReLU(std::int64_t count = 1, double slope = 0.25);
   void list(Members& members) override { members("weight", weight); }
-  Tensor operator()(Tensor x) const { return detail::channel_prelu(std::move(x), *weight); }
+  Tensor forward(Tensor x) const override { return detail::channel_prelu(std::move(x), *weight); }
 
   Parameter weight;
 };

@@ -8,6 +8,7 @@
 
 #include "plait/manipulation.h"
 #include "plait/nn/module.h"
+#include "plait/quantized.h"
 #include "plait/random.h"
 
 namespace plait::nn {
@@ -27,6 +28,8 @@ Tensor linear(Tensor x, Tensor weight, Tensor bias = {});
 /// The rows of `weight` at `indices`. The row at `padding_index` gets no gradient. An index out of
 /// range, or below zero, gives IndexError, as in `take`.
 Tensor embedding(Tensor indices, Tensor weight, std::optional<std::int64_t> padding_index = {});
+/// Unpacks only the rows that are picked.
+Tensor embedding(Tensor indices, const Quantized& weight);
 
 /// Zeroes each element with probability `p`, and scales the others by 1 / (1 - p).
 Tensor dropout(Tensor x, double p = 0.5, bool training = true,

@@ -21,7 +21,7 @@ struct Bias {
 inline constexpr Bias no_bias{false};
 
 /// A layer with a weight and a bias, either of which may be absent.
-struct Affine : Module {
+struct Affine : Layer {
   void list(Members& members) override {
     members("weight", weight);
     members("bias", bias);
@@ -33,14 +33,14 @@ struct Affine : Module {
 
 struct Linear : Affine {
   Linear(std::int64_t in, std::int64_t out, Bias with = {});
-  Tensor operator()(Tensor x) const { return linear(std::move(x), *weight, bias.value()); }
+  Tensor forward(Tensor x) const override { return linear(std::move(x), *weight, bias.value()); }
 };
 
 template <int rank>
 struct Conv : Affine {
   Conv(std::int64_t in, std::int64_t out, const Sizes& kernel, ConvOptions how = {},
        Bias with = {});
-  Tensor operator()(Tensor x) const {
+  Tensor forward(Tensor x) const override {
     return std::array{conv1d, conv2d, conv3d}[rank - 1](std::move(x), *weight, bias.value(),
                                                         options);
   }
@@ -55,7 +55,7 @@ template <int rank>
 struct ConvTranspose : Affine {
   ConvTranspose(std::int64_t in, std::int64_t out, const Sizes& kernel,
                 ConvTransposeOptions how = {}, Bias with = {});
-  Tensor operator()(Tensor x) const {
+  Tensor forward(Tensor x) const override {
     return std::array{conv_transpose1d, conv_transpose2d, conv_transpose3d}[rank - 1](
         std::move(x), *weight, bias.value(), options);
   }
@@ -68,14 +68,16 @@ using ConvTranspose3d = ConvTranspose<3>;
 
 struct Embedding : Affine {
   Embedding(std::int64_t count, std::int64_t width, std::optional<std::int64_t> padding = {});
-  Tensor operator()(Tensor x) const { return embedding(std::move(x), *weight, padding_index); }
+  Tensor forward(Tensor x) const override {
+    return embedding(std::move(x), *weight, padding_index);
+  }
 
   std::optional<std::int64_t> padding_index;
 };
 
 struct LayerNorm : Affine {
   explicit LayerNorm(Sizes over, double epsilon = 1e-5, Bias with = {});
-  Tensor operator()(Tensor x) const {
+  Tensor forward(Tensor x) const override {
     return layer_norm(std::move(x), shape, weight.value(), bias.value(), eps);
   }
 
@@ -85,7 +87,9 @@ struct LayerNorm : Affine {
 
 struct RMSNorm : Affine {
   explicit RMSNorm(Sizes over, std::optional<double> epsilon = {});
-  Tensor operator()(Tensor x) const { return rms_norm(std::move(x), shape, weight.value(), eps); }
+  Tensor forward(Tensor x) const override {
+    return rms_norm(std::move(x), shape, weight.value(), eps);
+  }
 
   Sizes shape;
   std::optional<double> eps;
@@ -94,7 +98,7 @@ struct RMSNorm : Affine {
 struct GroupNorm : Affine {
   GroupNorm(std::int64_t group_count, std::int64_t channels, double epsilon = 1e-5,
             bool affine = true);
-  Tensor operator()(Tensor x) const {
+  Tensor forward(Tensor x) const override {
     return group_norm(std::move(x), groups, weight.value(), bias.value(), eps);
   }
 
@@ -122,7 +126,7 @@ struct ChannelNorm : Affine {
 /// For any number of axes of space.
 struct BatchNorm : ChannelNorm {
   using ChannelNorm::ChannelNorm;
-  Tensor operator()(Tensor x) const;
+  Tensor forward(Tensor x) const override;
 };
 using BatchNorm1d = BatchNorm;
 using BatchNorm2d = BatchNorm;
@@ -139,15 +143,15 @@ struct InstanceNormOptions {
 template <int rank>
 struct InstanceNorm : ChannelNorm {
   explicit InstanceNorm(std::int64_t channels, const InstanceNormOptions& options = {});
-  Tensor operator()(Tensor x) const;
+  Tensor forward(Tensor x) const override;
 };
 using InstanceNorm1d = InstanceNorm<1>;
 using InstanceNorm2d = InstanceNorm<2>;
 using InstanceNorm3d = InstanceNorm<3>;
 
-struct Dropout : Module {
+struct Dropout : Layer {
   explicit Dropout(double probability = 0.5);
-  Tensor operator()(Tensor x) const { return dropout(std::move(x), p, is_training()); }
+  Tensor forward(Tensor x) const override { return dropout(std::move(x), p, is_training()); }
 
   double p;
 };
@@ -155,7 +159,7 @@ struct Dropout : Module {
 template <int rank>
 struct ChannelDropout : Dropout {
   using Dropout::Dropout;
-  Tensor operator()(Tensor x) const {  // NOLINT(*-shadowing-base-method): each layer has its own.
+  Tensor forward(Tensor x) const override {
     return channel_dropout(std::move(x), rank, p, is_training());
   }
 };
@@ -175,12 +179,12 @@ struct MultiheadAttention : Module {
   void list(Members& members) override;
 
   /// The layer's own dropout takes the place of that in `options`.
-  Tensor operator()(Tensor query, Tensor key, Tensor value, AttentionOptions options = {}) const;
-  Tensor operator()(const Tensor& x, AttentionOptions options = {}) const {
-    return (*this)(x, x, x, std::move(options));
-  }
+  Tensor operator()(Tensor query, Tensor key, Tensor value, AttentionOptions options = {},
+                    Where where = Where::current()) const;
+  Tensor operator()(Tensor x, AttentionOptions options = {}, Where where = Where::current()) const;
   /// The same by PyTorch's conventions.
-  Attended forward(Tensor query, Tensor key, Tensor value, MultiheadOptions options = {}) const;
+  Attended forward(Tensor query, Tensor key, Tensor value, MultiheadOptions options = {},
+                   Where where = Where::current()) const;
 
   std::int64_t heads;
   double p;
@@ -193,10 +197,10 @@ struct MultiheadAttention : Module {
 };
 
 template <auto pool>
-struct Pool : Module {
+struct Pool : Layer {
   explicit Pool(Sizes size, PoolOptions how = {})
       : kernel(std::move(size)), options(std::move(how)) {}
-  Tensor operator()(Tensor x) const { return pool(std::move(x), kernel, options); }
+  Tensor forward(Tensor x) const override { return pool(std::move(x), kernel, options); }
 
   Sizes kernel;
   PoolOptions options;
@@ -209,9 +213,9 @@ using AvgPool2d = Pool<avg_pool2d>;
 using AvgPool3d = Pool<avg_pool3d>;
 
 template <auto pool>
-struct AdaptivePool : Module {
+struct AdaptivePool : Layer {
   explicit AdaptivePool(Sizes to) : size(std::move(to)) {}
-  Tensor operator()(Tensor x) const { return pool(std::move(x), size); }
+  Tensor forward(Tensor x) const override { return pool(std::move(x), size); }
 
   Sizes size;
 };
@@ -223,43 +227,43 @@ using AdaptiveAvgPool2d = AdaptivePool<adaptive_avg_pool2d>;
 using AdaptiveAvgPool3d = AdaptivePool<adaptive_avg_pool3d>;
 
 /// Makes space larger by a factor for each axis, or one for all.
-struct Upsample : Module {
+struct Upsample : Layer {
   explicit Upsample(double by, Resize how = Resize::nearest) : factors{by}, mode(how) {}
   explicit Upsample(std::vector<double> by, Resize how = Resize::nearest)
       : factors(std::move(by)), mode(how) {}
-  Tensor operator()(Tensor x) const;
+  Tensor forward(Tensor x) const override;
 
   std::vector<double> factors;
   Resize mode;
 };
 
 template <auto rearrange>
-struct PixelLayer : Module {
+struct PixelLayer : Layer {
   explicit PixelLayer(std::int64_t by) : factor(by) {}
-  Tensor operator()(Tensor x) const { return rearrange(std::move(x), factor); }
+  Tensor forward(Tensor x) const override { return rearrange(std::move(x), factor); }
 
   std::int64_t factor;
 };
 using PixelShuffle = PixelLayer<pixel_shuffle>;
 using PixelUnshuffle = PixelLayer<pixel_unshuffle>;
 
-struct Identity : Module {
-  Tensor operator()(Tensor x) const { return x; }
+struct Identity : Layer {
+  Tensor forward(Tensor x) const override { return x; }
 };
 
 /// Joins the axes from `first` to `last`.
-struct Flatten : Module {
+struct Flatten : Layer {
   explicit Flatten(int from = 1, int to = -1) : first(from), last(to) {}
-  Tensor operator()(Tensor x) const;
+  Tensor forward(Tensor x) const override;
 
   int first;
   int last;
 };
 
 /// Cuts an axis into several. One of their extents may be -1.
-struct Unflatten : Module {
+struct Unflatten : Layer {
   Unflatten(int at, Shape into) : axis(at), extents(std::move(into)) {}
-  Tensor operator()(Tensor x) const;
+  Tensor forward(Tensor x) const override;
 
   int axis;
   Shape extents;
@@ -269,12 +273,12 @@ struct Unflatten : Module {
 Tensor flatten(Tensor x);
 
 /// Calls modules, and plain functions such as `relu`, in turn. They are named by their positions.
-class Sequential : public Module {
+class Sequential : public Layer {
  public:
-  class Layer {
+  class Entry {
    public:
     template <std::invocable<Tensor> Callable>
-    Layer(Callable callable) {
+    Entry(Callable callable) {
       auto own = std::make_shared<Callable>(std::move(callable));
       if constexpr (std::derived_from<Callable, Module>) module_ = own;
       call_ = [own](Tensor x) { return (*own)(std::move(x)); };
@@ -286,17 +290,17 @@ class Sequential : public Module {
     std::function<Tensor(Tensor)> call_;
   };
 
-  Sequential(std::initializer_list<Layer> layers = {}) : layers_(layers) {}
-  void append(Layer layer) { layers_.push_back(std::move(layer)); }
+  Sequential(std::initializer_list<Entry> layers = {}) : layers_(layers) {}
+  void append(Entry layer) { layers_.push_back(std::move(layer)); }
 
   /// Throws IndexError unless there is a module at the position.
   Module& operator[](std::size_t position) const;
 
   void list(Members& members) override;
-  Tensor operator()(Tensor x) const;
+  Tensor forward(Tensor x) const override;
 
  private:
-  std::vector<Layer> layers_;
+  std::vector<Entry> layers_;
 };
 
 }  // namespace plait::nn

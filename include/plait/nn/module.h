@@ -4,12 +4,14 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <source_location>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "plait/creation.h"
+#include "plait/hooks.h"
 
 namespace plait::nn {
 
@@ -90,8 +92,11 @@ class Members {
   std::vector<std::pair<std::string, Module*>> modules_;
 };
 
+/// Where a module was called, for profiles.
+using Where = std::source_location;
+
 /// To define one, give it its layers as data members, name them in `list`, and write an
-/// `operator()`. A copy of a module shares its parameters.
+/// `operator()`; or derive from `Layer`. A copy of a module shares its parameters and its hooks.
 class Module {
  public:
   Module() = default;
@@ -132,10 +137,61 @@ class Module {
   void eval() { train(false); }
   bool is_training() const { return is_training_; }
 
+  /// Each gives the tensor to go on with, or one with no value to change nothing. They see a call's
+  /// first argument, and its output or the first part of that.
+  using PreHook = std::function<Tensor(const Tensor& input)>;
+  using Hook = std::function<Tensor(const Tensor& input, const Tensor& output)>;
+
+  /// Hooks run in the order of their registration, in each call that goes through `call`, as those
+  /// of all of plait's modules do. Throws ValueError for an empty function.
+  HookHandle register_forward_pre_hook(PreHook hook);
+  HookHandle register_forward_hook(Hook hook);
+
+ protected:
+  /// Gives `forward(x)`, with the hooks around it, and under the module's name in profiles. If that
+  /// is no tensor, `part` picks the one that hooks see.
+  template <class Forward, class Part = std::identity>
+  auto call(Tensor x, const Forward& forward, Where where = Where::current(),
+            Part part = {}) const {
+    const Running running(*this, where);
+    if (hooks_.empty()) return forward(std::move(x));
+    run_hooks(x, nullptr);
+    auto result = forward(x);
+    run_hooks(x, &std::invoke(part, result));
+    return result;
+  }
+
  private:
+  class Running {
+   public:
+    Running(const Module& module, Where where);
+    ~Running();
+    Running(const Running&) = delete;
+    Running& operator=(const Running&) = delete;
+
+   private:
+    struct Named;
+    std::unique_ptr<Named> named_;  // Null while nothing watches.
+  };
+  class HookSlot;
+
   Members members();
+  HookHandle add_hook(Hook hook, bool is_before);
+  /// Those before the call if there is no `output`, and otherwise those after it.
+  void run_hooks(Tensor& input, Tensor* output) const;
 
   bool is_training_ = true;
+  std::vector<std::shared_ptr<HookSlot>> hooks_;
+};
+
+/// A module from one tensor to another. Write `forward`; calling the layer adds hooks and labels.
+class Layer : public Module {
+ public:
+  virtual Tensor forward(Tensor x) const = 0;
+
+  Tensor operator()(Tensor x, Where where = Where::current()) const {
+    return call(std::move(x), [this](Tensor y) { return forward(std::move(y)); }, where);
+  }
 };
 
 /// While it lives, this thread finds the given tensors in the members of their names, and copies in

@@ -70,9 +70,7 @@ struct RecurrentCell : Module {
 struct RNNCell : RecurrentCell {
   RNNCell(std::int64_t in, std::int64_t hidden, Bias with = {}, Cell kind = Cell::tanh)
       : RecurrentCell(kind, in, hidden, with) {}
-  Tensor operator()(Tensor x, Tensor h = {}) const {
-    return recurrent_step(cell, std::move(x), {std::move(h)}, weights()).h;
-  }
+  Tensor operator()(Tensor x, Tensor h = {}, Where where = Where::current()) const;
 };
 
 struct GRUCell : RNNCell {
@@ -83,9 +81,8 @@ struct GRUCell : RNNCell {
 struct LSTMCell : RecurrentCell {
   LSTMCell(std::int64_t in, std::int64_t hidden, Bias with = {})
       : RecurrentCell(Cell::lstm, in, hidden, with) {}
-  RecurrentState operator()(Tensor x, const RecurrentState& state = {}) const {
-    return recurrent_step(cell, std::move(x), state, weights());
-  }
+  RecurrentState operator()(Tensor x, const RecurrentState& state = {},
+                            Where where = Where::current()) const;
 };
 
 struct RecurrentOptions {
@@ -102,7 +99,8 @@ struct RNN : Module {
   RNN(std::int64_t in, std::int64_t hidden, const RecurrentOptions& how = {},
       Cell kind = Cell::tanh);
   void list(Members& members) override;
-  RecurrentResult operator()(Tensor x, const RecurrentState& first = {}, Tensor lengths = {}) const;
+  RecurrentResult operator()(Tensor x, const RecurrentState& first = {}, Tensor lengths = {},
+                             Where where = Where::current()) const;
 
   RecurrentOptions options;
   std::vector<RecurrentCell> cells;  ///< By layer, and then by direction.

@@ -66,39 +66,39 @@ struct TransformerLayer : Module {
 
 struct TransformerEncoderLayer : TransformerLayer {
   using TransformerLayer::TransformerLayer;
-  Tensor operator()(Tensor x, const Masks& masks = {}) const;
+  Tensor operator()(Tensor x, const Masks& masks = {}, Where where = Where::current()) const;
 };
 
 struct TransformerDecoderLayer : TransformerLayer {
   TransformerDecoderLayer(std::int64_t width, std::int64_t heads, TransformerOptions how = {});
   void list(Members& members) override;
   Tensor operator()(Tensor x, const Tensor& memory, const Masks& masks = {},
-                    const Masks& memory_masks = {}) const;
+                    const Masks& memory_masks = {}, Where where = Where::current()) const;
 
   MultiheadAttention multihead_attn;
   LayerNorm norm3;
 };
 
 /// Layers, each with first values of its own, and then perhaps a norm.
-template <class Layer>
+template <class Block>
 struct TransformerStack : Module {
   TransformerStack(std::int64_t width, std::int64_t heads, std::int64_t count,
                    const TransformerOptions& options = {}, std::optional<LayerNorm> last = {});
   void list(Members& members) override;
 
-  ModuleList<Layer> layers;
+  ModuleList<Block> layers;
   std::optional<LayerNorm> norm;
 };
 
 struct TransformerEncoder : TransformerStack<TransformerEncoderLayer> {
   using TransformerStack::TransformerStack;
-  Tensor operator()(Tensor x, const Masks& masks = {}) const;
+  Tensor operator()(Tensor x, const Masks& masks = {}, Where where = Where::current()) const;
 };
 
 struct TransformerDecoder : TransformerStack<TransformerDecoderLayer> {
   using TransformerStack::TransformerStack;
   Tensor operator()(Tensor x, const Tensor& memory, const Masks& masks = {},
-                    const Masks& memory_masks = {}) const;
+                    const Masks& memory_masks = {}, Where where = Where::current()) const;
 };
 
 struct TransformerMasks {
@@ -112,7 +112,8 @@ struct Transformer : Module {
                        std::int64_t encoder_layers = 6, std::int64_t decoder_layers = 6,
                        const TransformerOptions& options = {});
   void list(Members& members) override;
-  Tensor operator()(Tensor source, Tensor target, const TransformerMasks& masks = {}) const;
+  Tensor operator()(Tensor source, Tensor target, const TransformerMasks& masks = {},
+                    Where where = Where::current()) const;
 
   TransformerEncoder encoder;
   TransformerDecoder decoder;
