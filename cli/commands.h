@@ -42,6 +42,9 @@ struct ConvertRequest {
   std::string output;
   Reading reading;
   bool compress = false;
+  std::string format;  // To quantise matrices to, if any.
+  std::optional<std::int64_t> shard_bytes;
+  std::optional<bool> shows_progress;  // By default, on a terminal.
 };
 
 void convert(const ConvertRequest& request);

@@ -1,13 +1,13 @@
-// The commands that work on files: show, eval and convert.
+// The commands that read files: show and eval.
 #include <fmt/core.h>
 #include <plait/plait.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <filesystem>
 
 #include "commands.h"
+#include "source.h"
 
 namespace plait::cli {
 namespace {
@@ -17,29 +17,6 @@ bool is_name(std::string_view name) {
     return std::isalnum(c) != 0 || c == '_' || c >= 0x80;
   };
   return !name.empty() && (name[0] < '0' || name[0] > '9') && std::ranges::all_of(name, is_letter);
-}
-
-/// A file, and the tensor that FILE:NAME picks of it.
-struct Source {
-  bool is_single() const { return name || !file.has_names(); }
-  Tensor load() const { return name ? file.load(*name) : file.load(); }
-
-  TensorFile file;
-  std::optional<std::string> name;
-};
-
-Source open_source(const std::string& given, const Reading& reading, std::optional<Device> device) {
-  const auto open = [&](const std::string& path) {
-    return TensorFile(path, {reading.dtype, device}, reading.table);
-  };
-  // Both paths and names may have colons, so the path is the longest start that is a file.
-  std::error_code ignored;
-  if (std::filesystem::exists(given, ignored)) return {open(given)};
-  for (std::size_t end = given.size(); end-- > 0;) {
-    if (given[end] == ':' && std::filesystem::exists(given.substr(0, end), ignored))
-      return {open(given.substr(0, end)), given.substr(end + 1)};
-  }
-  return {open(given)};
 }
 
 Variables load_variables(const EvalRequest& request) {
@@ -60,6 +37,15 @@ Variables load_variables(const EvalRequest& request) {
 std::string harmless(std::string text) {
   std::ranges::replace_if(text, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
   return text;
+}
+
+/// A model's metadata lists its whole vocabulary.
+std::string shortened(const std::string& text) {
+  constexpr std::size_t kMostBytes = 200;
+  if (text.size() <= kMostBytes) return text;
+  std::size_t end = kMostBytes;
+  while (end > 0 && (text[end] & 0xc0) == 0x80) --end;
+  return fmt::format("{}... ({} bytes in all)", text.substr(0, end), text.size());
 }
 
 using Line = std::vector<std::string>;
@@ -142,8 +128,9 @@ void show_all(const TensorFile& file) {
   for (const TensorFile::Entry& entry : file.entries()) {
     try {
       const Tensor x = file.load(entry.name);
-      lines.push_back(joined({harmless(entry.name), to_string(x.dtype()), to_string(x.shape())},
-                             statistics_of(x)));
+      const std::string dtype = entry.format.empty() ? to_string(x.dtype()) : entry.format;
+      lines.push_back(
+          joined({harmless(entry.name), dtype, to_string(x.shape())}, statistics_of(x)));
       elements += x.size();
     } catch (const Error&) {
       lines.push_back({harmless(entry.name), "cannot be loaded"});
@@ -162,7 +149,7 @@ void show(const ShowRequest& request) {
   const NoGrad untaped;
   const Source source = open_source(request.source, request.reading, "cpu");
   for (const auto& [key, value] : source.file.metadata())
-    fmt::print("{}: {}\n", harmless(key), harmless(value));
+    fmt::print("{}: {}\n", harmless(key), shortened(harmless(value)));
   if (!source.file.metadata().empty()) fmt::print("\n");
   if (source.is_single()) {
     show_one(source.load(), column_labels(source.file));
@@ -185,21 +172,6 @@ void evaluate(const EvalRequest& request) {
     fmt::print("{}\n", to_string(result));
   } else {
     save(request.output, result, {.compress = request.compress});
-  }
-}
-
-void convert(const ConvertRequest& request) {
-  const Source source = open_source(request.source, request.reading, "cpu");
-  const TensorFile& file = source.file;
-  std::string extension = std::filesystem::path(request.output).extension();
-  for (char& letter : extension)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  const SaveOptions options{extension == ".safetensors" ? file.metadata() : Metadata(),
-                            request.compress};
-  if (source.is_single()) {
-    save(request.output, source.load(), options);
-  } else {
-    save(request.output, file.load_all(), options);
   }
 }
 

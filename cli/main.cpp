@@ -138,6 +138,16 @@ int run(std::vector<std::string> arguments) {
       ->required();
   convert->add_option("OUTPUT", conversion.output, "Its extension names the format")->required();
   convert->add_flag("--compress", conversion.compress, "Compress an .npz output");
+  convert
+      ->add_option("--quantize", conversion.format,
+                   "Pack floating matrices: q8_0, q4_0, q4_k, f8_e4m3 and so on")
+      ->type_name("FORMAT");
+  convert->add_option("--shard-bytes", conversion.shard_bytes,
+                      "The most in each shard of a .safetensors.index.json");
+  convert->add_flag_function(
+      "--progress,!--no-progress",
+      [&](std::int64_t votes) { conversion.shows_progress = votes > 0; },
+      "Whether to show progress; by default, on a terminal");
   add_reading_options(*convert, conversion.reading);
   convert->callback([&] { plait::cli::convert(conversion); });
 

@@ -1,10 +1,11 @@
-// Tensors in files: npy, npz, safetensors, tables of text such as CSV, JSON and MessagePack.
+// Tensors in files: npy, npz, safetensors, GGUF, tables of text such as CSV, JSON and MessagePack.
 //
 // A file's contents tell its format where they can, and otherwise its extension does. A fault in a
 // file of text is a ParseError, and any other is a FileError.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -14,10 +15,21 @@
 #include <vector>
 
 #include "plait/creation.h"
+#include "plait/quantized.h"
 
 namespace plait {
 
 using Metadata = std::map<std::string, std::string>;
+
+/// What GGUF's metadata may hold: text; a number or a vector of them, as a tensor on the CPU that
+/// has their dtype; or a list of strings or of lists.
+struct MetadataValue : std::variant<std::string, Tensor, std::vector<MetadataValue>> {
+  using variant::variant;
+};
+using TypedMetadata = std::map<std::string, MetadataValue>;
+
+/// Is told how many of a file's tensors are done, after each.
+using FileProgress = std::function<void(std::int64_t done, std::int64_t all)>;
 
 /// A name in a table's header, or a position from 0. A negative one counts from the end.
 using Column = std::variant<std::int64_t, std::string>;
@@ -63,6 +75,8 @@ class TensorFile {
     /// one of strings; trying to load it tells why.
     std::optional<DType> dtype;
     Shape shape;
+    /// That of a Quantized, or else empty.
+    std::string format;
   };
 
   /// Reads and checks the header of a binary format, and the whole of any other. `options` apply to
@@ -74,7 +88,10 @@ class TensorFile {
   bool has_names() const;
   /// In the file's order.
   const std::vector<Entry>& entries() const;
+  /// What is not a string in the file is given as JSON.
   const Metadata& metadata() const;
+  /// A GGUF file's metadata as it is stored. Other formats have none.
+  const TypedMetadata& typed_metadata() const;
   /// The names of a table's loaded columns, if it has a header. Throws ParseError if they are not
   /// UTF-8 and no encoding was given.
   const std::vector<std::string>& columns() const;
@@ -86,6 +103,10 @@ class TensorFile {
   /// Beside floating tensors, those of integers and bools keep their dtypes when a floating one was
   /// asked for. Throws FileError unless the file has names.
   std::map<std::string, Tensor> load_all() const;
+
+  /// Those give a quantised tensor as `dequantize` of it. These keep it a Quantized.
+  Weight load_weight(std::string_view name) const;
+  Weights load_weights(const FileProgress& progress = {}) const;
 
  private:
   struct State;
@@ -100,8 +121,13 @@ std::map<std::string, Tensor> load_all(const std::string& path, const Options& o
 
 /// A format that cannot do what is asked here refuses.
 struct SaveOptions {
-  Metadata metadata;      ///< For safetensors.
-  bool compress = false;  ///< For npz.
+  Metadata metadata;             ///< For safetensors and GGUF.
+  bool compress = false;         ///< For npz.
+  TypedMetadata typed_metadata;  ///< For GGUF. It takes the place of `metadata` of the same key.
+  /// For a path that ends in ".safetensors.index.json": the most that a shard holds, unless one
+  /// tensor is larger. By default, 5 GB.
+  std::optional<std::int64_t> shard_bytes;
+  FileProgress progress;
 };
 
 /// Writes the format that the extension names, or npy if there is none. If anything fails, what was
@@ -110,5 +136,9 @@ struct SaveOptions {
 void save(const std::string& path, const Tensor& x, const SaveOptions& options = {});
 void save(const std::string& path, const std::map<std::string, Tensor>& tensors,
           const SaveOptions& options = {});
+
+/// The same for weights. One that the file cannot hold packed is written as its values.
+void save(const std::string& path, const Quantized& weights, const SaveOptions& options = {});
+void save_weights(const std::string& path, const Weights& weights, const SaveOptions& options = {});
 
 }  // namespace plait

@@ -30,6 +30,7 @@
 #include "plait/print.h"
 #include "plait/products.h"
 #include "plait/profiling.h"
+#include "plait/quantized.h"
 #include "plait/random.h"
 #include "plait/reduction.h"
 #include "plait/scalar.h"

@@ -45,6 +45,7 @@ for _type in (
     _core.Place,
     _core.Plan,
     _core.ProfileRow,
+    _core.Quantized,
     _core.TensorFile,
     _core.AxisError,
     _core.DeviceError,

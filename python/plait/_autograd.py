@@ -16,6 +16,7 @@ from ._types import DTypeLike
 from ._variables import Variables, like, with_lazy_scalars
 
 __all__ = [
+    "allow_int8",
     "allow_tf32",
     "autocast",
     "checkpoint",
@@ -50,6 +51,15 @@ def allow_tf32(allowed: bool = True) -> Scope:
     CUDA, and changes nothing on other devices.
     """
     return Scope(lambda: contextlib.closing(_core._AllowTf32(allowed)))
+
+
+def allow_int8(allowed: bool = True) -> Scope:
+    """Within it, float32 products with weights in blocks may round their other operand to 8 bits.
+
+    Each 32 elements get a scale, and integers are multiplied. Gradients stay as they are. That is
+    faster on a CPU with AVX2, and changes nothing on other devices.
+    """
+    return Scope(lambda: contextlib.closing(_core._AllowInt8(allowed)))
 
 
 def vjp(function: Callable[..., Any], *inputs: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:

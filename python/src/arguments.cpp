@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "quantized.h"
+
 namespace plait::python {
 
 void fail_type(std::string_view wanted, nb::handle found) {
@@ -42,6 +44,7 @@ Scalar scalar_of(nb::handle object, bool may_round) {
 Options device_among(std::initializer_list<nb::handle> objects) {
   for (const nb::handle object : objects) {
     if (const Alias* alias = alias_in(object)) return alias->device();
+    if (const Quantized* packed = quantized_in(object)) return packed->device();
   }
   return {};
 }

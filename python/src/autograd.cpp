@@ -187,6 +187,9 @@ void bind_autograd(nb::module_& m, TensorClass& tensor) {
   bind_guard<AllowTf32>(m, "_AllowTf32", [](Guard<AllowTf32>* self, bool allowed) {
     std::construct_at(self)->scope.emplace(allowed);
   });
+  bind_guard<AllowInt8>(m, "_AllowInt8", [](Guard<AllowInt8>* self, bool allowed) {
+    std::construct_at(self)->scope.emplace(allowed);
+  });
 
   m.def("_vjp", [](const Function& function, const nb::list& inputs) {
     nb::list kept;

@@ -5,6 +5,9 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/vector.h>
 
+#include "metadata.h"
+#include "quantized.h"
+
 namespace plait::python {
 namespace {
 
@@ -15,7 +18,9 @@ using Lines = Like<std::vector<std::int64_t>, "collections.abc.Iterable[int]">;
 using Saved =
     Like<Tensor, "plait._types.TensorLike | collections.abc.Mapping[str, plait._types.TensorLike]">;
 
-/// Which of the two `load` gives is known only to its caller.
+using Entries = Like<Metadata, "collections.abc.Mapping[str, typing.Any] | None">;
+
+/// What `load` gives is known only to its caller.
 using Loaded = nb::typed<nb::object, nb::any>;
 
 bool is_iterable(nb::handle object) {
@@ -87,39 +92,79 @@ void with_load_options(const Define& define, Use use) {
       "encoding"_a = nb::none());
 }
 
-Tensor load_one(const TensorFile& file, const std::optional<std::string>& name) {
-  return blocking([&] { return name ? file.load(*name) : file.load(); });
+Loaded loaded(Weight weight) {
+  return std::visit([](auto& x) { return nb::cast(std::move(x)); }, weight);
+}
+
+Loaded load_one(const TensorFile& file, const std::optional<std::string>& name) {
+  return loaded(blocking([&]() -> Weight {
+    if (!name && file.entries().size() != 1) return file.load();  // It says why it cannot.
+    return file.load_weight(name ? *name : file.entries().front().name);
+  }));
 }
 
 /// In the file's order, which a map does not keep.
-nb::typed<nb::dict, nb::str, Alias> load_dict(const TensorFile& file) {
-  std::map<std::string, Tensor> tensors = blocking([&] { return file.load_all(); });
+nb::typed<nb::dict, nb::str, nb::any> load_dict(const TensorFile& file) {
+  Weights weights = blocking([&] { return file.load_weights(); });
   nb::dict dict;
   for (const TensorFile::Entry& entry : file.entries())
-    dict[nb::cast(entry.name)] = std::move(tensors.at(entry.name));
+    dict[nb::cast(entry.name)] = loaded(std::move(weights.at(entry.name)));
   return dict;
 }
 
-void save_object(const Path& path, Saved x, const std::optional<Metadata>& metadata,
-                 bool compress) {
-  const SaveOptions options{metadata.value_or(Metadata()), compress};
-  const auto value_of = [](nb::handle object) {
-    // `requires_grad` is saved even while nothing is recorded, and other libraries' data need not
-    // visit a GPU on its way to the disk.
-    const Alias* alias = alias_in(object);
-    return alias != nullptr ? alias->value_with_history() : tensor_of(object, "cpu");
-  };
-  if (!nb::isinstance(x.object, nb::module_::import_("collections.abc").attr("Mapping"))) {
-    blocking([&, value = value_of(x.object)] { save(path, value, options); });
+nb::typed<nb::dict, nb::str, nb::any> metadata_of(const TensorFile& file) {
+  if (file.typed_metadata().empty()) return nb::cast<nb::dict>(nb::cast(file.metadata()));
+  nb::dict dict;
+  for (const auto& [key, value] : file.typed_metadata()) dict[nb::cast(key)] = object_of(value);
+  return dict;
+}
+
+Weight weight_of(nb::handle object) {
+  if (const Quantized* packed = quantized_in(object)) return *packed;
+  // `requires_grad` is saved even while nothing is recorded, and other libraries' data need not
+  // visit a GPU on its way to the disk.
+  const Alias* alias = alias_in(object);
+  return alias != nullptr ? alias->value_with_history() : tensor_of(object, "cpu");
+}
+
+/// Calls `visit` with each key of a mapping, and its value.
+template <class Visit>
+void for_each_entry(nb::handle mapping, std::string_view wanted, const Visit& visit) {
+  for (const nb::handle key : mapping) {
+    if (!nb::isinstance<nb::str>(key)) fail_type(wanted, key);
+    visit(nb::cast<std::string>(key), nb::object(mapping[key]));
+  }
+}
+
+bool is_mapping(nb::handle object) {
+  return nb::isinstance(object, nb::module_::import_("collections.abc").attr("Mapping"));
+}
+
+void save_object(const Path& path, Saved x, Entries metadata, bool compress,
+                 std::optional<std::int64_t> shard_bytes) {
+  SaveOptions options{.compress = compress, .shard_bytes = shard_bytes};
+  if (!metadata.object.is_none()) {
+    if (!is_mapping(metadata.object)) fail_type("a dict as metadata", metadata.object);
+    for_each_entry(metadata.object, "a string as a key of metadata",
+                   [&](const std::string& key, nb::handle given) {
+                     MetadataValue value = metadata_value_of(given);
+                     if (auto* text = std::get_if<std::string>(&value)) {
+                       options.metadata.emplace(key, std::move(*text));
+                     } else {
+                       options.typed_metadata.emplace(key, std::move(value));
+                     }
+                   });
+  }
+  if (!is_mapping(x.object)) {
+    const Weight weight = weight_of(x.object);
+    blocking([&] { std::visit([&](const auto& own) { save(path, own, options); }, weight); });
     return;
   }
-  std::map<std::string, Tensor> tensors;
-  for (const nb::handle name : x.object) {
-    if (!nb::isinstance<nb::str>(name)) fail_type("a string as a tensor's name", name);
-    const nb::object value = x.object[name];
-    tensors.emplace(nb::cast<std::string>(name), value_of(value));
-  }
-  blocking([&] { save(path, tensors, options); });
+  Weights weights;
+  for_each_entry(
+      x.object, "a string as a tensor's name",
+      [&](const std::string& name, nb::handle value) { weights.emplace(name, weight_of(value)); });
+  blocking([&] { save_weights(path, weights, options); });
 }
 
 void bind_tensor_file(nb::module_& m) {
@@ -131,12 +176,17 @@ void bind_tensor_file(nb::module_& m) {
   nb::class_<Entry>(file, "Entry", "A tensor in a file. Its dtype is None if it cannot be loaded.")
       .def_ro("name", &Entry::name)
       .def_ro("dtype", &Entry::dtype)
+      .def_ro("format", &Entry::format, "That of a `Quantized`, or else empty.")
       .def_prop_ro("shape",
                    [](const Entry& self) -> nb::typed<nb::tuple, int, nb::ellipsis> {
                      return tuple_of(self.shape);
                    })
       .def("__repr__", [](nb::handle self) {
-        return nb::str("Entry(name={0.name!r}, dtype={0.dtype}, shape={0.shape})").format(self);
+        const char* more = nb::len(nb::str(self.attr("format"))) > 0 ? ", format={0.format!r})" : ")";
+        return nb::str(
+                   (std::string("Entry(name={0.name!r}, dtype={0.dtype}, shape={0.shape}") + more)
+                       .c_str())
+            .format(self);
       });
 
   with_load_options<TensorFile*, const Path&>(
@@ -149,7 +199,7 @@ void bind_tensor_file(nb::module_& m) {
   file.def_prop_ro("has_names", &TensorFile::has_names,
                    "If not, there is one entry, with an empty name.")
       .def_prop_ro("entries", &TensorFile::entries, nb::rv_policy::copy, "In the file's order.")
-      .def_prop_ro("metadata", &TensorFile::metadata)
+      .def_prop_ro("metadata", metadata_of, "Strings; in GGUF also numbers, and lists.")
       .def_prop_ro("columns", &TensorFile::columns,
                    "The names of a table's loaded columns, if it has a header.")
       .def("load", load_one, "name"_a = nb::none(),
@@ -164,9 +214,10 @@ void bind_files(nb::module_& m) {
   with_load_options<const Path&, const std::optional<std::string>&>(
       [&](auto function, const auto&... keywords) {
         m.def("load", function, "path"_a, "name"_a = nb::none(), keywords...,
-              "Reads npy, npz, safetensors, a table of text such as CSV, JSON or MessagePack.\n\n"
+              "Reads npy, npz, safetensors, GGUF, a table such as CSV, JSON or MessagePack.\n\n"
               "A file that names its tensors gives a dict, or the one that `name` picks. In a\n"
-              "dict, a floating `dtype` leaves the integer and bool tensors of a model alone.\n\n"
+              "dict, a floating `dtype` leaves the integer and bool tensors of a model alone.\n"
+              "What is quantised, or float8, is a `Quantized` that unpacks to that dtype.\n\n"
               "Text is UTF-8 unless `encoding` names another. For a table, `columns` picks by\n"
               "name or by position from 0, `skip_lines` counts from 1, `missing` lists words for\n"
               "NaN, `ragged` fills short rows with NaN, and `keep_totals` loads rows such as\n"
@@ -175,13 +226,14 @@ void bind_files(nb::module_& m) {
       [](const Path& path, const std::optional<std::string>& name, const auto& open) -> Loaded {
         const TensorFile file = open(path);
         if (file.has_names() && !name) return nb::object(load_dict(file));
-        return nb::cast(load_one(file, name));
+        return load_one(file, name);
       });
   m.def("save", save_object, "path"_a, "x"_a, nb::kw_only(), "metadata"_a = nb::none(),
-        "compress"_a = false,
+        "compress"_a = false, "shard_bytes"_a = nb::none(),
         "Writes a tensor, or a dict of them, in the format that the extension names.\n\n"
-        "If anything fails, what was at the path is still there. `metadata` is for safetensors,\n"
-        "and `compress` for npz.");
+        "If anything fails, what was at the path is still there. `metadata` is for safetensors\n"
+        "and GGUF, and `compress` for npz. A path that ends in '.safetensors.index.json' gets\n"
+        "shards of up to `shard_bytes`, by default 5 GB.");
 }
 
 }  // namespace plait::python

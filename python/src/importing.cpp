@@ -6,6 +6,8 @@
 #include <cstring>
 #include <memory>
 
+#include "quantized.h"
+
 namespace plait::python {
 namespace {
 
@@ -215,6 +217,7 @@ bool is_tensor_like(nb::handle object) {
 
 Tensor tensor_of(nb::handle object, const Options& options) {
   if (const Alias* alias = alias_in(object)) return alias->value();
+  if (const Quantized* packed = quantized_in(object)) return *packed;
   if (is_plain(object)) return from_lists(object, options, 0);
   const bool has_array = nb::hasattr(object, "__array__");
   const bool has_dlpack = nb::hasattr(object, "__dlpack__");

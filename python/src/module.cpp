@@ -5,6 +5,7 @@
 #include "bindings.h"
 #include "cycles.h"
 #include "profiling.h"
+#include "quantized.h"
 #include "table_functions.h"
 
 namespace plait::python {
@@ -116,6 +117,7 @@ NB_MODULE(_core, m) {
   tensor_type = reinterpret_cast<PyTypeObject*>(tensor.ptr());
   bind_runtime(m);
   bind_profiling(m);
+  bind_quantized(m);
   bind_files(m);
   bind_statistics(m);
   for (const auto bind : {bind_tensor, bind_indexing, bind_exchange, bind_creation,

@@ -4,6 +4,9 @@
 #include "bindings.h"
 #include "nn_arguments.h"
 #include "parameters.h"
+#include "quantized.h"
+
+#include <functional>
 
 namespace plait::python {
 namespace {
@@ -135,8 +138,12 @@ void bind_reshaping(nb::module_& m) {
         const nn::Resize how = resize_of(mode, aligns.value_or(false));
         if (factors.object.is_none()) return call(nn::interpolate, gathered(x), Sizes(*size), how);
         if (is_list(factors.object))
-          return call(nn::Upsample(number("interpolate", factors), how), gathered(x));
-        return call(nn::Upsample(number("interpolate", Real{factors.object}), how), gathered(x));
+          return call(std::bind_front(&nn::Upsample::forward,
+                                      nn::Upsample(number("interpolate", factors), how)),
+                      gathered(x));
+        return call(std::bind_front(&nn::Upsample::forward,
+                                    nn::Upsample(number("interpolate", Real{factors.object}), how)),
+                    gathered(x));
       },
       "x"_a, "size"_a = nb::none(), "scale_factor"_a = nb::none(), "mode"_a = "nearest",
       "align_corners"_a = nb::none(),
@@ -164,7 +171,7 @@ void bind_reshaping(nb::module_& m) {
   m.def(
       "unflatten",
       [](TensorLike x, Axis axis, ShapeLike extents) {
-        return nn::Unflatten(number("unflatten", axis), *extents)(*x);
+        return nn::Unflatten(number("unflatten", axis), *extents).forward(*x);
       },
       "x"_a, "dim"_a, "unflattened_size"_a, "Cuts an axis into several. One extent may be -1.");
 }
@@ -194,7 +201,7 @@ void bind_activations(nb::module_& m) {
     x.is_view() || x.is_shared() ? writing(std::cref(update)) : update();
   });
   m.def("_softplus", [](TensorLike x, Real beta, Real threshold) {
-    return nn::Softplus(number("Softplus", beta), number("Softplus", threshold))(*x);
+    return nn::Softplus(number("Softplus", beta), number("Softplus", threshold)).forward(*x);
   });
   m.def("_channel_prelu", [](TensorLike x, TensorLike weight) {
     return std::apply(nn::detail::channel_prelu, gathered(x, weight));
@@ -274,7 +281,11 @@ void bind_nn_functions(nb::module_& m) {
   m.def(
       "embedding",
       [](TensorLike indices, TensorLike weight, std::optional<std::int64_t> padding) {
-        return call(nn::embedding, gathered(indices, weight), padding);
+        const Quantized* packed = quantized_in(weight.object);
+        const auto look_up = [&](const Tensor& i, const Tensor& w) {
+          return packed != nullptr ? nn::embedding(i, *packed) : nn::embedding(i, w, padding);
+        };
+        return call(look_up, gathered(indices, weight));
       },
       "indices"_a, "weight"_a, "padding_idx"_a = nb::none(),
       "The rows of `weight` at `indices`. The row at `padding_idx` gets no gradient.");

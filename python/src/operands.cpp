@@ -144,6 +144,7 @@ Operands::Operands(std::span<const nb::handle> objects, std::optional<Device> de
     if (const Alias* alias = alias_in(object)) {
       if (!device_) device_ = alias->device();
     } else {
+      if (!device_) device_ = device_among({object}).device;
       has_plain = has_plain || is_plain(object);
     }
   }

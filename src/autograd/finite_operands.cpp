@@ -11,6 +11,7 @@
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
 #include "plait/reduction.h"
+#include "planner/costs.h"
 #include "tensor/primitives.h"
 
 namespace plait::autograd {
@@ -24,8 +25,9 @@ bool is_any_of(const Step& step) {
   return (std::holds_alternative<Rules>(step.rule) || ...);
 }
 
-/// NaN in a parameter is a fault in itself, which may as well be loud.
+/// NaN in a parameter, or in quantised weights, is a fault in itself, which may as well be loud.
 bool is_parameter(const Tensor& x) {
+  if (const graph::Lock lock(node_of(x)); planner::is_unpacked(*node_of(x))) return true;
   const Step* step = tape::history_of(x).get();
   while (step != nullptr && is_any_of<tape::Identity, tape::View>(*step))
     step = step->inputs[0].get();

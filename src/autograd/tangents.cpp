@@ -197,9 +197,7 @@ struct Rules {
 
 Tensors pushed(const History& step, std::span<const History> outputs, Tensors tangents) {
   if (std::ranges::none_of(tangents, &Tensor::has_value)) return Tensors(outputs.size());
-  // Rules choose their own dtypes.
-  const Autocast as_written(std::nullopt);
-  const AllowTf32 as_recorded(false);
+  const tape::ModeScope as_recorded = tape::without_rounding();
   const Reentry reentry(*step);
   tape::Visit visit{.step = step, .saved = step->saved_values()};
   for (const Tensor& x : tangents) visit.wanted.push_back(x.has_value());

@@ -206,9 +206,7 @@ void Walk::seed(std::string_view name, const Tensor& output, Tensor gradient) {
 }
 
 Tensors Walk::run(bool releases) {
-  // Derivatives choose their own dtypes.
-  const Autocast as_written(std::nullopt);
-  const AllowTf32 as_recorded(false);
+  const tape::ModeScope as_recorded = tape::without_rounding();
   find_masked_products();
   for (Stop* stop : order_) {
     if (stop->is_wanted) pass(*stop, releases);

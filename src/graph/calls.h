@@ -31,6 +31,7 @@ struct ContractionForm {
   bool may_copy = true;                   // See kernel::Contraction.
   bool is_unrounded = false;              // Whether 16-bit floats give their float32 sums.
   bool allows_tf32 = false;
+  bool allows_int8 = false;
   std::span<const Slide> slides = {};
   bool makes_pairs = false;  // Whether the result counts as pairs (graph/pairs.h) at any size.
   bool zero_wins = false;    // See kernel::Attention. Other kernels ignore it.

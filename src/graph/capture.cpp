@@ -30,6 +30,7 @@ void add_value(planner::Request& request, const Node& node, const Destination* d
     value.axes = node.axes;
     value.is_held_by_user = node.is_held_by_user();
     value.is_pairwise = is_pairwise(node);
+    value.is_unpacked = node.is_unpacked;
     value.is_saved = node.saves > 0;
     value.is_recomputed = node.is_recomputed;
     value.has_outside_views_or_calls = value.has_outside_readers && has_outside_view_or_call(node);

@@ -69,7 +69,8 @@ std::optional<int> side_with_pairs(const Node& a, const Node& b, const Contracti
 planner::Contract call_for(const ContractionForm& form, DType dtype) {
   planner::Contract product{.slides = {form.slides.begin(), form.slides.end()},
                             .may_copy = form.may_copy,
-                            .allows_tf32 = form.allows_tf32 && dtype == float32};
+                            .allows_tf32 = form.allows_tf32 && dtype == float32,
+                            .allows_int8 = form.allows_int8 && dtype == float32};
   for (const ContractionAxis axis : form.axes) {
     product.in_a.push_back(axis.a);
     product.in_b.push_back(axis.b);

@@ -6,7 +6,7 @@
 #include <ranges>
 #include <set>
 
-#include "base/atomic_file.h"
+#include "os/atomic_file.h"
 
 namespace plait::inspection {
 namespace {

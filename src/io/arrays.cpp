@@ -80,11 +80,7 @@ Tensor read_array(const StoredArray& array, ByteSource next, const Destination& 
 
 Item item_in(SharedFile file, std::int64_t offset, const StoredArray& array) {
   auto read = [file = std::move(file), offset, array](const Destination& to) {
-    std::int64_t at = offset;
-    const auto next = [&](std::span<char> out) {
-      file->read(std::exchange(at, at + std::ssize(out)), out);
-    };
-    return file->while_unchanged([&] { return read_array(array, next, to); });
+    return file->while_unchanged([&] { return read_array(array, bytes_from(*file, offset), to); });
   };
   return {.dtype = array.dtype, .shape = array.shape, .read = std::move(read)};
 }

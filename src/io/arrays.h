@@ -2,16 +2,18 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
-#include "base/atomic_file.h"
 #include "base/function_ref.h"
 #include "graph/transfer.h"
 #include "io/contents.h"
 #include "io/input_file.h"
+#include "os/atomic_file.h"
 
 namespace plait::io {
 
@@ -30,6 +32,13 @@ void check_stored_shape(std::string_view subject, const Shape& shape);
 
 /// Fills its argument with the next bytes.
 using ByteSource = FunctionRef<void(std::span<char>)>;
+
+/// Those of a file, from `offset` on.
+inline auto bytes_from(const InputFile& file, std::int64_t offset) {
+  return [&file, at = std::make_shared<std::int64_t>(offset)](std::span<char> out) {
+    file.read(std::exchange(*at, *at + std::ssize(out)), out);
+  };
+}
 
 /// The host holds no more than a piece beside the result.
 Tensor read_array(const StoredArray& array, ByteSource next, const Destination& to);

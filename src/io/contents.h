@@ -25,7 +25,8 @@ struct Item {
   DType dtype = float32;
   Shape shape;
   bool requires_grad = false;
-  std::function<Tensor(const Destination&)> read;
+  std::string_view format;  // That of a Quantized, if it is one.
+  std::function<Weight(const Destination&)> read;
   /// Why it cannot be read, if it cannot. The file's other tensors still can.
   std::exception_ptr fault;
 };
@@ -34,6 +35,7 @@ struct Contents {
   bool has_names = false;
   std::vector<Item> items;
   Metadata metadata;
+  TypedMetadata typed_metadata;
   std::vector<std::string> columns;
   /// Why `columns` cannot be given, if they cannot. The numbers still can.
   std::exception_ptr columns_fault;
@@ -43,8 +45,15 @@ struct Contents {
 Item item_of(Tensor values);
 
 struct NamedTensor {
+  /// What is packed is unpacked anew, so that it is in memory only while it is written.
+  Tensor values() const {
+    return std::visit([](const auto& x) -> Tensor { return x; }, weight);
+  }
+  /// Null unless it is packed.
+  const Quantized* packed() const { return std::get_if<Quantized>(&weight); }
+
   std::string name;
-  Tensor values;
+  Weight weight;
   bool requires_grad = false;
 };
 
@@ -53,6 +62,10 @@ struct Parcel {
   bool has_names = false;  // If not, there is one tensor.
   std::vector<NamedTensor> tensors;
   SaveOptions options;
+
+  void report(std::int64_t written) const {
+    if (options.progress) options.progress(written, std::ssize(tensors));
+  }
 };
 
 /// In formats that must name every tensor, the mark of a file that was saved from one alone.

@@ -6,10 +6,10 @@
 #include <string>
 #include <string_view>
 
-#include "base/atomic_file.h"
 #include "io/contents.h"
 #include "io/input_file.h"
 #include "io/option_speller.h"
+#include "os/atomic_file.h"
 
 namespace plait::io {
 

@@ -15,7 +15,7 @@ using OrderedJson = nlohmann::ordered_json;
 
 /// All of a tensor's record but its data.
 OrderedJson description_of(const NamedTensor& tensor) {
-  const Tensor& x = tensor.values;
+  const Tensor x = tensor.values();
   OrderedJson record{{"shape", std::vector(x.shape().begin(), x.shape().end())},
                      {"requires_grad", tensor.requires_grad}};
   if (x.dtype() != float32) record["dtype"] = to_string(x.dtype());
@@ -35,11 +35,12 @@ void append_json(std::string& out, DType real_dtype, const char* element) {
 }
 
 void write_json_record(const NamedTensor& tensor, AtomicFile& file) {
-  const DType part = real_type(tensor.values.dtype());
-  const bool has_pairs = is_complex(tensor.values.dtype());
+  const Tensor x = tensor.values();
+  const DType part = real_type(x.dtype());
+  const bool has_pairs = is_complex(x.dtype());
   file.write(R"({"data":[)");
   const char* separator = "";
-  write_elements(tensor.values, file, [&](std::string& out, const char* element) {
+  write_elements(x, file, [&](std::string& out, const char* element) {
     out.append(std::exchange(separator, ",")).append(has_pairs ? "[" : "");
     append_json(out, part, element);
     if (!has_pairs) return;
@@ -81,13 +82,14 @@ std::string opening(Container container, std::int64_t size) {
 }
 
 void write_packed_record(const NamedTensor& tensor, AtomicFile& file) {
-  const DType part = real_type(tensor.values.dtype());
-  const bool has_pairs = is_complex(tensor.values.dtype());
+  const Tensor x = tensor.values();
+  const DType part = real_type(x.dtype());
+  const bool has_pairs = is_complex(x.dtype());
   const OrderedJson description = description_of(tensor);
   std::string bytes = opening(Container::map, 1 + std::ssize(description));
   append_packed(bytes, "data");
-  file.write(bytes + opening(Container::list, tensor.values.size()));
-  write_elements(tensor.values, file, [&](std::string& out, const char* element) {
+  file.write(bytes + opening(Container::list, x.size()));
+  write_elements(x, file, [&](std::string& out, const char* element) {
     if (has_pairs) out += opening(Container::list, 2);
     append_packed(out, part, element);
     if (has_pairs) append_packed(out, part, element + itemsize(part));
@@ -106,6 +108,7 @@ void write_json(const Parcel& parcel, AtomicFile& file) {
     if (parcel.has_names)
       file.write(text("{}{}:", std::exchange(separator, ",\n"), OrderedJson(tensor.name).dump()));
     write_json_record(tensor, file);
+    parcel.report(&tensor - parcel.tensors.data() + 1);
   }
   file.write(parcel.has_names ? "\n}\n" : "\n");
 }
@@ -117,6 +120,7 @@ void write_message_pack(const Parcel& parcel, AtomicFile& file) {
     if (parcel.has_names) append_packed(key, tensor.name);
     file.write(key);
     write_packed_record(tensor, file);
+    parcel.report(&tensor - parcel.tensors.data() + 1);
   }
 }
 

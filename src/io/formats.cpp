@@ -8,17 +8,26 @@
 
 #include "base/fail.h"
 #include "io/document.h"
+#include "io/gguf.h"
 #include "io/npy.h"
 #include "io/npz.h"
 #include "io/safetensors.h"
+#include "io/shards.h"
 #include "io/table.h"
 
 namespace plait::io {
 namespace {
 
-using namespace std::string_view_literals;
-
-enum class Format : std::uint8_t { unknown, npy, npz, safetensors, table, json, message_pack };
+enum class Format : std::uint8_t {
+  unknown,
+  npy,
+  npz,
+  safetensors,
+  gguf,
+  table,
+  json,
+  message_pack
+};
 
 struct Extension {
   std::string_view spelling;
@@ -30,6 +39,7 @@ constexpr auto kExtensions = std::to_array<Extension>({
     {".npy", Format::npy},
     {".npz", Format::npz},
     {".safetensors", Format::safetensors},
+    {".gguf", Format::gguf},
     {".csv", Format::table, ','},
     {".tsv", Format::table, '\t'},
     {".txt", Format::table, ' '},
@@ -43,7 +53,6 @@ constexpr auto kOtherFormats = std::to_array<std::pair<std::string_view, std::st
     {"\x1f\x8b", "is compressed with gzip; unpack it first"},
     {"\x89HDF", "is an HDF5 file, which plait does not read"},
     {"PAR1\x15", "is a Parquet file, which plait does not read"},
-    {"GGUF\3\0"sv, "is a GGUF file, which plait does not read"},
     {"MATLAB 5.0 MAT-file", "is a MATLAB file, which plait does not read"},
     {"\xd0\xcf\x11\xe0", "is a spreadsheet's own file; save it as CSV"},
     {"\x80\2", "is a Python pickle, which is never loaded"},
@@ -84,12 +93,14 @@ Format binary_format_of(const InputFile& file, Format named) {
   const std::string head = file.read(0, kHeadBytes);
   if (head.starts_with(kNpySignature)) return Format::npy;
   if (begins_as_safetensors(head)) return Format::safetensors;
+  // A table may begin with these letters, but has no null after them.
+  if (head.starts_with(gguf::kSignature) && head.find('\0') < 8) return Format::gguf;
   if (head.starts_with("PK\3\4") || head.starts_with("PK\5\6")) return Format::npz;
   for (const auto& [signature, fault] : kOtherFormats) {
     if (head.starts_with(signature)) refuse(file.path(), fault);
   }
   // A file that is named as a binary format and has lost its signature is damaged, not a table.
-  if (named == Format::npy || named == Format::npz || named == Format::safetensors) return named;
+  if (named >= Format::npy && named <= Format::gguf) return named;
   if (begins_as_message_pack(head, named)) return Format::message_pack;
   const std::size_t first = head.find_first_not_of(" \t\r\n");
   const bool is_json =
@@ -114,11 +125,17 @@ void check_parcel(const Parcel& parcel, Format format) {
       format == Format::unknown || format == Format::npy || format == Format::table;
   refuse_unless(!parcel.has_names || !holds_one,
                 "the format holds one tensor, with no name; use .safetensors or .npz");
-  refuse_unless(parcel.options.metadata.empty() || format == Format::safetensors,
-                "only .safetensors holds metadata");
-  refuse_unless(!parcel.options.compress || format == Format::npz, "only .npz can be compressed");
-  refuse_unless(!parcel.path.ends_with(".safetensors.index.json"),
-                "a model is not saved in shards; use .safetensors");
+  const SaveOptions& options = parcel.options;
+  const bool has_shards = parcel.path.ends_with(kIndexSuffix);
+  refuse_unless(options.metadata.empty() || format == Format::safetensors ||
+                    format == Format::gguf || has_shards,
+                "only .safetensors and .gguf hold metadata");
+  refuse_unless(options.typed_metadata.empty() || format == Format::gguf,
+                "only .gguf holds metadata other than strings");
+  refuse_unless(!options.compress || format == Format::npz, "only .npz can be compressed");
+  refuse_unless(!options.shard_bytes || has_shards,
+                text("for shards, end its name in {}", kIndexSuffix));
+  refuse_unless(parcel.has_names || !has_shards, "shards hold tensors with names");
   for (const NamedTensor& tensor : parcel.tensors) {
     if (!is_utf8(tensor.name))
       fail<ValueError>("save: the name {} is not UTF-8", quoted_excerpt(tensor.name));
@@ -153,6 +170,7 @@ Contents read_file(const std::string& path, std::optional<DType> asked, const Ta
   if (format == Format::npy) return read_npy(file, asked);
   if (format == Format::npz) return read_npz(file, asked);
   if (format == Format::safetensors) return read_safetensors(file);
+  if (format == Format::gguf) return read_gguf(file);
   return read_message_pack(*file, asked, OptionSpeller(table.syntax));
 }
 
@@ -166,6 +184,10 @@ void write_file(const Parcel& parcel) {
                     known);
   }
   check_parcel(parcel, extension.format);
+  if (parcel.path.ends_with(kIndexSuffix)) {
+    write_shards(parcel);
+    return;
+  }
 
   AtomicFile file("save", parcel.path);
   switch (extension.format) {
@@ -173,6 +195,7 @@ void write_file(const Parcel& parcel) {
     case Format::npy: write_npy(parcel, file); break;
     case Format::npz: write_npz(parcel, file); break;
     case Format::safetensors: write_safetensors(parcel, file); break;
+    case Format::gguf: write_gguf(parcel, file); break;
     case Format::table: write_table(parcel, extension.delimiter, file); break;
     case Format::json: write_json(parcel, file); break;
     case Format::message_pack: write_message_pack(parcel, file); break;

@@ -1,11 +1,6 @@
 #include "io/input_file.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <system_error>
 #include <utility>
 
 #include "backend/cpu/thread_pool.h"
@@ -29,25 +24,13 @@ constexpr std::string_view kCutShort = "has been cut short since it was opened; 
 
 }  // namespace
 
-InputFile::InputFile(std::string path)
-    : path_(std::move(path)), file_(std::fopen(path_.c_str(), "rbe"), std::fclose) {
-  struct stat status{};
-  if (file_ == nullptr || ::fstat(::fileno(file_.get()), &status) != 0) fail_with_errno();
-  size_ = status.st_size;
-  // The files of /proc claim to be empty.
-  if (S_ISREG(status.st_mode) && size_ > 0) {
-    modified_ = status.st_mtim;
+InputFile::InputFile(std::string path) : file_(std::move(path)), opened_(file_.status()) {
+  // The files of /proc claim to be empty, as pipes do.
+  if (opened_.size > 0) {
     head_ = read(0, kComparedBytes);
-    return;
+  } else {
+    opened_.size = std::ssize(drained_.emplace(file_.read_to_end()));
   }
-
-  drained_.emplace();
-  std::string piece(64 * kKiB, '\0');
-  while (const std::size_t count = std::fread(piece.data(), 1, piece.size(), file_.get())) {
-    drained_->append(piece, 0, count);
-  }
-  if (std::ferror(file_.get()) != 0) fail_with_errno();
-  size_ = std::ssize(*drained_);
 }
 
 void InputFile::read(std::int64_t offset, std::span<char> out) const {
@@ -61,41 +44,23 @@ void InputFile::read(std::int64_t offset, std::span<char> out) const {
   cpu::parallel_for(ceil_div(std::ssize(out), share), [&](std::int64_t part) {
     interrupt.check();
     const std::int64_t at = part * share;
-    read_part(offset + at, out.subspan(at, std::min(share, std::ssize(out) - at)));
+    if (!file_.read_at(offset + at, out.subspan(at, std::min(share, std::ssize(out) - at))))
+      refuse(path(), kCutShort);
   });
 }
 
 std::string InputFile::read(std::int64_t offset, std::int64_t count) const {
-  std::string bytes(std::min(count, size_ - offset), '\0');
+  std::string bytes(std::min(count, size() - offset), '\0');
   read(offset, bytes);
   return bytes;
 }
 
 void InputFile::check_unchanged() const {
   if (drained_) return;
-  struct stat status{};
-  if (::fstat(::fileno(file_.get()), &status) != 0) fail_with_errno();
-  if (status.st_size < size_) refuse(path_, kCutShort);
-  if (status.st_size != size_ || status.st_mtim.tv_sec != modified_.tv_sec ||
-      status.st_mtim.tv_nsec != modified_.tv_nsec || read(0, kComparedBytes) != head_)
-    refuse(path_, "has changed since it was opened; open it again");
-}
-
-void InputFile::read_part(std::int64_t offset, std::span<char> out) const {
-  while (!out.empty()) {
-    const ssize_t count = ::pread(::fileno(file_.get()), out.data(), out.size(), offset);
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_with_errno();
-    if (count == 0) refuse(path_, kCutShort);
-    out = out.subspan(count);
-    offset += count;
-  }
-}
-
-void InputFile::fail_with_errno() const {
-  const int code = errno;
-  throw FileError(text("load: cannot read {}: {}", path_, std::generic_category().message(code)),
-                  code);
+  const os::ReadableFile::Status now = file_.status();
+  if (now.size < size()) refuse(path(), kCutShort);
+  if (now != opened_ || read(0, kComparedBytes) != head_)
+    refuse(path(), "has changed since it was opened; open it again");
 }
 
 void refuse(std::string_view subject, std::string_view fault) {

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <cstdio>
-#include <ctime>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "os/readable_file.h"
 
 namespace plait::io {
 
@@ -17,9 +17,9 @@ class InputFile {
  public:
   explicit InputFile(std::string path);
 
-  const std::string& path() const { return path_; }
+  const std::string& path() const { return file_.path(); }
   /// As it was when the file was opened.
-  std::int64_t size() const { return size_; }
+  std::int64_t size() const { return opened_.size; }
 
   /// The bytes must lie within `size()`.
   void read(std::int64_t offset, std::span<char> out) const;
@@ -39,14 +39,9 @@ class InputFile {
   }
 
  private:
-  void read_part(std::int64_t offset, std::span<char> out) const;
-  [[noreturn]] void fail_with_errno() const;
-
-  std::string path_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  os::ReadableFile file_;
+  os::ReadableFile::Status opened_;
   std::optional<std::string> drained_;  // All of a pipe, which cannot be read out of order.
-  std::int64_t size_ = 0;
-  std::timespec modified_{};
   std::string head_;
 };
 

@@ -17,6 +17,12 @@ io::NamedTensor named(std::string name, const Tensor& x) {
   return {std::move(name), detach(x), x.requires_grad()};
 }
 
+io::NamedTensor named(std::string name, const Quantized& weights) {
+  return {std::move(name), weights};
+}
+
+Tensor values_of(Weight weight) { return io::NamedTensor{.weight = std::move(weight)}.values(); }
+
 }  // namespace
 
 struct TensorFile::State {
@@ -32,8 +38,8 @@ struct TensorFile::State {
                    text("has the name {}, which is not UTF-8", io::quoted_excerpt(item.name)));
       if (!by_name.emplace(item.name, &item).second)
         io::refuse(path, text("has two tensors named {}", io::quoted_excerpt(item.name)));
-      entries.push_back(
-          {item.name, item.fault ? std::nullopt : std::optional(item.dtype), item.shape});
+      entries.push_back({item.name, item.fault ? std::nullopt : std::optional(item.dtype),
+                         item.shape, std::string(item.format)});
     }
     std::erase_if(contents.metadata, [](const auto& entry) {
       return !io::is_utf8(entry.first) || !io::is_utf8(entry.second);
@@ -54,6 +60,10 @@ struct TensorFile::State {
         keeps_integers && !is_floating(item.dtype) ? item.dtype : dtype.value_or(item.dtype);
     if (!graph::Graph::of(device).context().has(wanted))
       fail<DTypeError>("load: {} has no {}; ask for another dtype or device", device, wanted);
+    if (!item.format.empty() && !is_real_floating(wanted)) {
+      fail<DTypeError>("load: {} in {} is of {}, which unpacks to a real floating dtype, not to {}",
+                       io::quoted_excerpt(item.name), path, item.format, wanted);
+    }
     if (is_complex(item.dtype) && !is_complex(wanted))
       fail<DTypeError>("load: {} holds {}, of which {} would lose a part", path, item.dtype,
                        wanted);
@@ -63,12 +73,14 @@ struct TensorFile::State {
     return wanted;
   }
 
-  Tensor load(const io::Item& item, bool keeps_integers = false) const {
+  Weight load(const io::Item& item, bool keeps_integers = false) const {
     const std::string subject =
         contents.has_names ? text("{} in {}", io::quoted_excerpt(item.name), path) : path;
-    Tensor x = item.read({dtype_for(item, keeps_integers), device, subject});
-    if (item.requires_grad && is_floating(x.dtype())) x.set_requires_grad();
-    return x;
+    Weight weight = item.read({dtype_for(item, keeps_integers), device, subject});
+    if (Tensor* x = std::get_if<Tensor>(&weight);
+        x != nullptr && item.requires_grad && is_floating(x->dtype()))
+      x->set_requires_grad();
+    return weight;
   }
 
   std::string path;
@@ -85,6 +97,7 @@ TensorFile::TensorFile(const std::string& path, const Options& options, const Ta
 bool TensorFile::has_names() const { return state_->contents.has_names; }
 const std::vector<TensorFile::Entry>& TensorFile::entries() const { return state_->entries; }
 const Metadata& TensorFile::metadata() const { return state_->contents.metadata; }
+const TypedMetadata& TensorFile::typed_metadata() const { return state_->contents.typed_metadata; }
 
 const std::vector<std::string>& TensorFile::columns() const {
   if (state_->contents.columns_fault) std::rethrow_exception(state_->contents.columns_fault);
@@ -97,10 +110,12 @@ Tensor TensorFile::load() const {
     io::refuse(state_->path,
                text("holds {} tensors; choose one of {}", entries().size(), state_->names()));
   }
-  return state_->load(state_->contents.items[0]);
+  return load(entries().front().name);
 }
 
-Tensor TensorFile::load(std::string_view name) const {
+Tensor TensorFile::load(std::string_view name) const { return values_of(load_weight(name)); }
+
+Weight TensorFile::load_weight(std::string_view name) const {
   const auto found = state_->by_name.find(name);
   if (found != state_->by_name.end()) return state_->load(*found->second);
   const std::string instead = !has_names()        ? "its one tensor has no name"
@@ -110,6 +125,12 @@ Tensor TensorFile::load(std::string_view name) const {
 }
 
 std::map<std::string, Tensor> TensorFile::load_all() const {
+  std::map<std::string, Tensor> tensors;
+  for (auto& [name, weight] : load_weights()) tensors.emplace(name, values_of(std::move(weight)));
+  return tensors;
+}
+
+Weights TensorFile::load_weights(const FileProgress& progress) const {
   if (!has_names()) io::refuse(state_->path, "holds one tensor, with no name; use load");
   // A floating dtype is meant for a model's weights, and not for its indices, counters and masks.
   const bool keeps_integers =
@@ -117,10 +138,12 @@ std::map<std::string, Tensor> TensorFile::load_all() const {
       std::ranges::any_of(state_->contents.items, is_floating, &io::Item::dtype);
   // A fault in the last should not wait until the others have been read.
   for (const io::Item& item : state_->contents.items) state_->dtype_for(item, keeps_integers);
-  std::map<std::string, Tensor> tensors;
-  for (const io::Item& item : state_->contents.items)
-    tensors.emplace(item.name, state_->load(item, keeps_integers));
-  return tensors;
+  Weights weights;
+  for (const io::Item& item : state_->contents.items) {
+    weights.emplace(item.name, state_->load(item, keeps_integers));
+    if (progress) progress(std::ssize(weights), std::ssize(entries()));
+  }
+  return weights;
 }
 
 Tensor load(const std::string& path, const Options& options, const TableOptions& table) {
@@ -137,8 +160,18 @@ void save(const std::string& path, const Tensor& x, const SaveOptions& options) 
 
 void save(const std::string& path, const std::map<std::string, Tensor>& tensors,
           const SaveOptions& options) {
+  save_weights(path, {tensors.begin(), tensors.end()}, options);
+}
+
+void save(const std::string& path, const Quantized& weights, const SaveOptions& options) {
+  io::write_file({.path = path, .tensors = {named("", weights)}, .options = options});
+}
+
+void save_weights(const std::string& path, const Weights& weights, const SaveOptions& options) {
   io::Parcel parcel{.path = path, .has_names = true, .options = options};
-  for (const auto& [name, x] : tensors) parcel.tensors.push_back(named(name, x));
+  for (const auto& entry : weights)
+    parcel.tensors.push_back(
+        std::visit([&](const auto& x) { return named(entry.first, x); }, entry.second));
   io::write_file(parcel);
 }
 

@@ -180,7 +180,7 @@ Contents read_npy(const SharedFile& file, std::optional<DType> asked) {
 }
 
 void write_npy(const Parcel& parcel, AtomicFile& file) {
-  const Tensor& x = parcel.tensors[0].values;
+  const Tensor x = parcel.tensors[0].values();
   file.write(npy_header(x));
   write_array(x, file);
 }

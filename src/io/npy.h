@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/atomic_file.h"
 #include "io/arrays.h"
+#include "os/atomic_file.h"
 
 namespace plait::io {
 

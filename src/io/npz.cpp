@@ -95,7 +95,7 @@ void write_npz(const Parcel& parcel, AtomicFile& file) {
         tensor.name.starts_with("__MACOSX/")) {
       fail<ValueError>("save: the npz format cannot hold the name {}", quoted_excerpt(tensor.name));
     }
-    const Tensor& x = tensor.values;
+    const Tensor x = tensor.values();
     std::string header = npy_header(x);
     const std::int64_t size = std::ssize(header) + x.size() * itemsize(x.dtype());
     members.push_back({text("{}{}", parcel.has_names ? tensor.name : "arr_0", kSuffix), size,

@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "base/atomic_file.h"
 #include "io/contents.h"
 #include "io/input_file.h"
+#include "os/atomic_file.h"
 
 namespace plait::io {
 

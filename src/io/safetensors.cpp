@@ -34,6 +34,29 @@ constexpr std::array<std::string_view, all_dtypes.size()> kCodes{
     "BOOL", "I8",  "I16",  "I32", "I64", "U8",  "U16", "U32",
     "U64",  "F16", "BF16", "F32", "F64", "C64", "C128"};
 
+/// Each code, and the format that it is.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 2> kFloat8Codes{
+    {{"F8_E4M3", "f8_e4m3"}, {"F8_E5M2", "f8_e5m2"}}};
+
+/// `bytes` gives the codes.
+Item as_float8(Item bytes, std::string_view format) {
+  const auto read = [codes = std::move(bytes.read), format](const Destination& to) {
+    return Quantized(format, {{"codes", std::get<Tensor>(codes({uint8, to.device, to.subject}))}},
+                     to.dtype);
+  };
+  return {.shape = bytes.shape, .format = format, .read = read};
+}
+
+/// The elements to write, and their code.
+std::pair<Tensor, std::string_view> stored_form(const NamedTensor& tensor) {
+  for (const auto& [code, format] : kFloat8Codes) {
+    if (tensor.packed() != nullptr && tensor.packed()->format() == format)
+      return {tensor.packed()->parts().at("codes"), code};
+  }
+  const Tensor x = tensor.values();
+  return {x, kCodes[static_cast<std::size_t>(x.dtype())]};
+}
+
 /// A tensor, and where its bytes lie after the header.
 struct Placed {
   std::int64_t begin;
@@ -91,17 +114,21 @@ class HeaderReader {
 
     const auto code = tensor["dtype"].get<std::string>();
     const auto* known = std::ranges::find(kCodes, code);
+    const auto* float8 =
+        std::ranges::find(kFloat8Codes, code, [](auto each) { return each.first; });
+    const bool is_float8 = float8 != kFloat8Codes.end();
     Placed placed{offsets[0], offsets[1], {.shape = shape}};
-    if (known == kCodes.end()) {
+    if (known == kCodes.end() && !is_float8) {
       placed.item.fault = std::make_exception_ptr(FileError(text(
           "load: {} has the dtype {}, which plait does not have", subject, quoted_excerpt(code))));
     } else {
-      const StoredArray array{all_dtypes[known - kCodes.begin()], shape};
+      const StoredArray array{is_float8 ? uint8 : all_dtypes[known - kCodes.begin()], shape};
       if (array.bytes() != placed.end - placed.begin) {
         refuse(subject, text("has {} bytes, but {} of shape {} takes {}", placed.end - placed.begin,
                              array.dtype, shape, array.bytes()));
       }
       placed.item = item_in(file_, data_start_ + placed.begin, array);
+      if (is_float8) placed.item = as_float8(std::move(placed.item), float8->second);
     }
     placed.item.name = name;
     return placed;
@@ -187,17 +214,20 @@ void write_safetensors(const Parcel& parcel, AtomicFile& file) {
   std::vector<NamedTensor> tensors = parcel.tensors;
   if (!parcel.has_names) tensors[0].name = "tensor";
   // With the widest first, each is aligned for programs that map the file.
-  std::ranges::sort(tensors, {}, [](const NamedTensor& x) {
-    return std::pair(-itemsize(x.values.dtype()), std::string_view(x.name));
+  std::ranges::sort(tensors, {}, &NamedTensor::name);
+  std::ranges::stable_sort(tensors, std::greater(), [](const NamedTensor& x) {
+    return itemsize(stored_form(x).first.dtype());
   });
 
   Json header = Json::object();
   std::int64_t end = 0;
-  for (const auto& [name, x, requires_grad] : tensors) {
+  for (const NamedTensor& tensor : tensors) {
+    const std::string& name = tensor.name;
+    const auto [x, code] = stored_form(tensor);
     if (name == kMetadataKey)
       fail<ValueError>("save: the safetensors format reserves the name '{}'", name);
     const std::int64_t begin = std::exchange(end, end + x.size() * itemsize(x.dtype()));
-    header[name] = {{"dtype", kCodes[static_cast<std::size_t>(x.dtype())]},
+    header[name] = {{"dtype", code},
                     {"shape", std::vector(x.shape().begin(), x.shape().end())},
                     {"data_offsets", {begin, end}}};
   }
@@ -212,7 +242,15 @@ void write_safetensors(const Parcel& parcel, AtomicFile& file) {
   }
   const auto length = std::bit_cast<std::array<char, kLengthBytes>>(std::uint64_t{json.size()});
   file.write(std::string(length.data(), length.size()) + json);
-  for (const NamedTensor& tensor : tensors) write_array(tensor.values, file);
+  for (std::int64_t i = 0; i < std::ssize(tensors); ++i) {
+    write_array(stored_form(tensors[i]).first, file);
+    parcel.report(i + 1);
+  }
+}
+
+std::int64_t bytes_in_safetensors(const NamedTensor& tensor) {
+  const Tensor x = stored_form(tensor).first;
+  return x.size() * itemsize(x.dtype());
 }
 
 }  // namespace plait::io

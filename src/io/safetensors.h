@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "base/atomic_file.h"
 #include "io/contents.h"
 #include "io/input_file.h"
+#include "os/atomic_file.h"
 
 namespace plait::io {
 
@@ -16,5 +16,7 @@ bool begins_as_safetensors(std::string_view head);
 
 Contents read_safetensors(const SharedFile& file);
 void write_safetensors(const Parcel& parcel, AtomicFile& file);
+
+std::int64_t bytes_in_safetensors(const NamedTensor& tensor);
 
 }  // namespace plait::io

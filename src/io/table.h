@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "base/atomic_file.h"
 #include "io/contents.h"
 #include "io/encoding.h"
+#include "os/atomic_file.h"
 
 namespace plait::io {
 

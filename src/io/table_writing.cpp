@@ -48,7 +48,7 @@ struct Spelling {
 }  // namespace
 
 void write_table(const Parcel& parcel, char delimiter, AtomicFile& file) {
-  const Tensor& x = parcel.tensors[0].values;
+  const Tensor x = parcel.tensors[0].values();
   check_fits_table(x);
   const std::int64_t width = x.ndim() == 2 ? x.shape()[1] : 1;
   const Spelling spelling(x, delimiter);

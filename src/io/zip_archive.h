@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/atomic_file.h"
 #include "base/function_ref.h"
 #include "io/input_file.h"
+#include "os/atomic_file.h"
 
 namespace plait::io {
 

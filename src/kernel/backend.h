@@ -40,11 +40,12 @@ struct Properties {
   std::vector<DType> dtypes;
   std::string caveat;    // If not empty, why it is used only when it is named.
   bool is_host = false;  // Whether its Memory is an ordinary pointer, and its kernels end at once.
-  bool is_software = false;   // A GPU that the CPU imitates.
-  bool selects = false;       // Whether it finds a part of a sorted row without sorting the rest.
-  bool guards_loads = false;  // Whether its Programs may have a `guarded_load`.
-  bool replays = false;       // Whether `run_or_replay` ever does the second.
-  int max_operands = 0;       // The most tensors that one Program may load and store.
+  bool is_software = false;    // A GPU that the CPU imitates.
+  bool is_integrated = false;  // A GPU that shares a chip with the CPU.
+  bool selects = false;        // Whether it finds a part of a sorted row without sorting the rest.
+  bool guards_loads = false;   // Whether its Programs may have a `guarded_load`.
+  bool replays = false;        // Whether `run_or_replay` ever does the second.
+  int max_operands = 0;        // The most tensors that one Program may load and store.
   std::int64_t max_allocation = std::numeric_limits<std::int64_t>::max();
 
   bool has(DType dtype) const { return std::ranges::count(dtypes, dtype) > 0; }

@@ -93,6 +93,7 @@ struct Contraction {
   bool may_copy = true;  // Whether there is room to copy whole operands, should that be faster.
   bool is_unrounded = false;  // Whether `c` is float32, where the others are 16-bit floats.
   bool allows_tf32 = false;   // Whether float32 operands may be rounded to 11 bits.
+  bool allows_int8 = false;  // Whether what is multiplied by quantised weights may be rounded to 8.
 
   DType result_dtype() const { return is_unrounded ? float32 : dtype; }
   DType dtype_of(const Origin& operand) const { return &operand == &c ? result_dtype() : dtype; }

@@ -125,7 +125,7 @@ Tensor read(std::string_view name, Tensor x, std::span<const Index> indices) {
 
 /// The value in the target's dtype, broadcast to `shape`. As in NumPy, it may have extra leading
 /// axes of extent one. Throws if it depends on a check that fails.
-Tensor fitted(const Tensor& target, Operand value, const Shape& shape) {
+Tensor fitted_to(const Tensor& target, Operand value, const Shape& shape) {
   graph::Graph& graph = common_graph("at", target, value);
   Tensor x = as_tensor("at", std::move(value), target.dtype(), graph);
   Shape own = x.shape();
@@ -171,7 +171,7 @@ graph::Duration duration_unless(bool fuses) {
 
 Tensor under_mask(Tensor x, const Tensor& mask, Operand number) {
   const Shape shape = joined(mask.shape(), Shape::filled(x.ndim() - mask.ndim(), 1));
-  Tensor value = fitted(x, std::move(number), {});
+  Tensor value = fitted_to(x, std::move(number), {});
   return where(reshape(mask, shape), std::move(value), std::move(x));
 }
 
@@ -183,7 +183,7 @@ void write(Tensor& target, std::span<const Index> indices, Operand value) {
     return;
   }
   const Subscript subscript("at", target.shape(), indices);
-  Tensor values = fitted(target, std::move(value), subscript.shape());
+  Tensor values = fitted_to(target, std::move(value), subscript.shape());
   if (!subscript.pickers.empty()) {
     scatter("at", target, row_major(target.shape()), subscript, std::move(values));
     return;
@@ -246,11 +246,11 @@ void write_to_view(Tensor& target, const Layout& view, std::span<const Index> in
   }
   if (is_plain(indices)) {
     const Layout place = subscripted("at", view, indices);
-    primitive::write_at(target, place, fitted(target, std::move(value), place.shape));
+    primitive::write_at(target, place, fitted_to(target, std::move(value), place.shape));
     return;
   }
   const Subscript subscript("at", view.shape, indices);
-  scatter("at", target, view, subscript, fitted(target, std::move(value), subscript.shape()));
+  scatter("at", target, view, subscript, fitted_to(target, std::move(value), subscript.shape()));
 }
 
 bool try_write(Tensor& target, const Layout* view, std::span<const Index> indices, Operand& value,

@@ -1,7 +1,5 @@
 #include "plait/random.h"
 
-#include <pthread.h>
-
 #include <cmath>
 #include <numbers>
 #include <random>
@@ -13,6 +11,7 @@
 #include "ops/options.h"
 #include "ops/philox.h"
 #include "ops/random_stream.h"
+#include "os/process.h"
 #include "plait/elementwise.h"
 #include "plait/indexing.h"
 #include "plait/settings.h"
@@ -86,8 +85,8 @@ Generator& default_generator() {
     std::random_device entropy;
     return Generator(std::uint64_t{entropy()} << 32 | entropy());
   }();
-  [[maybe_unused]] static const int registered =
-      ::pthread_atfork([] { own_fork = ++forks; }, nullptr, reseed_in_child);
+  [[maybe_unused]] static const bool registered =
+      os::on_fork({.before = [] { own_fork = ++forks; }, .in_child = reseed_in_child});
   return generator;
 }
 

@@ -51,6 +51,7 @@ struct Contract {
   std::vector<Slide> slides;
   bool may_copy;
   bool allows_tf32;
+  bool allows_int8 = false;
 
   /// `rank` is the result's.
   Shape summed_extents(const Shape& a, const Shape& b, int rank) const {

@@ -35,12 +35,22 @@ int cost_of(const Node& node) {
   return node.kind == Kind::map ? info(node.op).cost : 0;
 }
 
-/// Whether it is cheap, and much larger than what it is made from, as `x[:, None] - c[None]` is.
-/// Such a value is stored only when it is itself asked for.
+/// Whether it is quantised weights, or a cast or a view of them, that are still pending.
+template <class Node>
+bool is_unpacked(const Node& node) {
+  const Node* own = &node;
+  while (own->arity == 1 && !own->is_unpacked &&
+         (own->kind == Kind::view || (own->kind == Kind::map && own->op == kernel::Op::cast)))
+    own = &own->input(0);
+  return own->arity > 0 && own->is_unpacked;
+}
+
+/// Whether it is cheap, and much larger than what it is made from, as `x[:, None] - c[None]` and
+/// quantised weights are. Such a value is stored only when it is itself asked for.
 template <class Node>
 bool is_expanding(const Node& node) {
   constexpr int kCheapNodes = 8;
-  if (node.kind == Kind::constant || node.kind == Kind::iota) return true;
+  if (node.kind == Kind::constant || node.kind == Kind::iota || is_unpacked(node)) return true;
   std::array<const Node*, kCheapNodes> found{&node};
   int count = 1;
   int cost = 0;

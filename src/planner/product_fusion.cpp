@@ -61,7 +61,7 @@ bool is_prologue(Dataflow& flow, const Node& product, Node& operand) {
   if (operand.kind == Kind::view && may_repeat(operand.layout)) return false;
   const bool has_few_rows = product.size / std::max<std::int64_t>(elements / terms, 1) <= kFewRows;
   const bool is_packed = loaded_bytes > 0 && 4 * loaded_bytes <= 3 * operand.bytes();
-  return !is_needed_elsewhere || (has_few_rows && is_packed);
+  return !is_needed_elsewhere || (has_few_rows && is_packed) || is_unpacked(operand);
 }
 
 Node& base_of(Node& node) { return node.kind == Kind::view ? node.input(0) : node; }

@@ -160,8 +160,14 @@ bool ProductSteps::add_operand(int side, Node& operand) {
     return true;
   }
   const std::optional<Parts> value = fuser_.fuse_prologue(operand, *map);
-  if (value) sides_[side].stores = {fuser_.builder().store(*value, operand.dtype, kNone, *map)};
-  return value.has_value();
+  if (!value) return false;
+  // A transposed formula is best visited in the order in which it was written.
+  const bool is_permuted =
+      operand.kind == Kind::view && is_dense(operand.layout) && operand.layout.offset == 0;
+  const auto order = is_permuted ? fuser_.loop().compose(*map, operand.layout) : map;
+  sides_[side].stores = {
+      fuser_.builder().store(*value, operand.dtype, kNone, order.value_or(*map))};
+  return true;
 }
 
 bool ProductSteps::add_bounds(const Node& operand) {
@@ -191,7 +197,8 @@ Launch ProductSteps::finish() {
   kernel::Contraction product{.dtype = dtype,
                               .may_copy = call_->may_copy,
                               .is_unrounded = product_->dtype != dtype,
-                              .allows_tf32 = call_->allows_tf32};
+                              .allows_tf32 = call_->allows_tf32,
+                              .allows_int8 = call_->allows_int8};
   Launch launch{.slots = {sides_[0].slot, sides_[1].slot, sides_[2].slot}};
   kernel::AxisGroup all{loop.extents()};
   const std::array strides{&all.a, &all.b, &all.c};

@@ -17,7 +17,8 @@ std::size_t hash_of(const Items& items) {
 /// Requests with equal hashes push one another out of the cache.
 struct CallHash {
   std::size_t operator()(const Contract& call) const {
-    const std::size_t flags = (call.may_copy ? 1 : 0) + (call.allows_tf32 ? 2 : 0);
+    const std::size_t flags =
+        (call.may_copy ? 1 : 0) + (call.allows_tf32 ? 2 : 0) + (call.allows_int8 ? 4 : 0);
     return hash_of(call.in_a) * 3 + hash_of(call.in_b) + hash_of(call.slides) * 5 + flags;
   }
   std::size_t operator()(const Attend& call) const {
@@ -53,7 +54,7 @@ void Request::clear() {
 }
 
 void Request::add(Value value, const Layout& layout, std::int64_t offset) {
-  value.rank = static_cast<std::int16_t>(layout.rank());
+  value.rank = static_cast<std::uint8_t>(layout.rank());
   values.push_back(value);
   for (const std::int64_t extent : layout.shape) layouts.push_back(extent);
   if (!has_layout(value.kind)) return;

@@ -54,9 +54,10 @@ struct Value {
   bool overlaps_destination = false;        // If so its offset is counted from the destination's.
 
   bool is_pairwise = false;  // See graph/pairs.h.
+  bool is_unpacked = false;  // See graph::Node.
 
   std::uint8_t axis = 0;
-  std::int16_t rank = 0;
+  std::uint8_t rank = 0;
   std::array<ValueId, 3> inputs{};
   std::int32_t storage = kNone;  // In `Request::storage_bytes`, if it may be overwritten once dead.
   AxisSet axes;

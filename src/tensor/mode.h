@@ -15,6 +15,7 @@ struct Mode {
   bool records = true;
   std::optional<DType> autocast;  // The dtype in which products of floats are computed.
   bool allows_tf32 = false;
+  bool allows_int8 = false;
   Region* region = nullptr;  // The innermost checkpoint that is running.
 };
 
@@ -33,6 +34,11 @@ inline ModeScope recording(bool records) {
   Mode inner = mode();
   inner.records = records;
   return ModeScope(inner);
+}
+
+/// For derivatives, which choose their own dtypes and roundings.
+inline ModeScope without_rounding() {
+  return ModeScope({.records = mode().records, .region = mode().region});
 }
 
 }  // namespace plait::tape

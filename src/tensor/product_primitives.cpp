@@ -89,6 +89,7 @@ Tensor contract_examples(std::string_view name, Tensor a, Tensor b, ContractionF
 
 Tensor contract(std::string_view name, Tensor a, Tensor b, ContractionForm form) {
   form.allows_tf32 |= tape::mode().allows_tf32;
+  form.allows_int8 = tape::mode().allows_int8;
   if (const auto level = mapping::innermost_of(node_of(a), node_of(b)))
     return contract_examples(name, std::move(a), std::move(b), form, *level);
   if (sums_last_axis(a, b, form)) {

@@ -36,8 +36,10 @@ Tensors Region::run(TensorFunction function, const Tensors& inputs) {
   for (const Tensor& x : inputs) region->inputs_->saved.emplace_back(x);
   region->outer_ = mode().region;
   if (region->outer_ != nullptr) region->outer_->add(region->inputs_);
-  region->mode_ = {
-      .autocast = mode().autocast, .allows_tf32 = mode().allows_tf32, .region = region.get()};
+  region->mode_ = {.autocast = mode().autocast,
+                   .allows_tf32 = mode().allows_tf32,
+                   .allows_int8 = mode().allows_int8,
+                   .region = region.get()};
   region->levels_ = mapping::open_levels();
   region->device_ = default_device();
   region->float_ = default_float();

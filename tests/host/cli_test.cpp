@@ -193,6 +193,40 @@ TEST_F(Cli, WithoutAVulkanLoaderOrDriverItSaysSoAndTheCpuWorks) {
 }
 #endif
 
+TEST_F(Cli, AGpuThatNoCompilerKnowsIsNotTheDefaultAndSaysWhy) {
+  const std::string fakes =
+      std::filesystem::canonical("/proc/self/exe").parent_path() / "../tests/cuda/fakes";
+  const std::string driver =
+      "PLAIT_DEVICE= LD_LIBRARY_PATH=" + fakes + "/driver CONDA_PREFIX=" + fakes + "/12.1 ";
+  EXPECT_EQ(run("devices", driver + "FAKE_CUDA='13000 35 70'"), 0);
+  EXPECT_THAT(out_, testing::ContainsRegex("cuda:1 +Fake 70, 1.0 GiB \\(default\\)"));
+  EXPECT_THAT(out_, testing::ContainsRegex("cuda:0 +unavailable: [^\n]* compute capability 3.5"));
+  EXPECT_EQ(run("devices", driver + "FAKE_CUDA='13000 35'"), 0);
+  EXPECT_THAT(out_, testing::ContainsRegex("cuda +unavailable: [^\n]* compute capability 3.5"));
+}
+
+TEST_F(Cli, ConvertQuantisesMatricesAndKeepsMetadata) {
+  const Tensor w = reshape(sin(arange(128.0, "cpu")), {2, 64});
+  save(folder_ / "m.gguf", {{"w", w}, {"gain", w[0]}, {"odd", w[{Slice(), Slice(0, 3)}]}},
+       {.typed_metadata = {{"layers", full({}, 3, {uint16, "cpu"})}}});
+  ASSERT_EQ(run("convert m.gguf q.gguf --quantize Q8_0 --progress"), 0) << err_;
+  EXPECT_THAT(err_, HasSubstr("writing: 3 of 3 tensors\n"));
+  EXPECT_THAT(err_, HasSubstr("1 of the matrices are left as they were"));
+  const TensorFile file(folder_ / "q.gguf", "cpu");
+  EXPECT_EQ(std::get<Tensor>(file.typed_metadata().at("layers")).dtype(), uint16);
+  EXPECT_TRUE(same(file.load("w"), quantize(w, "q8_0")));
+  EXPECT_TRUE(same(file.load("gain"), w[0]));
+
+  EXPECT_EQ(run("show q.gguf"), 0);
+  EXPECT_THAT(out_, testing::ContainsRegex("layers: 3\n.*w +q8_0 +\\(2, 64\\)"));
+  ASSERT_EQ(run("convert q.gguf m.safetensors.index.json --shard-bytes 300"), 0) << err_;
+  EXPECT_EQ(err_, "");
+  EXPECT_TRUE(
+      same(TensorFile(folder_ / "m.safetensors.index.json", "cpu").load("w"), file.load("w")));
+  EXPECT_TRUE(refuses("convert m.gguf q.npz --quantize q4_0", "only .gguf holds q4_0"));
+  EXPECT_TRUE(refuses("convert m.gguf q.gguf --quantize q3", "no format named 'q3'"));
+}
+
 TEST_F(Cli, ASoftwareGpuIsNeverTheDefault) {
   EXPECT_EQ(run("devices", "PLAIT_DEVICE="), 0);
   EXPECT_THAT(out_, HasSubstr("(default)"));

@@ -13,13 +13,13 @@
 #include <string>
 #include <vector>
 
+#include "backend/cpu/products/block_pattern.h"
 #include "backend/cpu/products/depthwise.h"
 #include "backend/cpu/products/few_rows.h"
 #include "backend/cpu/products/gemm.h"
 #include "backend/cpu/products/kept_panels.h"
 #include "backend/cpu/products/microkernel_choice.h"
 #include "backend/cpu/products/multiplier.h"
-#include "backend/cpu/products/quantised.h"
 #include "backend/cpu/thread_pool.h"
 
 namespace plait::cpu {
@@ -292,6 +292,12 @@ class CpuProducts : public testing::Test {
   void expect_few_rows(Problem& problem) {
     problem.expect([&](const Contraction& p) { EXPECT_TRUE(try_few_rows(p, cache_)); });
   }
+  bool has_blocks(Problem& problem) {
+    Contraction product = problem.bound();
+    order_for_blocks(product, 1);
+    return BlockPattern::find(product, 1, {product.batch, product.n, product.k}, cache_)
+        .has_value();
+  }
   void expect_depthwise(Problem& problem) {
     problem.expect([&](const Contraction& p) { EXPECT_TRUE(try_depthwise(p, cache_)); });
   }
@@ -467,7 +473,8 @@ TEST_F(CpuProducts, FewRowsTakeWeightsInEitherOrder) {
 
 TEST_F(CpuProducts, QuantisedBytesAreScaledInRegisters) {
   for (const DType stored : {int8, uint8}) {
-    for (const auto& [rows, run] : {std::pair(1, 32), std::pair(7, 48), std::pair(16, 1040)}) {
+    for (const auto& [rows, run] :
+         {std::pair(1, 32), std::pair(7, 48), std::pair(7, 96), std::pair(40, 1056)}) {
       const int runs = run > 1000 ? 1 : 23;
       Problem problem(float32, "mkl", "nkl", "mn",
                       {{'m', rows}, {'n', 53}, {'k', runs}, {'l', run}});
@@ -482,9 +489,8 @@ TEST_F(CpuProducts, QuantisedBytesAreScaledInRegisters) {
       problem.values[1] = [&](const ByLabel& point) {
         return (bytes.at(point) - (stored == uint8 ? zeros.at(point) : 0)) * scales.at(point);
       };
-      Contraction product = problem.bound();
-      EXPECT_TRUE(QuantisedWeights::find(product, cache_));
-      expect_few_rows(problem);
+      EXPECT_EQ(has_blocks(problem), run % kBlockTerms == 0);
+      expect_any(problem);
     }
   }
 }
@@ -501,7 +507,7 @@ TEST_F(CpuProducts, NibblesAreUnpackedInRegistersIfTheyAreSo) {
        {Format{"mkhl", "nk", {0, 4}, 0, true}, Format{"mklh", "nk", {4, 0}, 8, true},
         Format{"mhkl", "nhk", {4, 0}, 0, true}, Format{"mkhl", "nk", {0, 3}, 0, false},
         Format{"mkhl", "nl", {0, 4}, 0, false}}) {
-    for (const int rows : {1, 9}) {
+    for (const int rows : {1, 9, 40}) {
       Problem problem(float32, format.x, "nkhl", "mn",
                       {{'m', rows}, {'n', 29}, {'k', 37}, {'h', 2}, {'l', 16}});
       Array& bytes = problem.array(uint8, "nkl", -128, 127);
@@ -522,9 +528,8 @@ TEST_F(CpuProducts, NibblesAreUnpackedInRegistersIfTheyAreSo) {
             static_cast<int>(bytes.at(point).real()) >> format.shifts[point['h']] & 15;
         return ((field ^ format.flipped) - 8.0) * scales.at(point);
       };
-      Contraction product = problem.bound();
-      EXPECT_EQ(QuantisedWeights::find(product, cache_).has_value(), format.fits);
-      expect_few_rows(problem);
+      EXPECT_EQ(has_blocks(problem), format.fits);
+      expect_any(problem);
     }
   }
 }

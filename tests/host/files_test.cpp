@@ -220,10 +220,11 @@ TEST_F(Files, AFailedSaveLeavesTheOldFile) {
   EXPECT_FAILS(FileError, "cannot write", save(folder_ / "absent/x.npy", x));
   EXPECT_FAILS(FileError, "cannot tell the format", save(folder_ / "x.xlsx", x));
   EXPECT_FAILS(FileError, "holds one tensor", save(folder_ / "x.npy", {{"a", x}}));
-  EXPECT_FAILS(FileError, "only .safetensors holds",
+  EXPECT_FAILS(FileError, "only .safetensors and .gguf hold",
                save(folder_ / "x.npz", x, {.metadata = {{"a", "b"}}}));
   EXPECT_FAILS(FileError, "only .npz can be", save(folder_ / "x.json", x, {.compress = true}));
-  EXPECT_FAILS(FileError, "not saved in shards", save(folder_ / "m.safetensors.index.json", x));
+  EXPECT_FAILS(FileError, "shards hold tensors with names",
+               save(folder_ / "m.safetensors.index.json", x));
   EXPECT_EQ(folder_.count(), std::ssize(kAllFiles));
 }
 

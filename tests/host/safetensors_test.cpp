@@ -76,11 +76,11 @@ TEST_F(Safetensors, OneTensorIsReadWithoutTheRest) {
 
 TEST_F(Safetensors, AnUnknownDTypeSparesTheOtherTensors) {
   const TensorFile file = open(
-      "{" + entry("q", "F8_E4M3", "[1]", "[0,1]") + "," + entry("x", "I8", "[]", "[1,2]") + "}",
+      "{" + entry("q", "F8_E8M0", "[1]", "[0,1]") + "," + entry("x", "I8", "[]", "[1,2]") + "}",
       "a\xff");
   EXPECT_HOLDS(file.load("x"), -1);
   EXPECT_EQ(file.entries()[0].dtype, std::nullopt);
-  EXPECT_FAILS(FileError, "has the dtype 'F8_E4M3'", file.load_all());
+  EXPECT_FAILS(FileError, "has the dtype 'F8_E8M0'", file.load_all());
 }
 
 TEST_F(Safetensors, AnInconsistentOneIsRefused) {

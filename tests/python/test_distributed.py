@@ -150,7 +150,7 @@ def test_a_program_on_its_own_loads_no_mpi(variables):
 )
 def test_a_launcher_with_no_mpi_is_an_error(variable):
     variables = {variable: "2", "PLAIT_MPI_LIBRARY": "/absent/libmpi.so"}
-    fails(0, "distributed.init()", "MPI cannot be loaded (/absent/libmpi.so", **variables)
+    fails(0, "distributed.init()", "cannot load MPI (/absent/libmpi.so", **variables)
 
 
 def test_a_library_that_is_no_mpi_is_an_error():

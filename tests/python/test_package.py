@@ -31,7 +31,7 @@ def test_functions_can_be_inspected():
 def test_cpp_has_every_function_under_the_same_name():
     headers = (Path(__file__).parents[2] / "include" / "plait").glob("*.h")
     declared = set(re.findall(r"(\w+)\(", "".join(header.read_text() for header in headers)))
-    scopes = {"no_grad", "autocast", "allow_tf32"}  # They are classes there.
+    scopes = {"no_grad", "autocast", "allow_tf32", "allow_int8"}  # They are classes there.
     assert FUNCTIONS.keys() - declared == {*scopes, *plait._spellings.__all__}
 
 

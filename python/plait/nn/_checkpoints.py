@@ -34,10 +34,12 @@ def save_checkpoint(
     With `trainable_only` frozen parameters are left out, and loading leaves them as they are.
     """
     _check(model, optimizers)
-    frozen = [x for x in model.parameters() if trainable_only and not x.requires_grad]
+    state = model._state()
+    fixed = [*model.parameters(), *(state[name] for name in model._parts())]
+    frozen = [x for x in fixed if trainable_only and not x.requires_grad]
     # Python's floats keep all of their digits.
     with DeviceScope("cpu"), FloatScope(_core.float64):
-        _nn._save_checkpoint(path, model._state(), optimizers, generators, frozen, extra or {})
+        _nn._save_checkpoint(path, state, optimizers, generators, frozen, extra or {})
 
 
 def load_checkpoint(
@@ -48,4 +50,5 @@ def load_checkpoint(
 ) -> dict[str, Tensor]:
     """Gives the extra tensors. Raises, and changes nothing, unless the file is of such a run."""
     _check(model, optimizers)
-    return _nn._load_checkpoint(path, model._state(), optimizers, generators)
+    with model._loading() as state:
+        return _nn._load_checkpoint(path, state, optimizers, generators)

@@ -1,12 +1,13 @@
 """Modules find their members among their attributes."""
 
+import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple, Self
 
 from .. import _core, _nn
-from .._core import Device, Tensor
+from .._core import Device, Quantized, Tensor
 from .._profiling import call_labelled
 from .._types import DTypeLike, TensorLike
 from ._hooks import Hooked
@@ -23,7 +24,7 @@ class Mismatch(NamedTuple):
 
 def _spread(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """The modules and tensors in an attribute, which may be nested lists, tuples and dicts."""
-    if isinstance(value, Module | Tensor):
+    if isinstance(value, Module | Tensor | Quantized):
         yield name, value
     elif isinstance(value, dict | list | tuple):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
@@ -116,8 +117,40 @@ class Module(Hooked):
                 ):
                     yield prefix + name, x
 
+    def _quantized(self) -> dict[str, Quantized]:
+        return {
+            prefix + name: x
+            for prefix, module in self._modules()
+            for name, x in module._attributes()
+            if isinstance(x, Quantized)
+        }
+
+    def _replace_quantized(self, change: Callable[[str, Quantized], Quantized]) -> None:
+        """Those that are tied stay so."""
+        named = self._quantized()
+        changed = {id(x): change(name, x) for name, x in _once(iter(named.items()))}
+        for name, x in named.items():
+            self._set_member(name, changed[id(x)])
+
+    def _parts(self) -> dict[str, Tensor]:
+        """Those of its quantised weights, which are saved as buffers are."""
+        named = self._quantized()
+        parts = {id(x): x.parts() for x in named.values()}
+        return {f"{n}.{key}": part for n, x in named.items() for key, part in parts[id(x)].items()}
+
     def _state(self) -> dict[str, Tensor]:
-        return dict(self._tensors(buffers=(True,)))
+        return dict(self._tensors(buffers=(True,))) | self._parts()
+
+    @contextlib.contextmanager
+    def _loading(self) -> Iterator[dict[str, Tensor]]:
+        """Gives the state to load into."""
+        state = self._state()
+        yield state
+        self._replace_quantized(
+            lambda name, x: Quantized(
+                x.format, {k: state[f"{name}.{k}"] for k in x.parts()}, x.dtype
+            )
+        )
 
     def _own(self, named: list[tuple[str, Tensor]]) -> list[tuple[str, Tensor]]:
         """Without those that only its children have."""
@@ -162,14 +195,17 @@ class Module(Hooked):
         """Replaces the module of that dotted name."""
         if not target or target + "." not in dict(self._modules()):
             raise AttributeError(f"set_submodule: there is no module named {target!r}")
+        self._set_member(target, module)
+
+    def _set_member(self, target: str, value: Any) -> None:
         *path, last = target.split(".")
         owner: Any = self
         for name in path:
             owner = getattr(owner, name) if isinstance(owner, Module) else owner[_key(owner, name)]
         if isinstance(owner, Module):
-            setattr(owner, last, module)
+            setattr(owner, last, value)
         else:
-            owner[_key(owner, last)] = module
+            owner[_key(owner, last)] = value
 
     def get_parameter(self, target: str) -> Tensor:
         """The parameter of that dotted name."""
@@ -216,7 +252,8 @@ class Module(Hooked):
         """
         if isinstance(values, str | bytes | os.PathLike):
             raise TypeError("load_state_dict: takes a dict of tensors; for a file use load_weights")
-        return Mismatch(*_nn._load_state(self._state(), values, strict))
+        with self._loading() as state:
+            return Mismatch(*_nn._load_state(state, values, strict))
 
     def load_weights(self, path: str | os.PathLike[str], strict: bool = True) -> Mismatch:
         """`load_state_dict` from a file, with no second copy in memory.
@@ -224,7 +261,8 @@ class Module(Hooked):
         So if it holds over 64 MiB of values already and reading fails midway, some have changed,
         and the error says so.
         """
-        return Mismatch(*_nn._load_weights(self._state(), os.fsdecode(path), strict))
+        with self._loading() as state:
+            return Mismatch(*_nn._load_weights(state, os.fsdecode(path), strict))
 
     def to(self, device: Device | DTypeLike | None = None, dtype: DTypeLike | None = None) -> Self:
         """Moves the parameters and buffers, and casts those that are floats. Optimizers follow."""
@@ -233,6 +271,7 @@ class Module(Hooked):
             device, dtype = None, device
         for _, x in self._tensors(buffers=(True, False)):
             _nn._move(x, device, dtype)  # type: ignore[arg-type]
+        self._replace_quantized(lambda _, x: x.to(device or x.device).astype(dtype or x.dtype))  # type: ignore[arg-type]
         return self
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:

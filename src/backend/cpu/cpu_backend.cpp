@@ -3,7 +3,6 @@
 #include "backend/cpu/attention/attention.h"
 #include "backend/cpu/direct/loops.h"
 #include "backend/cpu/fourier.h"
-#include "backend/cpu/host.h"
 #include "backend/cpu/interpreter.h"
 #include "backend/cpu/lapack.h"
 #include "backend/cpu/products/multiplier.h"
@@ -12,6 +11,8 @@
 #include "backend/cpu/sort.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/fail.h"
+#include "os/machine.h"
+#include "os/memory.h"
 
 namespace plait::cpu {
 namespace {
@@ -28,9 +29,9 @@ class CpuBackend final : public kernel::Backend, public DirectLoops {
 
   Memory allocate(std::int64_t bytes) override {
     // The system might promise more than it has, and kill the process once that is written to.
-    return bytes > properties_.memory ? nullptr : allocate_host(bytes);
+    return bytes > properties_.memory ? nullptr : os::allocate(bytes);
   }
-  void free(Memory memory, std::int64_t bytes) noexcept override { free_host(memory, bytes); }
+  void free(Memory memory, std::int64_t bytes) noexcept override { os::deallocate(memory, bytes); }
 
   void upload(Memory to, std::int64_t offset, std::span<const std::byte> from) override {
     parallel_copy(static_cast<std::byte*>(to) + offset, from.data(), std::ssize(from));
@@ -69,8 +70,8 @@ class CpuBackend final : public kernel::Backend, public DirectLoops {
   }
 
  private:
-  kernel::Properties properties_{.name = text("{} ({})", processor_name(), instruction_set()),
-                                 .memory = usable_memory(),
+  kernel::Properties properties_{.name = text("{} ({})", os::processor_name(), instruction_set()),
+                                 .memory = os::usable_memory(),
                                  .dtypes = {all_dtypes.begin(), all_dtypes.end()},
                                  .is_host = true,
                                  .selects = true,

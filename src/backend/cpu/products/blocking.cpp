@@ -6,9 +6,9 @@
 #include <limits>
 #include <vector>
 
-#include "backend/cpu/host.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/arithmetic.h"
+#include "os/machine.h"
 
 namespace plait::cpu {
 namespace {
@@ -119,7 +119,7 @@ Blocking choose_blocking(const GemmSizes& sizes, const Microkernel& kernel, cons
   const int sum_size = itemsize(kernel.sum);
   const std::int64_t block_bytes = depths.block * itemsize(kernel.a);
   const std::int64_t widest_chunk =
-      std::min(static_cast<std::int64_t>(real(l2_bytes()) * kChunkShare) / block_bytes,
+      std::min(static_cast<std::int64_t>(real(os::l2_bytes()) * kChunkShare) / block_bytes,
                kStripBytes / kernel.rows / sum_size);
   const std::int64_t panels = ceil_div(sizes.n, kernel.columns);
 

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "backend/cpu/products/blocking.h"
+#include "backend/cpu/products/operands.h"
 #include "backend/cpu/products/partial_sums.h"
-#include "backend/cpu/products/quantised.h"
 #include "backend/cpu/scratch.h"
 #include "backend/cpu/simd/row_loops.h"
 #include "base/arithmetic.h"
@@ -63,7 +63,7 @@ constexpr std::int64_t kSumBytes = 32 * kKiB;
 constexpr std::int64_t kMaxPartTerms = 2048;
 
 /// Weights that must be computed first are so in blocks of this many, which stay in L1.
-constexpr std::int64_t kComputedWeights = 4096;
+constexpr std::int64_t kComputedWeights = 4608;
 
 /// Of weights, in one task. Fewer even out the threads' speeds; more keep their streams long.
 constexpr std::int64_t kTaskBytes = 256 * kKiB;
@@ -84,35 +84,32 @@ std::int64_t axpy_height(const GemmSizes& sizes) {
   return sizes.m <= 4 || sizes.n % kPageOfFloats == 0 ? 8 : 16;
 }
 
+/// That in which the loops take the weights.
+DType weights_type(const Contraction& product) {
+  const DType sums = sum_type(product.dtype);
+  const DType stored =
+      product.dtype == uint8 ? int8 : narrow_source(product, 1).value_or(product.dtype);
+  const bool is_stored = !product.fused[1].has_formula() || stored != product.dtype;
+  return is_stored && find_row_loops(sums, stored).dots != nullptr ? stored : sums;
+}
+
 /// `a` is x, and `b` the weights.
 class FewRows {
  public:
-  FewRows(const Contraction& product, bool runs_along_k, std::optional<QuantisedWeights> quantised,
-          CodeCache& cache)
+  FewRows(const Contraction& product, bool runs_along_k, CodeCache& cache)
       : sizes_{product.batch.size(), product.m.size(), product.n.size(), product.k.size()},
         dtype_(sum_type(product.dtype)),
         size_(itemsize(dtype_)),
         x_(product, 0, {product.batch, product.m, product.k}, dtype_, cache),
-        quantised_(std::move(quantised)),
+        loops_(find_row_loops(dtype_, weights_type(product))),
+        weights_(product, 1,
+                 runs_along_k ? Groups{product.batch, product.n, product.k}
+                              : Groups{product.batch, product.k, product.n},
+                 weights_type(product), cache),
         c_(product, {product.batch, product.m, product.n}, dtype_, cache),
         threads_(threads_for(static_cast<double>(sizes_.batch * sizes_.n * sizes_.k) *
                              (kReadCycles + kRowCycles * static_cast<double>(sizes_.m)))) {
-    if (quantised_) {
-      loops_ = find_row_loops(dtype_, dtype_);
-      loops_.dots = find_quantised_dots(quantised_->fields, quantised_->offsets.has_value());
-      in_place_ = &quantised_->bytes;
-      return;
-    }
-    DType stored = narrow_integers(product, 1).value_or(product.dtype);
-    if (product.dtype == uint8) stored = int8;
-    const bool is_stored = !product.fused[1].has_formula() || stored != product.dtype;
-    if (!is_stored || find_row_loops(dtype_, stored).dots == nullptr) stored = dtype_;
-    loops_ = find_row_loops(dtype_, stored);
-    weights_.emplace(product, 1,
-                     runs_along_k ? Groups{product.batch, product.n, product.k}
-                                  : Groups{product.batch, product.k, product.n},
-                     stored, cache);
-    const Matrices* plain = weights_->plain();
+    const Matrices* plain = weights_.plain();
     if (plain != nullptr && plain->is_strided() && plain->in_place({}).column_step == 1)
       in_place_ = plain;
   }
@@ -169,7 +166,6 @@ class FewRows {
     Scratch weights;
     Scratch vectors;
     Scratch sums;
-    Scratch scales;
     std::uint64_t product = 0;  // The one of which `x` holds a block.
     Block held;
   };
@@ -219,13 +215,11 @@ class FewRows {
 
   /// With all but x and the sums filled in.
   RowProduct over_weights(const Block& block) const {
-    Dense weights;
-    if (in_place_ != nullptr) {
-      weights = in_place_->in_place(block);
-    } else if (weights_) {
-      weights = weights_->view(
-          block, room().weights.reserve(block.rows.count * block.columns.count * size_));
-    }
+    const Dense weights =
+        in_place_ != nullptr
+            ? in_place_->in_place(block)
+            : weights_.view(block,
+                            room().weights.reserve(block.rows.count * block.columns.count * size_));
     return {.x_rows = sizes_.m,
             .weights = weights.data,
             .pitch = weights.row_step,
@@ -235,10 +229,10 @@ class FewRows {
 
   void dot_columns(std::int64_t entry, Interval columns) const {
     const Dense x = read_x(entry, {0, sizes_.k}, true);
-    const Interval all{0, quantised_ ? quantised_->length : sizes_.k};
-    std::int64_t deepest = kXBytes / (sizes_.m * size_) * all.count / sizes_.k;
+    const Interval all{0, sizes_.k};
+    std::int64_t deepest = kXBytes / (sizes_.m * size_);
     if (sizes_.m <= kMaxUnblockedRows) deepest = kUnblockedDepth;
-    if (in_place_ == nullptr) deepest = std::min(deepest, kComputedWeights / 4);
+    if (in_place_ == nullptr) deepest = std::min(deepest, kComputedWeights / kDottedRows);
     const std::int64_t depth = even_part(all.count, deepest, kLeastRun);
     const bool is_one_block =
         in_place_ != nullptr && all.count <= depth && sizes_.m <= kMaxStreamingRows;
@@ -251,7 +245,6 @@ class FewRows {
     const Dense sums{own.sums.reserve(sizes_.m * sums_pitch * size_), sums_pitch};
     for (std::int64_t top = 0; top < columns.count; top += height) {
       const Interval rows = columns.part(top, height);
-      const Quantised format = quantised_ ? read_scales(*quantised_, entry, rows) : Quantised{};
       for (std::int64_t first = 0; first < all.count;) {
         // The last takes any terms that are too few by themselves.
         const bool is_last = all.count - first < depth + kLeastRun;
@@ -266,7 +259,7 @@ class FewRows {
           const std::int64_t next = is_last ? rows.count * product.pitch - first : depth;
           product.ahead = is_one_block ? kAheadBytes : next * itemsize(in_place_->dtype());
         }
-        quantised_ ? dot_quantised(*quantised_, product, format, first) : loops_.dots(product);
+        loops_.dots(product);
         first = terms.end();
       }
       for (std::int64_t row = 0; row < sizes_.m; ++row) {
@@ -275,31 +268,6 @@ class FewRows {
       }
     }
     c_.write({entry, {0, sizes_.m}, columns}, sums);
-  }
-
-  Quantised read_scales(const QuantisedWeights& weights, std::int64_t entry, Interval rows) const {
-    Quantised format = weights.format;
-    const Block block{entry, rows, {0, format.pitch}};
-    format.to_offsets = rows.count * format.pitch;
-    std::byte* const scales = room().scales.reserve(2 * format.to_offsets * size_);
-    weights.scales.run(block, {scales, format.pitch});
-    if (weights.offsets)
-      weights.offsets->run(block, {scales + format.to_offsets * size_, format.pitch});
-    format.scales = reinterpret_cast<const float*>(scales);
-    return format;
-  }
-
-  /// For the bytes of each row from `first` on.
-  void dot_quantised(const QuantisedWeights& weights, RowProduct product, Quantised format,
-                     std::int64_t first) const {
-    const std::int64_t skipped =
-        first / format.run + std::max<std::int64_t>(-format.high_scales, 0);
-    format.first_run = format.run - first % format.run;
-    format.scales += skipped;
-    format.high_x = (weights.is_high_first ? -1 : 1) * weights.length * sizes_.m;
-    if (weights.is_high_first) product.x -= format.high_x * size_;
-    product.quantised = &format;
-    loops_.dots(product);
   }
 
   void add_multiples(const Block& block, Interval terms, Dense sums) const {
@@ -323,11 +291,10 @@ class FewRows {
   DType dtype_;
   int size_;
   Reader x_;
-  std::optional<QuantisedWeights> quantised_;
-  std::optional<Reader> weights_;  // Unless they are quantised. Its rows are the runs.
+  RowLoops loops_;
+  Reader weights_;  // Its rows are the runs.
   const Matrices* in_place_ = nullptr;
   Writer c_;
-  RowLoops loops_;
   int threads_;
   std::uint64_t serial_ = next_serial();
   Interrupt interrupt_ = Interrupt::current();
@@ -355,8 +322,8 @@ bool try_few_rows(const Contraction& given, CodeCache& cache) {
 
   product.k = product.k.sorted_by(&AxisGroup::b);
   product.n = product.n.sorted_by(&AxisGroup::b);
-  auto quantised = runs_along_k ? QuantisedWeights::find(product, cache) : std::nullopt;
-  const FewRows multiplication(product, runs_along_k, std::move(quantised), cache);
+  if (runs_along_k) order_for_blocks(product, 1);
+  const FewRows multiplication(product, runs_along_k, cache);
   runs_along_k ? multiplication.run_dots() : multiplication.run_axpys();
   return true;
 }

@@ -435,6 +435,7 @@ bool try_gemm(const Contraction& product, const Microkernel& kernel, CodeCache& 
   const bool has_parts = is_complex(product.dtype);
   Contraction ordered = kernel::arranged_for_tiles(product);
   order_for_windows(ordered);
+  for (const int tensor : {0, 1}) order_for_blocks(ordered, tensor);
   if (has_parts) {
     ordered = with_real_parts(std::move(ordered));
   } else if (pays_to_swap(ordered, kernel)) {

@@ -5,9 +5,10 @@
 #include <memory>
 #include <vector>
 
-#include "backend/cpu/host.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/interrupt.h"
+#include "os/machine.h"
+#include "os/memory.h"
 
 namespace plait::cpu {
 namespace {
@@ -87,15 +88,15 @@ KeptPanels::KeptPanels(const kernel::Contraction& product, const PanelPacker& pa
 
 KeptPanels::~KeptPanels() {
   if (memory_ == nullptr) return;
-  free_host(memory_, bytes_);
+  os::deallocate(memory_, bytes_);
   kept_bytes -= bytes_;
 }
 
 bool KeptPanels::try_fill(const kernel::Contraction& product, const PanelPacker& packer,
                           std::int64_t panel) {
-  static const std::int64_t limit = usable_memory() / kMemoryDivisor;
+  static const std::int64_t limit = os::usable_memory() / kMemoryDivisor;
   if (kept_bytes + bytes_ > limit) return false;
-  memory_ = static_cast<std::byte*>(allocate_host(bytes_));
+  memory_ = static_cast<std::byte*>(os::allocate(bytes_));
   if (memory_ == nullptr) return false;
   kept_bytes += bytes_;
   column_bytes_ = packer.bytes(depth_, panel) / panel;

@@ -1,5 +1,6 @@
 #include "backend/cpu/products/multiplier.h"
 
+#include "backend/cpu/products/block_products.h"
 #include "backend/cpu/products/depthwise.h"
 #include "backend/cpu/products/few_rows.h"
 #include "backend/cpu/products/gemm.h"
@@ -41,6 +42,7 @@ kernel::RoleSet lying_along_batch(const Contraction& product) {
 
 void Multiplier::run(const Contraction& product, kernel::Workspace workspace) {
   if (try_depthwise(product, formulas_)) return;
+  if (try_block_product(product, formulas_, workspace)) return;
   if (!has_faster_microkernel(product) && try_few_rows(product, formulas_)) return;
   if (!is_complex(product.dtype) && !is_worth_packing(product)) {
     // The interpreter orders a sum to suit all of a Program's operands.

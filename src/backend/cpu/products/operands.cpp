@@ -98,13 +98,24 @@ std::optional<DType> narrow_integers(const Contraction& product, int tensor) {
   return only_widens ? std::optional(source) : std::nullopt;
 }
 
+std::optional<DType> narrow_source(const Contraction& product, int tensor) {
+  const std::vector<Instruction>& code = product.fused[tensor].formula.code;
+  const bool widens = product.dtype == float32 && code.size() == 1 && code[0].op == Op::load &&
+                      is_half(code[0].dtype);
+  return widens ? code[0].dtype : narrow_integers(product, tensor);
+}
+
 Reader::Reader(const Contraction& product, int tensor, Groups groups, DType dtype, CodeCache& cache)
     : runs_down_(least_step(groups.rows, tensor) < least_step(groups.columns, tensor)) {
   const Program& prologue = product.fused[tensor].formula;
   const Groups natural = runs_down_ ? Groups{groups.stack, groups.columns, groups.rows} : groups;
   const bool has_formula = !prologue.code.empty();
-  const std::optional<DType> narrow = narrow_integers(product, tensor);
+  const std::optional<DType> narrow = narrow_source(product, tensor);
   if (has_formula && (!narrow || narrow == product.dtype)) {
+    if (auto pattern = BlockPattern::find(product, tensor, natural, cache)) {
+      quantised_.emplace(std::move(*pattern));
+      return;
+    }
     Program program = prologue;
     program.operands[0].dtype = dtype;
     Value& value = program.stores[0].value;
@@ -127,17 +138,18 @@ Reader::Reader(const Contraction& product, int tensor, Groups groups, DType dtyp
 }
 
 void Reader::read(const Block& block, Dense to) const {
-  if (!formula_) {
+  if (plain() != nullptr) {
     plain_.read(block, to);
-  } else if (runs_down_) {
-    formula_->run(block.transposed(), to.transposed());
-  } else {
-    formula_->run(block, to);
+    return;
   }
+  const Block own = runs_down_ ? block.transposed() : block;
+  if (runs_down_) to = to.transposed();
+  if (formula_) formula_->run(own, to);
+  if (quantised_) quantised_->read(own, to);
 }
 
 Dense Reader::view(const Block& block, std::byte* spare) const {
-  if (!formula_ && plain_.is_strided()) {
+  if (plain() != nullptr && plain_.is_strided()) {
     if (const Dense found = plain_.in_place(block); found.column_step == 1) return found;
   }
   read(block, {spare, block.columns.count});
@@ -145,8 +157,10 @@ Dense Reader::view(const Block& block, std::byte* spare) const {
 }
 
 void Reader::list_lines(const Block& block, Lines& lines) const {
-  formula_ ? formula_->list_lines(runs_down_ ? block.transposed() : block, lines)
-           : plain_.list_lines(block, lines);
+  const Block own = runs_down_ ? block.transposed() : block;
+  if (formula_) formula_->list_lines(own, lines);
+  if (quantised_) quantised_->list_lines(own, lines);
+  if (plain() != nullptr) plain_.list_lines(block, lines);
 }
 
 Writer::Writer(const Contraction& product, Groups groups, DType dtype, CodeCache& cache) {

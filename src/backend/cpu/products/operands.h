@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "backend/cpu/products/formula.h"
+#include "backend/cpu/products/quantised.h"
 #include "base/dtypes.h"
 
 namespace plait::cpu {
@@ -19,8 +19,11 @@ constexpr DType sum_type(DType dtype) {
 /// prologue only widens one.
 std::optional<DType> narrow_integers(const kernel::Contraction& product, int tensor);
 
+/// The same, or the 16-bit float that a prologue only widens.
+std::optional<DType> narrow_source(const kernel::Contraction& product, int tensor);
+
 /// Gives blocks of `a` or `b` as `dtype`. That holds the product's dtype, or its low bits, or what
-/// `narrow_integers` gives.
+/// `narrow_source` gives.
 class Reader {
  public:
   Reader(const kernel::Contraction& product, int tensor, Groups groups, DType dtype,
@@ -32,15 +35,18 @@ class Reader {
   void list_lines(const Block& block, Lines& lines) const;
 
   /// The operand, unless its values must be computed or converted.
-  const Matrices* plain() const { return formula_ ? nullptr : &plain_; }
+  const Matrices* plain() const { return formula_ || quantised_ ? nullptr : &plain_; }
   /// Whether elements lie closer together down a column than along a row.
   bool runs_down() const { return runs_down_; }
   /// Of computing an element, in additions.
-  int cost() const { return formula_ ? formula_->cost() : 0; }
+  int cost() const { return formula_ ? formula_->cost() : quantised_ ? kDecodingCost : 0; }
 
  private:
+  static constexpr int kDecodingCost = 3;
+
   Matrices plain_;
-  std::optional<Formula> formula_;  // Transposed if `runs_down_`.
+  std::optional<Formula> formula_;  // These two are transposed if `runs_down_`.
+  std::optional<QuantisedWeights> quantised_;
   bool runs_down_;
 };
 

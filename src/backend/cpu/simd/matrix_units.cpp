@@ -3,14 +3,13 @@
 #if defined(__x86_64__)
 
 #include <cpuid.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 
 #include "backend/cpu/simd/simd.h"
 #include "base/arithmetic.h"
+#include "os/machine.h"
 
 namespace plait::cpu {
 namespace {
@@ -37,12 +36,8 @@ const Features& features() {
   return found;
 }
 
-/// Linux saves the tiles only for a process that has asked.
 bool may_use_tiles() {
-  constexpr int kRequestPermission = 0x1023;
-  constexpr int kTileData = 18;
-  static const bool allowed =
-      features().amx && ::syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  static const bool allowed = features().amx && os::request_matrix_tiles();
   return allowed;
 }
 

@@ -18,8 +18,6 @@ HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {
 namespace {
 
-using Fields = Quantised::Fields;
-
 constexpr bool kHasManyRegisters = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
 
 /// The rows of x whose sums are in registers at once. Others take further passes, from the cache.
@@ -205,67 +203,6 @@ void dots(const RowProduct& product) {
   });
 }
 
-/// Of nibbles, it takes the low ones if there are `more` bits.
-template <Fields fields>
-HWY_INLINE Vector<float> dequantise(Vector<std::int32_t> bits, bool more, Vector<float> offset,
-                                    float scale) {
-  const Tag<float> tag;
-#if HWY_TARGET == HWY_AVX3
-  // One vector holds all that a nibble can stand for.
-  if constexpr (fields == Fields::nibbles)
-    return {_mm512_permutexvar_ps(bits.raw, Mul(Add(Iota(tag, 0), offset), Set(tag, scale)).raw)};
-#endif
-  const auto field = ConvertTo(tag, more ? And(bits, Set(Tag<std::int32_t>(), 15)) : bits);
-  return Mul(fields == Fields::signed_bytes ? field : Add(field, offset), Set(tag, scale));
-}
-
-/// A plain format has one offset for all, and flips no bits.
-template <Fields fields, bool is_plain, int rows>
-HWY_NOINLINE void quantised_tile(const RowProduct& product, const Pass& pass, Streams streams) {
-  using Byte = std::conditional_t<fields == Fields::signed_bytes, std::int8_t, std::uint8_t>;
-  constexpr int kHalves = fields == Fields::nibbles ? 2 : 1;
-  constexpr int kCount = kStreams<rows>;
-  const Tag<std::int32_t> tag;
-  const Quantised format = *product.quantised;
-  const float* scales = format.scales + streams.first * format.pitch;
-  const std::int64_t stride = streams.apart * format.pitch;
-  const int flipped = is_plain ? 0 : format.flipped;
-  Place<float, Byte> at(product, pass, streams);
-  Tile<float, rows> tile;
-  std::array<Vector<float>, kCount> weights;
-  std::int64_t run_end = format.first_run;
-  for (std::int64_t j = 0, length = product.length; j < length; j += kRowStep, at.advance()) {
-    if (j % kLine == 0) at.prefetch_lines(kCount);
-    if (j == run_end) ++scales, run_end += format.run;
-#pragma GCC unroll 4
-    for (int part = 0; part < kRowStep / kLanes<float> * kHalves; ++part) {
-      const std::int64_t lane = part / kHalves * kLanes<float>;
-      const bool is_high = part % kHalves == 1;
-#pragma GCC unroll 4
-      for (int s = 0; s < kCount; ++s) {
-        auto bits = load_widened(tag, at.weights + s * at.stride + lane);
-        bits = Xor(bits, Set(tag, flipped));
-        const float* scale = scales + s * stride + (is_high ? format.high_scales : 0);
-        weights[s] = dequantise<fields>(
-            is_high ? hn::ShiftRight<4>(bits) : bits, kHalves == 2 && !is_high,
-            Set(Tag<float>(), is_plain ? format.offset : scale[format.to_offsets]), *scale);
-      }
-      tile.add_step(at.x + lane + (is_high ? format.high_x : 0), weights);
-    }
-  }
-  tile.store_dots(product, pass, streams);
-}
-
-template <Fields fields, bool is_plain>
-void quantised_dots(const RowProduct& product) {
-  // Nibbles take so long to decode that one stream, for twice the rows, is the faster.
-  constexpr int kRows =
-      fields == Fields::nibbles && HWY_TARGET == HWY_AVX2 ? 2 * kMaxRows : kMaxRows;
-  for_each_tile<kRows, std::byte>(product, [&]<int rows>(const Pass& pass, Streams streams) {
-    quantised_tile<fields, is_plain, rows>(product, pass, streams);
-  });
-}
-
 template <class T>
 void add_lanes(std::byte* totals, const std::byte* vectors, std::int64_t count) {
   const Tag<T> tag;
@@ -346,12 +283,6 @@ RowLoops row_loops(DType sums, DType weights) {
   }
 }
 
-RowLoop quantised_loop(Fields fields, bool is_plain) {
-  if (fields == Fields::signed_bytes) return quantised_dots<Fields::signed_bytes, true>;
-  if (fields == Fields::bytes) return quantised_dots<Fields::bytes, false>;
-  return is_plain ? quantised_dots<Fields::nibbles, true> : quantised_dots<Fields::nibbles, false>;
-}
-
 }  // namespace
 }  // namespace plait::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -360,14 +291,9 @@ HWY_AFTER_NAMESPACE();
 namespace plait::cpu {
 
 HWY_EXPORT(row_loops);
-HWY_EXPORT(quantised_loop);
 
 RowLoops find_row_loops(DType sums, DType weights) {
   return HWY_DYNAMIC_DISPATCH(row_loops)(sums, weights);
-}
-
-RowLoop find_quantised_dots(Quantised::Fields fields, bool has_offsets) {
-  return HWY_DYNAMIC_DISPATCH(quantised_loop)(fields, !has_offsets);
 }
 
 }  // namespace plait::cpu

@@ -12,22 +12,6 @@ namespace plait::cpu {
 /// The most lanes that any of these loops has, and so the least length of a row of weights.
 inline constexpr std::int64_t kRowStep = 16;
 
-/// Bytes that stand for (field + offset) * scale, where a run of them shares the last two.
-struct Quantised {
-  enum class Fields : std::uint8_t { signed_bytes, bytes, nibbles };
-
-  std::uint8_t flipped = 0;  // The bits that are inverted first, except in signed bytes.
-  float offset = 0;          // Of all runs, unless each has its own.
-  std::int64_t run = 0;      // A multiple of `kRowStep`, as is the next.
-  std::int64_t first_run = 0;
-  const float* scales = nullptr;
-  std::int64_t pitch = 0;       // Of the scales.
-  std::int64_t to_offsets = 0;  // From a run's scale to its own offset.
-  // How much further on the high nibble's are than the low one's.
-  std::int64_t high_x = 0;
-  std::int64_t high_scales = 0;
-};
-
 struct RowProduct {
   const std::byte* x;
   std::int64_t x_pitch;
@@ -40,7 +24,6 @@ struct RowProduct {
   std::byte* sums;
   std::int64_t sums_pitch;
   bool accumulate = false;
-  const Quantised* quantised = nullptr;
 };
 
 using RowLoop = void (*)(const RowProduct& product);
@@ -60,9 +43,5 @@ struct RowLoops {
 /// x has the dtype of the sums. There are none unless `weights` is that too, or is a 16-bit float
 /// or int8 that is summed in 32 bits of its kind.
 RowLoops find_row_loops(DType sums, DType weights);
-
-/// In float32. Signed bytes have no offset. Other bytes, and any fields with flipped bits, need one
-/// for each run.
-RowLoop find_quantised_dots(Quantised::Fields fields, bool has_offsets);
 
 }  // namespace plait::cpu
