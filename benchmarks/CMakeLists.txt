@@ -1,11 +1,9 @@
 find_package(CLI11 2 REQUIRED)
 
 add_executable(plait_bench main.cpp fusion_suite.cpp products.cpp overheads.cpp timing.cpp
-                           cpu_peers.cpp)
+                           cpu_peers.cpp cuda_peers.cpp)
+plait_builds_in_batches(plait_bench)
 target_link_libraries(plait_bench PRIVATE plait::plait plait_internals CLI11::CLI11)
-if(PLAIT_CUDA AND PLAIT_CUDA_INCLUDE_DIR)
-  target_sources(plait_bench PRIVATE cuda_peers.cpp)
-endif()
 
 # It links MPI, to time that beside plait.
 set(MPI_CXX_SKIP_MPICXX ON)

@@ -8,7 +8,7 @@
 
 #include "backend/cpu/simd/simd.h"
 #include "backend/cpu/thread_pool.h"
-#include "base/shared_library.h"
+#include "os/shared_library.h"
 #include "peers.h"
 
 namespace plait::bench {

@@ -8,8 +8,7 @@ namespace plait::bench {
 namespace {
 
 /// CUDA's on a GPU that has it, whichever backend is under test, and otherwise the CPU's.
-std::unique_ptr<Peers> peers_of([[maybe_unused]] Device device) {
-#if PLAIT_WITH_CUDA
+std::unique_ptr<Peers> peers_of(Device device) {
   if (device.backend() == "cuda") return cuda_peers(device);
   for (const Device other : devices()) {
     if (other.backend() == "cuda" &&
@@ -17,7 +16,6 @@ std::unique_ptr<Peers> peers_of([[maybe_unused]] Device device) {
       return cuda_peers(other);
     }
   }
-#endif
   return cpu_peers();
 }
 
