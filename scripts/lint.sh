@@ -11,6 +11,7 @@ build/venv/bin/ruff format --quiet --check
 # The built package has the sources beside the compiled module's stubs.
 MYPYPATH=build/release/python build/venv/bin/mypy --no-error-summary -p plait
 MYPYPATH=build/release/python build/venv/bin/mypy --no-error-summary benchmarks/*.py examples/*.py python/*.py
+MYPYPATH=build/release/python build/venv/bin/mypy --no-error-summary scripts/site/*.py
 
 scripts/check_layers.sh
 clang-format-19 --dry-run --Werror "${files[@]}"

@@ -7,21 +7,28 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-"$1" -m pip wheel --quiet --no-build-isolation --no-deps --config-settings "build-dir=$root/build/wheel" "$root"
-(($(stat -c %s plait-*.whl) < 25000000)) || { echo "the wheel is over 25 MB"; exit 1; }
+"$root/scripts/build_wheel.sh" "$1" .
+(($(stat -c %s plait-*manylinux*.whl) < 25000000)) || { echo "the wheel is over 25 MB"; exit 1; }
 "$1" -m venv new
 new/bin/pip install --quiet --no-index plait-*.whl
 
 unset PYTHONPATH
-[[ $(new/bin/plait eval 'sum(arange(5))') == 10 ]]
+new/bin/python "$root/tests/package/installed.py"
 new/bin/python - <<'END'
+import re
 import sys
+
+
+def libraries():
+    return set(re.findall(r"/\S+\.so\S*", open("/proc/self/maps").read()))
+
+
+before = libraries()
 import plait
 
-assert plait.sort(plait.sin(plait.arange(5)))[0] < 0
-plait.save("x.npz", {"x": plait.arange(3)}, compress=True)
-assert plait.load("x.npz", "x").tolist() == [0, 1, 2]
-for line in open("/proc/self/maps"):
-    if any(f"/lib{name}" in line for name in ["plait", "hwy", "sleef", "fmt", "xxhash", "zip", "glslang"]):
-        assert sys.prefix in line, f"not from the wheel: {line}"
+for path in libraries() - before:
+    if path.startswith(sys.prefix):
+        assert re.search(r"/(_core|libplait|libglslang|libSPIRV)|-[0-9a-f]{8}\.so", path), f"not private: {path}"
+    else:
+        assert not re.search("hwy|sleef|fmt|xxhash|zip|crypto|glslang", path), f"not from the wheel: {path}"
 END

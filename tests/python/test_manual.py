@@ -1,11 +1,14 @@
-"""Runs the manual's Python samples, a page at a time, and checks its links and its reference."""
+"""Runs the manual's Python samples, a page at a time, and builds it, which checks its links."""
 
 import contextlib
+import html
+import importlib
 import io
+import json
 import re
-import runpy
+import subprocess
+import sys
 from pathlib import Path
-from types import ModuleType
 
 import pytest
 
@@ -57,35 +60,40 @@ def test_samples_run_and_print_what_they_say(page, tmp_path, monkeypatch):
             assert printed.getvalue().splitlines() == said
 
 
-def anchors(page):
-    titles = re.findall(r"(?m)^#+ (.*)", page.read_text())
-    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", folder]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads((folder / "search/search_index.json").read_text())["docs"]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
-    for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", prose):
-        target = page.parent / path if path else page
-        assert target.exists()
-        assert not anchor or anchor in anchors(target)
-
-
-@pytest.mark.parametrize("name", ["", "linalg", "fft", "random", "nn", "distributed", "webgpu"])
-def test_the_reference_has_every_public_name(name):
-    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference.md").read_text()))
-    listed |= set(re.findall(r"(?m)^\| `\.?(\w+)\(", (ROOT / "docs/functions.md").read_text()))
-    members = vars(getattr(plait, name, plait))
-    public = {
-        key
-        for key, value in members.items()
-        if not key.startswith("_")
-        and not isinstance(value, ModuleType)
-        and getattr(value, "__module__", "plait").startswith("plait")
+def found(site, page):
+    """The text of each name's entry, as the search has it."""
+    return {
+        name: html.unescape(re.sub("<[^>]*>", "", entry["text"]))
+        for entry in site
+        if entry["location"].startswith(page)
+        for name in re.sub("<[^>]*>", "", entry["title"]).split(", ")
     }
-    assert public - listed == set()
 
 
-def test_the_list_of_functions_is_that_of_the_table():
-    script = runpy.run_path(str(ROOT / "scripts/write_function_list.py"))
-    assert script["PAGE"].read_text() == script["page"](), "run scripts/write_function_list.py"
+@pytest.mark.parametrize("name", ["", ".linalg", ".fft", ".random", ".nn", ".distributed"])
+def test_the_site_builds_and_its_search_finds_every_public_name(site, name):
+    entries = found(site, f"python/plait{name}.html")
+    for key, value in vars(importlib.import_module(f"plait{name}")).items():
+        if callable(value) and key[0] != "_" and value.__module__.startswith("plait"):
+            assert entries[key]
+
+
+def test_an_entry_has_a_signature_a_meaning_and_an_example(site):
+    entry = found(site, "python/plait.html")["maximum"]
+    assert "maximum(x1" in entry
+    assert "The greater of each pair" in entry
+    assert "[4.  0.5 2. ]" in entry
+
+    entries = found(site, "cpp/quantized.html")
+    assert "Quantized quantize(const Tensor& x" in entries["quantize"]
+    assert "Rounds real floats" in entries["quantize"]
+    assert "parts_" not in entries["Quantized"]
