@@ -41,9 +41,8 @@ def random_model(format: str, dtype: plait.dtype, layers: int) -> llama.Llama:
     norms = [f"blk.{i}.{part}_norm" for i in range(layers) for part in ("attn", "ffn")]
     weights |= {name: plait.asarray([1.0] * width, dtype) for name in [*norms, "output_norm"]}
     frequencies = [500_000 ** (-i / head) for i in range(0, head, 2)]
-    return llama.Llama(
-        {f"{name}.weight": w for name, w in weights.items()}, dtype, 1e-5, frequencies, True
-    )
+    weights = {f"{name}.weight": w for name, w in weights.items()}
+    return llama.Llama(weights, dtype, 1e-5, frequencies, True)
 
 
 def bytes_of(x: Tensor | Quantized) -> int:
@@ -77,6 +76,7 @@ def report(name: str, options: argparse.Namespace) -> None:
     dtype = plait.float32 if options.device == "cpu" else plait.bfloat16
     is_file, start = Path(name).exists(), time.perf_counter()
     model = llama.load(Path(name), dtype) if is_file else random_model(name, dtype, options.layers)
+    model.rounds = not options.exact
     plait.synchronize()
     print(f"{Path(name).name}: ready in {time.perf_counter() - start:.2f} s")
     own_rates(model)
@@ -107,11 +107,11 @@ def main() -> None:
     parser.add_argument("models", nargs="+")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--llama-bench", help="the path of that program")
-    parser.add_argument("--exact", action="store_true", help="without allow_int8")
+    parser.add_argument("--exact", action="store_true", help="with no rounding of activations")
     parser.add_argument("--layers", type=int, default=32, help="of a random model")
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
-    with plait.DeviceScope(options.device), plait.allow_int8(not options.exact):
+    with plait.DeviceScope(options.device):
         for name in options.models:
             report(name, options)
 

@@ -23,7 +23,7 @@ struct Request {
   std::string prompt;
   int tokens = 128;
   double temperature = 0;
-  bool int8 = false;
+  bool rounds = false;
 };
 
 /// The arguments go through the environment, so that the shell reads nothing into them.
@@ -51,8 +51,8 @@ int run(const Request& request) {
   Pipe output = start_tokenizer(request, "show", "w");
 
   const bool on_gpu = plait::default_device() != plait::Device("cpu");
-  const llama::Model model = llama::load(request.model, on_gpu ? plait::bfloat16 : plait::float32);
-  const plait::AllowInt8 rounding(request.int8);
+  llama::Model model = llama::load(request.model, on_gpu ? plait::bfloat16 : plait::float32);
+  model.rounds = request.rounds;
   plait::Tensors cache = model.new_cache(std::ssize(prompt) + request.tokens);
   plait::Tensor tokens = plait::asarray(prompt);
   std::vector times{Clock::now()};
@@ -84,7 +84,7 @@ int main(int argc, char** argv) try {
   app.add_option("PROMPT", request.prompt)->required();
   app.add_option("--tokens", request.tokens, "The most to add")->check(CLI::NonNegativeNumber);
   app.add_option("--temperature", request.temperature, "At zero, each token is the likeliest");
-  app.add_flag("--int8", request.int8, "Round activations, for speed");
+  app.add_flag("--round", request.rounds, "Round activations, for speed");
   CLI11_PARSE(app, argc, argv);
   return run(request);
 } catch (const std::exception& error) {

@@ -4,6 +4,7 @@ MODEL is a GGUF file, or a folder as Hugging Face has them. It needs the `tokeni
 """
 
 import argparse
+import itertools
 import json
 import math
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,23 @@ NAMES = {
     **{f"mlp.{name}_proj": f"ffn_{name}" for name in ("gate", "up", "down")},
 }
 
+# The most tokens that go through the model at once, which bounds its memory.
+BATCH = 256
+
+# These have one input, and one product is faster than several.
+SIBLINGS = [["attn_q", "attn_k", "attn_v"], ["ffn_gate", "ffn_up"]]
+
+
+def stacked(top: Tensor | Quantized, bottom: Tensor | Quantized) -> Tensor | Quantized | None:
+    """The rows of both, if they are stored in one way."""
+    if isinstance(top, Quantized) and isinstance(bottom, Quantized) and top.format == bottom.format:
+        parts = {name: plait.concat([x, bottom.parts()[name]]) for name, x in top.parts().items()}
+        return Quantized(top.format, parts, top.dtype)
+    if isinstance(top, Tensor) and isinstance(bottom, Tensor) and top.dtype == bottom.dtype:
+        plait.eval(both := plait.concat([top, bottom]))
+        return both
+    return None
+
 
 @dataclass
 class Llama:
@@ -35,16 +53,39 @@ class Llama:
     eps: float
     frequencies: list[float]  # The angle of each pair of a head, for one position.
     interleaved: bool  # Whether a pair are neighbours, or one from each half.
+    rounds: bool = False  # Activations to int8 and the cache to float16, as llama.cpp does.
+
+    def __post_init__(self) -> None:
+        self.layers = sum(name.endswith(".attn_k.weight") for name in self.weights)
+        self.key_heads = len(self.weights["blk.0.attn_k.weight"]) // (2 * len(self.frequencies))
+        for i, names in itertools.product(range(self.layers), SIBLINGS):
+            for top, bottom in reversed([*itertools.pairwise(names)]):
+                self.join(f"blk.{i}.{top}", f"blk.{i}.{bottom}")
+            plait.release_cached_memory(plait.default_device())
+
+    def join(self, top: str, bottom: str) -> None:
+        """Moves the rows of one matrix to the end of another, if it can."""
+        if top + ".bias" in self.weights or bottom + ".bias" in self.weights:
+            return
+        both = stacked(self.weights[top + ".weight"], self.weights[bottom + ".weight"])
+        if both is not None:
+            self.weights[top + ".weight"] = both
+            del self.weights[bottom + ".weight"]
 
     def new_cache(self, length: int) -> list[Tensor]:
         """The keys and values of each layer."""
-        layers = sum(name.endswith(".attn_k.weight") for name in self.weights)
-        width = 2 * len(self.frequencies)
-        heads = self.weights["blk.0.attn_k.weight"].shape[0] // width
-        return [plait.zeros((2, heads, length, width), self.dtype) for _ in range(layers)]
+        shape = 2, self.key_heads, length, 2 * len(self.frequencies)
+        dtype = plait.float16 if self.rounds and self.dtype == plait.float32 else self.dtype
+        return [plait.zeros(shape, dtype) for _ in range(self.layers)]
 
-    def dense(self, x: Tensor, name: str) -> Tensor:
-        return nn.linear(x, self.weights[name + ".weight"], self.weights.get(name + ".bias"))
+    def dense(self, x: Tensor, *names: str) -> Tensor:
+        """The products side by side. A matrix that is gone has been joined to the one before it."""
+        products = [
+            nn.linear(x, self.weights[name + ".weight"], self.weights.get(name + ".bias"))
+            for name in names
+            if name + ".weight" in self.weights
+        ]
+        return products[0] if len(products) == 1 else plait.concat(products, axis=-1)
 
     def norm(self, x: Tensor, name: str) -> Tensor:
         return nn.rms_norm(x, x.shape[-1], self.weights[name + ".weight"], self.eps)
@@ -63,25 +104,25 @@ class Llama:
     def attend(
         self, x: Tensor, name: str, cache: Tensor, start: int, turns: tuple[Tensor, Tensor]
     ) -> Tensor:
-        count, width, (own, other) = len(x), cache.shape[-1], turns
-
-        def heads(part: str) -> Tensor:
-            return plait.moveaxis(self.dense(x, name + part).reshape(count, -1, width), 0, 1)
+        count, end, shared, (own, other) = len(x), start + len(x), self.key_heads, turns
+        heads = self.dense(x, name + "q", name + "k", name + "v")
+        heads = plait.moveaxis(heads.reshape(count, -1, cache.shape[-1]), 0, 1)
 
         def turned(y: Tensor) -> Tensor:
             pairs = y.reshape(-1, *own.shape)
             partners = plait.flip(pairs, -1 if self.interleaved else -2)
             return (pairs * own + partners * other).reshape(y.shape)
 
-        end = start + count
-        queries, keys, values = turned(heads("q")), turned(heads("k")), heads("v")
-        cache[0, :, start:end], cache[1, :, start:end] = keys, values
+        queries = turned(heads[: -2 * shared]).astype(cache.dtype)
+        cache[0, :, start:end] = turned(heads[-2 * shared : -shared])
+        cache[1, :, start:end] = heads[-shared:]
         mixed = nn.attention(queries, cache[0, :, :end], cache[1, :, :end], causal=count > 1)
-        return self.dense(plait.moveaxis(mixed, 0, 1).reshape(count, -1), name + "output")
+        mixed = plait.moveaxis(mixed, 0, 1).reshape(count, -1).astype(self.dtype)
+        return self.dense(mixed, name + "output")
 
     def feed_forward(self, x: Tensor, name: str) -> Tensor:
-        hidden = plait.silu(self.dense(x, name + "gate")) * self.dense(x, name + "up")
-        return self.dense(hidden, name + "down")
+        gate, up = plait.split(self.dense(x, name + "gate", name + "up"), 2, axis=-1)
+        return self.dense(plait.silu(gate) * up, name + "down")
 
     def features(self, tokens: Tensor, cache: list[Tensor], start: int) -> Tensor:
         """For each of the tokens, which follow the `start` that are in the cache."""
@@ -100,7 +141,10 @@ class Llama:
         """At a temperature of zero, each token is the likeliest."""
         cache, tokens, start = self.new_cache(len(prompt) + count), plait.asarray(prompt), 0
         for _ in range(count):
-            scores = self.logits(self.features(tokens, cache, start)[-1:])
+            with plait.allow_int8(self.rounds):
+                for first in range(0, len(tokens), BATCH):
+                    last = self.features(tokens[first : first + BATCH], cache, start + first)[-1:]
+                scores = self.logits(last)
             start += len(tokens)
             tokens = nn.sample(scores, temperature=temperature)
             yield int(tokens)
@@ -124,7 +168,7 @@ def load(path: Path, dtype: plait.dtype = plait.float32) -> Llama:
 
 
 def from_gguf(file: plait.TensorFile, dtype: plait.dtype) -> Llama:
-    about = file.metadata
+    about = {key: x for key, x in file.metadata.items() if not key.startswith("tokenizer.")}
     if about.get("general.architecture") != "llama" or about.get("llama.expert_count"):
         raise ValueError("the file is not of Llama's architecture")
     if about.get("llama.rope.scaling.type", "none") not in ("none", "linear"):
@@ -166,7 +210,7 @@ def main() -> None:
     parser.add_argument("prompt")
     parser.add_argument("--tokens", type=int, default=128, help="the most to add")
     parser.add_argument("--temperature", type=float, default=0.0)
-    parser.add_argument("--int8", action="store_true", help="round activations, for speed")
+    parser.add_argument("--round", action="store_true", help="round activations, for speed")
     arguments = parser.parse_args()
 
     on_gpu = plait.default_device() != plait.Device("cpu")
@@ -176,8 +220,8 @@ def main() -> None:
         prompt = vocabulary.encode(arguments.prompt)
     except (OSError, ValueError) as error:
         parser.exit(1, f"llama: {error}\n")
-    with plait.allow_int8(arguments.int8):
-        vocabulary.show(prompt, model.generate(prompt, arguments.tokens, arguments.temperature))
+    model.rounds = arguments.round
+    vocabulary.show(prompt, model.generate(prompt, arguments.tokens, arguments.temperature))
 
 
 if __name__ == "__main__":

@@ -71,6 +71,7 @@ Model from_gguf(const TensorFile& file, plait::DType dtype) {
     slowing = file.load("rope_freqs.weight").to_vector<double>();
   for (std::size_t i = 0; i < slowing.size(); ++i)
     model.frequencies.at(i) /= slowing[i] * std::max(number("llama.rope.scaling.factor", 1), 1.0);
+  model.prepare();
   return model;
 }
 
@@ -122,6 +123,7 @@ Model load(const std::filesystem::path& path, plait::DType dtype) {
     }
     model.weights.emplace(name, std::move(weight));
   }
+  model.prepare();
   return model;
 }
 

@@ -1,5 +1,6 @@
 #include "os/memory.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -45,6 +46,8 @@ void deallocate(void* memory, std::int64_t bytes) {
     ::munmap(static_cast<std::byte*>(memory) - stagger, round_up(bytes + kStaggerRange, kHugePage));
   }
 }
+
+void trim_heap() { ::malloc_trim(0); }
 
 void Unmap::operator()(std::byte* pages) const { ::munmap(pages, bytes); }
 

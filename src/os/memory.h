@@ -10,6 +10,9 @@ namespace plait::os {
 void* allocate(std::int64_t bytes);
 void deallocate(void* memory, std::int64_t bytes);
 
+/// Gives the system the pages of small blocks that have been freed, which the heap would keep.
+void trim_heap();
+
 struct Unmap {
   std::int64_t bytes;
   void operator()(std::byte* pages) const;

@@ -1,5 +1,6 @@
 // The public calls that ask about one device, or adjust it.
 #include "base/fail.h"
+#include "os/memory.h"
 #include "plait/device.h"
 #include "runtime/registry.h"
 
@@ -27,6 +28,7 @@ void release_cached_memory(Device device) {
   runtime::Context& context = runtime::context_of(device);
   const runtime::Lock lock(context);
   context.cache().shrink_to(0);
+  if (device == Device("cpu")) os::trim_heap();
 }
 
 void* native_stream(Device device) { return runtime::context_of(device).backend().native_stream(); }

@@ -102,7 +102,8 @@ def save_gguf(folder, weights):
             x = x.reshape(-1, 2, HEAD // 2, WIDTH).swapaxes(1, 2).reshape(x.shape)
         for theirs, ours in llama.NAMES.items():
             name = name.replace(theirs, ours)
-        tensors[name] = plait.quantize(plait.asarray(x, device="cpu"), "q8_0") if x.ndim > 1 else x
+        is_packed = x.ndim > 1 and "blk.1.attn_v" not in name  # Files mix formats.
+        tensors[name] = plait.quantize(plait.asarray(x, device="cpu"), "q8_0") if is_packed else x
     about = {"general.architecture": "llama", "llama.attention.head_count": HEADS}
     about |= {"llama.rope.freq_base": BASE, "llama.attention.layer_norm_rms_epsilon": 1e-5}
     text = {"model": "gpt2", "pre": "gpt-2", "tokens": TOKENS, "merges": ["h i"]}
@@ -117,7 +118,8 @@ def path(request, tmp_path):
     return request.param(tmp_path, random_weights())
 
 
-def test_tokens_are_those_of_a_plain_loop(device, path):
+def test_tokens_are_those_of_a_plain_loop(device, path, monkeypatch):
+    monkeypatch.setattr(llama, "BATCH", 3)
     if is_imitated():
         pytest.skip("too slow to compile")
     prompt = [5, 200, 17, 3, 99]
@@ -138,7 +140,7 @@ def continued(command, path, prompt, count):
 def test_text_is_streamed(path, command):
     if not Path(command[0]).exists():
         pytest.skip("the C++ example is not built")
-    prompt, vocabulary = "hi 'é' $(x)", llama_tokenizer.Vocabulary(path)
+    prompt, vocabulary = "hi 'é' $(x)" * 30, llama_tokenizer.Vocabulary(path)
     tokens = vocabulary.encode(prompt)
     assert tokens[0] == TOKENS.index("hi")
     whole = vocabulary.tokenizer.decode(tokens + plain_tokens(random_weights(), tokens, 10))

@@ -36,7 +36,7 @@ constexpr double kRoundingCycles = 1;
 /// The weights are `b`.
 class BlockProduct {
  public:
-  BlockProduct(const Contraction& product, BlockPattern pattern, CodeCache& cache)
+  BlockProduct(const Contraction& product, BlockPattern&& pattern, CodeCache& cache)
       : sizes_{product.batch.size(), product.m.size(), product.n.size(), product.k.size()},
         x_(product, 0, {product.batch, product.m, product.k}, float32, cache),
         weights_(std::move(pattern)),

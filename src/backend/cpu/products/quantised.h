@@ -9,7 +9,7 @@ namespace plait::cpu {
 /// Gives blocks of quantised weights to any number of threads.
 class QuantisedWeights {
  public:
-  explicit QuantisedWeights(BlockPattern pattern)
+  explicit QuantisedWeights(BlockPattern&& pattern)
       : pattern_(std::move(pattern)), loops_(find_block_loops(pattern_.format)) {}
 
   const BlockFormat& format() const { return pattern_.format; }

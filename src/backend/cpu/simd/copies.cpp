@@ -24,22 +24,23 @@ constexpr std::int64_t kMaxTable = 1024;
 constexpr std::int64_t kLongSide = 32;
 
 /// Runs of `bytes` or more, in moves of that many. The last overlaps the one before it, which
-/// spares a tail.
-template <std::int64_t bytes, class T>
+/// spares a tail. A run that `repeats` is of one element of the source.
+template <std::int64_t bytes, bool repeats, class T>
 HWY_INLINE void copy_runs(T* to, const T* from, CopyAxis outer, std::int64_t length) {
   constexpr std::int64_t kLanes = bytes / sizeof(T);
   if constexpr (kLanes > 1) {
-    if (length < kLanes) return copy_runs<bytes / 2>(to, from, outer, length);
+    if (length < kLanes) return copy_runs<bytes / 2, repeats>(to, from, outer, length);
   }
   const hn::CappedTag<T, kLanes> tag;
   const std::int64_t last = length - kLanes;
   for (std::int64_t run = 0; run < outer.extent; ++run, to += outer.to, from += outer.from) {
-    StoreU(LoadU(tag, from), tag, to);
+    const auto first = repeats ? Set(tag, *from) : LoadU(tag, from);
+    StoreU(first, tag, to);
     if constexpr (kLanes == hn::MaxLanes(hn::ScalableTag<T>())) {
       for (std::int64_t i = kLanes; i < last; i += kLanes)
-        StoreU(LoadU(tag, from + i), tag, to + i);
+        StoreU(repeats ? first : LoadU(tag, from + i), tag, to + i);
     }
-    StoreU(LoadU(tag, from + last), tag, to + last);
+    StoreU(repeats ? first : LoadU(tag, from + last), tag, to + last);
   }
 }
 
@@ -48,11 +49,7 @@ HWY_INLINE void copy_strided(T* HWY_RESTRICT to, const T* HWY_RESTRICT from, Cop
   const hn::ScalableTag<T> tag;
   const auto lanes = static_cast<std::int64_t>(Lanes(tag));
   const std::int64_t last = axis.extent - lanes;
-  if (axis.to == 1 && axis.from == 0 && last >= 0) {
-    const auto value = Set(tag, *from);
-    for (std::int64_t i = 0; i < last; i += lanes) StoreU(value, tag, to + i);
-    StoreU(value, tag, to + last);
-  } else if (axis.to == 1 && axis.from == 2) {
+  if (axis.to == 1 && axis.from == 2) {
     // The parts of complex numbers. The last pair may lack its second.
     std::int64_t i = 0;
     for (; i < last; i += lanes) {
@@ -70,10 +67,11 @@ HWY_INLINE void copy_strided(T* HWY_RESTRICT to, const T* HWY_RESTRICT from, Cop
 
 template <class T>
 void copy_plane(T* to, const T* from, CopyAxis outer, CopyAxis inner) {
-  if (inner.to == 1 && inner.from == 1) {
-    copy_runs<hn::MaxLanes(hn::ScalableTag<T>()) * sizeof(T)>(to, from, outer, inner.extent);
-    return;
-  }
+  constexpr std::int64_t kBytes = hn::MaxLanes(hn::ScalableTag<T>()) * sizeof(T);
+  if (inner.to == 1 && inner.from == 1)
+    return copy_runs<kBytes, false>(to, from, outer, inner.extent);
+  if (inner.to == 1 && inner.from == 0 && inner.extent > 0)
+    return copy_runs<kBytes, true>(to, from, outer, inner.extent);
   // Very short runs cost more to set up than to copy.
   if (inner.extent < 8 && outer.extent > inner.extent) std::swap(inner, outer);
   for (std::int64_t i = 0; i < outer.extent; ++i)

@@ -36,8 +36,11 @@ HWY_INLINE Bytes spread_word(const void* from) {
 /// Each group's number in its own lanes.
 template <int groups>
 HWY_INLINE Floats spread_groups(const float* from) {
-  return groups == 1 ? _mm256_set1_ps(*from)
-                     : _mm256_set_m128(_mm_set1_ps(from[1]), _mm_set1_ps(from[0]));
+  if constexpr (groups == 1) return _mm256_set1_ps(*from);
+  double both = 0;
+  std::memcpy(&both, from, sizeof both);
+  return _mm256_permutevar_ps(_mm256_castpd_ps(_mm256_set1_pd(both)),
+                              _mm256_setr_epi32(0, 0, 0, 0, 1, 1, 1, 1));
 }
 
 HWY_INLINE float total_of(Floats x) {
@@ -121,6 +124,23 @@ class Unpacker {
     return nibbles | (_mm256_slli_epi32(fields, 4) & _mm256_set1_epi8(bits == 5 ? 0x10 : 0x30));
   }
 
+  /// What the low nibbles of two blocks are multiplied by, and then the high ones.
+  HWY_INLINE std::array<Bytes, 2> by_nibbles(const std::int8_t* x) const {
+    const auto* halves = reinterpret_cast<const __m128i*>(x);
+    const int low = w_.format.is_high_first ? 1 : 0;
+    return {_mm256_loadu2_m128i(halves + 2 + low, halves + low),
+            _mm256_loadu2_m128i(halves + 3 - low, halves + 1 - low)};
+  }
+
+  /// Of two blocks of 4 bits, each in its own half. That takes a third fewer steps than each alone.
+  HWY_INLINE Bytes products_of_two(std::int64_t row, std::int64_t block,
+                                   const std::array<Bytes, 2>& x) const {
+    const Bytes bytes = load(place(row, block)) ^ flipped_;
+    const Bytes nibble = _mm256_set1_epi8(15);
+    return _mm256_add_epi16(_mm256_maddubs_epi16(bytes & nibble, x[0]),
+                            _mm256_maddubs_epi16(_mm256_srli_epi16(bytes, 4) & nibble, x[1]));
+  }
+
  private:
   const BlockRows w_;
   Bytes flipped_;
@@ -137,25 +157,35 @@ HWY_FLATTEN void dots(const BlockRows& weights, const RoundedRows& rounded, floa
   const float offset = unpacker.offset();
   for_each_stream_tile(weights.rows, [&](std::int64_t first, std::int64_t apart) HWY_ATTR {
     std::array<Floats, kBlockStreams> totals{};
-    for (std::int64_t block = 0; block < x.blocks; ++block) {
-      const Bytes integers = load(x.integers + block * kBlockTerms);
-      const Floats scale = _mm256_set1_ps(x.scales[block]);
+    const auto add = [&]<int blocks>(std::int64_t block) HWY_ATTR {
+      constexpr int kGroups = blocks * groups;
+      const std::int8_t* const integers = x.integers + block * kBlockTerms;
+      const auto own =
+          blocks == 2 ? unpacker.by_nibbles(integers) : std::array<Bytes, 2>{load(integers)};
+      const Floats scale = spread_groups<blocks>(x.scales + block);
       // Each lane has an equal share of its group's sum.
-      const Floats sum = spread_groups<groups>(x.sums + block * groups) * (1.0F * groups / kWords);
+      const Floats sum =
+          spread_groups<kGroups>(x.sums + block * groups) * (1.0F * kGroups / kWords);
       const Floats start = sum * offset;
 #pragma GCC unroll 4
       for (int s = 0; s < kBlockStreams; ++s) {
         const std::int64_t row = first + s * apart;
         const std::int64_t group = row * pitch + block * groups;
         __builtin_prefetch(unpacker.place(row, block) + kBlockAheadBytes, 0, 2);
-        const Floats dot =
-            _mm256_cvtepi32_ps(widened(pair_products<bits>(unpacker.unpack(row, block), integers)));
+        const Floats dot = _mm256_cvtepi32_ps(
+            widened(blocks == 2 ? unpacker.products_of_two(row, block, own)
+                                : pair_products<bits>(unpacker.unpack(row, block), own[0])));
         totals[s] = _mm256_fmadd_ps(_mm256_fmadd_ps(dot, scale, start),
-                                    spread_groups<groups>(scales + group), totals[s]);
+                                    spread_groups<kGroups>(scales + group), totals[s]);
         if (has_addends)
-          totals[s] = _mm256_fmadd_ps(sum, spread_groups<groups>(addends + group), totals[s]);
+          totals[s] = _mm256_fmadd_ps(sum, spread_groups<kGroups>(addends + group), totals[s]);
       }
+    };
+    std::int64_t block = 0;
+    if constexpr (bits == 4 && groups == 1) {
+      for (; block + 2 <= x.blocks; block += 2) add.template operator()<2>(block);
     }
+    for (; block < x.blocks; ++block) add.template operator()<1>(block);
 #pragma GCC unroll 4
     for (int s = 0; s < kBlockStreams; ++s) sums[first + s * apart] = total_of(totals[s]);
   });
