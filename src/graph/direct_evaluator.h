@@ -28,7 +28,7 @@ class DirectEvaluator {
   kernel::Direct* loops() const;
   static bool takes(DType dtype, int rank, std::int64_t size) {
     return !is_half(dtype) && rank <= kernel::Direct::kMaxRank &&
-           size <= kernel::Direct::kMaxElements;
+           (size <= kernel::Direct::kMaxElements || size <= kMaxNarrowBytes / itemsize(dtype));
   }
   static bool takes(DType dtype, const Shape& shape) {
     return takes(dtype, shape.size(), element_count(shape));
@@ -54,6 +54,8 @@ class DirectEvaluator {
  private:
   /// More nodes than this are always worth a plan, which saves their trips through memory.
   static constexpr int kMaxNodes = 32;
+  /// One thread is through so much before a plan has woken another.
+  static constexpr std::int64_t kMaxNarrowBytes = 4 * kernel::Direct::kMaxElements;
 
   struct alignas(64) Line {
     std::array<std::byte, 64> bytes;

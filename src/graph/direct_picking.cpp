@@ -49,7 +49,7 @@ std::optional<Picking> pick_from(const Layout& layout, DType dtype, Node& indice
     if (layout.shape[axis] > 1 && layout.strides[axis] != row_length) return std::nullopt;
     row_length *= layout.shape[axis];
   }
-  const bool is_small = DirectEvaluator::takes(indices);
+  const bool is_small = DirectEvaluator::takes(int64, indices.shape());
   if (row_length == 0 || indices.size == 0 || !(is_small || is_long) ||
       !try_store(indices, duration == Duration::any) || !(is_small || is_row_major(indices.layout)))
     return std::nullopt;

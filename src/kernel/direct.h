@@ -55,7 +55,8 @@ struct HostRows {
 /// Elementwise results have the bits that a Program gives.
 class Direct {
  public:
-  /// The limits of any one array.
+  /// The limits of any one array. Narrow ones may have as many bytes as float32, unless they are
+  /// indices.
   static constexpr std::int64_t kMaxElements = 32'768;
   static constexpr int kMaxRank = 6;
 

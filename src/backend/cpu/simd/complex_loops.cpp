@@ -5,6 +5,8 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include <array>
+
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {
 namespace {
@@ -12,68 +14,61 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 using kernel::Op;
 
-template <class Tag>
-struct Parts {
-  /// Neighbouring numbers, or with no step one number in each lane.
-  HWY_INLINE Parts(const hn::TFromD<Tag>* first, std::int64_t step) {
-    if (step == 0 || hn::MaxLanes(Tag()) == 1) {
-      re = Set(Tag(), first[0]);
-      im = Set(Tag(), first[1]);
+/// Whole vectors of numbers, with their parts side by side. It gives where they end.
+template <Op op, class T>
+HWY_INLINE std::int64_t run_vectors([[maybe_unused]] const ComplexRow row) {
+#if HWY_TARGET == HWY_SCALAR
+  return 0;
+#else
+  const hn::ScalableTag<T> tag;
+  constexpr std::int64_t kLanes = hn::MaxLanes(tag);
+  const auto source = [&](const std::byte* first, std::int64_t step) HWY_ATTR {
+    const auto* parts = reinterpret_cast<const T*>(first);
+    return [=, one = OddEven(Set(tag, parts[1]), Set(tag, parts[0]))](std::int64_t at)
+               HWY_ATTR { return step == 0 ? one : LoadU(tag, parts + at); };
+  };
+  const auto left = source(row.a, row.a_step);
+  const auto right = source(row.b, row.b_step);
+  std::int64_t at = 0;
+#pragma GCC unroll 2
+  for (; at + kLanes <= 2 * row.count; at += kLanes) {
+    const auto a = left(at);
+    const auto b = right(at);
+    T* const out = reinterpret_cast<T*>(row.out) + at;
+    if constexpr (op == Op::multiply) {
+      const auto by_real = Mul(DupEven(a), b);
+      const auto by_imag = Mul(DupOdd(a), Reverse2(tag, b));
+      StoreU(OddEven(Add(by_real, by_imag), Sub(by_real, by_imag)), tag, out);
     } else {
-      LoadInterleaved2(Tag(), first, re, im);
+      StoreU(op == Op::add ? Add(a, b) : Sub(a, b), tag, out);
     }
   }
-
-  hn::Vec<Tag> re;
-  hn::Vec<Tag> im;
-};
-
-/// Whole vectors from `start` on. It gives where they end.
-template <Op op, class Tag>
-HWY_INLINE std::int64_t run(Tag tag, const ComplexRow row, std::int64_t start) {
-  using T = hn::TFromD<Tag>;
-  constexpr std::int64_t kLanes = hn::MaxLanes(tag);
-  std::int64_t at = start;
-  for (; at + kLanes <= row.count; at += kLanes) {
-    const Parts<Tag> a(reinterpret_cast<const T*>(row.a) + 2 * at * row.a_step, row.a_step);
-    const Parts<Tag> b(reinterpret_cast<const T*>(row.b) + 2 * at * row.b_step, row.b_step);
-    T* const out = reinterpret_cast<T*>(row.out) + 2 * at * row.out_step;
-    if constexpr (op == Op::add) {
-      StoreInterleaved2(Add(a.re, b.re), Add(a.im, b.im), tag, out);
-    } else if constexpr (op == Op::subtract) {
-      StoreInterleaved2(Sub(a.re, b.re), Sub(a.im, b.im), tag, out);
-    } else {
-      StoreInterleaved2(Sub(Mul(a.re, b.re), Mul(a.im, b.im)),
-                        Add(Mul(a.re, b.im), Mul(a.im, b.re)), tag, out);
-    }
-  }
-  return at;
-}
-
-/// The same for a sum or a difference of neighbours, whose parts need no sorting out.
-template <Op op, class Tag>
-HWY_INLINE std::int64_t run_partwise(Tag tag, const ComplexRow row) {
-  using T = hn::TFromD<Tag>;
-  constexpr std::int64_t kLanes = hn::MaxLanes(tag);
-  const std::int64_t count = row.count / kLanes * kLanes;
-  for (std::int64_t at = 0; at < 2 * count; at += kLanes) {
-    const auto a = LoadU(tag, reinterpret_cast<const T*>(row.a) + at);
-    const auto b = LoadU(tag, reinterpret_cast<const T*>(row.b) + at);
-    StoreU(op == Op::add ? Add(a, b) : Sub(a, b), tag, reinterpret_cast<T*>(row.out) + at);
-  }
-  return count;
+  return at / 2;
+#endif
 }
 
 template <Op op, class T>
 void loop(const ComplexRow& row) {
   const auto fits_vectors = [](std::int64_t step) { return step == 0 || step == 1; };
   const bool has_vectors =
-      row.out_step == 1 && fits_vectors(row.a_step) && fits_vectors(row.b_step);
-  const hn::ScalableTag<T> tag;
-  const bool is_partwise = op != Op::multiply && row.a_step == 1 && row.b_step == 1;
-  std::int64_t done = 0;
-  if (has_vectors) done = is_partwise ? run_partwise<op>(tag, row) : run<op>(tag, row, 0);
-  run<op>(hn::CappedTag<T, 1>(), row, done);
+      row.count > 1 && row.out_step == 1 && fits_vectors(row.a_step) && fits_vectors(row.b_step);
+  for (std::int64_t at = has_vectors ? run_vectors<op, T>(row) : 0; at < row.count; ++at) {
+    const T* const a = reinterpret_cast<const T*>(row.a) + 2 * at * row.a_step;
+    const T* const b = reinterpret_cast<const T*>(row.b) + 2 * at * row.b_step;
+    // Vectors of one lane keep the compiler from fusing a product with a sum.
+    const hn::CappedTag<T, 1> tag;
+    const std::array x{Set(tag, a[0]), Set(tag, a[1])};
+    const std::array y{Set(tag, b[0]), Set(tag, b[1])};
+    T* const out = reinterpret_cast<T*>(row.out) + 2 * at * row.out_step;
+    for (const int i : {0, 1}) {
+      const auto by_real = Mul(x[0], y[i]);
+      const auto by_imag = Mul(x[1], y[1 - i]);
+      const auto product = i == 0 ? Sub(by_real, by_imag) : Add(by_real, by_imag);
+      out[i] = GetLane(op == Op::multiply ? product
+                       : op == Op::add    ? Add(x[i], y[i])
+                                          : Sub(x[i], y[i]));
+    }
+  }
 }
 
 template <class T>
