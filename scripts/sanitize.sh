@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: scripts/sanitize.sh PRESET [FILTER]
 # Runs the C++ tests in a build of the preset `sanitize` (addresses and undefined behaviour) or
-# `threads`, on every device there is. FILTER picks tests, as --gtest_filter does.
+# `threads`, on every device there is; `sanitize_cpu` leaves out Vulkan and WebGPU. FILTER picks tests, as --gtest_filter does.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
