@@ -1,17 +1,16 @@
-# The manual as a site. `./run docs` builds it, and a broken link fails the build.
+# The manual as a site. `./run docs` serves it, and a broken link fails the build.
 site_name: plait
 site_dir: build/site
 hooks: [scripts/site/hooks.py]
-# It opens from the disk, search too, and fetches nothing.
 use_directory_urls: false
-plugins: [search, offline]
 theme:
   name: material
-  font: false
+  font: false  # So that it fetches nothing.
   features: [content.code.copy, navigation.sections, search.highlight]
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default, primary: teal}
     - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: teal}
+extra_css: [site.css]
 markdown_extensions:
   - pymdownx.superfences
   - toc: {permalink: true}

@@ -51,7 +51,7 @@ jobs:
           ./run python -m build --sdist
           tests/package/source.sh dist/plait-*.tar.gz
           tests/package/source.sh "git+file://$PWD"
-          ./run docs
+          ./run docs build
       - uses: actions/upload-artifact@v4
         with:
           name: sdist

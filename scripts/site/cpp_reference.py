@@ -50,7 +50,7 @@ def page(header: Path) -> str:
         names = dict.fromkeys(kind or other for kind, other in DECLARED.findall(code))
         if names:
             parts.append("## " + ", ".join(f"`{name}`" for name in names))
-        parts += [f"```cpp\n{code}\n```" * bool(code), escaped(comment)]
+        parts += [escaped(comment), f"```cpp\n{code}\n```" * bool(code)]
         if names:
             parts.append(uses(rf"\b({'|'.join(map(re.escape, names))})\b", "cpp"))
     return "\n\n".join(filter(None, parts))

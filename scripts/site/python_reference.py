@@ -23,6 +23,13 @@ ARGUMENTS = [
     ([1, 2, 6], [3, 2, 1]),
 ]
 
+# How annotations are printed, and what a reader would rather see.
+PLAINER = [
+    (r"\*\*placement: [^)]*", "*, device=None, dtype=None"),
+    (r"\b(plait(\.\w+)*|collections\.abc|typing|builtins)\.", ""),
+    (r"None \| None", "None"),
+]
+
 
 def page_for(module: str) -> str:
     return f"python/{module}.md"
@@ -40,13 +47,13 @@ def public(owner: Any) -> dict[str, Any]:
 
 def described(name: str, value: Any) -> tuple[list[str], str]:
     """Its signatures, and what its docstring says. A compiled function's begins with them."""
-    doc = inspect.cleandoc(value.__doc__ or "")
+    doc = inspect.getdoc(value) or ""
     if inspect.isclass(value):
-        made = described(name, value.__init__)[0] if value.__init__ is not object.__init__ else []
+        made = described(name, value.__init__)[0]
         return [
-            re.sub(r"\(self(, )?| -> .*", lambda m: "(" * ("(" in m[0][0]), s) for s in made
+            re.sub(r"self(, /)?(, )?| -> .*", "", each) for each in made if "/, *args" not in each
         ], doc
-    if written := re.findall(r"(?m)^\w+(\(.*\)(?: -> .*)?)$", doc.split("\n\n")[0]):
+    if written := re.findall(r"(?m)^\w*(\(.*\)(?: -> .*)?)$", doc.split("\n\n")[0]):
         return [name + each for each in written], doc.partition("\n\n")[2]
     with contextlib.suppress(TypeError, ValueError):
         return [f"{name}{inspect.signature(value)}"], doc
@@ -71,9 +78,9 @@ def entry(module: str, name: str, value: Any, level: int) -> Iterator[str]:
     signatures, doc = described(name, value)
     yield f"{'#' * level} `{name}`"
     if signatures:
-        code = re.sub(
-            r"\b(plait(\._\w+)?|collections\.abc|typing|builtins)\.", "", "\n".join(signatures)
-        )
+        code = "\n".join(signatures)
+        for pattern, plain in PLAINER:
+            code = re.sub(pattern, plain, code)
         yield f"```python\n{code}\n```"
     yield escaped(doc)
     if level == 2 and signatures and not inspect.isclass(value):

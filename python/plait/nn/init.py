@@ -25,15 +25,18 @@ def _fan(mode: str) -> _nn._Fan:
 
 
 def constant(x: Tensor, value: float) -> Tensor:
+    """Fills `x` with one value."""
     # A parameter's values are stored at their first use. A bare constant never is.
     return _fill(x, _nn.Parameter(full_like(x, value), False))
 
 
 def uniform(x: Tensor, low: float = 0.0, high: float = 1.0) -> Tensor:
+    """Fills `x` with draws from [low, high)."""
     return _fill(x, _nn._uniform(x, low, high))
 
 
 def normal(x: Tensor, mean: float = 0.0, std: float = 1.0) -> Tensor:
+    """Fills `x` with normal draws."""
     return _fill(x, _nn._normal(x, mean, std))
 
 
