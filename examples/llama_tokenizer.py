@@ -25,6 +25,7 @@ CONTROL, USER_DEFINED = 3, 4  # Among GGUF's kinds of token.
 def over_bytes(ids: dict[str, int], about: dict[str, Any]) -> Tokenizer:
     tokenizer = Tokenizer(models.BPE(ids, [tuple(pair.split(" ")) for pair in about["merges"]]))
     kind = about.get("pre", "default")
+    splits: list[pre_tokenizers.PreTokenizer]
     if kind in ("llama3", "llama-v3", "llama-bpe"):
         tokenizer.model.ignore_merges = True
         splits = [pre_tokenizers.Split(Regex(LLAMA3_WORDS), "isolated")]

@@ -182,7 +182,8 @@ void bind_tensor_file(nb::module_& m) {
                      return tuple_of(self.shape);
                    })
       .def("__repr__", [](nb::handle self) {
-        const char* more = nb::len(nb::str(self.attr("format"))) > 0 ? ", format={0.format!r})" : ")";
+        const char* more =
+            nb::len(nb::str(self.attr("format"))) > 0 ? ", format={0.format!r})" : ")";
         return nb::str(
                    (std::string("Entry(name={0.name!r}, dtype={0.dtype}, shape={0.shape}") + more)
                        .c_str())

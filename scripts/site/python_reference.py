@@ -17,7 +17,7 @@ SUBMODULES = ["linalg", "fft", "random", "nn", "nn.init", "distributed", "webgpu
 MODULES = ["plait", *(f"plait.{name}" for name in SUBMODULES)]
 
 # What a function is tried on for its example, until one suits it.
-ARGUMENTS = [
+ARGUMENTS: list[tuple[list[Any], list[Any]]] = [
     ([0.25, 0.5, 2.0], [4.0, 0.5, -1.0]),
     ([[2.0, 1.0], [1.0, 3.0]], [[1.0, 0.0], [2.0, 1.0]]),
     ([1, 2, 6], [3, 2, 1]),
@@ -67,7 +67,7 @@ def example(name: str, function: Any, signature: str) -> str:
         return ""
     for lists in ARGUMENTS:
         with contextlib.suppress(TypeError, ValueError), plait.DeviceScope("cpu"):
-            result = function(*map(plait.asarray, lists[: len(needed)]))
+            result = function(*(plait.asarray(each) for each in lists[: len(needed)]))
             if isinstance(result, plait.Tensor) and not name.endswith("empty_like"):
                 given = ", ".join(f"plait.asarray({each})" for each in lists[: len(needed)])
                 return f"```pycon\n>>> print({name}({given}))\n{result}\n```"

@@ -74,7 +74,7 @@ struct Node : Pinned {
   Source source = kind == Kind::iota ? Source::positions : Source::memory;
   bool leased = false;  // Whether its memory is being read without the lock, and so must stay put.
   bool is_recomputed = false;  // Whether a kernel has left it pending for the derivatives.
-  bool is_unpacked = false;  // Quantised weights are computed wherever they are read.
+  bool is_unpacked = false;    // Quantised weights are computed wherever they are read.
 
   const std::int64_t size;
   Graph* const graph;

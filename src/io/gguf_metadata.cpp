@@ -17,11 +17,13 @@ void append_numbers(std::string& out, const Tensor& numbers) {
     for (const Number number : numbers.to_vector<Number>())
       out += text("{}{}", std::exchange(separator, ", "), number);
   };
-  const DType dtype = numbers.dtype();
-  if (dtype == bool_) return append.operator()<bool>();
-  if (dtype == float32) return append.operator()<float>();
-  if (dtype == float64) return append.operator()<double>();
-  dtype == uint64 ? append.operator()<std::uint64_t>() : append.operator()<std::int64_t>();
+  switch (numbers.dtype()) {
+    case bool_: append.operator()<bool>(); break;
+    case float32: append.operator()<float>(); break;
+    case float64: append.operator()<double>(); break;
+    case uint64: append.operator()<std::uint64_t>(); break;
+    default: append.operator()<std::int64_t>();
+  }
 }
 
 void append_json(std::string& out, const MetadataValue& value) {

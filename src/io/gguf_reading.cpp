@@ -43,7 +43,7 @@ class Reader {
         refuse(text("has the key {} twice", quoted_excerpt(key)));
     }
     std::vector<Placed> tensors;
-    for (std::int64_t i = 0; i < tensor_count; ++i) tensors.push_back(tensor());
+    while (std::ssize(tensors) < tensor_count) tensors.push_back(tensor());
 
     const std::optional<std::int64_t> alignment = alignment_of(contents.typed_metadata);
     if (!alignment)

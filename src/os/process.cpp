@@ -10,7 +10,7 @@ namespace plait::os {
 
 std::int64_t process_id() { return ::getpid(); }
 
-bool is_main_thread() { return ::syscall(SYS_gettid) == ::getpid(); }
+bool is_main_thread() noexcept { return ::syscall(SYS_gettid) == ::getpid(); }
 
 bool on_fork(const ForkHandlers& handlers) {
   ::pthread_atfork(handlers.before, handlers.in_parent, handlers.in_child);

@@ -5,7 +5,7 @@
 namespace plait::os {
 
 std::int64_t process_id();
-bool is_main_thread();
+bool is_main_thread() noexcept;
 
 struct ForkHandlers {
   void (*before)() = nullptr;

@@ -22,7 +22,7 @@ inline Tensor fields_of(const Tensor& bytes, int bits, int run) {
 
 /// The reverse, of shape (runs, run). Higher bits of the integers are dropped.
 inline Tensor bytes_of(Tensor integers, int bits, int run) {
-  const Shape shape{integers.size() / (8 / bits * run), 8 / bits, run};
+  const Shape shape{integers.size() / run / (8 / bits), 8 / bits, run};
   Tensor shifts = shifts_of_fields(bits, integers.device());
   return sum((reshape(std::move(integers), shape) & ((1 << bits) - 1)) << std::move(shifts), 1, {},
              uint8);

@@ -161,7 +161,7 @@ class Matcher {
     if (const int bits = bits_in(number); bits > 0) {
       int& own = bits >= 4 ? low_ : high_;
       if (own == 0) own = number, (bits >= 4 ? low_bits_ : high_bits_) = bits;
-      if (own == number || is_same(own, number)) return bits >= 4 ? kLow : kHigh;
+      if (own == number || is_same(number, own)) return bits >= 4 ? kLow : kHigh;
     }
     const bool is_placed = varies_along(groups_.stack, number) ||
                            varies_along(groups_.rows, number) || varies_along(blocks_, number);

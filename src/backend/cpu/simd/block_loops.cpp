@@ -134,9 +134,9 @@ HWY_FLATTEN void dots(const BlockRows& weights, const float* x, float* sums) {
   });
 }
 
-template <int bits, Extra extra, bool is_signed = false>
-constexpr BlockLoops kLoops{decode<Decoder<bits, extra, is_signed>>,
-                            dots<Decoder<bits, extra, is_signed>>};
+template <int bits, Extra extra, bool is_signed = false,
+          class Own = Decoder<bits, extra, is_signed>>
+constexpr BlockLoops kLoops{decode<Own>, dots<Own>};
 
 template <int bits>
 BlockLoops loops_with(Extra extra) {
