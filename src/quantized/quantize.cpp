@@ -128,6 +128,17 @@ Tensors parts_for(const Format& format, const Tensor& x) {
   return parts;
 }
 
+/// A block with an infinity or a NaN in it may come back as anything that is not finite.
+void check_range(const Tensor& x, const Quantized& packed) {
+  const std::int64_t block = format_of(packed).block;
+  const Shape shape{x.size() / block, block};
+  const Tensor given = reshape(detach(x), shape);
+  Tensor is_lost = all(isfinite(given), 1, keepdims) & ~isfinite(reshape(packed, shape));
+  if (!any(is_lost).item<bool>()) return;
+  fail<OverflowError>("quantize: {} cannot hold a number as large as {:g}; scale the values first",
+                      packed.format(), max(where(std::move(is_lost), abs(given), 0)).item());
+}
+
 }  // namespace
 
 Quantized quantize(const Tensor& x, std::string_view format) {
@@ -149,7 +160,9 @@ Quantized quantize(const Tensor& x, std::string_view format) {
     parts[i] = contiguous(reshape(astype(std::move(parts[i]), chosen.dtype(i)), shape));
     eval(parts[i]);
   }
-  return QuantizedAccess::make(chosen, std::move(parts), x.dtype());
+  Quantized packed = QuantizedAccess::make(chosen, std::move(parts), x.dtype());
+  check_range(x, packed);
+  return packed;
 }
 
 }  // namespace plait

@@ -69,7 +69,7 @@ def test_float8_is_pytorchs(device, format):
     x = np.concatenate([finite, between, np.nextafter(between, 1e9), normal(500), [np.nan]])
     x = x.astype(np.float32)
     assert_same(plait.dequantize(plait.quantize(x, format)), torch.from_numpy(x).to(dtype).float())
-    assert not np.isfinite(plait.quantize([1e5, -np.inf], format)).any()
+    assert not np.isfinite(plait.quantize([np.inf, -np.inf], format)).any()
 
 
 @pytest.mark.parametrize("format", [*BLOCKS, *FLOAT8])
@@ -167,6 +167,9 @@ def test_they_owe_their_source_nothing():
     [
         (lambda: plait.quantize(normal(2, 48), "q4_0"), ValueError, "multiple of 32"),
         (lambda: plait.quantize(normal(2, 32), "q4_k"), ValueError, "multiple of 256"),
+        (lambda: plait.quantize([np.nan, 500], "f8_e4m3"), OverflowError, "as large as 500"),
+        (lambda: plait.quantize([1e9] * 32, "q4_0"), OverflowError, "q4_0 cannot hold"),
+        (lambda: plait.quantize([1e12] * 256, "q6_k"), OverflowError, "q6_k cannot hold"),
         (lambda: plait.quantize(1.0, "q8_0"), ValueError, "last axis"),
         (lambda: plait.quantize(normal(32), "q4"), ValueError, "no format named 'q4'; there are"),
         (lambda: plait.quantize(plait.arange(32), "q4_0"), TypeError, "takes real floats"),
