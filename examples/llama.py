@@ -1,6 +1,6 @@
 """Any model of Llama's architecture, in plain plait: python examples/llama.py MODEL "A prompt"
 
-MODEL is a GGUF file, or a folder as Hugging Face has them. It needs the `tokenizers` package.
+MODEL is a GGUF file, or a folder as Hugging Face has them. It needs `tokenizers<1`.
 """
 
 import argparse
