@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/immortal.h"
+#include "os/process.h"
 #include "plait/detail/interrupt.h"
 
 namespace plait::gpu {

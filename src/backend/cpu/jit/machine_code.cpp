@@ -9,6 +9,7 @@
 #include "backend/cpu/simd/simd.h"
 #include "base/environment.h"
 #include "base/fail.h"
+#include "os/memory.h"
 
 namespace plait::cpu::jit {
 namespace {
