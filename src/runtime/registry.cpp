@@ -9,12 +9,12 @@
 #include "backend/cuda/cuda_backend.h"
 #include "backend/rocm/rocm_backend.h"
 #include "base/fail.h"
+#include "os/process.h"
 #if PLAIT_WITH_VULKAN
 #include "backend/vulkan/vulkan_backend.h"
 #endif
 #if PLAIT_WITH_WEBGPU
 #include "backend/webgpu/webgpu_backend.h"
-#include "os/process.h"
 #endif
 
 namespace plait {
