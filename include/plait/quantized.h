@@ -58,7 +58,8 @@ class Quantized {
 
 /// Rounds real floats to a format, named in any case. The result unpacks to their dtype, and has no
 /// gradient. Throws ShapeError unless the last axis is of whole blocks: 256 long for the formats
-/// that end in k, and 32 for the others that begin with q.
+/// that end in k, and 32 for the others that begin with q. Throws OverflowError for a finite number
+/// that the format cannot hold.
 Quantized quantize(const Tensor& x, std::string_view format);
 
 /// The values, as a pending formula. A product computes them in passing, and stores none. In
