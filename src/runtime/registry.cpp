@@ -113,10 +113,14 @@ class Registry : Pinned {
 
 /// A backend's devices that can be opened, and why the others, or all, cannot.
 struct Survey {
-  explicit Survey(const BackendEntry& backend) {
+  /// Opening a GPU takes time and its memory, so a survey can end at the first that `is_enough`.
+  explicit Survey(const BackendEntry& backend, bool (*is_enough)(Device) = nullptr) {
     try {
       const int count = std::min(backend.count_devices(), DeviceSlot::kDevicesPerBackend);
-      for (int index = 0; index < count; ++index) add(text("{}:{}", backend.name, index));
+      for (int index = 0; index < count; ++index) {
+        add(text("{}:{}", backend.name, index));
+        if (is_enough != nullptr && !usable.empty() && is_enough(usable.back())) break;
+      }
     } catch (const DeviceError& error) {
       unavailable.push_back({"", error.what()});
     }
@@ -197,9 +201,11 @@ Device runtime::best_device() {
   for (const BackendEntry& backend : std::span(kBackends).subspan(1)) {
     // wgpu runs on Vulkan, and has no better GPU to offer.
     if (!backend.caveat.empty() || backend.name == "webgpu") continue;
-    for (const Device device : Survey(backend).usable) {
-      if (context_of(device).properties().caveat.empty()) return device;
-    }
+    const auto is_fit = [](Device device) {
+      return context_of(device).properties().caveat.empty();
+    };
+    const std::vector<Device> found = Survey(backend, is_fit).usable;
+    if (!found.empty() && is_fit(found.back())) return found.back();
   }
   return "cpu";
 }
