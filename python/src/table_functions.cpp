@@ -140,7 +140,7 @@ struct Scope {
   }
 };
 
-/// For the manual: each header, with the signature and the doc of each row, and whether it is a
+/// For the tests: each header, with the signature and the doc of each row, and whether it is a
 /// method.
 nb::dict described_table() {
   nb::dict families;
