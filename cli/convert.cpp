@@ -36,17 +36,16 @@ FileProgress progress_of(const ConvertRequest& request, std::string_view doing) 
 }
 
 /// Vectors, such as the gains of norms, are small and gain the least.
-void quantize_matrices(Weights& weights, const ConvertRequest& request) {
+void quantize_matrices(Weights& weights, std::string_view format, const ConvertRequest& request) {
   const FileProgress progress = progress_of(request, "quantising");
   std::int64_t done = 0;
   std::int64_t misfits = 0;
   for (auto& [name, weight] : weights) {
     const Tensor x = std::visit([](const auto& own) -> Tensor { return own; }, weight);
     const auto* packed = std::get_if<Quantized>(&weight);
-    const bool is_done = packed != nullptr && packed->format() == lower_case(request.format);
+    const bool is_done = packed != nullptr && packed->format() == format;
     try {
-      if (x.ndim() >= 2 && is_real_floating(x.dtype()) && !is_done)
-        weight = quantize(x, request.format);
+      if (x.ndim() >= 2 && is_real_floating(x.dtype()) && !is_done) weight = quantize(x, format);
     } catch (const ShapeError&) {
       ++misfits;
     }
@@ -67,10 +66,11 @@ void convert(const ConvertRequest& request) {
   const bool is_gguf = output.ends_with(".gguf");
   const bool is_safetensors =
       output.ends_with(".safetensors") || request.output.ends_with(".safetensors.index.json");
-  if (!request.format.empty()) {
-    // This refuses an unknown format before anything is read.
-    const bool is_float8 =
-        quantize(zeros({0}, {float32, "cpu"}), request.format).format().starts_with("f8");
+  // This refuses an unknown format before anything is read, and gives a known one's own spelling.
+  const std::string_view format =
+      request.format.empty() ? "" : quantize(zeros({0}, {float32, "cpu"}), request.format).format();
+  if (!format.empty()) {
+    const bool is_float8 = format.starts_with("f8");
     if (is_float8 ? !is_safetensors : !is_gguf) {
       throw ValueError(fmt::format("convert: only {} holds {}",
                                    is_float8 ? ".safetensors" : ".gguf", request.format));
@@ -86,8 +86,8 @@ void convert(const ConvertRequest& request) {
                       .shard_bytes = request.shard_bytes,
                       .progress = progress_of(request, "writing")};
   if (is_gguf) options.typed_metadata = file.typed_metadata();
-  if (!request.format.empty()) {
-    quantize_matrices(weights, request);
+  if (!format.empty()) {
+    quantize_matrices(weights, format, request);
     options.typed_metadata.erase("general.file_type");  // It named the old format.
   }
   if (is_safetensors || (is_gguf && file.typed_metadata().empty()))
