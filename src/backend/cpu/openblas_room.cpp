@@ -52,7 +52,17 @@ void check_room_to_load_openblas() {
       threads * kBufferBytes / kMiB, threads, threads == 1 ? "" : "s");
 }
 
-OpenblasBuffers::OpenblasBuffers(const SharedLibrary& library, int threads) : threads_(threads) {
+OpenblasBuffers::OpenblasBuffers(const SharedLibrary& library, int threads)
+    : threads_(threads), started_(threads) {
+  // Until a thread has mapped its buffer, the room that is left cannot be told. The latch gives
+  // each thread exactly one of these jobs. Builds with OpenMP map the buffers as they load.
+  if (library.has("gotoblas_pthread")) {
+    const auto on_threads =
+        library.function<int(int, void (*)(void*), void*, int)>("gotoblas_pthread");
+    on_threads(
+        threads, [](void* latch) { static_cast<std::latch*>(latch)->arrive_and_wait(); }, &started_,
+        0);
+  }
   if (!library.has("blas_memory_alloc")) return;
   take_ = library.function<void*(int)>("blas_memory_alloc");
   give_back_ = library.function<void(void*)>("blas_memory_free");
@@ -60,19 +70,16 @@ OpenblasBuffers::OpenblasBuffers(const SharedLibrary& library, int threads) : th
 
 int OpenblasBuffers::reserve_callers(int wanted) {
   if (wanted <= callers_) return wanted;
-  // At first OpenBLAS's own threads may still be starting, and their buffers come first.
-  const int starting = callers_ == 0 ? threads_ - 1 : 0;
-  const int more = room_for(wanted - callers_ + starting) - starting;
-  if (more <= 0 && callers_ > 0) return callers_;
-  if (more <= 0) {
+  const int more = room_for(wanted - callers_);
+  if (more == 0 && callers_ > 0) return callers_;
+  if (more == 0) {
     fail<OutOfMemoryError>(
         "linalg: there is no room for the {} MiB of address space that OpenBLAS works in",
-        (1 + starting) * kBufferBytes / kMiB);
+        kBufferBytes / kMiB);
   }
   callers_ += more;
-  // They are mapped now, before a factorisation's own workspace can take the room. A thread that
-  // starts late takes one of those that are free, and keeps it.
-  std::vector<void*> buffers(take_ != nullptr ? callers_ + starting : 0);
+  // They are mapped now, before a factorisation's own workspace can take the room.
+  std::vector<void*> buffers(take_ != nullptr ? callers_ : 0);
   for (void*& buffer : buffers) buffer = take_(0);
   for (void* buffer : buffers) give_back_(buffer);
   return callers_;

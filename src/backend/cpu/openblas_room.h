@@ -2,6 +2,8 @@
 // it tries again for ever. So room is made sure of before OpenBLAS looks for it.
 #pragma once
 
+#include <latch>
+
 #include "os/shared_library.h"
 
 namespace plait::cpu {
@@ -12,7 +14,7 @@ void check_room_to_load_openblas();
 /// The buffers that a loaded OpenBLAS has. It keeps them for reuse.
 class OpenblasBuffers {
  public:
-  /// `threads` counts the caller's, as OpenBLAS does.
+  /// `threads` counts the caller's, as OpenBLAS does. Waits until they all have their buffers.
   OpenblasBuffers(const SharedLibrary& library, int threads);
 
   /// Returns how many threads one call may have, from 1 to `wanted`; or how many calls on one
@@ -25,6 +27,7 @@ class OpenblasBuffers {
   void (*give_back_)(void*) = nullptr;
   int threads_;
   int callers_ = 0;
+  std::latch started_;
 };
 
 }  // namespace plait::cpu
