@@ -27,7 +27,7 @@ class Team;
 /// Ranks that work together. Copies are the same group.
 ///
 /// All of its ranks make each call but `send` and `recv`, in one order, with the same arguments
-/// but for tensors' values. Otherwise all throw DistributedError, as the others do if one throws.
+/// except tensors' values. Otherwise all throw DistributedError, as the others do if one throws.
 /// Gradients flow through those calls, and are of the sum of all ranks' losses.
 class Group {
  public:
@@ -37,7 +37,7 @@ class Group {
   /// The group of the ranks that pass the same `color`, in order of `key` and then of rank.
   Group split(int color, int key = 0) const;
 
-  /// Combines the ranks' tensors element by element. The dtype stays, but for the mean of bools or
+  /// Combines the ranks' tensors element by element. The dtype stays, except in the mean of bools or
   /// integers, which is of the default float. Throws DTypeError for `min` or `max` of complex ones.
   Tensor all_reduce(Tensor x, Reduce op = Reduce::sum) const;
 

@@ -26,7 +26,7 @@ class HookHandle {
   std::function<void()> removal_;
 };
 
-/// Each walk back calls `hook` once with the whole gradient of `x`, before that is passed on or
+/// Each backward pass calls `hook` once with the whole gradient of `x`, before that is passed on or
 /// added to `x.grad()`. Hooks run in the order of their registration. One that captures `x`, or a
 /// result of it, keeps itself alive until it is removed. Throws ValueError unless `x` requires a
 /// gradient.

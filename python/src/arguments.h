@@ -75,7 +75,7 @@ Tensor tensor_of(nb::handle object, const Options& options = {});
 /// The device of the first that is a tensor. Other data beside it goes there too.
 Options device_among(std::initializer_list<nb::handle> objects);
 
-/// A dtype of 64-bit numbers, or its 32-bit kin if the device lacks it.
+/// A dtype of 64-bit numbers, or its 32-bit counterpart if the device lacks it.
 DType widest(DType dtype, Device device);
 
 /// The arguments that meet in one operation. Python's numbers are weak, in lists too: they take

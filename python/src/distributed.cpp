@@ -23,7 +23,7 @@ void bind_group(nb::module_& m) {
       m, "Group",
       "Ranks that work together. `init` gives the group of all.\n\n"
       "All of its ranks make each call but `send` and `recv`, in one order, with the same "
-      "arguments but for tensors' values. Otherwise all raise DistributedError. Gradients flow "
+      "arguments except tensors' values. Otherwise all raise DistributedError. Gradients flow "
       "through those calls, and are of the sum of all ranks' losses.")
       .def_prop_ro("rank", &Group::rank, "From 0 up to `size`.")
       .def_prop_ro("size", &Group::size, "The number of ranks.")

@@ -1,4 +1,4 @@
-// NumPy's everyday functions beyond the standard, but for those in the function table.
+// NumPy's everyday functions beyond the standard, except those in the function table.
 #include "bindings.h"
 
 #include <nanobind/stl/pair.h>

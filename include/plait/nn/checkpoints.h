@@ -16,12 +16,12 @@ struct Run {
   std::vector<Optimizer*> optimizers = {};
   /// Any besides `random::default_generator()`, which is always included.
   std::vector<random::Generator*> generators = {};
-  /// Saving leaves these out, but for any that one of the optimizers has trained. Loading such a
+  /// Saving leaves these out, except any that one of the optimizers has trained. Loading such a
   /// file leaves them as they are.
   std::vector<Parameter> frozen = {};
 };
 
-/// Writes one file as `save` does, whole or not at all. `extra` is your own, such as the epoch.
+/// Writes one file as `save` does, atomically. `extra` is your own, such as the epoch.
 void save_checkpoint(const std::string& path, const Run& run,
                      const std::map<std::string, Tensor>& extra = {});
 

@@ -79,7 +79,7 @@ struct TransformerDecoderLayer : TransformerLayer {
   LayerNorm norm3;
 };
 
-/// Layers, each with first values of its own, and then perhaps a norm.
+/// Layers, each with initial values of its own, and then perhaps a norm.
 template <class Block>
 struct TransformerStack : Module {
   TransformerStack(std::int64_t width, std::int64_t heads, std::int64_t count,

@@ -28,7 +28,7 @@ def save_checkpoint(
     extra: Mapping[str, TensorLike] | None = None,
     trainable_only: bool = False,
 ) -> None:
-    """Writes one file as `save` does, whole or not at all.
+    """Writes one file as `save` does, atomically.
 
     The generator of `plait.random` is always included. `extra` is your own, such as the epoch.
     With `trainable_only` frozen parameters are left out, and loading leaves them as they are.

@@ -1,4 +1,4 @@
-"""Files that NumPy writes are whole or absent, as those of `plait.save` are."""
+"""Files that NumPy writes are saved atomically, as those of `plait.save` are."""
 
 import contextlib
 import os

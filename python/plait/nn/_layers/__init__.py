@@ -1,4 +1,4 @@
-"""Modules for nn's functions, with PyTorch's arguments, parameter names and first values."""
+"""Modules for nn's functions, with PyTorch's arguments, parameter names and initial values."""
 
 from ._activations import *  # noqa: F403
 from ._attention import *  # noqa: F403

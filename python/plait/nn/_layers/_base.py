@@ -21,7 +21,7 @@ class Placement(TypedDict, total=False):
 
 
 class Layer(Module):
-    """Its first values come from the library's layer of the same name."""
+    """Its initial values come from the library's layer of the same name."""
 
     def _first_state(self, make: Callable[..., State], *arguments: Any) -> State:
         try:
