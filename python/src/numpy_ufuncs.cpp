@@ -26,9 +26,7 @@ PyObject* call_ufunc(PyObject* self, PyObject* operands, PyObject* keywords) {
   if (nb::inst_ready(self) && (keywords == nullptr || PyDict_GET_SIZE(keywords) == 0)) {
     const Ufunc& ufunc = *nb::inst_ptr<Ufunc>(self);
     const Objects items(PySequence_Fast_ITEMS(operands), PyTuple_GET_SIZE(operands));
-    if (PyObject* const result = ufunc.try_call(items)) return result;
-    if (PyObject* const loop = ufunc.loop_for(items))
-      return result_of_loop(PyObject_Call(loop, operands, nullptr));
+    if (const std::optional<PyObject*> result = ufunc.call_if_known(items)) return *result;
   }
   const nb::object method = nb::steal(PyObject_GetAttrString(self, "_call"));
   return method.is_valid() ? PyObject_Call(method.ptr(), operands, keywords) : nullptr;
@@ -91,8 +89,11 @@ bool Ufunc::updates_as_tensors_do(PyObject* target, PyObject* other) const {
   return way_for(std::array{target, other}).keeps_first_dtype;
 }
 
-PyObject* Ufunc::loop_for(Objects operands) const {
-  return PyDict_GetItem(loops_.ptr(), nb::int_(signature_of(operands)).ptr());
+std::optional<PyObject*> Ufunc::call_if_known(Objects operands) const {
+  if (PyObject* const result = try_call(operands)) return result;
+  PyObject* const loop = PyDict_GetItem(loops_.ptr(), nb::int_(signature_of(operands)).ptr());
+  if (loop == nullptr) return std::nullopt;
+  return result_of_loop(PyObject_Vectorcall(loop, operands.data(), operands.size(), nullptr));
 }
 
 void bind_numpy_ufuncs(nb::module_& m) {

@@ -20,8 +20,8 @@ class Ufunc {
   PyObject* try_call(std::span<PyObject* const> operands) const;
   /// Whether a tensor's own compound assignment is right for these.
   bool updates_as_tensors_do(PyObject* target, PyObject* other) const;
-  /// Null if none is known for such operands.
-  PyObject* loop_for(std::span<PyObject* const> operands) const;
+  /// Nothing unless a loop is known for such operands. Then its result, which is null on an error.
+  std::optional<PyObject*> call_if_known(std::span<PyObject* const> operands) const;
 
  private:
   struct Way {

@@ -119,7 +119,11 @@ class Slots {
   /// Python's own slot would find that it has been replaced, and do nothing.
   static PyObject* operate(PyObject* a, PyObject* b, int row) {
     const Way& way = ways_[row];
-    if (PyObject* const result = try_call(way, a, b)) return result;
+    if (kIsNumpy && way.operation.is_product) {
+      if (const auto result = way.ufunc->call_if_known(std::array{a, b})) return *result;
+    } else if (PyObject* const result = try_call(way, a, b)) {
+      return result;
+    }
     return PyObject_TypeCheck(a, type) != 0 ? call(way.forward, a, b) : call(way.reflected, b, a);
   }
 

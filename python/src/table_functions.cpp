@@ -140,17 +140,12 @@ struct Scope {
   }
 };
 
-/// For the tests: each header, with the signature and the doc of each row, and whether it is a
-/// method.
-nb::dict described_table() {
-  nb::dict families;
-  for (const detail::Family& family : detail::function_table()) {
-    nb::list rows;
-    for (const Function& row : family.functions)
-      rows.append(nb::make_tuple(row.signature, row.doc, row.is_method));
-    families[family.header] = rows;
-  }
-  return families;
+/// For the tests: the signature and the doc of each row, and whether it is a method.
+nb::list described_table() {
+  nb::list rows;
+  for (const Function& row : detail::function_table())
+    rows.append(nb::make_tuple(row.signature, row.doc, row.is_method));
+  return rows;
 }
 
 }  // namespace
@@ -163,11 +158,9 @@ Tensor call_binary(const Function& function, nb::handle a, nb::handle b) {
 }
 
 void bind_function_table(nb::module_& m, TensorClass& tensor) {
-  for (const detail::Family& family : detail::function_table()) {
-    for (const Function& function : family.functions) {
-      Scope<false>{m, function}.define_row();
-      if (function.is_method) Scope<true>{tensor, function}.define_row();
-    }
+  for (const Function& function : detail::function_table()) {
+    Scope<false>{m, function}.define_row();
+    if (function.is_method) Scope<true>{tensor, function}.define_row();
   }
   m.def("_function_table", described_table);
 }

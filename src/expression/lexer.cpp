@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/ascii.h"
 #include "base/fail.h"
 
 namespace plait::expression {
@@ -12,8 +13,6 @@ namespace {
 constexpr auto kSymbols = std::to_array<std::string_view>(
     {"...", "**", "//", "<<", ">>", "<=", ">=", "==", "!=", "+", "-", "*", "/", "%", "@",
      "&",   "|",  "^",  "~",  "<",  ">",  "(",  ")",  "[",  "]", ",", ":", ".", "="});
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /// Any character past ASCII counts as a letter.
 bool is_word(char c) {

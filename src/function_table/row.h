@@ -18,7 +18,6 @@ namespace plait::rows {
 
 using detail::Argument;
 using detail::Arguments;
-using detail::Family;
 using detail::Function;
 using detail::Parameter;
 using detail::Timing;

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <array>
+#include <iterator>
 
 #include "base/fail.h"
 #include "function_table/families.h"
@@ -14,27 +14,22 @@ std::int64_t Parameter::position_of(std::string_view choice) const {
   fail<ValueError>("{}: '{}' is not one of{}", name, choice, known);
 }
 
-std::span<const Family> function_table() {
+std::span<const Function> function_table() {
   using namespace plait::rows;
-  static const auto table = std::to_array<Family>({
-      {"elementwise", elementwise_rows()},
-      {"activation", activation_rows()},
-      {"special", special_rows()},
-      {"reduction", reduction_rows()},
-      {"cumulative", cumulative_rows()},
-      {"statistics", statistics_rows()},
-      {"sorting", sorting_rows()},
-      {"products", product_rows()},
-  });
+  static const std::vector<Function> table = [] {
+    std::vector<Function> all;
+    for (const auto rows : {elementwise_rows, activation_rows, special_rows, reduction_rows,
+                            cumulative_rows, statistics_rows, sorting_rows, product_rows})
+      std::ranges::move(rows(), std::back_inserter(all));
+    return all;
+  }();
   return table;
 }
 
 const Function* find_function(std::string_view name) {
-  for (const Family& family : function_table()) {
-    const auto found = std::ranges::find(family.functions, name, &Function::name);
-    if (found != family.functions.end()) return &*found;
-  }
-  return nullptr;
+  const std::span table = function_table();
+  const auto found = std::ranges::find(table, name, &Function::name);
+  return found == table.end() ? nullptr : &*found;
 }
 
 }  // namespace plait::detail

@@ -1,5 +1,6 @@
 #include "graph/direct_access.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "base/words.h"
@@ -99,6 +100,29 @@ std::function<void()> fetch_of_neighbours(const Ref& source, std::int64_t positi
   const std::int64_t offset = offset_of(*source, position);
   if (!mirrors.should_fetch(*source, offset)) return {};
   return [&mirrors, source, offset] { mirrors.fetch(source, {offset, 1}); };
+}
+
+bool are_seen_below(const Ref& integers, std::int64_t limit) {
+  // With more the host takes longer than a launch. A larger part has too few neighbours to pay.
+  constexpr std::int64_t kMostSeen = 256;
+  constexpr std::int64_t kLeastParts = 16;
+  const Node& node = *integers;
+  if (is_on_host(node) || node.size > kMostSeen) return false;
+  if (const Lock lock(integers);
+      node.is_pending() || node.storage->buffer.bytes() < kLeastParts * node.bytes())
+    return false;
+  const Bits end = std::min<Bits>(limit, Bits{1} << (8 * itemsize(node.dtype) - 1));
+  for (std::int64_t i = 0; i < node.size; ++i) {
+    Bits bits = 0;
+    if (!try_read_element(integers, i, false, bits)) {
+      const std::function<void()> fetch = fetch_of_neighbours(integers, i);
+      if (!fetch) return false;
+      fetch();
+      if (!try_read_element(integers, i, false, bits)) return false;
+    }
+    if (bits >= end) return false;
+  }
+  return true;
 }
 
 Ref element_constant(Graph& graph, DType dtype, Bits bits) {

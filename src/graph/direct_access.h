@@ -30,6 +30,11 @@ bool try_write_constant(const Ref& target, std::int64_t position, const Ref& val
 /// GPU, this gives the work that does so, which waits for the device.
 std::function<void()> fetch_of_neighbours(const Ref& source, std::int64_t position);
 
+/// Whether a few of a GPU's integers are from 0 up to `limit`, as far as the host's copy of their
+/// page shows. It may fetch that page. A loop that indexes with one part of an array after another
+/// thus needs no kernel to check each, and no wait for its answer.
+bool are_seen_below(const Ref& integers, std::int64_t limit);
+
 /// A constant with no axes, whose fingerprint follows from its value.
 Ref element_constant(Graph& graph, DType dtype, Bits bits);
 

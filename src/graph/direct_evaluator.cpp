@@ -27,6 +27,12 @@ constexpr std::int64_t kMaxIntermediates = 16'384;
 /// In additions. More work than this is worth sharing between threads.
 constexpr std::int64_t kMaxWork = 300'000;
 
+/// One map of whole arrays needs no slot and no stage, so it may be as large as a kernel that one
+/// thread would run. Complex ones are shared between threads, since a kernel would take their
+/// parts apart, until their results are better written past the cache.
+constexpr std::int64_t kMaxLoneBytes = 384 * kKiB;
+constexpr std::int64_t kMaxLoneComplexBytes = 16 * kMiB;
+
 /// A map in place goes by way of a copy, which beyond this costs more than another buffer.
 constexpr std::int64_t kMaxDonatedBytes = 2 * kKiB;
 
@@ -69,6 +75,24 @@ bool has_direct_loop(const Node& node) {
     case Kind::gather: return false;
     default: return !is_call(node.kind);
   }
+}
+
+bool is_lone_map(const Node& node) {
+  if (node.kind != Kind::map || Graph::is_queued(node) || node.shape().size() > Direct::kMaxRank)
+    return false;
+  const bool changes_sign = node.op == kernel::Op::abs || node.op == kernel::Op::negative;
+  const auto fits = [&](const Node& each) {
+    return (changes_sign || !is_half(each.dtype)) &&
+           each.bytes() < (is_complex(node.dtype) ? kMaxLoneComplexBytes : kMaxLoneBytes);
+  };
+  const auto is_whole = [&](const Edge& edge) {
+    const Node& input = *edge.source;
+    if (input.kind == Kind::constant) return !is_half(input.dtype);
+    return input.kind == Kind::stored && input.size == node.size && fits(input) &&
+           is_row_major(input.layout) && (input.is_held() || input.uses > 1);
+  };
+  return node.size > 0 && fits(node) && std::ranges::all_of(node.inputs(), is_whole) &&
+         (is_complex(node.dtype) || node.size * planner::cost_of(node) <= kMaxWork);
 }
 
 /// Whether its one reader is a concat that this walk has reached.
@@ -125,11 +149,20 @@ void DirectEvaluator::count_launch(std::int64_t bytes_written) {
 }
 
 bool DirectEvaluator::try_store_pending(Node& node) {
-  if (!admits(node)) return false;
+  if (admits(node)) {
+    count_launch(node.bytes());
+    node.kind == Kind::constant ? store(node) : run(nullptr);
+    return true;
+  }
+  if (loops() == nullptr || !may_run_now() || !is_lone_map(node)) return false;
   count_launch(node.bytes());
-  node.kind == Kind::constant ? store(node) : run(nullptr);
+  for (const Edge& edge : node.inputs()) edge.source->mark = {walk_};
+  store(node);
   return true;
 }
+
+/// What is queued must run first, and with fusion off each operation is a kernel.
+bool DirectEvaluator::may_run_now() const { return graph_.queue().empty() && fusion_enabled(); }
 
 bool DirectEvaluator::admits(Node& value) {
   if (loops() == nullptr) return false;
@@ -137,8 +170,7 @@ bool DirectEvaluator::admits(Node& value) {
   step_count_ = node_count_ = 0;
   largest_ = work_ = slot_bytes_ = 0;
   if (!admit(value)) return false;
-  // What is queued must run first, and with fusion off each operation is a kernel.
-  if (node_count_ > 0 && (!graph_.queue().empty() || !fusion_enabled())) return false;
+  if (node_count_ > 0 && !may_run_now()) return false;
   slot_bytes_ = round_up(slot_bytes_, sizeof(Line));
   return work_ <= kMaxWork && (step_count_ - 1) * largest_ <= kMaxIntermediates;
 }

@@ -62,6 +62,7 @@ class DirectEvaluator {
   };
 
   bool try_store_pending(Node& node);
+  bool may_run_now() const;
   bool admit(Node& node);
   bool admit_pending(Node& node);
   void run(const Node* unwanted);

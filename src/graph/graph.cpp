@@ -157,10 +157,10 @@ void Graph::store(Node& node, Storage& storage, const Layout& layout, std::int64
 }
 
 void Graph::enqueue(Node& node, double work) {
-  if (queue_.empty()) backlog_ = {.first_serial = serial_};
+  if (queue_.empty()) queue_totals_ = {.first_serial = serial_};
   queue_.push(node);
-  ++backlog_.count;
-  backlog_.work += work;
+  ++queue_totals_.count;
+  queue_totals_.work += work;
 }
 
 void Graph::clear_queue() noexcept {

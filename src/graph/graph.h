@@ -59,13 +59,13 @@ class Graph : Pinned {
   static bool is_queued(const Node& node) { return node.is_pending() && Nodes::is_listed(node); }
 
   /// Since the queue was last empty.
-  struct Backlog {
+  struct QueueTotals {
     int count = 0;
     double work = 0;
     std::uint64_t first_serial = 0;
   };
   void enqueue(Node& node, double work);
-  const Backlog& backlog() const { return backlog_; }
+  const QueueTotals& queue_totals() const { return queue_totals_; }
   void clear_queue() noexcept;
 
   /// Starts a walk, which makes every node's mark stale.
@@ -92,7 +92,7 @@ class Graph : Pinned {
   std::vector<Node*> spare_;
   Nodes dead_;
   Nodes queue_;
-  Backlog backlog_;
+  QueueTotals queue_totals_;
   Storage lost_{{}};
   Unreferenced unreferenced_;
   int unreferenced_count_ = 0;

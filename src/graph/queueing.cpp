@@ -43,14 +43,14 @@ void queue_call(Node& call, double operations) {
   }
   // The newest call stays, since its epilogue has yet to be recorded. A sum over pairs may share a
   // kernel with the one before it, which then has to stay too.
-  const Graph::Backlog& backlog = graph.backlog();
+  const Graph::QueueTotals& totals = graph.queue_totals();
   const auto* sum = std::get_if<planner::Attend>(call.call.get());
   const bool may_have_partner = sum != nullptr && !sum->normalises;
   const int slack = may_have_partner ? 2 : 1;
-  if (backlog.count >= slack * kMaxQueued ||
-      call.serial - backlog.first_serial >= slack * kMaxNodesAfterQueued ||
+  if (totals.count >= slack * kMaxQueued ||
+      call.serial - totals.first_serial >= slack * kMaxNodesAfterQueued ||
       (!may_have_partner &&
-       backlog.work >= (device.is_host ? kMaxQueuedHostWork : kMaxQueuedGpuWork))) {
+       totals.work >= (device.is_host ? kMaxQueuedHostWork : kMaxQueuedGpuWork))) {
     start_queue(graph, &call);
   }
   graph.enqueue(call, operations + kOperationsPerByte * static_cast<double>(bytes));
@@ -63,7 +63,7 @@ void evaluate_soon(Node& given) {
   const Lock lock(graph);
   if (!node.is_pending() || Graph::is_queued(node)) return;
   graph.enqueue(node, 0);
-  if (graph.backlog().count > kMaxQueued) start_queue(graph);
+  if (graph.queue_totals().count > kMaxQueued) start_queue(graph);
 }
 
 }  // namespace plait::graph

@@ -4,6 +4,7 @@
 #include <array>
 #include <ranges>
 
+#include "base/ascii.h"
 #include "base/fail.h"
 
 namespace plait::inspection {
@@ -29,7 +30,6 @@ std::string shortened(const std::string& names, std::size_t most) {
 }
 
 Place starred(Place place) {
-  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
   std::string label;
   for (const auto part : std::views::split(place.label, '.')) {
     const bool is_number = !part.empty() && std::ranges::all_of(part, is_digit);

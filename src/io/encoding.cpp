@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "base/ascii.h"
 #include "base/fail.h"
 #include "graph/graph.h"
 #include "io/option_speller.h"
@@ -15,8 +16,6 @@ namespace {
 
 /// The most bytes of UTF-8 that a byte of another encoding becomes.
 constexpr std::int64_t kMaxGrowth = 3;
-
-char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
 /// Python spells a few names in ways that iconv does not know.
 std::string iconv_name(std::string_view encoding) {
@@ -75,16 +74,6 @@ bool is_utf8(std::string_view bytes) {
   } catch (const nlohmann::json::type_error&) {
     return false;
   }
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  std::ranges::transform(lower, lower.begin(), to_lower);
-  return lower;
-}
-
-bool equal_in_any_case(std::string_view text, std::string_view lower) {
-  return std::ranges::equal(text, lower, {}, to_lower);
 }
 
 std::string quoted_excerpt(std::string_view bytes) {

@@ -34,15 +34,6 @@ class Text {
 
 bool is_utf8(std::string_view bytes);
 
-inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
-inline bool is_ascii_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
-
-/// Of ASCII letters, whatever the locale.
-std::string lower_case(std::string_view text);
-
-/// Of ASCII letters, whatever the locale. `lower` has no capitals.
-bool equal_in_any_case(std::string_view text, std::string_view lower);
-
 /// The start of some text from a file, in quotes, fit for one line of a message.
 std::string quoted_excerpt(std::string_view bytes);
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/ascii.h"
 #include "base/fail.h"
 #include "io/document.h"
 #include "io/gguf.h"

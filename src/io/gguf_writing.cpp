@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "base/arithmetic.h"
+#include "base/ascii.h"
 #include "base/fail.h"
 #include "io/encoding.h"
 #include "io/gguf.h"

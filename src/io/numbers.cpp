@@ -6,6 +6,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "base/ascii.h"
 #include "base/dtypes.h"
 #include "base/fail.h"
 #include "io/encoding.h"

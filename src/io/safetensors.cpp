@@ -47,12 +47,23 @@ Item as_float8(Item bytes, std::string_view format) {
   return {.shape = bytes.shape, .format = format, .read = read};
 }
 
+/// Empty unless the tensor is float8.
+std::string_view float8_code(const NamedTensor& tensor) {
+  for (const auto& [code, format] : kFloat8Codes) {
+    if (tensor.packed() != nullptr && tensor.packed()->format() == format) return code;
+  }
+  return {};
+}
+
+int stored_itemsize(const NamedTensor& tensor) {
+  if (!float8_code(tensor).empty()) return 1;
+  return std::visit([](const auto& x) { return itemsize(x.dtype()); }, tensor.weight);
+}
+
 /// The elements to write, and their code.
 std::pair<Tensor, std::string_view> stored_form(const NamedTensor& tensor) {
-  for (const auto& [code, format] : kFloat8Codes) {
-    if (tensor.packed() != nullptr && tensor.packed()->format() == format)
-      return {tensor.packed()->parts().at("codes"), code};
-  }
+  if (const std::string_view code = float8_code(tensor); !code.empty())
+    return {tensor.packed()->parts().at("codes"), code};
   const Tensor x = tensor.values();
   return {x, kCodes[static_cast<std::size_t>(x.dtype())]};
 }
@@ -215,9 +226,7 @@ void write_safetensors(const Parcel& parcel, AtomicFile& file) {
   if (!parcel.has_names) tensors[0].name = "tensor";
   // With the widest first, each is aligned for programs that map the file.
   std::ranges::sort(tensors, {}, &NamedTensor::name);
-  std::ranges::stable_sort(tensors, std::greater(), [](const NamedTensor& x) {
-    return itemsize(stored_form(x).first.dtype());
-  });
+  std::ranges::stable_sort(tensors, std::greater(), stored_itemsize);
 
   Json header = Json::object();
   std::int64_t end = 0;

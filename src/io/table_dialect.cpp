@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 
+#include "base/ascii.h"
 #include "base/fail.h"
 #include "io/encoding.h"
 #include "io/numbers.h"

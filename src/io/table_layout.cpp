@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/ascii.h"
 #include "base/fail.h"
 #include "io/encoding.h"
 #include "io/table_comments.h"

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "base/ascii.h"
 #include "base/dtypes.h"
 #include "base/fail.h"
 #include "graph/transfer.h"

@@ -4,6 +4,7 @@
 #include <array>
 #include <string>
 
+#include "base/ascii.h"
 #include "io/encoding.h"
 #include "io/numbers.h"
 

@@ -13,7 +13,7 @@
 
 namespace plait::kernel {
 
-/// Its dtype is no 16-bit float.
+/// Its dtype is no 16-bit float, unless a map changes its sign.
 struct HostArray {
   std::byte* memory = nullptr;
   DType dtype = float32;
@@ -60,8 +60,9 @@ class Direct {
   static constexpr std::int64_t kMaxElements = 32'768;
   static constexpr int kMaxRank = 6;
 
-  /// Inputs are real, and broadcast to the shape of `out`. Each is `out` itself, or lies apart from
-  /// it.
+  /// Inputs are real, unless the op adds, subtracts or multiplies, and broadcast to the shape of
+  /// `out`. Each is `out` itself, or lies apart from it. Whole row-major arrays apart from `out`
+  /// may pass the limits.
   virtual void map(Op op, const HostArray& out, std::span<const HostArray> inputs) = 0;
   /// The same with no op, for any dtype.
   virtual void copy(const HostArray& out, const HostArray& input) = 0;

@@ -48,8 +48,8 @@ enum class Op : std::uint8_t {
   add,
   subtract,
   multiply,
-  divide,     // Integers truncate; x / 0 is 0, and the lowest value over -1 wraps.
-  remainder,  // Has the sign of the dividend. For integers x % 0 is 0.
+  divide,     // Integers round down; x / 0 is 0, and the lowest value over -1 wraps.
+  remainder,  // Of floats it has the dividend's sign, and of integers the divisor's. x % 0 is 0.
   pow,        // A negative integer power truncates to 0, 1 or -1.
   minimum,    // NaN wins, as in `maximum`.
   maximum,

@@ -1,15 +1,20 @@
-// Norms that overflow or underflow only where the result does. They fuse, and never wait.
+// Norms that overflow or underflow only where the result does. They fuse, and never wait for a GPU.
+#include <bit>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 #include "base/dtypes.h"
 #include "base/fail.h"
+#include "graph/direct_access.h"
 #include "linalg/matrices.h"
 #include "plait/autograd.h"
 #include "plait/creation.h"
+#include "plait/detail/alias.h"
 #include "plait/elementwise.h"
 #include "plait/linalg.h"
 #include "plait/manipulation.h"
+#include "tensor/access.h"
 #include "tensor/promotion.h"
 
 namespace plait::linalg {
@@ -19,6 +24,29 @@ namespace {
 Tensor extreme(bool largest, Tensor sizes, const Axes& axes, KeepDims keep = {}) {
   if (largest && sizes.size() == 0) return sum(std::move(sizes), axes, keep);
   return largest ? max(std::move(sizes), axes, keep) : min(std::move(sizes), axes, keep);
+}
+
+/// float64 holds the square of any float32, which saves a pass to find the largest.
+bool has_wider_squares(const Tensor& x) {
+  return real_type(x.dtype()) == float32 && nearest(float64, x) == float64;
+}
+
+Tensor float64_squares(const Tensor& x, const Axes& axes) {
+  return sum(squared_size(astype(x, is_complex(x.dtype()) ? complex128 : float64)), axes, keepdims);
+}
+
+/// The Euclidean norm, if it is known to need no scale. On the CPU a short sum is soon looked at.
+std::optional<Tensor> try_unscaled_norm(const Tensor& x, const Axes& axes) {
+  if (has_wider_squares(x)) return astype(sqrt(float64_squares(x, axes)), float32);
+  if (real_type(x.dtype()) != float64 || is_mapped(x) || !detail::is_small_and_ready(x))
+    return std::nullopt;
+  Tensor squares = float64_squares(x, axes);
+  graph::Bits bits = 0;
+  if (squares.size() != 1 || !graph::try_read_element(node_of(squares), 0, true, bits))
+    return std::nullopt;
+  const auto total = std::bit_cast<double>(bits);
+  return total > 0x1p-700 && total < 0x1p700 ? std::optional(sqrt(std::move(squares)))
+                                             : std::nullopt;
 }
 
 /// The Euclidean norm, the power of two that `x` was divided by, and the norm of that quotient.
@@ -31,10 +59,8 @@ Tensors euclidean_parts(const Tensor& x, const Axes& axes) {
     return where(size > std::ldexp(1.0, range), step,
                  where(size < std::ldexp(1.0, -range), 1 / step, ones_like(size)));
   };
-  if (dtype == float32 && nearest(float64, x) == float64) {
-    // float64 holds the square of any float32, which saves a pass to find the largest.
-    const DType wide = is_complex(x.dtype()) ? complex128 : float64;
-    const Tensor norm = sqrt(sum(squared_size(astype(x, wide)), axes, keepdims));
+  if (has_wider_squares(x)) {
+    const Tensor norm = sqrt(float64_squares(x, axes));
     const Tensor scale = scale_for(norm);
     return {astype(norm, dtype), astype(scale, dtype), astype(norm / scale, dtype)};
   }
@@ -71,7 +97,10 @@ Tensor rooted_norm(Tensor x, const Axes& axes, double ord) {
   const auto forward = [&](const Tensors& in) {
     return ord == 2 ? euclidean_parts(in[0], axes) : power_parts(in[0], axes, ord);
   };
-  if (!x.requires_grad()) return forward({std::move(x)})[0];
+  if (!x.requires_grad()) {
+    std::optional<Tensor> norm = ord == 2 ? try_unscaled_norm(x, axes) : std::nullopt;
+    return norm ? std::move(*norm) : forward({std::move(x)})[0];
+  }
   const auto backward = [ord](const Tensors& in, const Tensors& out, const Tensors& g) {
     const Tensor scale = detach(out[1]);
     // Only a derivative of this derivative uses the scaled norm.

@@ -70,7 +70,7 @@ Tensor extreme(Op op, Operand a, Operand b) {
                 ordered_operands(info(op).name, std::move(a), std::move(b), dtype));
 }
 
-/// A division that rounds towards zero, and where that differs from rounding down.
+/// A division of floats that rounds towards zero, and where that differs from rounding down.
 struct Truncated {
   Tensor a;
   Tensor b;
@@ -84,15 +84,6 @@ Truncated divide_truncating(std::string_view name, Pair operands) {
   const Tensor b = astype(detach(std::move(operands.b)), wide);
   const Tensor rest = primitive::map(name, Op::remainder, a, b);
   return {a, b, rest, (rest != 0) & ((rest < 0) != (b < 0))};
-}
-
-/// Of integers, with one division.
-Tensor floor_of_quotient(const Tensor& a, const Tensor& b, bool is_by_positive) {
-  Tensor quotient = primitive::map("floor_divide", Op::divide, a, b);
-  if (is_unsigned_integer(a.dtype())) return quotient;
-  const Tensor overshoots =
-      is_by_positive ? quotient * b > a : ((a ^ b) < 0) & (quotient * b != a) & (b != 0);
-  return std::move(quotient) - astype(overshoots, a.dtype());
 }
 
 /// The operand bounded on one side. Where the two are equal the gradient is the operand's.
@@ -185,11 +176,10 @@ Tensor floor_divide(Operand a, Operand b) {
   const DType dtype = not_bool(promote(a, b));
   if (rounds_integers(dtype, a, b))
     return via_float64("floor_divide", floor_divide, std::move(a), std::move(b));
-  const bool is_by_positive = b.is_scalar() && b.scalar().real() > 0;
   Pair operands = ordered_operands("floor_divide", std::move(a), std::move(b), dtype);
+  if (is_integer(dtype)) return mapped("floor_divide", Op::divide, std::move(operands));
   tape::Entry entry(operands.a, operands.b);
   if (entry) entry.set(tape::Constant{});
-  if (is_integer(dtype)) return floor_of_quotient(operands.a, operands.b, is_by_positive);
   const auto [x, y, rest, overshoots] = divide_truncating("floor_divide", std::move(operands));
   const Tensor quotient = primitive::map("floor_divide", Op::divide, x, y);
   // x / y may round up to a whole number that the true quotient falls short of, as 1 / 0.1 does.
@@ -203,6 +193,7 @@ Tensor remainder(Operand a, Operand b) {
   if (rounds_integers(dtype, a, b))
     return via_float64("remainder", remainder, std::move(a), std::move(b));
   Pair operands = ordered_operands("remainder", std::move(a), std::move(b), dtype);
+  if (is_integer(dtype)) return mapped("remainder", Op::remainder, std::move(operands));
   const auto derivative = [](const tape::Visit& visit) {
     return Tensors{visit.gradient(),
                    chained(visit.gradient(), -floor_divide(visit.saved[0], visit.saved[1]))};
@@ -211,7 +202,6 @@ Tensor remainder(Operand a, Operand b) {
   if (entry) entry.set(derivative, operands.a, operands.b);
   const auto [x, y, rest, overshoots] = divide_truncating("remainder", std::move(operands));
   Tensor result = where(overshoots, rest + y, rest);
-  if (is_integer(dtype)) return result;
   return entry.finish(astype(copysign(std::move(result), y), dtype));
 }
 
@@ -222,15 +212,16 @@ Tensor pow(Operand base, Operand exponent) {
   if (power < 0 && is_integer(dtype)) {
     fail<ValueError>("pow: {} cannot be raised to the negative power {}", dtype, exponent.scalar());
   }
+  // Multiplying is within the error bound of pow for these, and many times faster.
+  if ((power == 2 || power == 3) && !base.is_scalar()) {
+    Tensor x = astype(astype(std::move(base).tensor(), dtype), compute_type(dtype));
+    Tensor partial = power == 2 ? x : x * x;
+    return astype(std::move(partial) * std::move(x), dtype);
+  }
   const bool may_be_negative =
       is_integer(dtype) && !exponent.is_scalar() && is_signed_integer(exponent.tensor().dtype());
   Pair operands = as_tensors("pow", std::move(base), std::move(exponent), dtype);
   if (may_be_negative) return checked_power(std::move(operands));
-  // Multiplying is within the error bound of pow for these, and many times faster.
-  if (power == 2 || power == 3) {
-    const Tensor x = astype(std::move(operands.a), compute_type(dtype));
-    return astype(power == 2 ? x * x : x * x * x, dtype);
-  }
   // Through logarithms, the parts that should be zero would not be.
   if (is_complex(dtype) && power == 0.5) return sqrt(std::move(operands.a));
   if (is_complex(dtype) && power != 0 && power == std::trunc(power) &&

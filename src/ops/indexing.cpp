@@ -209,7 +209,7 @@ Tensor checked(std::string_view name, const Tensor& x, int axis, const Tensor& g
   const Tensor bounded =
       given.dtype() == nearest(uint64, x) ? minimum(given, iinfo(dtype).max) : given;
   Tensor i = clamped(name, astype(bounded, dtype), extent);
-  if (used) {
+  if (used && !graph::are_seen_below(node_of(given), extent)) {
     Tensor wide = astype(bounded, dtype);
     // A negative index that is refused counts as `extent` further out.
     if (!wraps) wide = where(wide < 0, maximum(wide, iinfo(dtype).min + extent) - extent, wide);

@@ -115,18 +115,10 @@ Result true_divide(Number a, Number b) {
   return in_dtype(is_floating(dtype) ? dtype : floating(dtype), a, b, kFunctor<Op::divide>);
 }
 
-/// Whether a division that truncates gives one more than that which rounds down.
-template <class T>
-bool overshoots(T rest, T divisor) {
-  return rest != 0 && (rest < T{0}) != (divisor < T{0});
-}
-
 Result floor_divide(Number a, Number b) {
   const DType dtype = promoted(a, b);
   if (dtype == bool_) return std::nullopt;
-  return in_dtype(dtype, a, b, []<std::integral T>(T x, T y) {
-    return static_cast<T>(apply<Op::divide>(x, y) - overshoots(apply<Op::remainder>(x, y), y));
-  });
+  return in_dtype(dtype, a, b, []<std::integral T>(T x, T y) { return apply<Op::divide>(x, y); });
 }
 
 Result remainder(Number a, Number b) {
@@ -134,8 +126,10 @@ Result remainder(Number a, Number b) {
   if (dtype == bool_ || may_round_integers(dtype, a, b)) return std::nullopt;
   return in_dtype(dtype, a, b, []<class T>(T x, T y) {
     T rest = apply<Op::remainder>(x, y);
-    if (overshoots(rest, y)) rest = apply<Op::add>(rest, y);
-    if constexpr (std::floating_point<T>) rest = apply<Op::copysign>(rest, y);
+    if constexpr (std::floating_point<T>) {
+      if (rest != 0 && (rest < 0) != (y < 0)) rest += y;
+      rest = apply<Op::copysign>(rest, y);
+    }
     return rest;
   });
 }

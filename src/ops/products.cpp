@@ -38,6 +38,42 @@ Tensor multiplied(std::string_view name, Tensor a, Tensor b) {
   return std::move(a) * std::move(b);
 }
 
+/// On a GPU a product of up to so many terms takes no longer than its launch. As a formula it
+/// shares that with its neighbours, and with the write that it ends in.
+constexpr std::int64_t kMaxFormulaTerms = 256;
+
+bool suits_formula(const Tensor& a, const Tensor& b, const graph::ContractionForm& form) {
+  if (node_of(a)->graph->context().properties().is_host || !form.slides.empty() ||
+      form.makes_pairs || form.zero_wins || form.is_unrounded || is_mapped(a) || is_mapped(b))
+    return false;
+  std::int64_t terms = 1;
+  for (const ContractionAxis& axis : form.axes) {
+    terms *= std::min(axis.extent(a.shape(), b.shape()), kMaxFormulaTerms + 1);
+    if (terms == 0 || terms > kMaxFormulaTerms) return false;
+  }
+  return std::ssize(form.axes) <= max_rank && !primitive::is_pairwise(a) &&
+         !primitive::is_pairwise(b);
+}
+
+Tensor as_formula(Tensor a, Tensor b, const graph::ContractionForm& form) {
+  const DType dtype = a.dtype();
+  const auto aligned = [&](Tensor x, auto ContractionAxis::* side) {
+    Tensor view = primitive::view(std::move(x), [&](const Layout& from) {
+      Layout to{.offset = from.offset};
+      for (const ContractionAxis& axis : form.axes) {
+        to.shape.push_back(axis.*side < 0 ? 1 : from.shape[axis.*side]);
+        to.strides.push_back(axis.*side < 0 ? 0 : from.strides[axis.*side]);
+      }
+      return to;
+    });
+    return astype(std::move(view), compute_type(dtype));
+  };
+  Tensor terms =
+      aligned(std::move(a), &ContractionAxis::a) * aligned(std::move(b), &ContractionAxis::b);
+  const Axes summed = run_of(form.rank, static_cast<int>(form.axes.size()) - form.rank);
+  return astype(sum(std::move(terms), summed), dtype);
+}
+
 Tensor matrix_product(Tensor a, Tensor b, bool are_scores) {
   const Shape left = a.shape();
   const Shape right = b.shape();
@@ -81,7 +117,9 @@ DType product_type(DType dtype) {
 Tensor contracted(std::string_view name, Tensor a, Tensor b, const graph::ContractionForm& form) {
   const DType dtype = product_type(result_type(a.dtype(), b.dtype()));
   auto [x, y] = as_tensors(name, std::move(a), std::move(b), dtype == bool_ ? int32 : dtype);
-  Tensor product = primitive::contract(name, std::move(x), std::move(y), form);
+  Tensor product = suits_formula(x, y, form)
+                       ? as_formula(std::move(x), std::move(y), form)
+                       : primitive::contract(name, std::move(x), std::move(y), form);
   return dtype == bool_ ? astype(std::move(product), dtype) : std::move(product);
 }
 

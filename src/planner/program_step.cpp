@@ -112,11 +112,17 @@ bool ProgramSteps::add_launch(Step& step, std::span<const Target> targets,
 
 /// Whether each point of the loop loads from the destination only what it stores there itself.
 bool ProgramSteps::is_safe_in_place(const Node& output, Loop::MapId address) {
+  // Rows' results are stored last, each by one thread. Elements might be stored after them.
+  const auto is_as_large = [&](const Fuser::Output& each) {
+    return each.node->size == output.size;
+  };
+  const bool is_stored_once =
+      fuser_.loop().is_one_to_one(address) || (fuser_.loop().covers(address, output.size) &&
+                                               std::ranges::all_of(fuser_.outputs(), is_as_large));
   return std::ranges::all_of(fuser_.loads(), [&](const Fuser::Load& load) {
     return !load.node->overlaps_destination ||
            (!load.is_gather && load.map == address &&
-            itemsize(load.node->dtype) == itemsize(output.dtype) &&
-            fuser_.loop().is_one_to_one(address));
+            itemsize(load.node->dtype) == itemsize(output.dtype) && is_stored_once);
   });
 }
 

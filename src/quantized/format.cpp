@@ -1,9 +1,9 @@
 #include "quantized/format.h"
 
 #include <algorithm>
-#include <cctype>
 #include <string>
 
+#include "base/ascii.h"
 #include "base/fail.h"
 
 namespace plait::quantized {
@@ -27,10 +27,8 @@ DType Format::dtype(int part) const {
 }
 
 const Format* find_format(std::string_view name) {
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  const auto* found = std::ranges::find_if(kFormats, [&](const Format& format) {
-    return std::ranges::equal(name, format.name, {}, lower);
-  });
+  const auto* found = std::ranges::find_if(
+      kFormats, [&](const Format& format) { return equal_in_any_case(name, format.name); });
   return found == kFormats.end() ? nullptr : found;
 }
 

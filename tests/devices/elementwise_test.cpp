@@ -61,9 +61,36 @@ TEST_P(Elementwise, EveryIntegerDTypeDividesAndShiftsAsInt64Does) {
     const Tensor a = b[{Slice(), newaxis}];
     const Tensor wide = astype(a, int64);
     EXPECT_TRUE(same(floor_divide(a, b), astype(floor_divide(wide, b), dtype))) << dtype;
+    EXPECT_TRUE(same(a % b, astype(wide % b, dtype))) << dtype;
     EXPECT_TRUE(same(stack({a >> 3, a << 7, a >> 40}),
                      astype(stack({floor_divide(wide, 8), wide * 128, wide >> 63}), dtype)));
   }
+}
+
+TEST_P(Elementwise, WideIntegersDivideExactlyAtEverySize) {
+  for (const int bits : {5, 31, 48, 49, 50, 52, 53, 62}) {
+    std::vector<std::int64_t> dividends;
+    for (std::int64_t i = -40; i < 40; ++i)
+      dividends.push_back((i % 2 == 0 ? 1 : -1) * ((std::int64_t{1} << bits) - 41 + i));
+    const std::int64_t large = (std::int64_t{1} << bits) - 40;
+    for (const std::int64_t b :
+         {std::int64_t{1}, std::int64_t{-1}, std::int64_t{7}, std::int64_t{-7}, large, -large}) {
+      std::vector<std::int64_t> quotients;
+      std::vector<std::int64_t> rests;
+      for (const std::int64_t a : dividends) {
+        quotients.push_back(a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0));
+        rests.push_back(a - quotients.back() * b);
+      }
+      const Tensor a = asarray(dividends);
+      for (const Operand& by : {Operand(b), Operand(asarray(std::vector(dividends.size(), b)))}) {
+        EXPECT_TRUE(same(floor_divide(a, by), asarray(quotients))) << bits << " bits over " << b;
+        EXPECT_TRUE(same(a % by, asarray(rests))) << bits << " bits over " << b;
+      }
+    }
+  }
+  const Tensor top = astype(asarray({-1, -2}), uint64);
+  EXPECT_HOLDS(astype(floor_divide(top, 2), int64), {INT64_MAX, INT64_MAX});
+  EXPECT_HOLDS(astype(top % 10, int64), {5, 4});
 }
 
 TEST_P(Elementwise, FloatsDivideDownwards) {

@@ -105,6 +105,41 @@ TEST_F(CpuDirect, EveryFunctionGivesThePlannedBits) {
   }
 }
 
+TEST_F(CpuDirect, OneMapOfWholeArraysTakesNoPlanPastTheLimits) {
+  const auto check = [&](const std::function<Tensor()>& work) {
+    EXPECT_TRUE(agree(work));
+    const DirectScope direct(true);
+    EXPECT_EQ(cost_of([&] { eval(work()); }).kernels_launched, 1);
+  };
+  for (const std::int64_t length : {5, 40'001}) {
+    for (const DType dtype : {float16, bfloat16, float64, complex64, complex128}) {
+      SCOPED_TRACE(testing::Message() << length << " of " << dtype);
+      const Tensor a = numbers({length}, dtype, is_complex(dtype));
+      const Tensor b = numbers({length}, dtype, is_complex(dtype));
+      check([&] { return -a; });
+      check([&] { return abs(a); });
+      check([&] { return a * b; });
+      check([&] { return 3 - b; });
+    }
+  }
+  const Tensor z = numbers({40'003}, complex64);
+  const DirectScope direct(true);
+  EXPECT_EQ(cost_of([&] { eval(z * z); }).plans_made, 0);
+}
+
+TEST_F(CpuDirect, AnUpdateInPlaceReachesEachElementOnce) {
+  const DirectScope direct(true);
+  for (const std::int64_t length : {31, 32, 33, 700, 4001}) {
+    Tensor x = arange(static_cast<double>(length + 1));
+    const Tensor ones = x * 0 + 1;
+    eval(x, ones);
+    const Slice rest(1, length + 1);
+    x.at(rest) -= ones[rest];
+    x.at(rest) *= 2;
+    EXPECT_TRUE(same(x[rest], arange(static_cast<double>(length)) * 2)) << length;
+  }
+}
+
 TEST_F(CpuDirect, EveryLayoutGivesThePlannedValues) {
   for (const DType dtype : {int8, float32, float64, complex64}) {
     for (const auto [rows, columns] : kShapes) {

@@ -94,3 +94,49 @@ def test_fetched_elements_do_not_hide_a_failure():
         y = x[plait.asarray([0, 5])]
         plait.eval(y)
         warm(y)[0].item()
+
+
+def sparse_rows(count):
+    """A matrix in compressed rows, and a vector."""
+    random = np.random.default_rng(2)
+    starts = np.concatenate([[0], random.integers(0, 5, count).cumsum()])
+    columns = random.integers(0, 50, starts[-1], dtype="int32")
+    return starts.tolist(), columns, *(random.integers(0, 9, n, "int32") for n in (starts[-1], 50))
+
+
+def sparse_product(xp, starts, *arrays):
+    columns, values, x = (xp.asarray(each) for each in arrays)
+    y = xp.zeros(len(starts) - 1, dtype="int32")
+    for i, (start, end) in enumerate(itertools.pairwise(starts)):
+        y[i] += values[start:end] @ x[columns[start:end]]
+    return y
+
+
+def test_a_loop_over_sparse_rows_takes_no_kernel_to_check_each(ready_to_fetch, device):
+    operands = sparse_rows(600)
+    plait.reset_stats()
+    assert_same(sparse_product(plait, *operands), sparse_product(np, *operands))
+    assert device.backend == "cpu" or plait.stats().kernels_launched < 2 * 600
+
+
+@pytest.mark.parametrize("index", [50, -51])
+def test_such_a_loop_still_refuses_an_index_out_of_range(index, ready_to_fetch):
+    operands = sparse_rows(300)
+    operands[1][-9] = index
+    with pytest.raises(IndexError, match=f"index {index} is out of range"):
+        sparse_product(plait, *operands).tolist()
+
+
+@pytest.mark.parametrize("shape", [(3, 4), (700, 9), (2, 70_000), (40, 3000)])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_sum_is_added_to_a_window_in_one_kernel(shape, axis):
+    a = np.random.default_rng(3).integers(0, 5, shape).astype("float32")
+    expected = np.arange(3 * shape[1 - axis], dtype="float32") % 7
+    x, y = plait.asarray(a), plait.asarray(expected)
+    plait.reset_stats()
+    y[1::3] += x.sum(axis)
+    assert plait.stats().kernels_launched == 1
+    expected[1::3] += a.sum(axis)
+    for total, terms in [(y, x), (expected, a)]:
+        total[::3] -= (terms * total[::3].reshape((-1, 1) if axis else (1, -1))).max(axis)
+    assert_same(y, expected)

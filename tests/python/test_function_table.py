@@ -6,7 +6,7 @@ import pytest
 
 import plait
 
-ROWS = [row for rows in plait._core._function_table().values() for row in rows]
+ROWS = plait._core._function_table()
 
 
 def parameters_of(function):

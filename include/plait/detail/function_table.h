@@ -87,13 +87,7 @@ struct Function : Traits {
   Tensor (*binary)(Operand, Operand);
 };
 
-/// The functions of one public header.
-struct Family {
-  const char* header;
-  std::vector<Function> functions;
-};
-
-std::span<const Family> function_table();
+std::span<const Function> function_table();
 
 /// Null if the table has none of that name.
 const Function* find_function(std::string_view name);

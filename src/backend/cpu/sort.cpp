@@ -11,6 +11,7 @@
 
 #include "backend/cpu/buckets.h"
 #include "backend/cpu/narrow_sort.h"
+#include "backend/cpu/position_sort.h"
 #include "backend/cpu/short_sort.h"
 #include "backend/cpu/sort_keys.h"
 #include "backend/cpu/thread_pool.h"
@@ -31,34 +32,21 @@ bool shares_each_row(const kernel::Sort& sort) {
 template <class T>
 class RowSorter {
  public:
-  RowSorter(const kernel::Sort& sort, hwy::uint128_t* pairs)
-      : sort_(sort), length_(sort.length), keys_(sort.descending), pairs_(pairs) {}
+  explicit RowSorter(const kernel::Sort& sort)
+      : sort_(sort), length_(sort.length), keys_(sort.descending) {}
 
   void operator()(std::int64_t row) const {
     const T* from = static_cast<const T*>(sort_.from.memory) + sort_.from.offset + row * length_;
     T* values = static_cast<T*>(sort_.values) + row * length_;
-    if (sort_.indices == nullptr) {
-      if (!sort_.descending && !shares_each_row(sort_) && try_sort_bits(from, values)) return;
+    if (sort_.indices != nullptr) {
+      const PositionSort<T> positions(std::span(from, length_), keys_, values,
+                                      static_cast<std::uint64_t*>(sort_.indices) + row * length_);
+      shares_each_row(sort_) ? positions.run_shared() : positions.run(sorter_);
+    } else if (sort_.descending || shares_each_row(sort_) || !try_sort_bits(from, values)) {
       auto* keys = reinterpret_cast<typename Keys<T>::Key*>(values);
       sort_row(
           keys, [=, code = keys_](std::int64_t i) { return code.of(from[i]); },
           [=, code = keys_](std::int64_t i) { values[i] = code.value_of(keys[i]); });
-      return;
-    }
-    auto* indices = static_cast<std::uint64_t*>(sort_.indices) + row * length_;
-    // Adding zero makes a negative zero positive.
-    const auto key_at = [=, code = keys_](std::int64_t i) -> std::uint64_t {
-      return code.of(from[i] + T{0});
-    };
-    if (pairs_ == nullptr) {
-      sort_row(
-          indices, [=](std::int64_t i) { return key_at(i) << 32U | i; },
-          [=](std::int64_t i) { values[i] = from[indices[i] &= 0xffffffffU]; });
-    } else {
-      sort_row(
-          pairs_,
-          [=](std::int64_t i) { return hwy::uint128_t{static_cast<std::uint64_t>(i), key_at(i)}; },
-          [=, pairs = pairs_](std::int64_t i) { values[i] = from[indices[i] = pairs[i].lo]; });
     }
   }
 
@@ -109,7 +97,6 @@ class RowSorter {
   const kernel::Sort& sort_;
   std::int64_t length_;
   Keys<T> keys_;
-  hwy::uint128_t* pairs_;  // Room for a row, if a key and a position need more than 64 bits.
   KeySorter sorter_;
 };
 
@@ -199,19 +186,15 @@ void sort_as(const kernel::Sort& sort, kernel::Workspace workspace) {
     });
     return;
   }
-  const bool needs_pairs =
-      sort.indices != nullptr && (sort.key_bytes() > 4 || sort.length > 0xffffffffL);
-  const std::int64_t spare_bytes = needs_pairs ? sort.length * sizeof(hwy::uint128_t) : 0;
   if (shares_each_row(sort)) {
-    const RowSorter<T> sort_row(sort, static_cast<hwy::uint128_t*>(workspace(spare_bytes)));
+    const RowSorter<T> sort_row(sort);
     for (std::int64_t row = 0; row < sort.rows; ++row) {
       Interrupt::current().check();
       sort_row(row);
     }
     return;
   }
-  share_rows(sort, workspace, spare_bytes,
-             [&](void* pairs) { return RowSorter<T>(sort, static_cast<hwy::uint128_t*>(pairs)); });
+  share_rows(sort, workspace, 0, [&](void* /*spare*/) { return RowSorter<T>(sort); });
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <concepts>
 #include <cstdint>
+#include <span>
 
 #include "backend/cpu/simd/simd.h"
 
@@ -66,13 +67,22 @@ class KeySorter {
       sorter_(keys, count, hwy::SortAscending());
       return;
     }
-    if constexpr (std::integral<Key>) {
-      if (count <= kShortRow) {
-        sort_by_rank(keys, static_cast<int>(count));
-        return;
-      }
+    count <= kShortRow ? sort_by_rank(keys, static_cast<int>(count))
+                       : std::sort(keys, keys + count);
+  }
+
+  /// Words from this one on, and within so many bits of it, are the bits of normal doubles.
+  static constexpr std::uint64_t kLeastDistinct = std::uint64_t{1} << 60U;
+  static constexpr int kDistinctBits = 62;
+
+  /// Sorts such words as doubles, for which AVX2 has a minimum and a maximum. They must all differ:
+  /// among many equal floats, Highway 1.0 finds the next one down by subtracting epsilon.
+  void sort_distinct(std::span<std::uint64_t> words) const {
+    if (std::ssize(words) > kShortRow && has_vectors_) {
+      sorter_(reinterpret_cast<double*>(words.data()), words.size(), hwy::SortAscending());
+    } else {
+      (*this)(words.data(), std::ssize(words));
     }
-    std::sort(keys, keys + count);
   }
 
  private:

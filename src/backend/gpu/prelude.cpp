@@ -6,6 +6,7 @@
 
 #include "backend/gpu/prelude/polynomials.h"
 #include "backend/gpu/tokens.h"
+#include "base/ascii.h"
 
 namespace plait::gpu {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/ascii.h"
 #include "base/fail.h"
 
 namespace plait::gpu {
@@ -13,8 +14,6 @@ constexpr auto kLongOperators =
                                      "+=", "-=", "*=", "/=", "&=", "|=", "^=", "<<=", ">>="});
 
 }  // namespace
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 bool is_in_name(char c) {
   return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');

@@ -8,7 +8,6 @@
 
 namespace plait::gpu {
 
-bool is_digit(char c);
 bool is_in_name(char c);
 
 /// Calls `each` with every name, every number, and every character between them.

@@ -6,6 +6,9 @@
 #include "backend/cpu/direct/loops.h"
 #include "backend/cpu/direct/strides.h"
 #include "backend/cpu/simd/complex_loops.h"
+#include "backend/cpu/thread_pool.h"
+#include "base/arithmetic.h"
+#include "base/dtypes.h"
 #include "base/words.h"
 
 namespace plait::cpu {
@@ -20,6 +23,9 @@ constexpr std::int64_t kTile = kTileBytes / sizeof(double);
 
 /// From this length on a row is a tile of its own, and is read where it lies.
 constexpr std::int64_t kLongRow = 96;
+
+/// The least of a result that is worth another thread's share.
+constexpr std::int64_t kShareBytes = 64 * kKiB;
 
 /// Repeats an element of `size` bytes to fill a word, and the word to fill a block.
 Source splat(std::byte* stage, const std::byte* element, int size) {
@@ -117,6 +123,7 @@ class Stream {
 
 Map map_for(Op op, DType from, DType to) {
   if (op == Op::cast) return find_cast(from, to);
+  if (is_half(from)) return find_sign_change(op);
   const Map map = find_arithmetic(op, from);
   return map != nullptr ? map : find_maths(op, from);
 }
@@ -174,7 +181,7 @@ void map_tiles(Map map, const HostArray& out, std::span<const HostArray> inputs,
 /// Most maps are of whole arrays and numbers, and need no tiles.
 template <std::size_t arity>
 void map_arrays(Map map, const HostArray& out, std::span<const HostArray> inputs,
-                const std::array<std::byte*, 4>& stages) {
+                const std::array<std::byte*, 4>& stages, bool may_overwrite = false) {
   Sizes sizes{itemsize(out.dtype)};
   for (std::size_t i = 0; i < arity; ++i) sizes[i + 1] = itemsize(inputs[i].dtype);
   const std::int64_t count = run_length(*out.layout);
@@ -184,7 +191,8 @@ void map_arrays(Map map, const HostArray& out, std::span<const HostArray> inputs
   for (std::size_t i = 0; i < arity; ++i) {
     const std::int64_t own = run_length(*inputs[i].layout);
     const std::byte* const from = inputs[i].first();
-    if (count == 0 || (own != count && own != 1) || (from == first && count > kTile))
+    if (count == 0 || (own != count && own != 1) ||
+        (from == first && count > kTile && !may_overwrite))
       return map_tiles<arity>(map, out, inputs, sizes, stages);
     is_staged = is_staged || from == first;
     if (own == 1) {
@@ -193,6 +201,17 @@ void map_arrays(Map map, const HostArray& out, std::span<const HostArray> inputs
       if (count < kBlock) std::memcpy(stages[i + 1], from, count * sizes[i + 1]);
       sources[i] = {count < kBlock ? stages[i + 1] : from, kBlock};
     }
+  }
+  if (is_staged && may_overwrite && count >= kBlock) {
+    // The last block overlaps the one before it, and so is read before that is written.
+    const std::int64_t last = (count - kBlock) * sizes[0];
+    const auto at_last = [&](const Source& x) {
+      return Source{x.data + (x.is_splat() ? 0 : last), x.step};
+    };
+    map(stages[0], at_last(sources[0]), at_last(sources[1]), {}, 1);
+    map(first, sources[0], sources[1], {}, count / kBlock);
+    std::memcpy(first + last, stages[0], std::size_t{kBlock} * sizes[0]);
+    return;
   }
   map_run<arity>(map, is_staged ? stages[0] : first, sources, sizes, count);
   if (is_staged) std::memcpy(first, stages[0], count * sizes[0]);
@@ -214,21 +233,37 @@ void map_complex_rows(ComplexLoop loop, std::span<const Nest<3>::Axis> axes, std
   }
 }
 
+void map_complex(ComplexLoop loop, const HostArray& out, std::span<const HostArray> inputs) {
+  const Nest<3> nest = nest_of<2>(out, inputs);
+  const std::int64_t size = itemsize(out.dtype);
+  const ComplexRow first{.out = out.first(), .a = inputs[0].first(), .b = inputs[1].first()};
+  if (nest.rank > 1 || nest.size <= Direct::kMaxElements) {
+    map_complex_rows(loop, std::span(nest.axes).first(nest.rank), size, first);
+    return;
+  }
+  const std::int64_t shares =
+      std::min<std::int64_t>(thread_count(), ceil_div(nest.size * size, kShareBytes));
+  const std::array steps = nest.axes[0].strides;
+  parallel_for(shares, [&](std::int64_t share) {
+    const std::int64_t start = nest.size * share / shares;
+    loop({nest.size * (share + 1) / shares - start, first.out + start * steps[0] * size,
+          first.a + start * steps[1] * size, first.b + start * steps[2] * size, steps[0], steps[1],
+          steps[2]});
+  });
+}
+
 }  // namespace
 
 void DirectLoops::map(Op op, const HostArray& out, std::span<const HostArray> inputs) {
   if (is_complex(out.dtype)) {
-    const Nest<3> nest = nest_of<2>(out, inputs);
-    map_complex_rows(find_complex_loop(op, out.dtype), std::span(nest.axes).first(nest.rank),
-                     itemsize(out.dtype),
-                     {.out = out.first(), .a = inputs[0].first(), .b = inputs[1].first()});
+    map_complex(find_complex_loop(op, out.dtype), out, inputs);
     return;
   }
   const Map loop = map_for(op, inputs.back().dtype, out.dtype);
   const std::array stages{stage(0), stage(1), stage(2), stage(3)};
   switch (inputs.size()) {
     case 1: map_arrays<1>(loop, out, inputs, stages); break;
-    case 2: map_arrays<2>(loop, out, inputs, stages); break;
+    case 2: map_arrays<2>(loop, out, inputs, stages, works_in_place(op, out.dtype)); break;
     default: map_arrays<3>(loop, out, inputs, stages);
   }
 }

@@ -3,7 +3,9 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/arithmetic.cpp"
 #include <hwy/foreach_target.h>
 
+#include <bit>
 #include <limits>
+#include <utility>
 
 #include "backend/cpu/simd/functors.h"
 #include "backend/cpu/simd/loops-inl.h"
@@ -86,24 +88,56 @@ void map_shift(std::byte* out, const Source& a, const Source& b, const Source& c
   }
 }
 
-/// One divisor for all is turned into a factor, whose product is the quotient or one less.
-template <class T>
-void map_wide_quotient(std::byte* out, const Source& a, const Source& b, const Source& c,
-                       std::int64_t blocks) {
-  const T divisor = *reinterpret_cast<const T*>(b.data);
-  if (a.is_splat() || !b.is_splat() || divisor <= 0) {
-    map_binary<binary<Op::divide, T>, T>(out, a, b, c, blocks);
-    return;
+/// Divides a block of 64-bit integers as doubles, unless a divisor is zero or a number is too
+/// large. Adding an integer below 2^51 to the bits of 1.5 * 2^52 adds it to the value too, which
+/// converts both ways where there is no instruction for that.
+template <Op op, class T>
+HWY_INLINE bool try_divide_as_doubles(T* HWY_RESTRICT out, const T* a, const T* b) {
+  constexpr double kShift = 0x1.8p52;
+  constexpr auto kShiftBits = std::bit_cast<std::uint64_t>(kShift);
+  constexpr std::uint64_t kLowest = std::is_signed_v<T> ? std::uint64_t{1} << 49U : 0;
+  std::uint64_t unfit = 0;
+  for (int i = 0; i < kBlock; ++i)
+    unfit |= (a[i] + kLowest) | (b[i] + kLowest) | -static_cast<std::uint64_t>(b[i] == 0);
+  if (unfit >> 50U != 0) return false;
+  for (int i = 0; i < kBlock; ++i) {
+    const double x = std::bit_cast<double>(a[i] + kShiftBits) - kShift;
+    const double y = std::bit_cast<double>(b[i] + kShiftBits) - kShift;
+    const double quotient = std::floor(x / y);
+    const double result = op == Op::divide ? quotient : x - quotient * y;
+    out[i] = static_cast<T>(std::bit_cast<std::uint64_t>(result + kShift) - kShiftBits);
   }
-  const auto by = static_cast<std::uint64_t>(divisor);
-  const std::uint64_t factor = ~std::uint64_t{0} / by;
-  const auto* from = reinterpret_cast<const std::uint64_t*>(a.data);
-  for (std::int64_t i = 0; i < blocks * kBlock; ++i) {
-    const std::uint64_t sign = std::is_signed_v<T> ? -(from[i] >> 63U) : 0;
-    const std::uint64_t size = (from[i] ^ sign) - sign;
+  return true;
+}
+
+/// One positive divisor for all is turned into a factor, whose product is the quotient or one less.
+template <Op op, class T>
+HWY_INLINE void divide_by_factor(T* HWY_RESTRICT out, const T* a, std::uint64_t divisor) {
+  const std::uint64_t factor = ~std::uint64_t{0} / divisor;
+  for (int i = 0; i < kBlock; ++i) {
+    // Rounded down, the quotient of a negative number is the complement of its complement's.
+    const std::uint64_t sign = std::cmp_less(a[i], 0) ? ~std::uint64_t{0} : 0;
+    const std::uint64_t size = a[i] ^ sign;
     std::uint64_t quotient = apply<Op::multiply_high>(size, factor);
-    quotient += size - quotient * by >= by ? 1 : 0;
-    reinterpret_cast<std::uint64_t*>(out)[i] = (quotient ^ sign) - sign;
+    quotient = (quotient + (size - quotient * divisor >= divisor ? 1 : 0)) ^ sign;
+    out[i] = static_cast<T>(op == Op::divide ? quotient : a[i] - quotient * divisor);
+  }
+}
+
+template <Op op, class T>
+void map_wide_division(std::byte* out, const Source& a, const Source& b, const Source& /*c*/,
+                       std::int64_t blocks) {
+  Cursor<T> dividends(a);
+  Cursor<T> divisors(b);
+  for (auto* to = reinterpret_cast<T*>(out); blocks > 0; --blocks, to += kBlock) {
+    const T* x = dividends.next();
+    const T* y = divisors.next();
+    if (try_divide_as_doubles<op>(to, x, y)) continue;
+    if (b.is_splat() && *y > 0) {
+      divide_by_factor<op>(to, x, *y);
+    } else {
+      map_block<binary<op, T>>(to, x, y);
+    }
   }
 }
 
@@ -136,11 +170,12 @@ template <class T, Op op>
 Map map_of() {
   if constexpr (op == Op::shift_left || op == Op::shift_right) {
     return map_shift<op, T>;
-  } else if constexpr (op == Op::divide && std::integral<T> && sizeof(T) == 8) {
-    return map_wide_quotient<T>;
+  } else if constexpr ((op == Op::divide || op == Op::remainder) && std::integral<T> &&
+                       sizeof(T) == 8) {
+    return map_wide_division<op, T>;
   } else if constexpr (op == Op::remainder && std::floating_point<T> && HWY_NATIVE_FMA != 0) {
     return map_float_remainder<T>;
-  } else if constexpr ((op == Op::add || op == Op::multiply) && std::floating_point<T>) {
+  } else if constexpr (works_in_place(op, dtype_of<T>)) {
     return map_in_order<T, op>;
   } else if constexpr (kernel::info(op).arity == 1) {
     return map_unary<unary<op, T>, T>;

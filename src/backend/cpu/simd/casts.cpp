@@ -60,10 +60,29 @@ void convert_float16(std::byte* out, const Source& a, const Source& /*b*/, const
     }
   }
 }
+
+/// The compiler's own loop compares and blends. Here the instruction saturates below by itself.
+void saturate_to_int32(std::byte* out, const Source& a, const Source& /*b*/, const Source& /*c*/,
+                       std::int64_t blocks) {
+  const hn::ScalableTag<double> wide;
+  const hn::Rebind<std::int32_t, decltype(wide)> narrow;
+  Cursor<double> cursor(a);
+  for (auto* to = reinterpret_cast<std::int32_t*>(out); blocks > 0; --blocks, to += kBlock) {
+    const double* from = cursor.next();
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < kBlock; i += MaxLanes(wide)) {
+      const auto x = LoadU(wide, from + i);
+      StoreU(DemoteTo(narrow, IfThenElseZero(Eq(x, x), x)), narrow, to + i);
+    }
+  }
+}
+
+constexpr Map kDoubleToInt32 = saturate_to_int32;
 constexpr Map kWidenFloat16 = convert_float16<hwy::float16_t, float>;
 constexpr Map kNarrowFloat16 = convert_float16<float, hwy::float16_t>;
 constexpr Map kRoundFloat16 = convert_float16<float, float>;
 #else
+constexpr Map kDoubleToInt32 = map_unary<cast<double, std::int32_t>, double>;
 constexpr Map kWidenFloat16 = map_unary<widen_float16, std::uint16_t>;
 constexpr Map kNarrowFloat16 = map_unary<narrow_to_float16, float>;
 constexpr Map kRoundFloat16 = map_unary<round_to<float16, float>, float>;
@@ -82,6 +101,7 @@ Map cast_from(DType to) {
 }
 
 Map cast_map(DType from, DType to) {
+  if (from == float64 && to == int32) return kDoubleToInt32;
   if (to == float16) {
     return from == float32 ? kRoundFloat16 : map_unary<round_to<float16, double>, double>;
   }

@@ -83,30 +83,41 @@ template <kernel::Op op, class T>
   if constexpr (op == zigzag) return static_cast<Wrapping<T>>(x) << 1U ^ (x < 0 ? ~T{0} : T{0});
 }
 
-/// A float with twice the digits gives the exact quotient, and unlike an integer's it vectorises.
+/// Rounds down. A float with twice the digits gives the exact quotient, and unlike an integer's it
+/// vectorises.
 template <std::integral T>
-T truncated_quotient(T a, T b) {
+T integer_quotient(T a, T b) {
   if constexpr (sizeof(T) == 8 || std::same_as<T, std::uint32_t>) {
-    return b == 0                                           ? 0
-           : std::is_signed_v<T> && b == static_cast<T>(-1) ? wrapping_negative(a)
-                                                            : a / b;
+    if (b == 0) return 0;
+    if constexpr (std::is_signed_v<T>) {
+      return b == -1 ? wrapping_negative(a) : a / b - ((a ^ b) < 0 && a % b != 0 ? 1 : 0);
+    } else {
+      return a / b;
+    }
   } else {
     using Real = std::conditional_t<sizeof(T) == 4, double, float>;
     const bool is_plain = b != 0 && (sizeof(T) < 4 || b != static_cast<T>(-1));
+    const Real exact = static_cast<Real>(a) / static_cast<Real>(is_plain ? b : T{1});
     const auto quotient =
-        static_cast<std::int32_t>(static_cast<Real>(a) / static_cast<Real>(is_plain ? b : T{1}));
+        static_cast<std::int32_t>(std::is_signed_v<T> ? std::floor(exact) : exact);
     return is_plain ? static_cast<T>(quotient) : static_cast<T>(static_cast<Wrapping<T>>(a) * b);
   }
+}
+
+template <std::integral T>
+T integer_remainder(T a, T b) {
+  using W = Wrapping<T>;
+  const W whole = static_cast<W>(integer_quotient(a, b)) * static_cast<W>(b);
+  return b == 0 ? 0 : static_cast<T>(static_cast<W>(a) - whole);
 }
 
 template <kernel::Op op, std::integral T>
 [[gnu::always_inline]] inline T apply_to_integers(T a, T b) {
   using enum kernel::Op;
   constexpr auto kBits = static_cast<T>(8 * sizeof(T));
-  const bool by_minus_one = std::is_signed_v<T> && b == static_cast<T>(-1);
   const bool shifts_out = static_cast<std::make_unsigned_t<T>>(b) >= 8 * sizeof(T);
-  if constexpr (op == divide) return truncated_quotient(a, b);
-  if constexpr (op == remainder) return b == 0 || by_minus_one ? 0 : a % b;
+  if constexpr (op == divide) return integer_quotient(a, b);
+  if constexpr (op == remainder) return integer_remainder(a, b);
   if constexpr (op == pow) return integer_power(a, b);
   if constexpr (op == bitwise_and) return a & b;
   if constexpr (op == bitwise_or) return a | b;

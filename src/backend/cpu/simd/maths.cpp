@@ -186,6 +186,30 @@ HWY_INLINE T scaled_hypot(T a, T b) {
   return std::abs(a) == kInfinity || std::abs(b) == kInfinity ? kInfinity : length;
 }
 
+/// Most blocks need no scale, which shows in their sums of squares.
+template <class T>
+void map_hypot(std::byte* out, const Source& a, const Source& b, const Source& /*c*/,
+               std::int64_t blocks) {
+  const hwy::HWY_NAMESPACE::CappedTag<T, kBlock> tag;
+  const auto most = Set(tag, static_cast<T>(std::same_as<T, float> ? 0x1p78 : 0x1p898));
+  const auto least = Div(Set(tag, 1), most);
+  Cursor<T> first(a);
+  Cursor<T> second(b);
+  for (auto* to = reinterpret_cast<T*>(out); blocks > 0; --blocks, to += kBlock) {
+    const T* x = first.next();
+    const T* y = second.next();
+    auto fits = Eq(most, most);
+    for (std::size_t i = 0; i < kBlock; i += MaxLanes(tag)) {
+      const auto p = LoadU(tag, x + i);
+      const auto q = LoadU(tag, y + i);
+      const auto squares = Add(Mul(p, p), Mul(q, q));
+      fits = And(fits, And(Gt(squares, least), Lt(squares, most)));
+      StoreU(Sqrt(squares), tag, to + i);
+    }
+    if (!AllTrue(tag, fits)) map_block<scaled_hypot<T>>(to, x, y);
+  }
+}
+
 template <class T>
 Map trigonometry(Op op) {
   switch (op) {
@@ -216,7 +240,7 @@ Map float_maths(Op op) {
     case Op::atanh: return map_floats<hot::atanh>;
     case Op::erf: return map_floats<hot::erf>;
     case Op::pow: return map_powers;
-    case Op::hypot: return map_binary<scaled_hypot<float>, float>;
+    case Op::hypot: return map_hypot<float>;
     default: return trigonometry<float>(op);
   }
 }
@@ -239,7 +263,7 @@ Map double_maths(Op op) {
     case Op::pow:
       return map_with_fallback<library::pow<double>,
                                static_cast<double (*)(double, double)>(std::pow)>;
-    case Op::hypot: return map_binary<scaled_hypot<double>, double>;
+    case Op::hypot: return map_hypot<double>;
     default: return trigonometry<double>(op);
   }
 }

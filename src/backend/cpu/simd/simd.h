@@ -31,6 +31,12 @@ struct Source {
 using Map = void (*)(std::byte* out, const Source& a, const Source& b, const Source& c,
                      std::int64_t blocks);
 
+/// Whether this op's Map may also be given one of its arguments as `out`.
+constexpr bool works_in_place(kernel::Op op, DType dtype) {
+  return (op == kernel::Op::add || op == kernel::Op::subtract || op == kernel::Op::multiply) &&
+         (dtype == float32 || dtype == float64);
+}
+
 /// `dtype` is the compute type of the op's last argument. Null if the op does not take it.
 Map find_arithmetic(kernel::Op op, DType dtype);
 Map find_maths(kernel::Op op, DType dtype);

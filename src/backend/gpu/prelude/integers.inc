@@ -10,7 +10,8 @@ bool is_minus_one_I(I x) { return x < I(0) && U(x) == ~U(0); }
 I divide_I(I a, I b) {
   if (b == I(0)) return I(0);
   if (is_minus_one_I(b)) return negative_I(a);
-  return a / b;
+  const I truncated = a / b;
+  return (a ^ b) < I(0) && truncated * b != a ? truncated - I(1) : truncated;
 }
 
 // GLSL's % is undefined for negative numbers.

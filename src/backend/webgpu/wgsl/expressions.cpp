@@ -4,6 +4,7 @@
 #include <array>
 #include <ranges>
 
+#include "base/ascii.h"
 #include "base/fail.h"
 
 namespace plait::webgpu::wgsl {
@@ -234,7 +235,7 @@ Expression ExpressionWriter::read_primary() {
     tokens_.expect(")");
     return inner;
   }
-  if (gpu::is_digit(token[0])) return number(token);
+  if (is_digit(token[0])) return number(token);
   if (token == "true" || token == "false") return {std::string(token), "bool"};
   if (tokens_.peek() == "(") return call(token, read_arguments());
   const Expression* meaning = find(token);
@@ -292,7 +293,7 @@ Expression ExpressionWriter::call(std::string_view name, const std::vector<Expre
     const std::string_view word = real == "f32" ? "u32" : "u64";
     const auto [from, to] = name[0] == 'b' ? std::pair(real, word) : std::pair(word, real);
     // A driver that knew a constant to be the negative zero might drop its sign.
-    const bool hides = to == real && gpu::is_digit(first.text[0]);
+    const bool hides = to == real && is_digit(first.text[0]);
     return {text("bitcast<{}>({}{})", to, convert(first, from),
                  hides ? text(" ^ {}(arguments.zero)", word) : ""),
             to};
