@@ -1,10 +1,12 @@
 #pragma once
 
+#include <bit>
 #include <span>
 #include <variant>
 #include <vector>
 
 #include "graph/node.h"
+#include "kernel/kernel_cache.h"
 #include "planner/plan.h"
 
 namespace plait::graph {
@@ -35,8 +37,22 @@ class Binder {
     return launch.kernel;
   }
 
+  /// Tells the launch that was bound last, with all that it was bound to, from any other.
+  const kernel::Key& key_of(planner::Launch& launch, std::span<Node* const> nodes) {
+    if (launch.serial == 0) launch.serial = ++serial_;
+    key_.clear();
+    key_.add(launch.serial);
+    for (const kernel::Origin& array : arrays_)
+      key_.add(std::bit_cast<std::uintptr_t>(array.memory), array.offset);
+    for (const auto [position, constant, part] : launch.scalars)
+      key_.add(nodes[constant]->value[part]);
+    return key_;
+  }
+
  private:
   std::vector<kernel::Origin> arrays_;
+  kernel::Key key_;
+  std::uint64_t serial_ = 0;
 };
 
 }  // namespace plait::graph

@@ -32,6 +32,8 @@ void Runner::run(planner::Plan& plan, std::span<Node* const> nodes,
     buffer.storage->packed.reset();  // It may be about to be written.
     return kernel::Origin{buffer.storage->memory(), buffer.offset};
   };
+  runtime::Context& context = graph_.context();
+  const bool is_host = context.properties().is_host;
   std::span<Step> left = plan.steps;
   try {
     for (; !left.empty(); left = left.subspan(1)) {
@@ -40,8 +42,8 @@ void Runner::run(planner::Plan& plan, std::span<Node* const> nodes,
           activities.empty() ? nullptr : &activities[&step - plan.steps.data()];
       for (planner::Launch& each : step.launches) {
         const kernel::AnyKernel& kernel = binder_.bind(each, nodes, start_of);
-        activity == nullptr ? graph_.context().run(kernel)
-                            : run_observed(graph_.context(), kernel, *activity);
+        activity == nullptr ? context.run(kernel, is_host ? nullptr : &binder_.key_of(each, nodes))
+                            : run_observed(context, kernel, *activity);
       }
       if (activity != nullptr && !step.launches.empty()) note_writer(step, activity->step);
       commit(step);

@@ -97,6 +97,10 @@ class Backend : Pinned {
 
   /// Calls whichever of those takes the kernel.
   void run_any(const AnyKernel& kernel, Workspace workspace);
+  /// The same. Equal keys promise the same kernel on the same memory.
+  virtual void run_known(const Key& /*key*/, const AnyKernel& kernel, Workspace workspace) {
+    run_any(kernel, workspace);
+  }
 
   /// Compiles side by side what `kernels` will need, so far as it can. Here their calls to `run`
   /// launch nothing and touch no memory. Calls take turns with those to `run`, as do the next's.

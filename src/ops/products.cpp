@@ -6,9 +6,11 @@
 
 #include "base/dtypes.h"
 #include "base/fail.h"
+#include "graph/direct_evaluator.h"
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
 #include "plait/reduction.h"
+#include "plait/settings.h"
 #include "tensor/access.h"
 #include "tensor/mode.h"
 #include "tensor/primitives.h"
@@ -46,6 +48,7 @@ bool suits_formula(const Tensor& a, const Tensor& b, const graph::ContractionFor
   if (node_of(a)->graph->context().properties().is_host || !form.slides.empty() ||
       form.makes_pairs || form.zero_wins || form.is_unrounded || is_mapped(a) || is_mapped(b))
     return false;
+  if (!fusion_enabled() || !graph::direct_enabled()) return false;
   std::int64_t terms = 1;
   for (const ContractionAxis& axis : form.axes) {
     terms *= std::min(axis.extent(a.shape(), b.shape()), kMaxFormulaTerms + 1);

@@ -44,6 +44,7 @@ struct Launch {
   kernel::AnyKernel kernel;  // It has no addresses until `bind` gives it some.
   std::vector<Slot> slots;
   std::vector<ScalarSlot> scalars;
+  std::uint64_t serial = 0;  // Given at its first run. Copies keep it, and so their kernel.
 };
 
 /// Reads and placements of one step have equal `pattern`s if each point of the loop writes the

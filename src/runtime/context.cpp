@@ -93,13 +93,15 @@ void Context::take_back(Buffer& buffer) noexcept {
   }
 }
 
-void Context::run(const kernel::AnyKernel& kernel) {
+void Context::run(const kernel::AnyKernel& kernel, const kernel::Key* key) {
   if (current_trace != nullptr) current_trace->kernels_.push_back(kernel);
   reach(kernel::FaultPoint::launch);
   std::vector<Buffer> workspaces;
-  backend_->run_any(kernel, [&](std::int64_t bytes) {
+  const auto workspace = [&](std::int64_t bytes) {
     return workspaces.emplace_back(allocate(bytes)).memory();
-  });
+  };
+  key != nullptr ? backend_->run_known(*key, kernel, workspace)
+                 : backend_->run_any(kernel, workspace);
   ++counters_.kernels_launched;
   counters_.bytes_written += kernel::bytes_written(kernel);
 }

@@ -93,7 +93,8 @@ class Context : Pinned {
 
   /// The lock must be held for these.
   MemoryCache& cache() { return cache_; }
-  void run(const kernel::AnyKernel& kernel);
+  /// Any `key` is for `Backend::run_known`.
+  void run(const kernel::AnyKernel& kernel, const kernel::Key* key = nullptr);
 
   void upload(const Buffer& to, std::int64_t offset, std::span<const std::byte> from);
   void download(std::span<std::byte> to, kernel::Memory from, std::int64_t offset);

@@ -435,7 +435,8 @@ TEST_P(Fusion, ExplainDescribesWithoutRunning) {
   EXPECT_THAT(plan, HasSubstr("reducing (8,): reads 128 bytes, writes 128 bytes"));
   EXPECT_THAT(plan, testing::Not(HasSubstr("kernel 2")));
   EXPECT_EQ(explain(x), "no kernels\n");
-  EXPECT_THAT(explain([&] { return matmul(x, x.T()); }), HasSubstr("m 4, n 4, k 8"));
+  const Tensor w = sample({8, 10});
+  EXPECT_THAT(explain([&] { return matmul(x, w); }), HasSubstr("m 4, n 10, k 8"));
 }
 
 TEST_P(Fusion, CanBeTurnedOff) {

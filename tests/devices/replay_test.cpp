@@ -171,16 +171,33 @@ TEST_P(Replay, DecodingMakesNoPlansAsItsKeyCacheGrows) {
   }
 }
 
+TEST_P(Replay, AKernelThatComesAgainGetsItsNewValuesScalarsAndPlace) {
+  Tensor x = counting({2, 3000}, float32) % 3;
+  const Tensor w = counting({3000, 8}, float32) % 2;
+  Tensor y = zeros({4, 2, 8}, float32);
+  eval(x, w, y);
+  std::vector<Tensor> held;
+  for (int turn = 0; turn < 48; ++turn) {
+    const int scale = turn / 8 % 2 + 1;
+    const int place = turn / 4 % 3;
+    if (turn % 5 == 4) x.at(0, 0) += 1;
+    // This moves the workspace of a product that is split.
+    if (turn % 7 == 6) eval(held.emplace_back(sample({2, 8 << (turn / 7)}) + 1));
+    y.at(place) = matmul(x, w) * scale;
+    EXPECT_TRUE(same(y[place].to("cpu"), matmul(x.to("cpu"), w.to("cpu")) * scale)) << turn;
+  }
+}
+
 TEST_P(Replay, AProductWaitsForItsReaderAndOneThatIsDroppedNeverRuns) {
-  const Tensor a = counting({3, 3}, float32);
+  const Tensor a = counting({3, 30}, float32);
   Tensor kept;
   const Stats recording = cost_of([&] {
-    matmul(a, a);
+    matmul(a.T(), a);
     kept = matmul(a, a.T());
   });
   EXPECT_EQ(recording.kernels_launched, 0);
   EXPECT_EQ(cost_of([] { synchronize(); }).kernels_launched, 1);
-  EXPECT_HOLDS(kept[0], {5, 14, 23});
+  EXPECT_HOLDS(kept[0], {8555, 21605, 34655});
 }
 
 TEST_P(Replay, AWriteDoesNotReachAProductThatWaits) {

@@ -78,6 +78,7 @@ void GpuBackend::launch_kernel(Family family, const Kernel& kernel, const How&..
   Launch call{blocks, kernel.threads(), kernel.operations(), arguments_.bytes(),
               arguments_.touches()};
   if constexpr (requires { kernel.dynamic_bytes(); }) call.dynamic_bytes = kernel.dynamic_bytes();
+  launches_.note(module, call);
   launch(module, call);
 }
 
@@ -118,6 +119,7 @@ void GpuBackend::run(const kernel::Contraction& product, kernel::Workspace works
 void GpuBackend::multiply(const kernel::Contraction& product, Route::Kernel how,
                           kernel::Workspace workspace) {
   if (how == Route::Kernel::library) {
+    launches_.discard_notes();
     if (try_library(product)) return;
     how = is_matrix_times_vector(product) ? Route::Kernel::program : Route::Kernel::tiled;
   }

@@ -9,37 +9,14 @@
 #include "backend/gpu/arguments.h"
 #include "backend/gpu/contraction_route.h"
 #include "backend/gpu/dialect.h"
+#include "backend/gpu/launch_cache.h"
 #include "backend/gpu/limits.h"
+#include "backend/gpu/module.h"
 #include "backend/gpu/replay_cache.h"
 #include "kernel/backend.h"
 #include "kernel/kernel_cache.h"
 
 namespace plait::gpu {
-
-/// A kernel that a driver has loaded.
-class Module : Pinned {
- public:
-  Module() = default;
-  virtual ~Module() = default;
-};
-
-struct Compiled {
-  std::string binary;  // What `load` takes, in a later run. Empty if there is nothing to keep.
-  std::unique_ptr<Module> module;
-};
-
-struct Launch {
-  std::int64_t blocks;  // Below 2^31.
-  int threads;
-  double operations;  // Roughly, for a driver that must bound the work that it hands over at once.
-  std::span<const std::byte> arguments;
-  std::span<const Touch> touches;
-  int dynamic_bytes = 0;  // Of shared memory. See `MatrixUnits::shared_bytes`.
-
-  double operations_of(std::int64_t some_blocks) const {
-    return operations * static_cast<double>(some_blocks) / static_cast<double>(blocks);
-  }
-};
 
 /// The dtypes of a device that may lack those of 64 bits.
 std::vector<DType> dtypes_with(bool has_int64, bool has_float64);
@@ -60,6 +37,8 @@ class GpuBackend : public kernel::Backend {
   /// Any method but `eig`, even though the device `lacks` a library.
   void factorise(const kernel::Factorisation& job, kernel::Workspace workspace) override;
 
+  void run_known(const kernel::Key& key, const kernel::AnyKernel& kernel,
+                 kernel::Workspace workspace) final;
   void prepare(FunctionRef<void()> kernels) override;
   bool run_or_replay(const kernel::Key& key, FunctionRef<void()> kernels) final;
 
@@ -130,7 +109,9 @@ class GpuBackend : public kernel::Backend {
   kernel::Key key_;
   Arguments arguments_;
   kernel::KernelCache<std::unique_ptr<Module>> cache_;
-  ReplayCache replays_;  // They refer to the modules.
+  // These two refer to the modules.
+  ReplayCache replays_;
+  LaunchCache launches_;
   Mode mode_ = Mode::launching;
   /// The sources of the kernels that `prepare` has found missing.
   std::unordered_map<kernel::Key, std::string, kernel::Key::Hash> missing_;

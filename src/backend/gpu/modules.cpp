@@ -22,6 +22,7 @@ const Module& GpuBackend::find_module(const kernel::Key& key,
     if (is_recording()) fail<DeviceError>("a recording would outlive its kernels");
     synchronize();
     replays_.clear();
+    launches_.clear();
   });
 }
 
@@ -34,6 +35,20 @@ void GpuBackend::in_mode(Mode mode, FunctionRef<void()> work) {
     throw;
   }
   mode_ = Mode::launching;
+}
+
+void GpuBackend::run_known(const kernel::Key& key, const kernel::AnyKernel& kernel,
+                           kernel::Workspace workspace) {
+  if (kernel::is_extra(kernel)) {
+    run_any(kernel, workspace);
+    return;
+  }
+  const auto launch_again = [&](const Module& module, const Launch& call) {
+    kernel::reach(kernel::FaultPoint::launch);
+    launch(module, call);
+  };
+  launches_.run(key, workspace, launch_again,
+                [&](kernel::Workspace noted) { run_any(kernel, noted); });
 }
 
 void GpuBackend::prepare(FunctionRef<void()> kernels) {

@@ -154,14 +154,14 @@ int ProductTensor::scattered_arrays() const {
 
 bool ProductTensor::spans_far() const {
   for (int array = 0; array < arrays(); ++array) {
-    Layout reach;
+    std::int64_t reach = std::abs(fused_.shift);
     for (const auto& [group, name] : kGroups) {
       const AxisGroup& axes = product_.*group;
-      reach = {joined(reach.shape, axes.extents),
-               joined(reach.strides, axes.strides(tensor_, array))};
+      const Strides& strides = axes.strides(tensor_, array);
+      for (int axis = 0; axis < axes.rank(); ++axis)
+        reach += (axes.extents[axis] - 1) * std::abs(strides[axis]);
     }
-    const auto [low, high] = span_of(reach);
-    if (high - low + std::abs(fused_.shift) >= kNarrowIndexLimit / part_count(dtype_)) return true;
+    if (reach >= kNarrowIndexLimit / part_count(dtype_)) return true;
   }
   return std::ranges::any_of(fused_.bounds, [](const kernel::Bound& bound) {
     return std::max(bound.extent, std::abs(bound.start)) >= kNarrowIndexLimit;
