@@ -9,7 +9,7 @@ namespace plait::gpu {
 
 std::optional<BulkMatrices> as_bulk_matrices(const kernel::Contraction& product, int tensor,
                                              bool along_k) {
-  constexpr std::int64_t kAlignment = 16;
+  constexpr std::int64_t kBulkAlignment = 16;
   const kernel::AxisGroup& own = tensor == 0 ? product.m : product.n;
   if (!product.fused[tensor].is_empty() || own.rank() != 1 || product.k.rank() != 1 ||
       product.batch.rank() > 1)
@@ -24,10 +24,10 @@ std::optional<BulkMatrices> as_bulk_matrices(const kernel::Contraction& product,
       {run.size(), lines.size(), product.batch.size()},
       {pitch, product.batch.rank() == 0 ? pitch : product.batch.strides(tensor, 0)[0] * size}};
   const auto is_fit = [](std::int64_t stride) {
-    return stride > 0 && stride % kAlignment == 0 && stride < std::int64_t{1} << 40;
+    return stride > 0 && stride % kBulkAlignment == 0 && stride < std::int64_t{1} << 40;
   };
   const bool fits = size == 2 && run.strides(tensor, 0)[0] == 1 &&
-                    matrices.address % kAlignment == 0 &&
+                    matrices.address % kBulkAlignment == 0 &&
                     std::ranges::all_of(matrices.strides, is_fit) &&
                     std::ranges::max(matrices.extents) < kNarrowIndexLimit;
   return fits ? std::optional(matrices) : std::nullopt;

@@ -16,7 +16,6 @@ namespace {
 
 using kernel::Operand;
 using kernel::Program;
-using Access = Schedule::Access;
 using Kind = Schedule::Kind;
 
 /// The side of a transposing tile, where shared memory allows and little of it is padding.
@@ -106,9 +105,9 @@ void choose_packing(const Program& program, int axis, int most, Schedule& schedu
   for (std::size_t i = 0; i < program.operands.size(); ++i) {
     const Operand& operand = program.operands[i];
     const bool is_unit = operand.strides[axis] == 1;
-    schedule.accesses[i] = is_unit ? Access::unit : Access::strided;
+    schedule.accesses[i] = is_unit ? Schedule::Access::unit : Schedule::Access::strided;
     if (operand.memory != nullptr && is_unit && is_aligned(operand, pack, axis))
-      schedule.accesses[i] = Access::packed;
+      schedule.accesses[i] = Schedule::Access::packed;
   }
 }
 
@@ -119,8 +118,8 @@ void choose_pairs(const Program& program, Schedule& schedule) {
         !is_aligned(first, 2 * schedule.pack, schedule.pack_axis)) {
       continue;
     }
-    schedule.accesses[i] = Access::first_of_pair;
-    schedule.accesses[++i] = Access::second_of_pair;
+    schedule.accesses[i] = Schedule::Access::first_of_pair;
+    schedule.accesses[++i] = Schedule::Access::second_of_pair;
   }
 }
 
@@ -178,7 +177,7 @@ bool choose_tiles(const Program& program, const Limits& limits, Schedule& schedu
     if (kernel::fastest_axis(operand) != across || operand.strides.back() == 0 || bytes > room)
       continue;
     room -= bytes;
-    schedule.accesses[instruction.slot()] = Access::staged;
+    schedule.accesses[instruction.slot()] = Schedule::Access::staged;
     const auto is_mirror = [&](const Operand& other) {
       return other.memory == operand.memory && other.strides.back() == operand.strides[across] &&
              other.strides[across] == operand.strides.back();
@@ -318,7 +317,8 @@ Schedule choose_schedule(const Program& program, const Limits& limits) {
     reach.append(operand.gather_extent, operand.gather_stride);
     const Span span = span_of(reach);
     schedule.wide |= span.high - span.low >= kNarrowIndexLimit;
-    schedule.accesses.push_back(operand.strides.back() == 1 ? Access::unit : Access::strided);
+    schedule.accesses.push_back(operand.strides.back() == 1 ? Schedule::Access::unit
+                                                            : Schedule::Access::strided);
   }
   schedule.wide |= std::max(program.rows(), program.row_length()) >= kNarrowIndexLimit;
 
