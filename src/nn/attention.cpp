@@ -17,7 +17,7 @@
 namespace plait::nn {
 namespace {
 
-constexpr std::string_view kName = "attention";
+constexpr std::string_view kAttention = "attention";
 constexpr double kHidden = -std::numeric_limits<double>::infinity();
 
 /// With no more queries or keys than this, the dot products are stored for the gradients. Kernels
@@ -50,22 +50,22 @@ void check_attention(const Tensor& query, const Tensor& key, const Tensor& value
       key.shape(-2) != value.shape(-2) || !can_broadcast(batch_of(query), batch_of(key)) ||
       !can_broadcast(broadcast_shapes(batch_of(query), batch_of(key)), batch_of(value))) {
     fail<ShapeError>("{}: queries {}, keys {} and values {} do not fit as (..., length, width)",
-                     kName, query.shape(), key.shape(), value.shape());
+                     kAttention, query.shape(), key.shape(), value.shape());
   }
   for (const Tensor* x : {&query, &key, &value}) {
-    if (!is_real_floating(x->dtype())) fail_dtype(kName, x->dtype());
-    check_same_device(kName, *node_of(query), *node_of(*x));
+    if (!is_real_floating(x->dtype())) fail_dtype(kAttention, x->dtype());
+    check_same_device(kAttention, *node_of(query), *node_of(*x));
   }
-  check_fraction(kName, "dropout", options.dropout);
+  check_fraction(kAttention, "dropout", options.dropout);
   const Tensor& mask = options.mask;
   if (!mask.has_value()) return;
-  check_same_device(kName, *node_of(query), *node_of(mask));
+  check_same_device(kAttention, *node_of(query), *node_of(mask));
   if (mask.dtype() != bool_ && !is_real_floating(mask.dtype()))
-    fail<DTypeError>("{}: a mask holds bools or real floats, not {}", kName, mask.dtype());
+    fail<DTypeError>("{}: a mask holds bools or real floats, not {}", kAttention, mask.dtype());
   const Shape scores =
       joined(broadcast_shapes(batch_of(query), batch_of(key)), {query.shape(-2), key.shape(-2)});
   if (!broadcasts_to(mask.shape(), scores))
-    fail<ShapeError>("{}: a mask of shape {} does not fit scores of {}", kName, mask.shape(),
+    fail<ShapeError>("{}: a mask of shape {} does not fit scores of {}", kAttention, mask.shape(),
                      scores);
 }
 
@@ -103,7 +103,7 @@ Tensor mixed(Tensor scores, Tensor factor, Tensor value) {
   const bool is_unrounded = scores.requires_grad() && scores.device() == Device("cpu");
   const DType dtype = value.dtype();
   Tensor result = primitive::attend(
-      kName, std::move(scores), std::move(factor), std::move(value),
+      kAttention, std::move(scores), std::move(factor), std::move(value),
       {.axes = axes, .rank = rank, .is_unrounded = is_unrounded, .zero_wins = true});
   return moveaxis(astype(std::move(result), dtype), queries_at, -2);
 }

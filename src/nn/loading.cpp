@@ -126,7 +126,8 @@ void Load::run_in_turn() const {
 
 Mismatch load_state(const State& state, const std::map<std::string, Tensor>& values, bool strict) {
   UnreadValues given;
-  for (const auto& [name, x] : values) given[name] = {x.shape(), x.dtype(), [x = x] { return x; }};
+  for (const auto& [name, x] : values)
+    given[name] = {x.shape(), x.dtype(), [value = x] { return value; }};
   const Load load("load_state_dict", state, given, strict);
   load.run_whole();
   return load.mismatch();

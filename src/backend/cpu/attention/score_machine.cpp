@@ -8,8 +8,6 @@
 
 namespace plait::cpu::attention {
 
-using Kind = Node::Kind;
-
 ScoreMachine::ScoreMachine(const Geometry& geometry, const ScoreCode& code, Origins origins)
     : geometry_(geometry), code_(code), origins_(origins) {
   thread_local Scratch scratch;
@@ -51,16 +49,16 @@ void ScoreMachine::run_steps(std::span<const int> steps, const Block& block) {
                                  : varies_across(node)        ? pitch
                                                               : 1;
     switch (node.kind) {
-      case Kind::link:
+      case Node::Kind::link:
         links_.clear();
         add_links(node, block);
         geometry_.loops.run_chain(out, links_, rows);
         break;
-      case Kind::capped_exp:
+      case Node::Kind::capped_exp:
         geometry_.loops.capped_exp(out, values(code_.nodes[node.args[0]], block),
                                    link_to(Link::Kind::subtract, node.args[1], block), rows);
         break;
-      case Kind::map: {
+      case Node::Kind::map: {
         const auto source = [&](int i) {
           const Node& arg = code_.nodes[node.args[node.args[i] == Node::kNone ? 0 : i]];
           return Source{values(arg, block), arg.level == Level::uniform ? 0 : kBlock};
@@ -68,7 +66,7 @@ void ScoreMachine::run_steps(std::span<const int> steps, const Block& block) {
         node.map(out, source(0), source(1), source(2), ceil_div(rows * columns, kBlock));
         break;
       }
-      case Kind::expand:
+      case Node::Kind::expand:
         find_copy_box(itemsize(node.dtype))(
             out, values(code_.nodes[node.args[0]], block),
             std::array{CopyAxis{all_rows, pitch, varies_down(node) ? 1 : 0},
@@ -83,14 +81,14 @@ void ScoreMachine::fill(const Node& node, const Block& block, std::int64_t rows,
                         std::int64_t columns) const {
   std::byte* const out = values(node, block);
   const int size = itemsize(node.dtype);
-  if (node.kind == Kind::scalar) {
+  if (node.kind == Node::Kind::scalar) {
     find_copy_box(size)(out, reinterpret_cast<const std::byte*>(&node.bits),
                         std::array{CopyAxis{kBlock, 1, 0}});
     return;
   }
   const std::int64_t down = geometry_.row_stride(node.operand);
   const std::int64_t across = geometry_.column_stride(node.operand);
-  if (node.kind == Kind::index) {
+  if (node.kind == Node::Kind::index) {
     auto* to = reinterpret_cast<std::int64_t*>(out);
     const std::int64_t first = geometry_.position(node.operand, origins_, block);
     // A single column is filled as one row.
