@@ -37,8 +37,9 @@ class Group {
   /// The group of the ranks that pass the same `color`, in order of `key` and then of rank.
   Group split(int color, int key = 0) const;
 
-  /// Combines the ranks' tensors element by element. The dtype stays, except in the mean of bools or
-  /// integers, which is of the default float. Throws DTypeError for `min` or `max` of complex ones.
+  /// Combines the ranks' tensors element by element. The dtype stays, except in the mean of bools
+  /// or integers, which is of the default float. Throws DTypeError for `min` or `max` of complex
+  /// ones.
   Tensor all_reduce(Tensor x, Reduce op = Reduce::sum) const;
 
   /// The tensor of rank `root`. Throws ValueError if there is no such rank.

@@ -114,7 +114,8 @@ void bind_hooks(nb::module_& m, TensorClass& tensor) {
         return register_hook(self.is_view() ? self.value() : self.base(), OnGradient(hook.object));
       },
       "hook"_a.none(),
-      "Has each backward pass call `hook(gradient)`, which gives None or the gradient to go on with. "
+      "Has each backward pass call `hook(gradient)`, which gives None or the gradient to go on "
+      "with. "
       "Gives a handle with a `remove` method.");
 }
 

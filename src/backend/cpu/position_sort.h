@@ -18,12 +18,12 @@ namespace plait::cpu {
 template <class T>
 class PositionSort {
  public:
-  /// `values` and `positions` have room for the row.
-  PositionSort(std::span<const T> row, Keys<T> keys, T* values, std::uint64_t* positions)
+  /// `values` and `positions` are as long as the row.
+  PositionSort(std::span<const T> row, Keys<T> keys, T* values, std::span<std::uint64_t> positions)
       : row_(row.data()),
         keys_(keys),
         values_(values),
-        words_(positions, row.size()),
+        words_(positions),
         position_bits_(std::bit_width(row.size())) {}
 
   void run(const KeySorter& sorter) const {

@@ -39,8 +39,9 @@ class RowSorter {
     const T* from = static_cast<const T*>(sort_.from.memory) + sort_.from.offset + row * length_;
     T* values = static_cast<T*>(sort_.values) + row * length_;
     if (sort_.indices != nullptr) {
-      const PositionSort<T> positions(std::span(from, length_), keys_, values,
-                                      static_cast<std::uint64_t*>(sort_.indices) + row * length_);
+      const PositionSort<T> positions(
+          std::span(from, length_), keys_, values,
+          std::span(static_cast<std::uint64_t*>(sort_.indices) + row * length_, length_));
       shares_each_row(sort_) ? positions.run_shared() : positions.run(sorter_);
     } else if (sort_.descending || shares_each_row(sort_) || !try_sort_bits(from, values)) {
       auto* keys = reinterpret_cast<typename Keys<T>::Key*>(values);
