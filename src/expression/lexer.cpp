@@ -15,9 +15,7 @@ constexpr auto kSymbols = std::to_array<std::string_view>(
      "&",   "|",  "^",  "~",  "<",  ">",  "(",  ")",  "[",  "]", ",", ":", ".", "="});
 
 /// Any character past ASCII counts as a letter.
-bool is_word(char c) {
-  return is_digit(c) || c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || (c & 0x80) != 0;
-}
+bool is_word(char c) { return is_digit(c) || c == '_' || is_ascii_letter(c) || (c & 0x80) != 0; }
 
 /// Letters are taken along, so that `1x` is one bad number rather than two tokens.
 std::size_t number_length(std::string_view rest) {

@@ -49,7 +49,7 @@ enum class Op : std::uint8_t {
   subtract,
   multiply,
   divide,     // Integers round down; x / 0 is 0, and the lowest value over -1 wraps.
-  remainder,  // Of floats it has the dividend's sign, and of integers the divisor's. x % 0 is 0.
+  remainder,  // Floats take the dividend's sign. Integers take the divisor's, and x % 0 is 0.
   pow,        // A negative integer power truncates to 0, 1 or -1.
   minimum,    // NaN wins, as in `maximum`.
   maximum,

@@ -44,10 +44,7 @@ class RowSorter {
           std::span(static_cast<std::uint64_t*>(sort_.indices) + row * length_, length_));
       shares_each_row(sort_) ? positions.run_shared() : positions.run(sorter_);
     } else if (sort_.descending || shares_each_row(sort_) || !try_sort_bits(from, values)) {
-      auto* keys = reinterpret_cast<typename Keys<T>::Key*>(values);
-      sort_row(
-          keys, [=, code = keys_](std::int64_t i) { return code.of(from[i]); },
-          [=, code = keys_](std::int64_t i) { values[i] = code.value_of(keys[i]); });
+      sort_as_keys(from, values);
     }
   }
 
@@ -77,9 +74,11 @@ class RowSorter {
     return true;
   }
 
-  /// Fills `keys` with each `key_at(i)` in order, and then calls `finish(i)` for each.
-  template <class Key, class KeyAt, class Finish>
-  void sort_row(Key* keys, const KeyAt& key_at, const Finish& finish) const {
+  /// The keys lie in `values` meanwhile.
+  void sort_as_keys(const T* from, T* values) const {
+    auto* const keys = reinterpret_cast<typename Keys<T>::Key*>(values);
+    const auto key_at = [=, code = keys_](std::int64_t i) { return code.of(from[i]); };
+    const auto finish = [=, code = keys_](std::int64_t i) { values[i] = code.value_of(keys[i]); };
     if (!shares_each_row(sort_)) {
       const std::int64_t length = length_;
       for (std::int64_t i = 0; i < length; ++i) keys[i] = key_at(i);

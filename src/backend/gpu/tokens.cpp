@@ -15,9 +15,7 @@ constexpr auto kLongOperators =
 
 }  // namespace
 
-bool is_in_name(char c) {
-  return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-}
+bool is_in_name(char c) { return is_digit(c) || c == '_' || is_ascii_letter(c); }
 
 void for_tokens(std::string_view code, FunctionRef<void(std::string_view)> each) {
   while (!code.empty()) {
