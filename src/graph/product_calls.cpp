@@ -70,7 +70,7 @@ planner::Contract call_for(const ContractionForm& form, DType dtype) {
   planner::Contract product{.slides = {form.slides.begin(), form.slides.end()},
                             .may_copy = form.may_copy,
                             .allows_tf32 = form.allows_tf32 && dtype == float32,
-                            .allows_int8 = form.allows_int8 && dtype == float32};
+                            .allows_int8 = form.allows_int8 && compute_type(dtype) == float32};
   for (const ContractionAxis axis : form.axes) {
     product.in_a.push_back(axis.a);
     product.in_b.push_back(axis.b);

@@ -81,6 +81,19 @@ TEST_P(Matmul, EitherOperandMayLieEitherWayRound) {
   }
 }
 
+TEST_P(Matmul, AFewRowsTimesRowsOfWeights) {
+  for (const auto& [rows, terms, dtype] :
+       {std::tuple(1, 2056, float32), {3, 260, float16}, {1, 520, bfloat16}}) {
+    const Tensor weights = digits({2, 1027, terms}, dtype);
+    const Tensor x = digits({2, rows, terms}, dtype);
+    EXPECT_TRUE(multiplies(x, matrix_transpose(weights))) << dtype;
+    EXPECT_TRUE(multiplies(weights, matrix_transpose(x))) << dtype;
+    // The second formula is too costly to repeat for each tile.
+    EXPECT_TRUE(multiplies(-x, matrix_transpose(abs(weights)))) << dtype;
+    EXPECT_TRUE(multiplies(round(tanh(x)), matrix_transpose(weights))) << dtype;
+  }
+}
+
 TEST_P(Matmul, SixteenBitFloatsCanGiveTheirSumsUnrounded) {
   for (const DType dtype : {float16, bfloat16}) {
     // A vector, whole tiles, ragged ones, and a sum that is shared out.

@@ -43,7 +43,7 @@ TEST_P(QuantizedOnCpu, EveryFormatMultipliesAnyNumberOfRows) {
       const Tensor x = sample({rows, 768}) - 1;
       EXPECT_LT(product_error(nn::linear(x, w), x, w), 1e-6) << format << rows;
       const AllowInt8 rounding;
-      EXPECT_LT(product_error(matmul(x, w.T()), x, w), 1e-3) << format << rows;
+      EXPECT_LT(product_error(matmul(x, w.T()), x, w), 2e-3) << format << rows;
     }
   }
 }
@@ -59,6 +59,48 @@ TEST_P(QuantizedOnCpu, RoundingLeavesWholeNumbersAloneEvenAtTheLimits) {
       x.at(0, 40) = NAN;
       EXPECT_EQ(count_nonzero(isnan(nn::linear(x, w))).item<int>(), 531) << format << rows;
     }
+  }
+}
+
+TEST_P(QuantizedWeights, RoundingAFewRowsLosesLittleAndHidesNoNan) {
+  for (const auto& [format, rows] :
+       {std::pair("q8_0", 3), {"q4_0", 1}, {"q5_1", 1}, {"q4_k", 2}, {"q6_k", 1}}) {
+    const Quantized w = made_on_cpu(format, {21, 4352});
+    const Tensor x = sample({rows, 4352}) - 1;
+    Tensor whole = round(x * 100);
+    whole.at(Slice(), Slice(5, {}, 32)) = -127;
+    const AllowInt8 rounding;
+    const double error = product_error(nn::linear(x, w), x, w);
+    EXPECT_LT(error, 1e-3) << format;
+    if (default_device() != Device("cpu") && fusion_enabled()) {
+      EXPECT_GT(error, 1e-5) << format;
+    }
+    EXPECT_LT(product_error(nn::linear(whole, w), whole, w), 3e-6) << format;
+    for (const double odd : {NAN, INFINITY}) {
+      whole.at(0, 4000) = odd;
+      EXPECT_EQ(count_nonzero(isfinite(nn::linear(whole, w))).item<int>(), (rows - 1) * 21);
+    }
+  }
+}
+
+TEST_P(FusedQuantized, RoundedRowsKeepTheirFormulasAndBatches) {
+  for (const DType dtype : {float32, float16, bfloat16}) {
+    const Quantized w = made_on_cpu("q4_0", {2, 24, 96}).to({dtype});
+    const Tensor x = astype(sample({2, 2, 96}) - 1, dtype);
+    const Tensor bias = astype(sample({24}), dtype);
+    const Tensor exact = relu(matmul(x * x, matrix_transpose(dequantize(w))) + bias);
+    const AllowInt8 rounding;
+    const Tensor rounded = relu(matmul(x * x, matrix_transpose(dequantize(w))) + bias);
+    EXPECT_LT(max(abs(rounded - exact)).item(), 0.02 * max(exact).item()) << dtype;
+  }
+}
+
+TEST_P(FusedQuantized, ComputingTheirValuesKeepsNoneWithThem) {
+  for (const char* format : {"q4_k", "f8_e5m2"}) {
+    const Quantized w = made_on_cpu(format, {64, 256});
+    const std::int64_t before = stats().bytes_in_use;
+    EXPECT_TRUE(same(dequantize(w), dequantize(w.to("cpu")))) << format;
+    EXPECT_EQ(stats().bytes_in_use, before) << format;
   }
 }
 

@@ -3,12 +3,36 @@
 // Each warp has its own stretches of k, so none waits for another until the end.
 #include "backend/cuda/few_rows.h"
 
-#include "backend/cuda/packed_prologue.h"
+#include "backend/gpu/packed_prologue.h"
 
 namespace plait::cuda {
 namespace {
 
 using Operand = gpu::TileWriter::Operand;
+
+/// The words of pack `g` of an operand of 16-bit floats.
+std::vector<std::string> words_of_pack(gpu::Source& out, const gpu::ProductTensor& tensor) {
+  using enum gpu::PackedPrologue::Form;
+  std::vector<std::string> words;
+  if (!tensor.has_formula() && tensor.has_words(0)) {
+    for (int e = 0; e < tensor.pack(); e += 2) words.push_back(tensor.word(0, e));
+    return words;
+  }
+  if (tensor.has_formula()) {
+    const gpu::PackedPrologue prologue(tensor);
+    const gpu::PackedPrologue::Form form = prologue.form(prologue.result());
+    for (int e = 0; (form == halves || form == unrounded) && e < tensor.pack(); e += 4) {
+      prologue.write(out, e, unrounded);
+      const std::string four = prologue.name(prologue.result(), e);
+      words.insert(words.end(), {four + ".x", four + ".y"});
+    }
+    if (!words.empty()) return words;
+  }
+  const std::vector<std::string> elements = tensor.elements(out);
+  for (int e = 0; e < tensor.pack(); e += 2)
+    words.push_back(gpu::Pack{tensor.dtype(), 2}.bits(std::span(elements).subspan(e)));
+  return words;
+}
 
 class FewRowsWriter {
  public:

@@ -111,15 +111,6 @@ f32 quick_maximum(f32 a, f32 b) {
   return a;
 }
 
-u32 spread_uint8(u32 byte) { return (byte & 0xffu) * 0x01010101u; }
-u32 bitwise_and_bytes(u32 a, u32 b) { return a & b; }
-u32 bitwise_or_bytes(u32 a, u32 b) { return a | b; }
-u32 bitwise_xor_bytes(u32 a, u32 b) { return a ^ b; }
-u32 add_bytes(u32 a, u32 b) { return __vadd4(a, b); }
-u32 subtract_bytes(u32 a, u32 b) { return __vsub4(a, b); }
-u32 shift_left_bytes(u32 a, u32 count) { return a << min(count, 8u) & spread_uint8(0xffu << min(count, 8u)); }
-u32 shift_right_bytes(u32 a, u32 count) { return a >> min(count, 8u) & spread_uint8(0xffu >> min(count, 8u)); }
-
 // A byte becomes the last digits of a power of two, which is then subtracted. `bias` is 128 for
 // signed ones.
 u32x2 four_bfloat16(u32 bytes, u32 bias) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 
+#include "backend/gpu/contraction_route.h"
 #include "backend/gpu/contraction_schedule.h"
 #include "backend/gpu/product_tensor.h"
 #include "backend/gpu/source.h"
@@ -13,7 +14,7 @@ namespace plait::gpu {
 
 class ContractionKernel : Pinned {
  public:
-  ContractionKernel(const kernel::Contraction& product, bool is_direct, const Limits& limits,
+  ContractionKernel(const kernel::Contraction& product, Route::Kernel how, const Limits& limits,
                     kernel::Workspace workspace);
 
   /// If k is split between blocks, what must run next to add up their results, with the epilogue.

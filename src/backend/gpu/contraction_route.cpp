@@ -7,6 +7,7 @@
 
 #include "backend/gpu/contraction_schedule.h"
 #include "backend/gpu/few_rows_schedule.h"
+#include "backend/gpu/gemv_schedule.h"
 #include "base/arithmetic.h"
 #include "base/dtypes.h"
 #include "kernel/summary.h"
@@ -30,6 +31,10 @@ constexpr double kScalarRate = 8;
 
 /// With fewer multiplications a matrix times a vector takes less time than a library's call does.
 constexpr std::int64_t kLeastLibraryGemv = 8'000'000;
+
+/// A vector's formula of more additions is computed once, and not again for each part of the
+/// matrix.
+constexpr int kMaxRepeatedCost = 8;
 
 /// With fewer for each thread of the device, a product has too few tiles to fill it, and runs
 /// sooner as a Program.
@@ -151,14 +156,8 @@ bool has_single_axes(const Contraction& product) {
          1;
 }
 
-Route for_few_rows(const Contraction& product, int weights) {
-  const kernel::RoleSet fused = kernel::fused_roles(product);
-  // One row is as fast in a Program, unless the weights must be unpacked.
-  const bool is_one_row = std::min(product.m.size(), product.n.size()) == 1;
-  Route route{is_one_row && !fused[weights] ? Route::Kernel::program : Route::Kernel::tiled};
-  // Each of the weights' tiles would compute the rows' formula anew.
-  route.staged[1 - weights] = fused[1 - weights];
-  return route;
+bool is_costly(const kernel::Fused& vector) {
+  return kernel::cost_of(vector.formula) > kMaxRepeatedCost;
 }
 
 Route for_matrix_times_vector(const Contraction& product, const Limits& limits, bool has_windows,
@@ -170,11 +169,15 @@ Route for_matrix_times_vector(const Contraction& product, const Limits& limits, 
                          kRoles[2].fastest_group(product) != &Contraction::batch;
   if (has_windows) return {direct, {false, false, is_turned}};
   if (results < kLeastLibraryGemv / product.k.size()) return {program};
+  kernel::RoleSet staged{};
+  const int vector = product.m.size() > product.n.size() ? 1 : 0;
+  staged[vector] =
+      results >= kLargestTile * product.batch.size() && is_costly(product.fused[vector]);
   // A Program would unpack the weights again for each row.
   const bool has_rows = std::min(product.m.size(), product.n.size()) > 1 &&
                         results >= kLargestTile * product.batch.size();
   if (product.fused[0].has_formula() || product.fused[1].has_formula())
-    return {has_rows && unit_for(product, limits).m > 0 ? tiled : program};
+    return {has_rows && unit_for(product, limits).m > 0 ? tiled : program, staged};
   return has_library ? Route{library, kernel::fused_roles(product)} : Route{program};
 }
 
@@ -186,8 +189,18 @@ Route choose_route(Contraction& product, const Limits& limits, bool has_library)
   const std::array is_sliding{slides(product, 0), slides(product, 1), false};
   const bool has_windows = is_sliding[0] || is_sliding[1];
   const kernel::RoleSet fused = kernel::fused_roles(product);
-  if (const auto weights = weights_for_few_rows(product, limits); weights && !has_windows)
-    return for_few_rows(product, *weights);
+  const auto weights = weights_for_few_rows(product, limits);
+  const bool is_one_row = std::min(product.m.size(), product.n.size()) == 1;
+  // Tensor cores gain nothing on one row, unless the weights must be unpacked.
+  const bool has_unit = weights && !has_windows && (!is_one_row || fused[*weights]);
+  if (auto own = has_windows ? std::nullopt : arranged_for_gemv(product);
+      own && (own->allows_int8 || !has_unit)) {
+    product = std::move(*own);
+    return {gemv, {is_costly(product.fused[0])}};
+  }
+  // Each of the weights' tiles would compute the rows' formula anew.
+  if (weights && !has_windows)
+    return {has_unit ? tiled : program, {fused[0] && weights == 1, fused[1] && weights == 0}};
   if (is_matrix_times_vector(product))
     return for_matrix_times_vector(product, limits, has_windows, has_library);
   // Each other form of product would need a kernel of its own compiled.

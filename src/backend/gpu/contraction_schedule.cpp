@@ -199,8 +199,8 @@ void ContractionSchedule::add_to(kernel::Key& key) const {
   for (const Side& side : sides)
     key.add(side.tile, side.own, side.along_k, side.pack, side.is_copied, side.is_bulk,
             side.is_ragged);
-  key.add(is_direct, taps, column_step, taps_run_backwards, weights_side, is_specialised, depth,
-          stages, lag, resident, result_pack, unit.m, blocked, has_whole_steps, parts > 1);
+  key.add(method, rounds_rows, taps, column_step, taps_run_backwards, weights_side, is_specialised,
+          depth, stages, lag, resident, result_pack, unit.m, blocked, has_whole_steps, parts > 1);
 }
 
 ContractionSchedule tiled_schedule(const Contraction& product, const Limits& limits) {
@@ -228,7 +228,8 @@ ContractionSchedule tiled_schedule(const Contraction& product, const Limits& lim
 }
 
 ContractionSchedule direct_schedule(const Contraction& product, const Limits& limits) {
-  ContractionSchedule schedule{.is_direct = true, .depth = 1, .threads = limits.usual_threads()};
+  ContractionSchedule schedule{
+      .method = ContractionSchedule::Method::direct, .depth = 1, .threads = limits.usual_threads()};
   const int pack = ProductTensor::widest_pack(product, 1, product.dtype, &Contraction::batch,
                                               std::min(8, kPackBytes / itemsize(product.dtype)));
   // An epilogue needs some of their registers.

@@ -22,12 +22,19 @@ struct ContractionSchedule {
     bool is_ragged = false;  // Whether its last tile reaches past the group's end.
   };
 
+  enum class Method : std::uint8_t {
+    tiled,
+    /// With too little reuse for tiles, as in a depthwise convolution, a thread multiplies out the
+    /// packs of `sides[1].own` columns straight from memory. They lie along the batch.
+    direct,
+    gemv,  // See gemv_schedule.h.
+  };
+
   // What the source depends on.
-  /// With too little reuse for tiles, as in a depthwise convolution, a thread multiplies out the
-  /// packs of `sides[1].own` columns straight from memory. They lie along the batch.
-  bool is_direct = false;
-  /// Where its columns are windows that overlap: the extent of k's last axis, and how many steps
-  /// along that lie between two columns. Otherwise zeros.
+  Method method = Method::tiled;
+  bool rounds_rows = false;  // To int8.
+  /// Where a direct kernel's columns are windows that overlap: the extent of k's last axis, and how
+  /// many steps along that lie between two columns. Otherwise zeros.
   int taps = 0;
   int column_step = 0;
   bool taps_run_backwards = false;
@@ -59,6 +66,7 @@ struct ContractionSchedule {
   int pitch(const Side& side) const {
     return unit.m == 0 ? side.tile + 4 : (side.along_k ? depth : side.tile) + 8;
   }
+  bool is_direct() const { return method == Method::direct; }
   int loading_threads() const { return is_specialised ? 4 * 32 : threads; }
   int lines(const Side& side) const { return side.along_k ? side.tile : depth; }
   int run(const Side& side) const { return side.along_k ? depth : side.tile; }

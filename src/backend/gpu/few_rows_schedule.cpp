@@ -23,8 +23,9 @@ constexpr int kLoadsInFlight = 4;
 constexpr std::int64_t kBusyWarps = 32;
 constexpr std::int64_t kMaxWarps = 16;
 
-/// So many weights come from about 16 bytes, counting their scales.
-int pack_for(const Contraction& product, int weights) {
+}  // namespace
+
+int pack_of_weights(const Contraction& product, int weights) {
   const std::int64_t elements = kernel::kRoles[weights].size(product);
   const std::int64_t bytes = std::max<std::int64_t>(kernel::bytes_moved(product, weights), 1);
   const auto most =
@@ -32,8 +33,6 @@ int pack_for(const Contraction& product, int weights) {
   return ProductTensor::widest_pack(product, weights, product.dtype, &Contraction::k,
                                     static_cast<int>(most));
 }
-
-}  // namespace
 
 std::optional<int> weights_for_few_rows(const Contraction& product, const Limits& limits) {
   const auto [rows, others] = std::minmax({product.m.size(), product.n.size()});
@@ -48,7 +47,7 @@ std::optional<int> weights_for_few_rows(const Contraction& product, const Limits
 std::optional<ContractionSchedule> few_rows_schedule(const Contraction& product,
                                                      const Limits& limits) {
   const std::optional<int> weights = weights_for_few_rows(product, limits);
-  const int pack = weights ? pack_for(product, *weights) : 0;
+  const int pack = weights ? pack_of_weights(product, *weights) : 0;
   if (!weights || pack < 4) return std::nullopt;
   const auto [rows, others] = std::minmax({product.m.size(), product.n.size()});
   const int processors = limits.units.processors;

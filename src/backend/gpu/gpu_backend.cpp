@@ -127,7 +127,7 @@ void GpuBackend::multiply(const kernel::Contraction& product, Route::Kernel how,
     run(kernel::as_program(product, limits_.index_dtype), workspace);
     return;
   }
-  const ContractionKernel kernel(product, how == Route::Kernel::direct, limits_, workspace);
+  const ContractionKernel kernel(product, how, limits_, workspace);
   launch_kernel(Family::contraction, kernel);
   if (const auto sum = kernel.sum_of_parts()) run(*sum, workspace);
 }

@@ -12,6 +12,7 @@ namespace plait::gpu {
 namespace {
 
 constexpr auto kPortable = std::to_array<std::string_view>({
+#include "backend/gpu/prelude/bytes.inc"
 #include "backend/gpu/prelude/exponentials.inc"
 #include "backend/gpu/prelude/floats.inc"
 #include "backend/gpu/prelude/halves.inc"

@@ -333,10 +333,10 @@ std::string ProductTensor::element(int array, int element) const {
       index % access.width);
 }
 
-bool ProductTensor::is_uniform_in_fours(int array) const {
-  return std::ranges::all_of(std::views::iota(0, pack_), [&](int e) {
-    return index_of(array, e) == index_of(array, e / 4 * 4);
-  });
+int ProductTensor::uniform_run(int array) const {
+  int run = 1;
+  while (run < pack_ && index_of(array, run) == 0) run *= 2;
+  return run;
 }
 
 bool ProductTensor::has_words(int array) const {

@@ -58,7 +58,8 @@ class ProductTensor {
   /// For a writer that computes the prologue in its own way.
   std::string element(int array, int element) const;
   std::string scalar(int value) const { return text("{}_v{}", name_, value); }
-  bool is_uniform_in_fours(int array) const;
+  /// The longest runs, of a power of two, into which a pack can be cut so that each has one value.
+  int uniform_run(int array) const;
   /// Whether each four neighbours lie together in whole words, and the one that `element` begins.
   bool has_words(int array) const;
   std::string word(int array, int element) const;

@@ -110,7 +110,7 @@ std::string spell(Op op, DType dtype, std::span<const std::string> arguments) {
 std::string spell_cast(DType from, DType to, std::string_view value) {
   const std::string_view source = type_name(from);
   if (to == bool_) return text("u32({} != {}(0))", value, source);
-  if (is_half(to)) {
+  if (is_half(to) && itemsize(from) > 1) {
     const std::string single =
         from == float64 ? text("round_to_odd({})", value) : std::string(value);
     return text("nearest_{}({})", to, single);

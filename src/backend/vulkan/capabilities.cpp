@@ -70,7 +70,8 @@ class Survey {
         // The portable maths takes a float64 apart as a 64-bit integer.
         .has_float64 = features_.features.shaderFloat64 != 0 && features_.features.shaderInt64 != 0,
         .has_narrow_storage =
-            features12_.storageBuffer8BitAccess != 0 && features11_.storageBuffer16BitAccess != 0};
+            features12_.storageBuffer8BitAccess != 0 && features11_.storageBuffer16BitAccess != 0,
+        .has_byte_dots = dots_.shaderIntegerDotProduct != 0};
     survey_memory(found);
     survey_floats(found);
     found.clock = {static_cast<int>(queue_families()[found.queue_family].timestampValidBits),
@@ -93,6 +94,7 @@ class Survey {
       chain(basics_, sizes_);
       chain(features_, size_features_);
     }
+    if (has(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME)) chain(features_, dots_);
     if (has(VK_KHR_MAINTENANCE_4_EXTENSION_NAME)) chain(basics_, buffers_);
     if (has(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) chain(basics_, processors_);
     api_.properties(physical_, &basics_);
@@ -258,6 +260,8 @@ class Survey {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
   VkPhysicalDeviceSubgroupSizeControlFeatures size_features_{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES};
+  VkPhysicalDeviceShaderIntegerDotProductFeatures dots_{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES};
 };
 
 std::deque<Capabilities> survey_all() {

@@ -35,6 +35,7 @@ struct Capabilities {
 
   bool has_float64 = false;
   bool has_narrow_storage = false;  // Loads and stores of 8 and 16 bits.
+  bool has_byte_dots = false;       // Dot products of the four bytes of two words.
   FloatControls float32_controls;
   FloatControls float64_controls;
 

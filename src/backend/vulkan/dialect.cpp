@@ -50,6 +50,20 @@ constexpr std::string_view kMatrixHeader = R"glsl(
 #define MATRIX_MULTIPLY_ADD coopMatMulAdd
 )glsl";
 
+// Only the newest compilers know these by name.
+constexpr std::string_view kByteDotsHeader = R"glsl(
+#extension GL_EXT_spirv_intrinsics : require
+#define BYTE_DOT(op) \
+  spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019], id = op) i32
+BYTE_DOT(4450) signed_dot(u32 a, u32 b, spirv_literal i32 format);
+BYTE_DOT(4452) mixed_dot(u32 is_signed, u32 is_unsigned, spirv_literal i32 format);
+)glsl";
+
+constexpr std::string_view kByteDots = R"glsl(
+i32 dot_int8(u32 weights, u32 x, i32 sum) { return sum + signed_dot(x, weights, 0); }
+i32 dot_uint8(u32 weights, u32 x, i32 sum) { return sum + mixed_dot(x, weights, 0); }
+)glsl";
+
 constexpr std::string_view kPrelude = R"glsl(
 u32 bits_f32(f32 x) { return floatBitsToUint(x); }
 u64 bits_f64(f64 x) { return doubleBitsToUint64(x); }
@@ -168,10 +182,12 @@ std::string begin_kernel(const gpu::Signature& signature, const Capabilities& ca
 gpu::Dialect make_dialect(const Capabilities& capabilities) {
   std::string header(kHeader);
   if (capabilities.has_matrix_unit()) header += kMatrixHeader;
+  if (capabilities.has_byte_dots) header += kByteDotsHeader;
   header += text("#define address {}\n", capabilities.has_int64() ? "u64" : "u32x2");
 
   gpu::Prelude prelude("lf");
   prelude.add(kPrelude);
+  if (capabilities.has_byte_dots) prelude.add(kByteDots);
   prelude.add(capabilities.has_int64() ? kWideAddresses : kPairedAddresses);
   prelude.add(accessors("u32", "u32", 4) + accessors("u64", "u64", 8) +
               accessors("u32x2", "u32x2", 8) + accessors("u32x4", "u32x4", 16));

@@ -50,6 +50,9 @@ LogicalDevice::LogicalDevice(const Capabilities& offered) : capabilities(offered
   VkPhysicalDeviceSubgroupSizeControlFeatures sizes{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES, nullptr, VK_TRUE, VK_TRUE};
   extend(offered.limits.has_shuffles, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, sizes);
+  VkPhysicalDeviceShaderIntegerDotProductFeatures dots{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES, nullptr, VK_TRUE};
+  extend(offered.has_byte_dots, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, dots);
 #if PLAIT_VULKAN_MATRICES
   VkPhysicalDeviceCooperativeMatrixFeaturesKHR units{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR,
