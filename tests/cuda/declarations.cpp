@@ -46,6 +46,9 @@ struct InCuda<Result(Parameters...)> : std::type_identity<Theirs<Result>(Theirs<
 SAME(CUresult);
 SAME(CUdevice_attribute);
 SAME(CUfunction_attribute);
+SAME(CUlaunchAttributeID);
+SAME(CUlaunchAttribute);
+SAME(CUlaunchConfig);
 SAME(CUstreamCaptureMode);
 SAME(CUtensorMapDataType);
 SAME(CUtensorMapInterleave);
@@ -84,6 +87,8 @@ SAME(cublasLtMatmulAlgo_t);
 SAME(cublasLtMatmulHeuristicResult_t);
 // NOLINTEND(bugprone-macro-parentheses,bugprone-sizeof-expression)
 static_assert(offsetof(cublasLtMatmulHeuristicResult_t, algo) == 0);
+static_assert(offsetof(CUlaunchAttribute, value) == offsetof(own::CUlaunchAttribute, value));
+static_assert(offsetof(CUlaunchConfig, hStream) == offsetof(own::CUlaunchConfig, stream));
 
 /// A driver keeps each version of a function, and its header renames the plain name to the latest.
 /// Of this one, drivers before 12.8 have only the first.

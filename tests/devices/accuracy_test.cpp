@@ -124,14 +124,15 @@ void check_real_functions() {
 TEST_P(Accuracy, Float32IsWithinFourUlp) { check_real_functions<float>(); }
 TEST_P(Accuracy, Float64IsWithinFourUlp) { check_real_functions<double>(); }
 
-TEST(CpuAccuracy, WholePowersAndLogarithmsAreExact) {
-  const DeviceScope on_cpu("cpu");
-  const Tensor counts = astype(arange(11), float32);
-  for (const int base : {2, 3, 5}) {
-    EXPECT_TRUE(same(pow(base, counts), astype(pow(base, arange(11)), float32)));
+TEST_P(Accuracy, WholePowersAndLogarithmsAreExact) {
+  for (const DType dtype : {float32, float64}) {
+    const Tensor counts = astype(arange(11), dtype);
+    for (const int base : {2, 3, 5})
+      EXPECT_TRUE(same(pow(base, counts), astype(pow(base, arange(11)), dtype))) << dtype;
+    const Tensor twos = counts * 24 - (on_host() ? 140 : 120);
+    EXPECT_TRUE(same(log2(pow(2, twos)), twos)) << dtype;
+    EXPECT_TRUE(same(log10(pow(10, counts * 7 - 35)), counts * 7 - 35)) << dtype;
   }
-  EXPECT_TRUE(same(log2(pow(2, counts * 25 - 140)), counts * 25 - 140));
-  EXPECT_TRUE(same(log10(pow(10, counts * 7 - 35)), counts * 7 - 35));
 }
 
 using Exact = std::complex<long double>;

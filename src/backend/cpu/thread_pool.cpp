@@ -29,14 +29,6 @@ constexpr std::chrono::microseconds kPollTime{200};
 /// The least that is worth another thread's share of a copy.
 constexpr std::int64_t kCopyGrain = 256 * kKiB;
 
-void relax() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("yield");
-#endif
-}
-
 /// Returns once `word` differs from `seen`.
 void await_change(const std::atomic<std::uint32_t>& word, std::uint32_t seen) {
   const auto deadline = std::chrono::steady_clock::now() + kPollTime;

@@ -24,6 +24,7 @@ namespace plait::cuda {
 namespace {
 
 constexpr int kOldestGpuOfCuda13 = 75;
+constexpr int kHopper = 90;
 
 /// Throws DeviceError if there is none. Each kind of GPU is looked for once.
 const Nvrtc& compiler_for(int device) {
@@ -124,6 +125,8 @@ class CudaBackend final : public stream::StreamBackend<Api> {
     const std::string binary = compiler_.compile(source);
     return {binary, load(binary)};
   }
+
+  bool starts_kernels_early() const override { return compiler_.target() >= kHopper; }
 
   void allow_shared_memory(CUfunction function, int bytes) override {
     const Driver& driver = Driver::get();

@@ -17,6 +17,13 @@ struct alignas(64) TensorMap { char bytes[128]; };
 )cuda";
 
 constexpr std::string_view kPrelude = R"cuda(
+// A kernel may start while the last one is ending (see `Api::launch_early`), so each begins with this.
+void follow_last_kernel() {
+  #if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  #endif
+}
+
 void barrier() { __syncthreads(); }
 T shuffle_xor_T(T x, i32 distance) { return __shfl_xor_sync(~0u, x, distance); }
 void warp_barrier() { __syncwarp(); }
@@ -74,6 +81,7 @@ u32 narrow_bfloat16(f32 x) {
 F abs_F(F x) { return fabs(x); }
 F round_F(F x) { return rint(x); }
 F remainder_F(F a, F b) { return fmod(a, b); }
+F residual_F(F a, F b, F c) { return fma(-b, c, a); }
 
 // CUDA's own may overflow beside the largest number.
 F hypot_F(F a, F b) {
@@ -82,16 +90,30 @@ F hypot_F(F a, F b) {
 }
 )cuda";
 
+constexpr std::string_view kDotOfBytes = R"cuda(
+i32 dot_{0}(u32 weights, u32 x, i32 sum) {{
+  #if __CUDA_ARCH__ >= 610
+  asm("dp4a.{1}.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(weights), "r"(x));
+  #else
+  for (i32 i = 0; i < 4; ++i) sum += {0}_at(weights, i) * int8_at(x, i);
+  #endif
+  return sum;
+}}
+)cuda";
+
 gpu::Prelude make_prelude() {
   gpu::Prelude prelude = stream::common_prelude();
   prelude.add(kPrelude);
+  prelude.add(text(kDotOfBytes, int8, "s32") + text(kDotOfBytes, uint8, "u32"));
   prelude.add(tensor_core_prelude());
-  for (const char* name : {"floor", "ceil",  "trunc", "sqrt",  "exp",   "expm1", "log",  "log1p",
-                           "log2",  "log10", "sin",   "cos",   "tan",   "asin",  "acos", "atan",
-                           "sinh",  "cosh",  "tanh",  "asinh", "acosh", "atanh", "erf"}) {
+  // Its own pow, log2 and log10 are not exact where they could be: three cubed
+  // is 26.999999999999996.
+  for (const char* name :
+       {"floor", "ceil", "trunc", "sqrt", "exp",  "expm1", "log",   "log1p", "sin",   "cos", "tan",
+        "asin",  "acos", "atan",  "sinh", "cosh", "tanh",  "asinh", "acosh", "atanh", "erf"}) {
     prelude.add(text("F {0}_F(F x) {{ return {0}(x); }}", name));
   }
-  for (const char* name : {"pow", "atan2", "copysign", "nextafter"}) {
+  for (const char* name : {"atan2", "copysign", "nextafter"}) {
     prelude.add(text("F {0}_F(F a, F b) {{ return {0}(a, b); }}", name));
   }
   return prelude;
@@ -100,7 +122,8 @@ gpu::Prelude make_prelude() {
 std::string begin_kernel(const gpu::Signature& signature) {
   return text(
       "extern \"C\" __global__ void __launch_bounds__({}{}) kernel({}) {{\n"
-      "  const i32 thread = threadIdx.x, block_index = blockIdx.x;\n",
+      "  const i32 thread = threadIdx.x, block_index = blockIdx.x;\n"
+      "  follow_last_kernel();\n",
       signature.threads,
       signature.resident_blocks > 0 ? text(", {}", signature.resident_blocks) : "",
       stream::parameter_list(signature));

@@ -54,6 +54,11 @@ struct Api {
             tag(CU_LAUNCH_PARAM_END)};
   }
 
+  /// From Hopper on, for a kernel that itself waits for the last one. That hides most of the gap
+  /// between them. Letting it start sooner than the last one's blocks end makes decoding slower.
+  Result launch_early(Function function, unsigned blocks, unsigned threads, unsigned shared_bytes,
+                      Stream stream, void** arguments) const;
+
   SharedLibrary library;
   PLAIT_FUNCTION(init, cuInit);
   PLAIT_FUNCTION(version, cuDriverGetVersion);

@@ -13,6 +13,7 @@ namespace plait::cuda {
 enum class CUresult : int;
 enum class CUdevice_attribute : int;
 enum class CUfunction_attribute : int;
+enum class CUlaunchAttributeID : int;
 enum class CUstreamCaptureMode : int;
 enum class CUtensorMapDataType : int;
 enum class CUtensorMapInterleave : int;
@@ -36,6 +37,20 @@ struct alignas(128) CUtensorMap {
   std::array<std::byte, 128> opaque;
 };
 
+struct CUlaunchAttribute {
+  CUlaunchAttributeID id;
+  alignas(8) std::array<int, 16> value;
+};
+
+struct CUlaunchConfig {
+  std::array<unsigned, 3> blocks;
+  std::array<unsigned, 3> threads;
+  unsigned shared_bytes;
+  CUstream stream;
+  CUlaunchAttribute* attributes;
+  unsigned count;
+};
+
 inline constexpr CUresult CUDA_SUCCESS{0};
 inline constexpr CUresult CUDA_ERROR_OUT_OF_MEMORY{2};
 inline constexpr CUresult CUDA_ERROR_NOT_READY{600};
@@ -48,6 +63,7 @@ inline constexpr CUdevice_attribute CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
 inline constexpr CUdevice_attribute CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR{76};
 inline constexpr CUdevice_attribute CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN{97};
 inline constexpr CUfunction_attribute CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES{8};
+inline constexpr CUlaunchAttributeID CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION{6};
 inline constexpr CUstreamCaptureMode CU_STREAM_CAPTURE_MODE_RELAXED{2};
 inline constexpr CUtensorMapDataType CU_TENSOR_MAP_DATA_TYPE_UINT16{1};
 inline constexpr CUtensorMapInterleave CU_TENSOR_MAP_INTERLEAVE_NONE{0};
@@ -114,6 +130,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks_x, unsigned blocks_
                         unsigned blocks_z, unsigned threads_x, unsigned threads_y,
                         unsigned threads_z, unsigned shared_bytes, CUstream stream,
                         void** arguments, void** packed);
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
+                          void** packed);
 
 CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode);
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph);

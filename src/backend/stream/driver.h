@@ -80,11 +80,18 @@ class Driver : public Api {
     unsigned blocks;
     unsigned threads;
     unsigned shared_bytes;
+    bool starts_early = false;  // Only where the `Api` has `launch_early`.
   };
 
   Result launch_on(Stream stream, const Call& call, std::span<const std::byte> arguments) const {
     std::size_t size = arguments.size();
     auto extra = Api::pack(const_cast<std::byte*>(arguments.data()), &size);
+    if constexpr (requires { &Api::launch_early; }) {
+      if (call.starts_early) {
+        return Api::launch_early(call.function, call.blocks, call.threads, call.shared_bytes,
+                                 stream, extra.data());
+      }
+    }
     return Api::launch(call.function, call.blocks, 1, 1, call.threads, 1, 1, call.shared_bytes,
                        stream, nullptr, extra.data());
   }

@@ -57,7 +57,8 @@ class Launcher : Pinned {
   static constexpr int kLeastThreads = 3;
 
   /// Polls between two offers of the core to other threads.
-  static constexpr int kPolls = 4096;
+  static constexpr int kPolls = 256;
+  static constexpr int kPollsBetweenClocks = 32;
 
   struct Slot {
     Call call;
@@ -163,6 +164,8 @@ void Launcher<Api>::serve() {
       if (made_ == given_ && !must_end_) is_awake_.wait(false);
       is_awake_ = true;
       last = Clock::now();
+    } else {
+      for (int poll = 0; poll < kPollsBetweenClocks && made_ == given_; ++poll) cpu::relax();
     }
   }
 }
@@ -170,6 +173,7 @@ void Launcher<Api>::serve() {
 template <class Api>
 void Launcher<Api>::await(std::uint64_t count) const {
   for (int polls = 1; made_ < count; ++polls) {
+    cpu::relax();
     if (polls % kPolls != 0) continue;
     polls = 0;
     std::this_thread::yield();

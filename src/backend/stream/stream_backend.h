@@ -113,6 +113,8 @@ class StreamBackend : public gpu::GpuBackend, public kernel::Stopwatch {
     }
   }
 
+  virtual bool starts_kernels_early() const { return false; }
+
   /// Lets launches of a kernel ask for so much. The device's context is current.
   virtual void allow_shared_memory(typename Api::Function /*function*/, int /*bytes*/) {}
 
@@ -128,9 +130,9 @@ class StreamBackend : public gpu::GpuBackend, public kernel::Stopwatch {
 
   void launch(const gpu::Module& module, const gpu::Launch& launch) override {
     const auto& own = static_cast<const Loaded&>(module);
-    const typename Driver<Api>::Call call{own.function, static_cast<unsigned>(launch.blocks),
-                                          static_cast<unsigned>(launch.threads),
-                                          static_cast<unsigned>(launch.dynamic_bytes)};
+    const typename Driver<Api>::Call call{
+        own.function, static_cast<unsigned>(launch.blocks), static_cast<unsigned>(launch.threads),
+        static_cast<unsigned>(launch.dynamic_bytes), !is_recording() && starts_kernels_early()};
     if (launch.dynamic_bytes > own.allowed_bytes) {
       const Scope scope(queue());
       allow_shared_memory(own.function, launch.dynamic_bytes);
