@@ -199,7 +199,10 @@ class ReductionWriter {
 
   void locate_row() {
     if (schedule_.split) {
-      out_.line("const idx part = block_index / blocks, block = block_index % blocks;");
+      // See `write_elements`.
+      out_.line(
+          "const idx turn = launch % 4 == 2 ? parts * blocks - 1 - block_index : block_index;");
+      out_.line("const idx part = turn / blocks, block = turn % blocks;");
     } else {
       out_.line("const idx part = 0, parts = 1, block = block_index;");
     }

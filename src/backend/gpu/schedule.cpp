@@ -45,6 +45,11 @@ constexpr int kHeavyRowItems = 2;
 /// Code of this cost, in additions, is not waiting for memory. It gets one item, to compile sooner.
 constexpr int kHeavyCost = 200;
 
+/// Work for only this share of a device's threads waits for its instructions to be fetched, and
+/// each item has its own.
+constexpr int kSmallShare = 8;
+constexpr int kHeavyCostIfSmall = 4;
+
 /// With fewer threads to a row, a warp's loads touch a different cache line in every thread.
 constexpr int kLeastLanes = 4;
 
@@ -325,7 +330,9 @@ Schedule choose_schedule(const Program& program, const Limits& limits) {
   if (program.outer_rank < program.rank()) {
     choose_reduction(program, limits, schedule);
   } else if (!choose_tiles(program, limits, schedule)) {
-    if (cost_of(program) < kHeavyCost) {
+    const bool is_small =
+        !limits.is_software && program.rows() <= limits.resident_threads / kSmallShare;
+    if (cost_of(program) < (is_small ? kHeavyCostIfSmall : kHeavyCost)) {
       schedule.items = kFlatItems;
       choose_packing(program, program.rank() - 1, kMostPack, schedule);
     }
