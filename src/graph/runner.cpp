@@ -27,24 +27,13 @@ void Runner::run(planner::Plan& plan, std::span<Node* const> nodes,
     for (const Placement& output : step.placements) ++nodes[output.value]->uses;
   }
 
-  const auto start_of = [&](planner::BufferId id) {
-    const Buffer& buffer = open(id);
-    buffer.storage->packed.reset();  // It may be about to be written.
-    return kernel::Origin{buffer.storage->memory(), buffer.offset};
-  };
-  runtime::Context& context = graph_.context();
-  const bool is_host = context.properties().is_host;
   std::span<Step> left = plan.steps;
   try {
     for (; !left.empty(); left = left.subspan(1)) {
       Step& step = left.front();
       const runtime::Activity* activity =
           activities.empty() ? nullptr : &activities[&step - plan.steps.data()];
-      for (planner::Launch& each : step.launches) {
-        const kernel::AnyKernel& kernel = binder_.bind(each, nodes, start_of);
-        activity == nullptr ? context.run(kernel, is_host ? nullptr : &binder_.key_of(each, nodes))
-                            : run_observed(context, kernel, *activity);
-      }
+      launch(step, activity);
       if (activity != nullptr && !step.launches.empty()) note_writer(step, activity->step);
       commit(step);
     }
@@ -56,6 +45,28 @@ void Runner::run(planner::Plan& plan, std::span<Node* const> nodes,
     throw;
   }
   buffers_.clear();
+}
+
+void Runner::launch(Step& step, const runtime::Activity* activity) {
+  const auto start_of = [&](planner::BufferId id) {
+    const Buffer& buffer = open(id);
+    buffer.storage->packed.reset();  // It may be about to be written.
+    return kernel::Origin{buffer.storage->memory(), buffer.offset};
+  };
+  runtime::Context& context = graph_.context();
+  const bool is_host = context.properties().is_host;
+  const auto launch_from = [&](std::size_t first) {
+    for (planner::Launch& each : std::span(step.launches).subspan(first)) {
+      const kernel::AnyKernel& kernel = binder_.bind(each, nodes_, start_of);
+      activity == nullptr ? context.run(kernel, is_host ? nullptr : &binder_.key_of(each, nodes_))
+                          : run_observed(context, kernel, *activity);
+    }
+  };
+  if (step.has_edges && is_host && activity == nullptr) {
+    context.run_beside(binder_.bind(step.launches[0], nodes_, start_of), [&] { launch_from(1); });
+  } else {
+    launch_from(0);
+  }
 }
 
 void Runner::prepare(planner::Plan& plan, std::span<Node* const> nodes,

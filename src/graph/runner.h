@@ -8,6 +8,7 @@
 #include "graph/capture.h"
 #include "graph/graph.h"
 #include "planner/plan.h"
+#include "runtime/observer.h"
 
 namespace plait::graph {
 
@@ -31,6 +32,7 @@ class Runner {
     std::int64_t offset = 0;
   };
 
+  void launch(planner::Step& step, const runtime::Activity* activity);
   Buffer& open(planner::BufferId id);
   void note_writer(const planner::Step& step, std::uint64_t number);
   void commit(const planner::Step& step) noexcept;

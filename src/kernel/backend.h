@@ -79,6 +79,12 @@ class Backend : Pinned {
   virtual void synchronize() = 0;
 
   virtual void run(const Program& program, Workspace workspace) = 0;
+  /// Also calls `edges`, perhaps meanwhile. That only runs small Programs, which neither read nor
+  /// store what this one stores.
+  virtual void run_beside(const Program& program, Workspace workspace, FunctionRef<void()> edges) {
+    run(program, workspace);
+    edges();
+  }
   virtual void run(const Contraction& contraction, Workspace workspace) = 0;
   virtual void run(const Attention& attention, Workspace workspace) = 0;
   virtual void run(const Scatter& scatter, Workspace workspace) = 0;

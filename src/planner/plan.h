@@ -71,6 +71,7 @@ struct Step {
   std::vector<Read> reads;
   std::vector<Placement> placements;
   Cut cut = Cut::root;
+  bool has_edges = false;  // Whether its launches are the interior of a loop, and then small boxes.
 };
 
 /// How to run a plan with all its memory taken beforehand, as a replay needs.

@@ -20,6 +20,9 @@ std::int64_t points_of(const Launch& launch) {
 /// Up to here the launches for a loop's edges cost a GPU more than guards on all its loads do.
 constexpr std::int64_t kMaxGuardedElements = 1 << 22;
 
+/// A larger box may be worth several threads of its own.
+constexpr std::int64_t kMaxEdgePoints = 1 << 14;
+
 }  // namespace
 
 std::optional<Step> ProgramSteps::make(std::span<const Target> targets,
@@ -63,6 +66,9 @@ std::optional<Step> ProgramSteps::make(std::span<const Target> targets,
   // The interior goes first, and hides the time that launching the edges takes.
   std::ranges::iter_swap(step.launches.begin(),
                          std::ranges::max_element(step.launches, {}, points_of));
+  const auto is_edge = [](const Launch& launch) { return points_of(launch) <= kMaxEdgePoints; };
+  step.has_edges = step.launches.size() > 1 &&
+                   std::all_of(step.launches.begin() + 1, step.launches.end(), is_edge);
   add_placements(step, targets, buffers);
   return step;
 }

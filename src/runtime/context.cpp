@@ -94,14 +94,23 @@ void Context::take_back(Buffer& buffer) noexcept {
 }
 
 void Context::run(const kernel::AnyKernel& kernel, const kernel::Key* key) {
+  launch(kernel, [&](kernel::Workspace workspace) {
+    key != nullptr ? backend_->run_known(*key, kernel, workspace)
+                   : backend_->run_any(kernel, workspace);
+  });
+}
+
+void Context::run_beside(const kernel::AnyKernel& program, FunctionRef<void()> edges) {
+  launch(program, [&](kernel::Workspace workspace) {
+    backend_->run_beside(std::get<kernel::Program>(program), workspace, edges);
+  });
+}
+
+void Context::launch(const kernel::AnyKernel& kernel, FunctionRef<void(kernel::Workspace)> start) {
   if (current_trace != nullptr) current_trace->kernels_.push_back(kernel);
   reach(kernel::FaultPoint::launch);
   std::vector<Buffer> workspaces;
-  const auto workspace = [&](std::int64_t bytes) {
-    return workspaces.emplace_back(allocate(bytes)).memory();
-  };
-  key != nullptr ? backend_->run_known(*key, kernel, workspace)
-                 : backend_->run_any(kernel, workspace);
+  start([&](std::int64_t bytes) { return workspaces.emplace_back(allocate(bytes)).memory(); });
   ++counters_.kernels_launched;
   counters_.bytes_written += kernel::bytes_written(kernel);
 }

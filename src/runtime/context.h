@@ -95,6 +95,8 @@ class Context : Pinned {
   MemoryCache& cache() { return cache_; }
   /// Any `key` is for `Backend::run_known`.
   void run(const kernel::AnyKernel& kernel, const kernel::Key* key = nullptr);
+  /// See `Backend::run_beside`.
+  void run_beside(const kernel::AnyKernel& program, FunctionRef<void()> edges);
 
   void upload(const Buffer& to, std::int64_t offset, std::span<const std::byte> from);
   void download(std::span<std::byte> to, kernel::Memory from, std::int64_t offset);
@@ -102,6 +104,7 @@ class Context : Pinned {
  private:
   friend class Buffer;
   [[noreturn]] void refuse(std::string_view name, DType dtype) const;
+  void launch(const kernel::AnyKernel& kernel, FunctionRef<void(kernel::Workspace)> start);
   void take_back(Buffer& buffer) noexcept;
   void unlock_and_release() noexcept;
 

@@ -42,7 +42,18 @@ class CpuBackend final : public kernel::Backend, public DirectLoops {
   void synchronize() override {}
 
   void run(const kernel::Program& program, kernel::Workspace /*workspace*/) override {
-    interpreter_.run(program);
+    (is_at_edges_ ? of_edges_ : interpreter_).run(program);
+  }
+  void run_beside(const kernel::Program& program, kernel::Workspace /*workspace*/,
+                  FunctionRef<void()> edges) override {
+    is_at_edges_ = true;
+    try {
+      interpreter_.run(program, edges);
+    } catch (...) {
+      is_at_edges_ = false;
+      throw;
+    }
+    is_at_edges_ = false;
   }
 
   void run(const kernel::Contraction& product, kernel::Workspace workspace) override {
@@ -77,6 +88,8 @@ class CpuBackend final : public kernel::Backend, public DirectLoops {
                                  .selects = true,
                                  .max_operands = kMaxOperands};
   Interpreter interpreter_;
+  Interpreter of_edges_;  // For while the first is at work.
+  bool is_at_edges_ = false;
   Multiplier multiplier_{interpreter_};
   OnDemand<Lapack> lapack_;
 };

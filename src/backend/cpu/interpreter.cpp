@@ -61,24 +61,25 @@ bool pays_to_share_length(const Launch& launch, double work, int threads) {
 
 }  // namespace
 
-void Interpreter::run(const kernel::Program& program) {
-  if (try_permutation(program)) return;
-  if (gathers_runs(program)) {
+void Interpreter::run(const kernel::Program& program, FunctionRef<void()> meanwhile) {
+  if (try_permutation(program)) {
+    meanwhile();
+  } else if (gathers_runs(program)) {
     rearranged_ = program;
     --rearranged_.outer_rank;
-    run_tiles(rearranged_);
+    run_tiles(rearranged_, meanwhile);
   } else if (repeats_in_short_runs(program)) {
     rearranged_ = program;
     const auto turn = [](Shape& axes) { std::swap(axes.back(), axes[axes.size() - 2]); };
     turn(rearranged_.extents);
     for (kernel::Operand& operand : rearranged_.operands) turn(operand.strides);
-    run_tiles(rearranged_);
+    run_tiles(rearranged_, meanwhile);
   } else {
-    run_tiles(program);
+    run_tiles(program, meanwhile);
   }
 }
 
-void Interpreter::run_tiles(const kernel::Program& program) {
+void Interpreter::run_tiles(const kernel::Program& program, FunctionRef<void()> meanwhile) {
   launch_.prepare(program, choose_tiling(program));
   CodeCache::Entry& entry =
       cache_.find(program, launch_.tiling.is_resident(), launch_.tiling.vertical);
@@ -107,12 +108,14 @@ void Interpreter::run_tiles(const kernel::Program& program) {
   if (std::ssize(machines_) < threads) machines_.resize(threads);
   if (pays_to_share_length(launch_, work, threads)) {
     share_length(threads);
+    meanwhile();
   } else {
-    share_rows(static_cast<int>(std::min<std::int64_t>(threads, launch_.tiling.row_tiles)));
+    share_rows(static_cast<int>(std::min<std::int64_t>(threads, launch_.tiling.row_tiles)),
+               meanwhile);
   }
 }
 
-void Interpreter::share_rows(int threads) {
+void Interpreter::share_rows(int threads, FunctionRef<void()> meanwhile) {
   const std::int64_t tiles = launch_.tiling.row_tiles;
   const std::int64_t share = threads == 1 ? tiles : ceil_div(tiles, threads * kSharesPerThread);
   const auto start_of = [&](std::int64_t thread) { return tiles * thread / threads; };
@@ -123,6 +126,7 @@ void Interpreter::share_rows(int threads) {
     cursors_[thread].next.store(start_of(thread), std::memory_order_relaxed);
   }
   parallel_for(threads, [&](std::int64_t thread) {
+    if (thread == 0) meanwhile();
     TileMachine& machine = machines_[thread];
     machine.begin();
     // Its own range first, and then what is left of the others'.

@@ -6,13 +6,18 @@
 
 #include "backend/cpu/code_cache.h"
 #include "backend/cpu/tile_machine.h"
+#include "base/function_ref.h"
 
 namespace plait::cpu {
 
 /// Runs Programs, tile by tile, on as many threads as they are worth.
 class Interpreter {
  public:
-  void run(const kernel::Program& program);
+  void run(const kernel::Program& program) {
+    run(program, [] {});
+  }
+  /// This thread also calls `meanwhile`, if it can while the others make a start.
+  void run(const kernel::Program& program, FunctionRef<void()> meanwhile);
 
  private:
   /// The next tile of a thread's range.
@@ -20,8 +25,8 @@ class Interpreter {
     std::atomic<std::int64_t> next;
   };
 
-  void run_tiles(const kernel::Program& program);
-  void share_rows(int threads);
+  void run_tiles(const kernel::Program& program, FunctionRef<void()> meanwhile);
+  void share_rows(int threads, FunctionRef<void()> meanwhile);
   void share_length(int threads);
 
   CodeCache cache_;
