@@ -54,6 +54,7 @@ class Quantized {
   Tensors parts_;  // By quantized::Part.
   Shape shape_;
   DType dtype_;
+  Tensor formula_;  // If it has a value, what `dequantize` gives duplicates of.
 };
 
 /// Rounds real floats to a format, named in any case. The result unpacks to their dtype, and has no

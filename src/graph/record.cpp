@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <utility>
+#include <vector>
 
 #include "base/dtypes.h"
 #include "base/fail.h"
@@ -22,6 +23,32 @@ namespace {
 void prepare_to_read(Node& node) {
   if (node.kind == Kind::concat && planner::to_store_before_reading(node) == &node)
     evaluate_soon(node);
+}
+
+/// `twins` has those of the nodes that are marked with `walk`.
+Ref twin_of(Node& node, std::uint64_t walk, std::vector<Node*>& twins) {
+  Graph& graph = *node.graph;
+  Ref twin = graph.make(node.kind, node.dtype, node.shape());
+  if (node.kind == Kind::view) twin->layout = node.layout;
+  twin->op = node.op;
+  twin->source = node.source;
+  twin->is_unpacked = node.is_unpacked;
+  twin->pending = node.pending;
+  twin->checks = node.checks;
+  twin->fingerprint = node.fingerprint;
+  for (const Edge& edge : node.inputs()) {
+    Node& input = *edge.source;
+    if (input.arity == 0 || input.mark.walk == walk) {
+      Graph::add_input(*twin, input.arity == 0 ? input : *twins[input.mark.index]);
+    } else {
+      Ref own = twin_of(input, walk, twins);
+      Graph::add_input(*twin, *own);
+      graph.drop_handle(*own.take());
+    }
+  }
+  node.mark = {walk, static_cast<int>(twins.size())};
+  twins.push_back(twin.get());
+  return twin;
 }
 
 }  // namespace
@@ -118,6 +145,14 @@ Ref record(const Operation& operation, const Shape& shape, std::span<Ref> inputs
 Ref copy(Ref source) {
   const Shape shape = source->shape();
   return record({Kind::copy, source->dtype}, shape, {&source, 1});
+}
+
+Ref duplicate(const Ref& formula) {
+  const Lock lock(formula);
+  if (formula->arity == 0) return formula;
+  thread_local std::vector<Node*> twins;
+  twins.clear();
+  return twin_of(*formula, formula->graph->begin_walk(), twins);
 }
 
 Ref before_widening(const Ref& node, DType dtype) {

@@ -46,6 +46,11 @@ Ref record(const Operation& operation, const Shape& shape, std::span<Ref> inputs
 
 Ref copy(Ref source);
 
+/// The same value, from new nodes for all that is pending behind it, so that computing the one
+/// leaves the other pending. That must be a few views and elementwise ops. It takes a fraction of
+/// the time of recording them again.
+Ref duplicate(const Ref& formula);
+
 /// If the node is a pending cast of 16-bit floats of `dtype` to float32, those. Otherwise null.
 Ref before_widening(const Ref& node, DType dtype);
 

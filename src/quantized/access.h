@@ -10,6 +10,7 @@ namespace plait {
 struct QuantizedAccess {
   static const quantized::Format& format(const Quantized& q) { return *q.format_; }
   static const Tensors& parts(const Quantized& q) { return q.parts_; }
+  static const Tensor& formula(const Quantized& q) { return q.formula_; }
   static Quantized make(const quantized::Format& format, Tensors parts, DType dtype) {
     return {format, std::move(parts), dtype};
   }

@@ -4,8 +4,10 @@
 
 #include "base/dtypes.h"
 #include "base/shapes.h"
+#include "graph/record.h"
 #include "plait/elementwise.h"
 #include "plait/manipulation.h"
+#include "plait/settings.h"
 #include "quantized/access.h"
 #include "quantized/fields.h"
 #include "quantized/float8.h"
@@ -44,6 +46,10 @@ Tensor from_blocks(const Format& format, const Tensors& parts, DType dtype) {
 }  // namespace
 
 Tensor dequantize(const Quantized& weights) {
+  if (const Tensor& formula = QuantizedAccess::formula(weights);
+      formula.has_value() && fusion_enabled()) {
+    return wrap(graph::duplicate(node_of(formula)));
+  }
   const Format& format = format_of(weights);
   const DType dtype = weights.dtype();
   Tensor x = astype(format.is_float8()
@@ -53,6 +59,7 @@ Tensor dequantize(const Quantized& weights) {
   {
     const graph::Lock lock(node_of(x));
     node_of(x)->is_unpacked = true;
+    node_of(x)->pending = {};  // It ends in a product's prologue, and is no reason to cut a chain.
   }
   return reshape(std::move(x), weights.shape());
 }

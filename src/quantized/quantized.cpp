@@ -1,5 +1,6 @@
 #include "plait/quantized.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/fail.h"
@@ -8,6 +9,7 @@
 #include "plait/evaluation.h"
 #include "plait/indexing.h"
 #include "plait/manipulation.h"
+#include "plait/settings.h"
 #include "quantized/access.h"
 #include "tensor/access.h"
 #include "tensor/mode.h"
@@ -62,6 +64,13 @@ Quantized::Quantized(const quantized::Format& format, Tensors parts, DType dtype
                      dtype);
   if (!shape_.empty())
     shape_.back() = shape_.back() / format.count(quantized::codes) * format.block;
+  // A small model spends as long on recording its formulas as on multiplying.
+  const auto is_settled = [](const Tensor& part) {
+    if (!part.has_value()) return true;
+    const graph::Lock lock(node_of(part));
+    return !node_of(part)->is_pending() && node_of(part)->home == nullptr;
+  };
+  if (fusion_enabled() && std::ranges::all_of(parts_, is_settled)) formula_ = dequantize(*this);
 }
 
 Quantized::Quantized(std::string_view format, const std::map<std::string, Tensor>& parts,
