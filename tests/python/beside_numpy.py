@@ -75,7 +75,7 @@ def agree(text, *arguments, ulps=64):
         except Exception as error:
             public = next(each for each in type(error).__mro__ if each.__name__[0] != "_")
             with pytest.raises(TypeError if isinstance(error, TypeError) else public) as raised:
-                text(plait.numpy, *ours)
+                repr(text(plait.numpy, *ours))  # A GPU reports some errors at a read.
             assert "incompatible function arguments" not in str(raised.value)
             return
         found = text(plait.numpy, *ours)

@@ -27,6 +27,10 @@ def skip_unless_large(reason):
         pytest.skip(reason)
 
 
+def keeps_subnormals():
+    return plait.default_device().backend not in ("vulkan", "webgpu")
+
+
 def is_imitated():
     """Whether the default device is a GPU that the CPU imitates, which compiles slowly."""
     return "llvmpipe" in plait.device_info(plait.default_device()).name

@@ -47,7 +47,8 @@ def sampled_device(device, request):
     """As `device`, for plait.numpy's tables. Of imitated GPUs, Vulkan alone runs a few tests."""
     if plait.float64 not in plait.device_info(device).dtypes:
         pytest.skip("NumPy's dtypes have 64 bits")
-    if is_imitated() and not (device.backend == "vulkan" and is_picked(request, 40)):
+    is_sampled = device.backend == "vulkan" and is_picked(request, 40)
+    if is_imitated() and not is_sampled and "PLAIT_TEST_LARGE" not in os.environ:
         pytest.skip("too slow to compile")
     return device
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from checks import keeps_subnormals
 
 import plait
 
@@ -33,7 +34,7 @@ def test_beside_overflow(device, name, dtype):
 @pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
 @pytest.mark.parametrize("name", FUNCTIONS.split())
 def test_subnormals(device, name, dtype):
-    if device not in ("cpu", "cuda"):
+    if not keeps_subnormals():
         pytest.skip("it may flush subnormals")
     least = float(np.finfo(dtype).smallest_subnormal)
     assert_right(name, [complex(3 * least, 5 * least), complex(-700 * least, 90 * least)], dtype)

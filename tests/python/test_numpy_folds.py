@@ -27,9 +27,12 @@ def operand(name, shape, dtype):
 
 @pytest.mark.parametrize("name", BINARY)
 def test_every_binary_ufunc_folds(name):
+    # With AVX-512, NumPy's own runs of these two lose all terms but the first and the last.
+    starts = [0, 2, 4, 3] if name in ("arctan2", "power") else [0, 3, 2]
+
     def folds(np, x):
         f = getattr(np, name)
-        return f.reduce(x), f.accumulate(x, 1), f.reduceat(x, [0, 3, 2], -1), f.reduce(x[:1, 0])
+        return f.reduce(x), f.accumulate(x, 1), f.reduceat(x, starts, -1), f.reduce(x[:1, 0])
 
     def at(np, x):
         getattr(np, name).at(x, [2, 0, -1, 2], x[[0, 1, 1, 0]])

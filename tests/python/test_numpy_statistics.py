@@ -181,7 +181,7 @@ def test_reductions_leave_the_data_on_its_device(device):
     x = np.asarray(drawn((3, 4)))
     plait.reset_stats()
     results = [x.sum(where=x > 0), np.nanstd(x, 0), x.argmax(), np.maximum.accumulate(x), np.cov(x)]
-    results += [np.convolve(x[0], x[1]), np.gradient(x[0]), np.polyval(x[0], x)]
+    results += [np.convolve(x[0], x[1], "valid"), np.gradient(x[0]), np.polyval(x[0], x)]
     plait.eval(*results)
     assert plait.stats().host_transfers == 0
     assert {np.asarray(each).device for each in results} == {device}

@@ -7,7 +7,7 @@ import warnings
 import numpy
 import pytest
 from beside_numpy import DTYPES, agree, assert_alike, drawn
-from checks import is_imitated
+from checks import is_imitated, keeps_subnormals, skip_unless_large
 
 import plait
 import plait.numpy as np
@@ -61,9 +61,10 @@ def test_a_ufunc_in_every_dtype(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_ufunc_at_the_edges_of_floats(name, dtype):
     if is_imitated():
-        pytest.skip("too slow to compile")
+        skip_unless_large("too slow to compile")
     limits = numpy.finfo(dtype)
-    sizes = [0, 1, 0.5, 2, 3, 27, numpy.inf, limits.max, limits.tiny, limits.smallest_subnormal]
+    least = limits.smallest_subnormal if keeps_subnormals() or dtype == "float16" else limits.tiny
+    sizes = [0, 1, 0.5, 2, 3, 27, numpy.inf, limits.max, limits.tiny, least]
     x = numpy.array([*sizes, *(-float(size) for size in sizes), numpy.nan], dtype)
     second = numpy.array([0, 1, -1, -30, 1100, -1080, -(2**31)]) if name == "ldexp" else x
     arrays = [x] if getattr(numpy, name).nin == 1 else [x[:, None], second]
@@ -76,7 +77,7 @@ def test_a_ufunc_at_the_edges_of_floats(name, dtype):
     ours = getattr(np, name)(*map(np.asarray, arrays))
     for own, their in zip(*((x if type(x) is tuple else [x]) for x in (ours, theirs)), strict=True):
         assert own.dtype == their.dtype
-        numpy.testing.assert_allclose(numpy.asarray(own), their, 4 * limits.eps, 2 * sizes[-1])
+        numpy.testing.assert_allclose(numpy.asarray(own), their, 4 * limits.eps, 2 * least)
 
 
 @pytest.mark.parametrize("name", ["gcd", "lcm", "fmod", "bitwise_count", "absolute", "divmod"])

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from checks import assert_close, assert_same
+from checks import assert_close, assert_same, keeps_subnormals
 
 import plait
 
@@ -174,7 +174,9 @@ def test_bad_arguments_are_named(error, words, expression):
 @pytest.mark.parametrize("ends", [(0, 1), (-3.3, 0.7), (1000, 1000.5), (1e6, 1e6 + 9)])
 def test_values_at_and_beside_even_edges_fall_in_their_own_bins(ends, dtype):
     edges = np.asarray(plait.histogram(plait.zeros(1, dtype=dtype), 97, ends)[1])
-    beside = [np.nextafter(edges, way) for way in (-np.inf, np.inf)]
+    beside = [
+        np.nextafter(edges[keeps_subnormals() | (edges != 0)], way) for way in (-np.inf, np.inf)
+    ]
     a = np.concat([edges, *beside, np.array([np.nan, np.inf, -np.inf, -1e30], dtype)])
     expected = np.histogram(a[~np.isnan(a)], edges)[0].tolist()
     assert plait.histogram(a, 97, ends)[0].tolist() == expected

@@ -83,6 +83,8 @@ def roots(p: ArrayLike) -> ndarray:
     if (degree := len(factor) - 1) > 0:
         shift = np.eye(degree - 1, degree, dtype=given.dtype, device=given.device)
         found = np.linalg.eigvals(np.concatenate([-factor[None, 1:] / factor[0], shift]))
+        if given.dtype.kind != "c" and not found.imag.any():
+            found = found.real
     return _padded(found, 0, len(given) - len(factor))
 
 
@@ -91,7 +93,9 @@ def polyval(p: ArrayLike, x: ArrayLike) -> Any:
     if isinstance(x, poly1d):
         return functools.reduce(lambda y, c: y * x + c, _coefficients(p)[0], poly1d(0))
     coefficients, at = arrays_of(p.coeffs if isinstance(p, poly1d) else p, x)
-    return functools.reduce(lambda y, c: y * at + c, coefficients, np.zeros_like(at))
+    # As views, and not as elements, they stay on a GPU.
+    views = (coefficients[i, ...] for i in range(len(coefficients)))
+    return functools.reduce(lambda y, c: y * at + c, views, np.zeros_like(at))
 
 
 def _termwise(function: Callable[[Any, Any], Any], a1: ArrayLike, a2: ArrayLike) -> Any:

@@ -27,8 +27,13 @@ def as_strided(
     strides: Iterable[int] | None = None,
     subok: bool = False,
     writeable: bool = True,
+    *,
+    check_bounds: bool | None = None,
 ) -> ndarray:
-    """A view with a shape, and strides in bytes. It is read-only if its elements may overlap."""
+    """A view with a shape, and strides in bytes. It is read-only if its elements may overlap.
+
+    Its bounds are always checked.
+    """
     # The strides are meant for the memory as it is, which a copy would lay out afresh.
     source = np.asarray(x, copy=False if isinstance(x, numpy.ndarray) else None)
     extents = source.shape if shape is None else tuple(shape)
