@@ -16,8 +16,6 @@ constexpr std::int64_t kChunkBytes = 64 * kMiB;
 /// No device asks more of a buffer's offset in a descriptor.
 constexpr std::int64_t kAlignment = 256;
 
-constexpr std::uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
-
 }  // namespace
 
 /// From the first gap that is large enough. Null if there is none.
@@ -63,7 +61,6 @@ void Heap::free(kernel::Memory memory, FunctionRef<void()> wait) {
   std::list<Chunk> emptied;
   {
     const std::lock_guard guard(mutex_);
-    recent_ = {};
     auto entry = blocks_.extract(std::bit_cast<VkDeviceAddress>(memory));
     const auto chunk = entry.mapped().chunk;
     const auto offset = static_cast<std::int64_t>(entry.key() - chunk->buffer.address);
@@ -85,16 +82,10 @@ void Heap::free(kernel::Memory memory, FunctionRef<void()> wait) {
 Place Heap::find(const void* address) {
   const std::lock_guard guard(mutex_);
   const auto wanted = std::bit_cast<VkDeviceAddress>(address);
-  const auto holds = [&](const Blocks::value_type* each) {
-    return each != nullptr && wanted - each->first < static_cast<VkDeviceSize>(each->second.bytes);
-  };
-  Blocks::value_type*& found = recent_[wanted * kOddMultiplier >> (64 - kHashBits)];
-  if (!holds(found)) {
-    const auto after = blocks_.upper_bound(wanted);
-    found = after == blocks_.begin() ? nullptr : &*std::prev(after);
-    if (!holds(found)) return {};
-  }
-  Block& block = found->second;
+  const auto after = blocks_.upper_bound(wanted);
+  if (after == blocks_.begin()) return {};
+  auto& [start, block] = *std::prev(after);
+  if (wanted >= start + block.bytes) return {};
   const Buffer& buffer = block.chunk->buffer;
   return {&buffer, static_cast<std::int64_t>(wanted - buffer.address), &block.usage};
 }

@@ -2,7 +2,6 @@
 // blocks are cut from large buffers. A kernel::Memory is a block's device address.
 #pragma once
 
-#include <array>
 #include <list>
 #include <map>
 #include <mutex>
@@ -60,18 +59,12 @@ class Heap : Pinned {
     Usage usage;
   };
 
-  using Blocks = std::map<VkDeviceAddress, Block>;
-
-  static constexpr int kHashBits = 12;
-
   kernel::Memory cut(std::list<Chunk>::iterator chunk, std::int64_t bytes);
 
   const LogicalDevice& device_;
   std::mutex mutex_;
   std::list<Chunk> chunks_;
-  Blocks blocks_;
-  /// What `find` found last, by a hash of the address. Each launch asks for each of its operands.
-  std::array<Blocks::value_type*, 1U << kHashBits> recent_{};
+  std::map<VkDeviceAddress, Block> blocks_;
   std::int64_t reserved_ = 0;
 };
 
