@@ -71,9 +71,9 @@ Tensor dequantize(const Quantized& weights);
 using Weight = std::variant<Tensor, Quantized>;
 using Weights = std::map<std::string, Weight>;
 
-/// While it lives, this thread's float32 products with weights in blocks may round their other
-/// operand to 8 bits, with a scale for each 32 elements, and multiply integers. Gradients stay as
-/// they are. That is faster on a CPU with AVX2, and changes nothing on other devices.
+/// While it lives, this thread's products with weights in blocks may round their other operand to 8
+/// bits, with a scale for each 32 elements, and multiply integers. Gradients stay as they are. A
+/// CPU with AVX2 does so in float32, and a GPU for up to three rows of floats of up to 32 bits.
 class [[nodiscard]] AllowInt8 {
  public:
   explicit AllowInt8(bool allowed = true);

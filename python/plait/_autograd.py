@@ -54,10 +54,10 @@ def allow_tf32(allowed: bool = True) -> Scope:
 
 
 def allow_int8(allowed: bool = True) -> Scope:
-    """Within it, float32 products with weights in blocks may round their other operand to 8 bits.
+    """Within it, products with weights in blocks may round their other operand to 8 bits.
 
-    Each 32 elements get a scale, and integers are multiplied. Gradients stay as they are. That is
-    faster on a CPU with AVX2, and changes nothing on other devices.
+    Each 32 elements get a scale, and integers are multiplied. Gradients stay as they are. A CPU
+    with AVX2 does so in float32, and a GPU for up to three rows of floats of up to 32 bits.
     """
     return Scope(lambda: contextlib.closing(_core._AllowInt8(allowed)))
 

@@ -160,6 +160,25 @@ bool is_costly(const kernel::Fused& vector) {
   return kernel::cost_of(vector.formula) > kMaxRepeatedCost;
 }
 
+/// For weights that lie along k.
+std::optional<Route> for_few_rows(Contraction& product, const Limits& limits) {
+  using enum Route::Kernel;
+  const kernel::RoleSet fused = kernel::fused_roles(product);
+  const std::optional<int> weights = weights_for_few_rows(product, limits);
+  const bool is_one_row = std::min(product.m.size(), product.n.size()) == 1;
+  // Tensor cores gain nothing on one row, unless the weights must be unpacked.
+  const bool has_unit = weights && (!is_one_row || fused[*weights]);
+  if (auto own = arranged_for_gemv(product); own && (own->allows_int8 || !has_unit)) {
+    product = std::move(*own);
+    return Route{gemv, {is_costly(product.fused[0])}};
+  }
+  if (!weights) return std::nullopt;
+  Route route{has_unit ? tiled : program};
+  // Each of the weights' tiles would compute the rows' formula anew.
+  route.staged[1 - *weights] = fused[1 - *weights];
+  return route;
+}
+
 Route for_matrix_times_vector(const Contraction& product, const Limits& limits, bool has_windows,
                               bool has_library) {
   using enum Route::Kernel;
@@ -169,13 +188,12 @@ Route for_matrix_times_vector(const Contraction& product, const Limits& limits, 
                          kRoles[2].fastest_group(product) != &Contraction::batch;
   if (has_windows) return {direct, {false, false, is_turned}};
   if (results < kLeastLibraryGemv / product.k.size()) return {program};
-  kernel::RoleSet staged{};
+  const bool has_many_results = results >= kLargestTile * product.batch.size();
   const int vector = product.m.size() > product.n.size() ? 1 : 0;
-  staged[vector] =
-      results >= kLargestTile * product.batch.size() && is_costly(product.fused[vector]);
+  kernel::RoleSet staged{};
+  staged[vector] = has_many_results && is_costly(product.fused[vector]);
   // A Program would unpack the weights again for each row.
-  const bool has_rows = std::min(product.m.size(), product.n.size()) > 1 &&
-                        results >= kLargestTile * product.batch.size();
+  const bool has_rows = std::min(product.m.size(), product.n.size()) > 1 && has_many_results;
   if (product.fused[0].has_formula() || product.fused[1].has_formula())
     return {has_rows && unit_for(product, limits).m > 0 ? tiled : program, staged};
   return has_library ? Route{library, kernel::fused_roles(product)} : Route{program};
@@ -189,18 +207,7 @@ Route choose_route(Contraction& product, const Limits& limits, bool has_library)
   const std::array is_sliding{slides(product, 0), slides(product, 1), false};
   const bool has_windows = is_sliding[0] || is_sliding[1];
   const kernel::RoleSet fused = kernel::fused_roles(product);
-  const auto weights = weights_for_few_rows(product, limits);
-  const bool is_one_row = std::min(product.m.size(), product.n.size()) == 1;
-  // Tensor cores gain nothing on one row, unless the weights must be unpacked.
-  const bool has_unit = weights && !has_windows && (!is_one_row || fused[*weights]);
-  if (auto own = has_windows ? std::nullopt : arranged_for_gemv(product);
-      own && (own->allows_int8 || !has_unit)) {
-    product = std::move(*own);
-    return {gemv, {is_costly(product.fused[0])}};
-  }
-  // Each of the weights' tiles would compute the rows' formula anew.
-  if (weights && !has_windows)
-    return {has_unit ? tiled : program, {fused[0] && weights == 1, fused[1] && weights == 0}};
+  if (const auto route = has_windows ? std::nullopt : for_few_rows(product, limits)) return *route;
   if (is_matrix_times_vector(product))
     return for_matrix_times_vector(product, limits, has_windows, has_library);
   // Each other form of product would need a kernel of its own compiled.

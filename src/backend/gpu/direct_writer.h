@@ -4,7 +4,7 @@
 
 namespace plait::gpu {
 
-/// Writes a product whose schedule `is_direct`.
+/// Writes a product that has a `direct_schedule`.
 void write_direct_product(TileWriter& tiles);
 
 }  // namespace plait::gpu
