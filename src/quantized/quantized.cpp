@@ -64,7 +64,7 @@ Quantized::Quantized(const quantized::Format& format, Tensors parts, DType dtype
                      dtype);
   if (!shape_.empty())
     shape_.back() = shape_.back() / format.count(quantized::codes) * format.block;
-  // A small model spends as long on recording its formulas as on multiplying.
+  // A GPU that decodes waits for the host, and copying nodes is faster than recording them.
   const auto is_settled = [](const Tensor& part) {
     if (!part.has_value()) return true;
     const graph::Lock lock(node_of(part));
