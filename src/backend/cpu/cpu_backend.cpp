@@ -11,6 +11,7 @@
 #include "backend/cpu/sort.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/fail.h"
+#include "base/scoped_value.h"
 #include "os/machine.h"
 #include "os/memory.h"
 
@@ -42,18 +43,12 @@ class CpuBackend final : public kernel::Backend, public DirectLoops {
   void synchronize() override {}
 
   void run(const kernel::Program& program, kernel::Workspace /*workspace*/) override {
-    (is_at_edges_ ? of_edges_ : interpreter_).run(program);
+    idle_->run(program);
   }
   void run_beside(const kernel::Program& program, kernel::Workspace /*workspace*/,
                   FunctionRef<void()> edges) override {
-    is_at_edges_ = true;
-    try {
-      interpreter_.run(program, edges);
-    } catch (...) {
-      is_at_edges_ = false;
-      throw;
-    }
-    is_at_edges_ = false;
+    const ScopedValue while_at_work(idle_, &of_edges_);
+    interpreter_.run(program, edges);
   }
 
   void run(const kernel::Contraction& product, kernel::Workspace workspace) override {
@@ -88,8 +83,8 @@ class CpuBackend final : public kernel::Backend, public DirectLoops {
                                  .selects = true,
                                  .max_operands = kMaxOperands};
   Interpreter interpreter_;
-  Interpreter of_edges_;  // For while the first is at work.
-  bool is_at_edges_ = false;
+  Interpreter of_edges_;
+  Interpreter* idle_ = &interpreter_;
   Multiplier multiplier_{interpreter_};
   OnDemand<Lapack> lapack_;
 };

@@ -67,11 +67,8 @@ class DirectWriter {
   /// Leaves the pack in an array.
   void unpack(const ProductTensor& tensor, std::string_view array, std::string_view first) {
     const std::vector<std::string> elements = tensor.elements(out_);
-    for (int e = 0; e < pack_; ++e) {
-      const bool rounds = tensor.has_formula() && is_half(tiles_.dtype());
-      out_.line("{}[{} + {}] = {}({});", array, first, e, type_,
-                rounds ? spell_cast(float32, tiles_.dtype(), elements[e]) : elements[e]);
-    }
+    for (int e = 0; e < pack_; ++e)
+      out_.line("{}[{} + {}] = {}({});", array, first, e, type_, tensor.rounded(elements[e]));
   }
 
   /// With shared taps, load `g` is of that step along k's last axis, which may be past its end.

@@ -33,11 +33,10 @@ constexpr std::int64_t kMaxTermsForEachResult = 16;
 constexpr std::int64_t kMaxGemvTerms = 1 << 16;
 constexpr std::int64_t kLeastGemvTerms = 256;
 
-bool has_rounded_blocks(const Contraction& product) {
+bool has_scaled_bytes(const Contraction& product) {
   const int pack =
       ProductTensor::widest_pack(product, 1, product.dtype, &Contraction::k, kRoundedBlock);
-  return product.allows_int8 &&
-         ScaledBytes::find({product, 1, product.dtype, &Contraction::k, pack}).has_value();
+  return ScaledBytes::find({product, 1, product.dtype, &Contraction::k, pack}).has_value();
 }
 
 }  // namespace
@@ -56,7 +55,7 @@ std::optional<Contraction> arranged_for_gemv(const Contraction& product) {
   }
   Contraction own = product.m.size() == rows ? product : kernel::transposed(product);
   own.k = own.k.sorted_by(&kernel::AxisGroup::b);
-  own.allows_int8 = has_rounded_blocks(own);
+  own.allows_int8 = own.allows_int8 && has_scaled_bytes(own);
   const bool suits = own.allows_int8 || (is_large && pack_of_weights(own, 1) >= 4);
   return suits ? std::optional(std::move(own)) : std::nullopt;
 }

@@ -8,7 +8,6 @@
 
 #include "backend/gpu/packed_prologue.h"
 #include "backend/gpu/scaled_bytes.h"
-#include "base/dtypes.h"
 
 namespace plait::gpu {
 namespace {
@@ -71,8 +70,7 @@ class GemvWriter {
   /// Those of pack `g`.
   std::vector<std::string> elements_of(const ProductTensor& tensor) {
     std::vector<std::string> elements = tensor.elements(out_);
-    if (!tensor.has_formula() || !is_half(product_.dtype)) return elements;
-    for (std::string& each : elements) each = spell_cast(float32, product_.dtype, each);
+    for (std::string& each : elements) each = tensor.rounded(each);
     return elements;
   }
 

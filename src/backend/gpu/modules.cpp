@@ -4,6 +4,7 @@
 #include "backend/cpu/thread_pool.h"
 #include "backend/gpu/disk_cache.h"
 #include "backend/gpu/gpu_backend.h"
+#include "base/scoped_value.h"
 
 namespace plait::gpu {
 
@@ -27,14 +28,8 @@ const Module& GpuBackend::find_module(const kernel::Key& key,
 }
 
 void GpuBackend::in_mode(Mode mode, FunctionRef<void()> work) {
-  mode_ = mode;
-  try {
-    work();
-  } catch (...) {
-    mode_ = Mode::launching;
-    throw;
-  }
-  mode_ = Mode::launching;
+  const ScopedValue for_now(mode_, mode);
+  work();
 }
 
 void GpuBackend::run_known(const kernel::Key& key, const kernel::AnyKernel& kernel,

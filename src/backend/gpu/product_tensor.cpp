@@ -396,6 +396,10 @@ std::vector<std::string> ProductTensor::elements(Source& out) const {
   return values;
 }
 
+std::string ProductTensor::rounded(const std::string& element) const {
+  return has_formula() && is_half(dtype_) ? spell_cast(float32, dtype_, element) : element;
+}
+
 void ProductTensor::store_array(Source& out, int array, std::span<const std::string> values) const {
   const Pack pack{dtype_of(array), access_of(array).width};
   for (int first = 0; first < std::ssize(values); first += pack.count)

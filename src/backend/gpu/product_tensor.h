@@ -65,6 +65,8 @@ class ProductTensor {
   std::string word(int array, int element) const;
   /// Writes any prologue. Gives each element or, for complex numbers, each part.
   std::vector<std::string> elements(Source& out) const;
+  /// A prologue leaves its 16-bit floats unrounded, for a writer that packs them. Others need this.
+  std::string rounded(const std::string& element) const;
   /// Writes any epilogue, which takes them rounded, and the stores.
   void store(Source& out, std::span<const std::string> values) const;
 

@@ -118,10 +118,7 @@ void TileWriter::stash(const Steps& steps, int ahead) {
     arrival.bits = operand.tensor.is_one_access()
                        ? operand.tensor.bits()
                        : Pack{dtype(), operand.pack}.bits(arrival.elements);
-    // As bits they are rounded already.
-    if (operand.tensor.has_formula() && is_half(dtype())) {
-      for (std::string& element : arrival.elements) element = spell_cast(float32, dtype(), element);
-    }
+    for (std::string& element : arrival.elements) element = operand.tensor.rounded(element);
     steps.stash(arrival);
     out_.close();
   }
