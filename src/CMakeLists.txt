@@ -72,7 +72,7 @@ set_target_properties(plait PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PR
 target_compile_features(plait PUBLIC cxx_std_20)
 target_include_directories(plait PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(plait PRIVATE $<BUILD_INTERFACE:plait_internals> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> hwy::hwy_contrib PkgConfig::sleef
+target_link_libraries(plait PRIVATE $<BUILD_INTERFACE:plait_internals> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::sleef
                                     PkgConfig::xxhash PkgConfig::zip Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(plait PRIVATE -fno-semantic-interposition)
 # A static glslang must not be mistaken for that of a driver or a layer.

@@ -58,7 +58,14 @@ TEST_P(Sorting, NanGoesLastAndZerosAreEqual) {
   }
 }
 
-TEST_P(Sorting, SoTheyAreInLongRows) {
+TEST_P(Sorting, KeepsTheSignOfEachZero) {
+  for (const DType dtype : {float32, float64}) {
+    const Tensor x = tile(asarray({0.0, -0.0, 2.0, -0.0}, dtype), {250});
+    EXPECT_HOLDS(count_nonzero(signbit(sort(x))), 500);
+  }
+}
+
+TEST_P(Sorting, NanGoesLastAndZerosAreEqualInLongRows) {
   constexpr std::int64_t kCopies = 44'000;
   for (const DType dtype : {bfloat16, float64}) {
     const Tensor x = tile(asarray({-kNan, 0.0, kInf, -0.0, -kInf, kNan}, dtype), {kCopies});

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backend/cpu/buckets.h"
+#include "backend/cpu/simd/quicksort.h"
 #include "backend/cpu/sort_keys.h"
 #include "backend/cpu/thread_pool.h"
 
@@ -26,8 +27,8 @@ class PositionSort {
         words_(positions),
         position_bits_(std::bit_width(row.size())) {}
 
-  void run(const KeySorter& sorter) const {
-    sort(words_, sorter, std::identity());
+  void run() const {
+    sort(words_, std::identity());
     unpack(words_);
   }
 
@@ -48,10 +49,10 @@ class PositionSort {
                           [*this, packing](std::int64_t i) { return packing.word(key_at(i), i); });
     const auto for_buckets = [&](const auto& work) {
       parallel_for(std::ssize(starts) - 1, [&](std::int64_t i) {
-        work(words_.subspan(starts[i], starts[i + 1] - starts[i]), KeySorter());
+        work(words_.subspan(starts[i], starts[i + 1] - starts[i]));
       });
     };
-    for_buckets([](Words bucket, const KeySorter& sorter) { sorter.sort_distinct(bucket); });
+    for_buckets(sort_words);
 
     // Words that tie must be in one bucket.
     for (std::int64_t& start : starts) {
@@ -59,8 +60,8 @@ class PositionSort {
       start =
           std::ranges::upper_bound(words_, words_[start - 1] | position_mask()) - words_.begin();
     }
-    for_buckets([&](Words bucket, const KeySorter& sorter) {
-      if (packing.dropped_bits > 0) break_ties(bucket, sorter);
+    for_buckets([&](Words bucket) {
+      if (packing.dropped_bits > 0) break_ties(bucket);
       unpack(bucket);
     });
   }
@@ -69,6 +70,14 @@ class PositionSort {
   using Key = typename Keys<T>::Key;
   using Words = std::span<std::uint64_t>;
 
+  /// Words from this one on, and within so many bits of it, are the bits of normal doubles.
+  static constexpr std::uint64_t kLeastWord = std::uint64_t{1} << 60U;
+  static constexpr int kWordBits = 62;
+
+  static void sort_words(Words words) {
+    quicksort(std::span(reinterpret_cast<double*>(words.data()), words.size()));
+  }
+
   struct Bounds {
     Key low;
     Key high;
@@ -76,8 +85,7 @@ class PositionSort {
 
   struct Packing {
     std::uint64_t word(std::uint64_t key, std::uint64_t position) const {
-      return KeySorter::kLeastDistinct +
-             ((key - least_key) >> dropped_bits << position_bits | position);
+      return kLeastWord + ((key - least_key) >> dropped_bits << position_bits | position);
     }
 
     std::uint64_t least_key;
@@ -102,22 +110,21 @@ class PositionSort {
 
   Packing packing_for(Bounds bounds) const {
     const int bits = static_cast<int>(std::bit_width(bounds.high - bounds.low)) + position_bits_;
-    return {bounds.low, std::max(bits - KeySorter::kDistinctBits, 0), position_bits_};
+    return {bounds.low, std::max(bits - kWordBits, 0), position_bits_};
   }
 
   /// Fills `words` with those of each `position_at(i)`, in the order of their whole keys.
-  // NOLINTNEXTLINE(misc-no-recursion): each round takes more of the 64 bits.
-  void sort(Words words, const KeySorter& sorter, const auto& position_at) const {
+  /// Each round of `break_ties` takes more of the 64 bits, so the recursion is shallow.
+  void sort(Words words, const auto& position_at) const {
     const PositionSort own = *this;  // A copy, which no store could change.
     const Packing packing = packing_for(bounds_of(words.size(), position_at));
     for (std::size_t i = 0; i < words.size(); ++i)
       words[i] = packing.word(own.key_at(position_at(i)), position_at(i));
-    sorter.sort_distinct(words);
-    if (packing.dropped_bits > 0) break_ties(words, sorter);
+    sort_words(words);
+    if (packing.dropped_bits > 0) break_ties(words);
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion)
-  void break_ties(Words words, const KeySorter& sorter) const {
+  void break_ties(Words words) const {
     const std::uint64_t mask = position_mask();
     const auto tie = [mask](std::uint64_t a, std::uint64_t b) { return (a ^ b) <= mask; };
     const auto key_of = [&](std::uint64_t word) { return key_at(word & mask); };
@@ -125,7 +132,7 @@ class PositionSort {
       const Words run(at, std::find_if_not(at, words.end(), std::bind_front(tie, *at)));
       at += std::ssize(run);
       if (!std::ranges::is_sorted(run, {}, key_of))
-        sort(run, sorter, [run, mask](std::size_t i) { return run[i] & mask; });
+        sort(run, [run, mask](std::size_t i) { return run[i] & mask; });
     }
   }
 

@@ -29,25 +29,14 @@ constexpr std::int64_t kGrain = 1 << 15;
 
 using Network = std::span<const Comparator>;
 
-/// Batcher's merge exchange: algorithm 5.2.2M in Knuth. It is valid until this thread's next call.
+/// It is valid until this thread's next call.
 Network network_for(unsigned length) {
   thread_local std::vector<Comparator> network;
   thread_local unsigned known_length = 0;
   if (length == known_length) return network;
   known_length = 0;
   network.clear();
-  const unsigned half = std::bit_ceil(length) / 2;
-  const auto add_pass = [&](unsigned distance, unsigned bit, unsigned wanted) {
-    for (unsigned i = 0; i + distance < length; ++i) {
-      if ((i & bit) == wanted)
-        network.push_back(
-            {static_cast<std::uint16_t>(i), static_cast<std::uint16_t>(i + distance)});
-    }
-  };
-  for (unsigned bit = half; bit > 0; bit /= 2) {
-    add_pass(bit, bit, 0);
-    for (unsigned upper = half; upper > bit; upper /= 2) add_pass(upper - bit, bit, bit);
-  }
+  for_each_comparator(length, [](Comparator pair) { network.push_back(pair); });
   known_length = length;
   return network;
 }

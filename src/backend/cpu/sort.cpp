@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <span>
 #include <tuple>
 #include <utility>
@@ -13,6 +12,7 @@
 #include "backend/cpu/narrow_sort.h"
 #include "backend/cpu/position_sort.h"
 #include "backend/cpu/short_sort.h"
+#include "backend/cpu/simd/quicksort.h"
 #include "backend/cpu/sort_keys.h"
 #include "backend/cpu/thread_pool.h"
 #include "base/arithmetic.h"
@@ -30,6 +30,12 @@ bool shares_each_row(const kernel::Sort& sort) {
 }
 
 template <class T>
+bool are_own_keys(std::span<const T> row) {
+  if constexpr (std::floating_point<T>) return are_sortable(row);
+  return true;
+}
+
+template <class T>
 class RowSorter {
  public:
   explicit RowSorter(const kernel::Sort& sort)
@@ -42,38 +48,17 @@ class RowSorter {
       const PositionSort<T> positions(
           std::span(from, length_), keys_, values,
           std::span(static_cast<std::uint64_t*>(sort_.indices) + row * length_, length_));
-      shares_each_row(sort_) ? positions.run_shared() : positions.run(sorter_);
-    } else if (sort_.descending || shares_each_row(sort_) || !try_sort_bits(from, values)) {
+      shares_each_row(sort_) ? positions.run_shared() : positions.run();
+    } else if (!sort_.descending && !shares_each_row(sort_) &&
+               are_own_keys(std::span(from, length_))) {
+      std::memmove(values, from, length_ * sizeof(T));
+      quicksort(std::span(values, length_));
+    } else {
       sort_as_keys(from, values);
     }
   }
 
  private:
-  /// Integers are their own keys, and floats nearly so unless one is a NaN. That spares two slow
-  /// passes, and AVX2 compares signed integers sooner than unsigned ones.
-  bool try_sort_bits(const T* from, T* values) const {
-    const std::int64_t length = length_;
-    if constexpr (std::integral<T>) {
-      std::memmove(values, from, length * sizeof(T));
-      sorter_(values, length);
-    } else {
-      using Bits = hwy::MakeUnsigned<T>;
-      constexpr int kTop = 8 * sizeof(T) - 1;
-      constexpr Bits kMagnitude = ~Bits{0} >> 1U;
-      constexpr auto kInfinity = std::bit_cast<Bits>(std::numeric_limits<T>::infinity());
-      const auto* given = reinterpret_cast<const Bits*>(from);
-      Bits borrows = 0;
-      for (std::int64_t i = 0; i < length; ++i) borrows |= kInfinity - (given[i] & kMagnitude);
-      if (borrows >> kTop != 0) return false;
-      auto* keys = reinterpret_cast<Bits*>(values);
-      const auto flipped = [](Bits bits) -> Bits { return bits ^ (-(bits >> kTop) >> 1U); };
-      std::transform(given, given + length, keys, flipped);
-      sorter_(reinterpret_cast<hwy::MakeSigned<T>*>(keys), length);
-      std::transform(keys, keys + length, keys, flipped);
-    }
-    return true;
-  }
-
   /// The keys lie in `values` meanwhile.
   void sort_as_keys(const T* from, T* values) const {
     auto* const keys = reinterpret_cast<typename Keys<T>::Key*>(values);
@@ -82,14 +67,14 @@ class RowSorter {
     if (!shares_each_row(sort_)) {
       const std::int64_t length = length_;
       for (std::int64_t i = 0; i < length; ++i) keys[i] = key_at(i);
-      sorter_(keys, length);
+      quicksort(std::span(keys, length));
       for (std::int64_t i = 0; i < length; ++i) finish(i);
       return;
     }
     const std::vector<std::int64_t> starts = deal_into_buckets(keys, length_, key_at);
     parallel_for(std::ssize(starts) - 1, [&](std::int64_t bucket) {
       const std::int64_t end = starts[bucket + 1];
-      KeySorter()(keys + starts[bucket], end - starts[bucket]);
+      quicksort(std::span(keys + starts[bucket], keys + end));
       for (std::int64_t i = starts[bucket]; i < end; ++i) finish(i);
     });
   }
@@ -97,7 +82,6 @@ class RowSorter {
   const kernel::Sort& sort_;
   std::int64_t length_;
   Keys<T> keys_;
-  KeySorter sorter_;
 };
 
 /// Finds a few neighbouring places of a sorted row. A sample gives two keys that almost surely lie
@@ -119,7 +103,7 @@ class RowSelector {
     auto [below, between] = collect(from, low, high);
     if (below > first || below + between < first + count)
       std::tie(below, between) = collect(from, 0, ~Key{0});
-    sorter_(spare_, between);
+    quicksort(std::span(spare_, between));
     T* values = static_cast<T*>(sort_.values) + row * count;
     for (std::int64_t i = 0; i < count; ++i) values[i] = keys_.value_of(spare_[first - below + i]);
   }
@@ -130,7 +114,7 @@ class RowSelector {
     const auto samples = static_cast<std::int64_t>(std::cbrt(length * length));
     for (std::int64_t i = 0; i < samples; ++i)
       spare_[i] = keys_.of(from[sampled_place(i, std::ssize(from))]);
-    sorter_(spare_, samples);
+    quicksort(std::span(spare_, samples));
     const auto middle = static_cast<std::int64_t>(static_cast<double>(sort_.selected.start) /
                                                   length * static_cast<double>(samples));
     // At least four standard deviations of a rank in the sample.
@@ -157,7 +141,6 @@ class RowSelector {
   const kernel::Sort& sort_;
   Key* spare_;
   Keys<T> keys_{sort_.descending};
-  KeySorter sorter_;
 };
 
 /// `make_sorter` takes a thread's `spare_bytes` of memory, and gives a function that sorts a row.

@@ -1,22 +1,14 @@
-// Values as unsigned keys of the same order, and the sort of those on one thread.
+// Values as unsigned keys of the same order.
 #pragma once
 
-#include <hwy/contrib/sort/vqsort.h>
+#include <hwy/base.h>
 
-#include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <concepts>
 #include <cstdint>
-#include <span>
-
-#include "backend/cpu/simd/simd.h"
 
 namespace plait::cpu {
-
-/// Up to this length, ranking every key among the others costs less than starting Highway's sort.
-inline constexpr std::int64_t kShortRow = 48;
 
 template <class T>
 class Keys {
@@ -45,49 +37,6 @@ class Keys {
  private:
   static constexpr Key kSign = Key{1} << (8 * sizeof(T) - 1);
   Key flip_;
-};
-
-template <class Key>
-void sort_by_rank(Key* keys, int count) {
-  std::array<Key, kShortRow> given;
-  std::copy_n(keys, count, given.begin());
-  for (int i = 0; i < count; ++i) {
-    int rank = 0;
-    for (int j = 0; j < count; ++j) rank += j < i ? given[j] <= given[i] : given[j] < given[i];
-    keys[rank] = given[i];
-  }
-}
-
-class KeySorter {
- public:
-  template <class Key>
-  void operator()(Key* keys, std::int64_t count) const {
-    // Without SIMD, Highway falls back on a slower sort than the standard one, or has none.
-    if (count > kShortRow && has_vectors_) {
-      sorter_(keys, count, hwy::SortAscending());
-      return;
-    }
-    count <= kShortRow ? sort_by_rank(keys, static_cast<int>(count))
-                       : std::sort(keys, keys + count);
-  }
-
-  /// Words from this one on, and within so many bits of it, are the bits of normal doubles.
-  static constexpr std::uint64_t kLeastDistinct = std::uint64_t{1} << 60U;
-  static constexpr int kDistinctBits = 62;
-
-  /// Sorts such words as doubles, for which AVX2 has a minimum and a maximum. They must all differ:
-  /// among many equal floats, Highway 1.0 finds the next one down by subtracting epsilon.
-  void sort_distinct(std::span<std::uint64_t> words) const {
-    if (std::ssize(words) > kShortRow && has_vectors_) {
-      sorter_(reinterpret_cast<double*>(words.data()), words.size(), hwy::SortAscending());
-    } else {
-      (*this)(words.data(), std::ssize(words));
-    }
-  }
-
- private:
-  hwy::Sorter sorter_;
-  bool has_vectors_ = instruction_set() != "baseline";
 };
 
 /// The `i`-th of a sample of `count` places. The golden ratio's multiples fall in with no period
