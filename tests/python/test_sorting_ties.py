@@ -28,3 +28,20 @@ def test_keys_that_nearly_tie_are_sorted_stably(length):
         assert_same(plait.argsort(x), expected)
         backwards = length - 1 - np.argsort(a[::-1], stable=True)[::-1]
         assert_same(plait.argsort(x, descending=True), backwards)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["bool", "int8", "uint16", "float16", "uint32", "float32", "float64"]
+)
+@pytest.mark.parametrize("length", [2, 10, 11, 12, 13, 40, 41, 200, 201, 32768, 32769])
+def test_the_cpus_ways_agree_on_both_sides_of_their_limits(dtype, length):
+    random = np.random.default_rng(length)
+    x = random.integers(-3000, 3000, (max(2, 700 // length), length)).astype(dtype)
+    if x.dtype.kind == "f":
+        x[0] = random.choice([np.nan, -np.inf, -0.0, 0.0, 1e-7, np.inf], length)
+    ours = plait.asarray(x, device="cpu")
+    np.testing.assert_array_equal(plait.argsort(ours), np.argsort(x, stable=True))
+    np.testing.assert_array_equal(plait.sort(ours), np.sort(x, stable=True))
+    np.testing.assert_array_equal(
+        plait.sort(ours, descending=True), np.sort(x, stable=True)[:, ::-1]
+    )

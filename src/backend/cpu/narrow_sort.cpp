@@ -1,16 +1,23 @@
 #include "backend/cpu/narrow_sort.h"
 
 #include <array>
+#include <functional>
 #include <numeric>
 
+#include "backend/cpu/simd/quicksort.h"
+#include "backend/cpu/sort_keys.h"
 #include "base/arithmetic.h"
 #include "base/dtypes.h"
 
 namespace plait::cpu {
 namespace {
 
-/// Up to this length, ranking every key among the others costs less than clearing the counters.
-constexpr int kShortRow = 24;
+constexpr int kPositionBits = 15;
+
+/// Whether a quicksort costs less than counting, which takes a pass for each byte of a key.
+bool is_compared(std::int64_t length, int key_bytes) {
+  return length <= (key_bytes == 1 ? 200 : 1 << kPositionBits);
+}
 
 template <class Word, bool is_float>
 class RowSorter {
@@ -26,8 +33,12 @@ class RowSorter {
         flip_((sort.descending ? ~0U : 0U) ^ (is_signed_integer(sort.dtype) ? kSign : 0U)) {}
 
   void run(void* spare) const {
-    if (length_ <= kShortRow) {
-      place_by_rank();
+    if (length_ <= kMaxRanked) {
+      rank_keys(
+          length_, [&](int i) { return key_of(from_[i]); },
+          std::bind_front(&RowSorter::place, this));
+    } else if (is_compared(length_, sizeof(Word))) {
+      sort_by_comparing(std::span(static_cast<std::int32_t*>(spare), length_));
     } else if (sizeof(Word) == 1) {
       move_by_digit(0, from_, nullptr, values_, indices_);
     } else {
@@ -51,15 +62,17 @@ class RowSorter {
     return word ^ flip_;
   }
 
-  void place_by_rank() const {
-    std::array<std::uint32_t, kShortRow> keys{};
-    for (unsigned i = 0; i < length_; ++i) keys[i] = std::uint32_t{key_of(from_[i])} << 8U | i;
-    for (int i = 0; i < length_; ++i) {
-      int rank = 0;
-      for (int j = 0; j < length_; ++j) rank += keys[j] < keys[i] ? 1 : 0;
-      values_[rank] = from_[i];
-      if (indices_ != nullptr) indices_[rank] = i;
-    }
+  void place(int position, int rank) const {
+    values_[rank] = from_[position];
+    if (indices_ != nullptr) indices_[rank] = position;
+  }
+
+  /// Each position is sorted under its key.
+  void sort_by_comparing(std::span<std::int32_t> words) const {
+    const RowSorter own = *this;
+    for (int i = 0; i < own.length_; ++i) words[i] = own.key_of(own.from_[i]) << kPositionBits | i;
+    quicksort(words);
+    for (int i = 0; i < own.length_; ++i) own.place(words[i] & ((1 << kPositionBits) - 1), i);
   }
 
   /// With no `positions`, each word is still at its own. The members are copied, since a store of
@@ -90,6 +103,7 @@ class RowSorter {
 }  // namespace
 
 std::int64_t narrow_sort_bytes(const kernel::Sort& sort) {
+  if (is_compared(sort.length, itemsize(sort.dtype))) return round_up(sort.length * 4, 64);
   if (itemsize(sort.dtype) == 1) return 0;
   return round_up(sort.length * (sort.indices == nullptr ? 2 : 10), 64);
 }

@@ -1,4 +1,4 @@
-// Sorting keys of one or two bytes, which counting does faster than comparing.
+// Sorting keys of one or two bytes, which are counted or, in a shorter row, widened.
 #pragma once
 
 #include "kernel/sort.h"

@@ -28,6 +28,14 @@ class PositionSort {
         position_bits_(std::bit_width(row.size())) {}
 
   void run() const {
+    if (words_.size() <= kMaxRanked) {
+      return rank_keys(
+          words_.size(), [&](int i) { return key_at(i); },
+          [&](int i, int rank) {
+            values_[rank] = row_[i];
+            words_[rank] = i;
+          });
+    }
     sort(words_, std::identity());
     unpack(words_);
   }

@@ -1,8 +1,9 @@
-// Values as unsigned keys of the same order.
+// Values as unsigned keys of the same order, and what the sorts of those share.
 #pragma once
 
 #include <hwy/base.h>
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <concepts>
@@ -38,6 +39,26 @@ class Keys {
   static constexpr Key kSign = Key{1} << (8 * sizeof(T) - 1);
   Key flip_;
 };
+
+/// Up to this length, ranking each key among the others is the quickest stable sort.
+inline constexpr int kMaxRanked = 10;
+
+/// Calls `place(position, rank)` for each of a row's keys.
+template <class KeyAt, class Place>
+void rank_keys(int length, const KeyAt& key_at, const Place& place) {
+  std::array<decltype(key_at(0)), kMaxRanked> keys;
+  std::array<int, kMaxRanked> ranks{};
+  for (int i = 0; i < length; ++i) keys[i] = key_at(i);
+  for (int i = 0; i < length; ++i) {
+    int rank = ranks[i];
+    for (int later = i + 1; later < length; ++later) {
+      const int is_less = keys[later] < keys[i] ? 1 : 0;
+      rank += is_less;
+      ranks[later] += 1 - is_less;
+    }
+    place(i, rank);
+  }
+}
 
 /// The `i`-th of a sample of `count` places. The golden ratio's multiples fall in with no period
 /// that the data may have.
