@@ -37,8 +37,8 @@ foreach(shard 0 1)
   add_vulkan_test(vulkan_${shard} "${vulkan_environment};${sharded}" --gtest_filter=*/vulkan)
 endforeach()
 
-# With the least limits that a device may have, and subgroups of four.
-add_vulkan_test(vulkan_least "${least_environment}" --least-vulkan --gtest_filter=*/vulkan)
+# With the least limits that a device may have, and subgroups of four. Derivatives add no kind of kernel.
+add_vulkan_test(vulkan_least "${least_environment}" --least-vulkan --gtest_filter=*/vulkan-On/Derivatives.*)
 
 if(PLAIT_VALIDATION_LAYER)
   add_test(NAME vulkan_is_validated COMMAND plait_tests --gtest_also_run_disabled_tests

@@ -11,6 +11,13 @@ namespace {
 class SeededTest : public DeviceTest {
  protected:
   SeededTest() { random::seed(1); }
+
+  void SetUp() override {
+    DeviceTest::SetUp();
+    if (IsSkipped() || HasFailure()) return;
+    if (GetParam() == std::string_view("webgpu") && is_imitated())
+      GTEST_SKIP() << "derivatives are the same tensor code as on Vulkan, and slower to compile";
+  }
 };
 
 PLAIT_DEVICE_SUITE(Derivatives, SeededTest);

@@ -72,7 +72,9 @@ TEST_P(Matmul, EitherOperandMayLieEitherWayRound) {
   const auto turned = [](const Tensor& x) { return contiguous(x.T()).T(); };
   for (const DType dtype : {float32, float16, bfloat16}) {
     // Whole packs in every row, and then none.
-    for (const Shape& s : {Shape{264, 40, 272}, Shape{67, 35, 45}}) {
+    const Shape whole =
+        is_imitated() && dtype != float32 ? Shape{136, 16, 72} : Shape{264, 40, 272};
+    for (const Shape& s : {whole, Shape{67, 35, 45}}) {
       const Tensor a = digits({s[0], s[1]}, dtype);
       const Tensor b = digits({s[1], s[2]}, dtype);
       EXPECT_TRUE(multiplies(a, b)) << dtype;
@@ -95,9 +97,10 @@ TEST_P(Matmul, AFewRowsTimesRowsOfWeights) {
 }
 
 TEST_P(Matmul, SixteenBitFloatsCanGiveTheirSumsUnrounded) {
+  const Shape whole = is_imitated() ? Shape{40, 400, 16} : Shape{136, 400, 72};
   for (const DType dtype : {float16, bfloat16}) {
     // A vector, whole tiles, ragged ones, and a sum that is shared out.
-    for (const Shape& s : {Shape{1, 300, 9}, {136, 400, 72}, {67, 350, 45}, {16, 5000, 16}}) {
+    for (const Shape& s : {Shape{1, 300, 9}, whole, {67, 350, 45}, {16, 5000, 16}}) {
       const Tensor a = abs(digits({2, s[0], s[1]}, dtype));
       const Tensor b = abs(digits({s[2], s[1]}, dtype)).T();
       EXPECT_TRUE(same(scores_matmul(a, b), matmul(astype(a, float32), astype(b, float32))))

@@ -34,10 +34,10 @@ def is_picked(request, one_in):
 
 @pytest.fixture(autouse=True)
 def sample_of_imitated_gpus(request):
-    """They compile slowly, and the C++ suite runs whole on them. PLAIT_TEST_LARGE=1 runs all."""
+    """They compile slowly, and the C++ suite runs on them too. PLAIT_TEST_LARGE=1 runs all."""
     if "device" not in request.fixturenames or "PLAIT_TEST_LARGE" in os.environ:
         return
-    one_in = {"vulkan": 2, "webgpu": 4}.get(request.getfixturevalue("device").backend, 1)
+    one_in = {"vulkan": 2, "webgpu": 8}.get(request.getfixturevalue("device").backend, 1)
     if is_imitated() and not is_picked(request, one_in):
         pytest.skip("not in the sample for an imitated GPU")
 

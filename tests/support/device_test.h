@@ -19,6 +19,12 @@ class DeviceTest : public testing::TestWithParam<const char*> {
 
   static bool on_host() { return Device(GetParam()) == Device("cpu"); }
 
+  /// Whether the CPU imitates this GPU. It then takes a minute to compile a large tile of
+  /// cooperative matrices.
+  static bool is_imitated() {
+    return device_info(GetParam()).name.find("llvmpipe") != std::string::npos;
+  }
+
  private:
   std::optional<DeviceScope> scope_;
 };
