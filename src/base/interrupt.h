@@ -11,6 +11,10 @@ class Interrupt {
   Interrupt() = default;
   static Interrupt current();
 
+  /// The same before work that takes as long as so many additions. Starting to watch takes system
+  /// calls, so the first brief kernels of a scope get one that never comes.
+  static Interrupt for_work(double additions);
+
   bool is_possible() const { return flag_ != nullptr; }
   void check() const {
     if (flag_ != nullptr && flag_->load(std::memory_order_relaxed)) stop();

@@ -37,7 +37,8 @@ TopK sort_rows(Tensor x, Order order, bool with_indices) {
 }
 
 TopK sort_axis(std::string_view name, Tensor x, int axis, Order order, bool with_indices) {
-  resolve_axis(name, axis, x.ndim());
+  if (resolve_axis(name, axis, x.ndim()) == x.ndim() - 1)
+    return sort_rows(std::move(x), order, with_indices);
   auto [values, indices] = sort_rows(moveaxis(std::move(x), axis, -1), order, with_indices);
   return {moveaxis(std::move(values), -1, axis),
           with_indices ? moveaxis(std::move(indices), -1, axis) : Tensor()};

@@ -21,6 +21,8 @@ constexpr std::int64_t kMaxUnfolded = 4096;
 constexpr std::int64_t kLeastFolded = 256;
 /// The elements that are worth another thread's share.
 constexpr std::int64_t kGrain = 8192;
+/// In additions, roughly.
+constexpr double kWorkOfElement = 30;
 /// The elements of the lines that are convolved at once. More would leave the cache.
 constexpr std::int64_t kConvolvedElements = 1 << 17;
 /// Each of their tables is several times the size of a line.
@@ -30,7 +32,8 @@ constexpr std::size_t kKeptChirps = 2;
 template <class Work>
 void in_shares(std::int64_t count, std::int64_t size, const Work& work) {
   const std::int64_t share = ceil_div(kGrain, size);
-  const Interrupt interrupt = Interrupt::current();
+  const Interrupt interrupt =
+      Interrupt::for_work(static_cast<double>(count * size) * kWorkOfElement);
   parallel_for(ceil_div(count, share), [&](std::int64_t task) {
     interrupt.check();
     work(task * share, std::min(count, (task + 1) * share));

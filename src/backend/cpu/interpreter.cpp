@@ -26,11 +26,6 @@ constexpr std::int64_t kSharesPerThread = 8;
 /// What threads that share a row lose at the end of each pass, in additions, for each of them.
 constexpr double kWorkOfMeeting = 20'000;
 
-/// Work runs for this long, in additions, before it starts to watch for an interrupt, which takes
-/// system calls. A launch counts for some work too.
-constexpr double kUnwatchedWork = 2'000'000;
-constexpr double kWorkOfLaunch = 20'000;
-
 /// What an interpreted step costs however few its elements, in additions.
 constexpr double kWorkOfStep = 200;
 
@@ -100,10 +95,7 @@ void Interpreter::run_tiles(const kernel::Program& program, FunctionRef<void()> 
   }
   launch_.use(assembled ? *assembled : interpreted);
 
-  unwatched_work_ += work + kWorkOfLaunch;
-  const bool watches = program.may_abandon && unwatched_work_ > kUnwatchedWork;
-  if (watches) unwatched_work_ = 0;
-  launch_.interrupt = watches ? Interrupt::current() : Interrupt();
+  launch_.interrupt = program.may_abandon ? Interrupt::for_work(work) : Interrupt();
 
   if (std::ssize(machines_) < threads) machines_.resize(threads);
   if (pays_to_share_length(launch_, work, threads)) {

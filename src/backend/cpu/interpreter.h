@@ -32,7 +32,6 @@ class Interpreter {
   CodeCache cache_;
   Launch launch_;
   kernel::Program rearranged_;
-  double unwatched_work_ = 0;
   std::vector<TileMachine> machines_;
   std::vector<Cursor> cursors_;
 };

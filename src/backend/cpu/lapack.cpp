@@ -335,7 +335,7 @@ void Lapack::run(const Factorisation& job) {
     const int callers = buffers_->reserve_callers(wanted);
     if (callers < wanted) share = ceil_div(job.batch, callers);
   }
-  const Interrupt interrupt = Interrupt::current();
+  const Interrupt interrupt = Interrupt::for_work(work * static_cast<double>(job.batch));
   with_type(job.dtype, [&]<class T>() {
     if constexpr (dtype_of<T> >= float32) {
       parallel_for(ceil_div(job.batch, share), [&](std::int64_t task) {

@@ -70,7 +70,7 @@ bool sort_as(const kernel::Sort& sort) {
   if (sort.length > kMaxLength<T>) return false;
   const Network network = network_for(sort.length);
   const std::int64_t share = round_up(kGrain / sort.length, kLine / 4);
-  const Interrupt interrupt = Interrupt::current();
+  const Interrupt interrupt = interrupt_for(sort);
   parallel_for(ceil_div(sort.rows, share), [&](std::int64_t part) {
     interrupt.check();
     sort_rows<T>(sort, network, part * share, std::min((part + 1) * share, sort.rows));

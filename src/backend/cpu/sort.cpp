@@ -150,7 +150,7 @@ void share_rows(const kernel::Sort& sort, kernel::Workspace workspace, std::int6
   const std::int64_t threads = std::min(
       {std::int64_t{thread_count()}, sort.rows, ceil_div(sort.rows * sort.length, kGrain)});
   auto* spare = static_cast<std::byte*>(workspace(threads * spare_bytes));
-  const Interrupt interrupt = Interrupt::current();
+  const Interrupt interrupt = interrupt_for(sort);
   parallel_for(threads, [&](std::int64_t part) {
     const auto sort_row = make_sorter(spare + part * spare_bytes);
     for (std::int64_t row = sort.rows * part / threads; row < sort.rows * (part + 1) / threads;

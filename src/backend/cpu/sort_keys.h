@@ -9,6 +9,9 @@
 #include <concepts>
 #include <cstdint>
 
+#include "base/interrupt.h"
+#include "kernel/sort.h"
+
 namespace plait::cpu {
 
 template <class T>
@@ -39,6 +42,11 @@ class Keys {
   static constexpr Key kSign = Key{1} << (8 * sizeof(T) - 1);
   Key flip_;
 };
+
+inline Interrupt interrupt_for(const kernel::Sort& sort) {
+  constexpr double kAdditionsPerKey = 30;
+  return Interrupt::for_work(static_cast<double>(sort.rows * sort.length) * kAdditionsPerKey);
+}
 
 /// Up to this length, ranking each key among the others is the quickest stable sort.
 inline constexpr int kMaxRanked = 10;

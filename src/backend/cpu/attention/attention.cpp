@@ -22,9 +22,6 @@ constexpr std::int64_t kWorkOfScore = 32;
 /// Reading a key takes as long as multiplying it by so many queries.
 constexpr std::int64_t kQueriesOfReading = 8;
 
-/// Less work than this does not watch for an interrupt, which takes system calls.
-constexpr double kUnwatchedWork = 20'000'000;
-
 /// With fewer blocks of queries for each thread, their keys are split to keep all threads busy.
 constexpr std::int64_t kLeastBlocksPerThread = 4;
 
@@ -160,8 +157,7 @@ void run(const Attention& kernel, Interpreter& interpreter) {
       !masks.empty() &&
       (kernel.zero_wins || (!geometry.has_few_queries && has_finite_vectors(kernel, interpreter)));
   const double work = work_of(geometry);
-  const Job job{geometry, masks, code, skips_hidden,
-                work > kUnwatchedWork ? Interrupt::current() : Interrupt()};
+  const Job job{geometry, masks, code, skips_hidden, Interrupt::for_work(work)};
   geometry.dtype == float64 ? Tasks<double>(job, work).run() : Tasks<float>(job, work).run();
 }
 

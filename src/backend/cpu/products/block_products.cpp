@@ -138,7 +138,7 @@ class BlockProduct {
   QuantisedWeights weights_;
   Writer c_;
   int threads_;
-  Interrupt interrupt_ = Interrupt::current();
+  Interrupt interrupt_ = Interrupt::for_work(sizes_.terms());
 };
 
 }  // namespace

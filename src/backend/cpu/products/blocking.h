@@ -9,6 +9,8 @@
 namespace plait::cpu {
 
 struct GemmSizes {
+  double terms() const { return static_cast<double>(batch * m * n) * static_cast<double>(k); }
+
   std::int64_t batch;
   std::int64_t m;
   std::int64_t n;

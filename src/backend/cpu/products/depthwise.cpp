@@ -63,7 +63,7 @@ class Depthwise {
     const std::int64_t parts = ceil_div(terms, depth);
     std::optional<PartialSums> partial;
     if (parts > 1) partial.emplace(dtype_, parts, entries, rows, round_up(channels, kBlock));
-    const Interrupt interrupt = Interrupt::current();
+    const Interrupt interrupt = Interrupt::for_work(work);
     share_tasks(threads, parts * tiles, [&](std::int64_t task) {
       interrupt.check();
       const std::int64_t part = task / tiles;

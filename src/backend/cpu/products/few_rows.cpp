@@ -297,7 +297,7 @@ class FewRows {
   Writer c_;
   int threads_;
   std::uint64_t serial_ = next_serial();
-  Interrupt interrupt_ = Interrupt::current();
+  Interrupt interrupt_ = Interrupt::for_work(sizes_.terms());
 };
 
 }  // namespace

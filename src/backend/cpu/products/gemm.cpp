@@ -386,7 +386,7 @@ class Gemm {
   std::optional<UnpackedOperand> unpacked_b_;
   const KeptPanels* kept_ = nullptr;
   std::optional<PartialSums> partial_sums_;
-  Interrupt interrupt_ = Interrupt::current();
+  Interrupt interrupt_ = Interrupt::for_work(sizes_.terms());
   std::atomic<std::uint16_t> least_in_a_ = kNoMagnitude;
   std::atomic<std::uint16_t> least_in_b_ = kNoMagnitude;
 };
