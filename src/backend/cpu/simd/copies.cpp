@@ -139,6 +139,38 @@ struct Side {
   }
 };
 
+/// Short columns that lie far apart end before the processor's prefetcher has found them. So those
+/// of the next band are asked for while one is transposed. Past the last lies the next tile.
+template <class T>
+class NextColumns {
+ public:
+  NextColumns(const T* first, std::int64_t length, std::int64_t stride)
+      : column_(first + kInLine * stride),
+        length_(length),
+        stride_(stride),
+        step_(length >= 2 * kInLine && length <= 16 * kInLine && stride >= 64 * kInLine
+                  ? kSquare<T> * kWide<T>
+                  : 0) {}
+
+  /// Keeps pace with the transposition.
+  HWY_INLINE void prefetch() {
+    if ((read_ += step_) < length_) return;
+    read_ -= length_;
+    for (std::int64_t i = 0; i < length_; i += kInLine) __builtin_prefetch(column_ + i, 0, 2);
+    __builtin_prefetch(column_ + length_ - 1, 0, 2);
+    column_ += stride_;
+  }
+
+ private:
+  static constexpr std::int64_t kInLine = kLine / sizeof(T);
+
+  const T* column_;
+  std::int64_t length_;
+  std::int64_t stride_;
+  std::int64_t step_;  // Zero where it would not pay.
+  std::int64_t read_ = 0;
+};
+
 /// False if a side is too short for vectors.
 template <class T>
 bool try_transpose(T* to, const T* from, std::span<CopyAxis> outer, CopyAxis down,
@@ -161,9 +193,10 @@ bool try_transpose(T* to, const T* from, std::span<CopyAxis> outer, CopyAxis dow
   }
   if (std::min(rows.count, columns.count) < kSquare<T>) return false;
   for_each_start(to, from, outer, [&](T* out, const T* in) {
+    NextColumns next(in, down.extent, across.from);
     transpose(
         down.extent, across.extent, [=](std::int64_t i) { return out + i * down.to; },
-        [=](std::int64_t j) { return in + j * across.from; });
+        [=](std::int64_t j) { return in + j * across.from; }, [&] { next.prefetch(); });
   });
   return true;
 }

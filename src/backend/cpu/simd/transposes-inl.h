@@ -24,6 +24,10 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <class T>
 constexpr int kSquare = HWY_TARGET == HWY_SCALAR ? 1 : 16 / sizeof(T);
 
+/// Wider vectors take as many shuffles for each element, and read from more lines at once.
+template <class T>
+constexpr int kWide = hn::MaxLanes(hn::CappedTag<T, sizeof(T) == 1 ? 16 : 32 / sizeof(T)>());
+
 /// Block b of the result is at `place(first + b * kSquare)`.
 template <class D, class Place>
 HWY_INLINE hn::Vec<D> load_blocks(D tag, const Place& place, int first) {
@@ -90,17 +94,14 @@ HWY_INLINE void transpose_in_vectors(std::int64_t rows, std::int64_t columns, Ro
   }
 }
 
-/// Sets `row(i)[j]` to `column(j)[i]`, and calls `meanwhile` for about every two lines.
+/// Sets `row(i)[j]` to `column(j)[i]`, and calls `meanwhile` for each `kSquare * kWide` elements.
 template <class Row, class Column, class Meanwhile = DoNothing>
 HWY_INLINE void transpose(std::int64_t rows, std::int64_t columns, Row row, Column column,
                           const Meanwhile& meanwhile = {}) {
   using T = std::remove_pointer_t<decltype(row(0))>;
-  // Wider vectors take as many shuffles for each element, and read from more lines at once.
-  constexpr std::int64_t kWide =
-      hn::MaxLanes(hn::CappedTag<T, sizeof(T) == 1 ? 16 : 32 / sizeof(T)>());
-  if (rows >= kSquare<T> && columns >= kWide)
-    return transpose_in_vectors<T, kWide>(rows, columns, row, column, meanwhile);
-  if constexpr (kWide > kSquare<T>) {
+  if (rows >= kSquare<T> && columns >= kWide<T>)
+    return transpose_in_vectors<T, kWide<T>>(rows, columns, row, column, meanwhile);
+  if constexpr (kWide<T> > kSquare<T>) {
     if (rows >= kSquare<T> && columns >= kSquare<T>)
       return transpose_in_vectors<T, kSquare<T>>(rows, columns, row, column, meanwhile);
   }
