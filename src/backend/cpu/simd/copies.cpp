@@ -154,7 +154,8 @@ class NextColumns {
 
   /// Keeps pace with the transposition.
   HWY_INLINE void prefetch() {
-    if ((read_ += step_) < length_) return;
+    read_ += step_;
+    if (read_ < length_) return;
     read_ -= length_;
     for (std::int64_t i = 0; i < length_; i += kInLine) __builtin_prefetch(column_ + i, 0, 2);
     __builtin_prefetch(column_ + length_ - 1, 0, 2);
