@@ -137,6 +137,20 @@ def test_elimination_takes_the_largest_pivot():
     assert_allclose(linalg.slogdet(a), np.linalg.slogdet(a), rtol=1e-5)
 
 
+@pytest.mark.parametrize("n", [1100, 4200])
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_elimination_of_more_rows_than_a_block_has_threads(device, n, dtype):
+    if dtype not in plait.device_info(device).dtypes:
+        pytest.skip("the device lacks the dtype")
+    if (is_imitated() or device == "cpu") and (n, dtype) != (1100, "float32"):
+        skip_unless_large("too slow")
+    a, b = normal(n, n).astype(dtype), normal(n).astype(dtype)
+    if dtype == "complex128":
+        a += 1j * a[::-1].T
+    x = np.asarray(linalg.solve(a, b), "complex128")
+    assert abs(a @ x - b).max() < 10 * n * np.finfo(dtype).eps * abs(x).max()
+
+
 def test_a_fault_past_the_first_block_is_found():
     a = np.stack([np.eye(N, dtype="float32")] * 9)
     a[7, 40, 40] = 0

@@ -103,22 +103,29 @@ if (lane == 0) {
 }
 )"};
 
-/// A team solves for one column, with a row in each lane.
+/// A team solves for one column, with a row in each lane. It takes a `RUN` of steps at a time, so
+/// that it waits for all their loads together.
 constexpr Routine kSubstitution{R"(
 const i32 i = min(lane, size - 1);
 const E divisor = square[i, i];
 E x = sides[i, column];
-for (i32 k = 0; k < size; ++k) {
-  const E factor = square[i, k];
-  if (lane == k) {
-    if (divides != 0) x = ratio_of(x, divisor);
-    room[thread] = x;
+for (i32 run = 0; run < size; run += RUN) {
+  E factors[RUN];
+  UNROLL for (i32 d = 0; d < RUN; ++d) factors[d] = square[i, min(run + d, size - 1)];
+  UNROLL for (i32 d = 0; d < RUN; ++d) {
+    if (lane == run + d) {
+      if (divides != 0) x = ratio_of(x, divisor);
+      room[thread] = x;
+    }
+    barrier();
+    if (lane > run + d) x = add_product(x, -factors[d], room[thread - lane + run + d]);
   }
-  barrier();
-  if (lane > k) x = add_product(x, -factor, room[thread - lane + k]);
 }
 if (lane < size) sides[lane, column] = x;
 )"};
+
+/// A longer run hides more latency, and wastes more steps on a small matrix.
+constexpr std::int64_t kSubstitutionRun = 8;
 
 /// With fewer rows or columns, most of a tile's work would be on padding.
 constexpr std::int64_t kLeastTiledSide = 16;
@@ -277,6 +284,7 @@ void solve_lower(Dispatcher& gpu, const Matrix& square, const Matrix& sides, Dia
             {1, sides.columns, static_cast<int>(power_of_two_from(size)), size * size},
             {output("sides", sides), input("square", square), number("size", size),
              flag("divides", diagonal == Diagonal::stored),
+             constant("RUN", gpu.limits().is_software ? 1 : kSubstitutionRun),
              constant("ROOM", gpu.limits().usual_threads())});
     return;
   }

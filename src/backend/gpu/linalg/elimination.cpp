@@ -1,79 +1,75 @@
 #include "backend/gpu/linalg/elimination.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "backend/gpu/linalg/blas.h"
+#include "base/arithmetic.h"
 
 namespace plait::gpu::linalg {
 namespace {
 
-/// Crout's elimination of a few columns, by one team. Each row has one lane that loads and stores
-/// it. The pivots' rows gather in shared memory, with a spare one after them for exchanges. Loops
-/// along a row take a `RUN` of elements at a time, so that they wait for all those loads together.
+/// One team eliminates a panel that it holds in registers, with `ROWS` rows in each lane. A step
+/// stores their first column and shifts the others left, so that no register is indexed by `j`.
+/// Rows stay where they are: `places` follows the exchanges, which `kExchangeRows` then makes.
 constexpr Routine kLuPanel{R"(
-const i32 pitch = width + 1, top = thread / team * pitch * pitch, spare = top + width * pitch;
+const i32 pivot_row = thread / team * (COLUMNS + 1);
+E held[HELD];
+i32 places[ROWS];
+UNROLL for (i32 s = 0; s < ROWS; ++s) {
+  const i32 i = s * team + lane;
+  places[s] = i < height ? i : -1;
+  UNROLL for (i32 c = 0; c < COLUMNS; ++c)
+    held[s * COLUMNS + c] = a[min(i, height - 1), min(c, width - 1)];
+}
 for (i32 j = 0; j < width; ++j) {
-  F largest = F(-1);
-  i32 best = j;
-  for (i32 i = j + ((lane - j) & (team - 1)); i < height; i += team) {
-    E x = a[i, j];
-    for (i32 run = 0; run < j; run += RUN) UNROLL for (i32 d = 0; d < RUN; ++d) {
-      const i32 k = min(run + d, j - 1);
-      const E less = add_product(x, -a[i, k], room[top + k * pitch + j]);
-      x = run + d < j ? less : x;
-    }
-    a[i, j] = x;
-    if (sum_of_parts(x) > largest) {
-      largest = sum_of_parts(x);
-      best = i;
-    }
+  F largest = F(0);
+  UNROLL for (i32 s = 0; s < ROWS; ++s) {
+    if (places[s] >= j && sum_of_parts(held[s * COLUMNS]) > largest)
+      largest = sum_of_parts(held[s * COLUMNS]);
   }
-  const bool has_largest = team_max(largest) == largest;
-  const i32 pivot = -i32(team_max(F(has_largest ? -best : 1 - height))), own = top + j * pitch;
+  largest = team_max(largest);
+  i32 pivot = height - 1;
+  UNROLL for (i32 s = 0; s < ROWS; ++s) {
+    if (places[s] >= j && sum_of_parts(held[s * COLUMNS]) == largest) pivot = min(pivot, places[s]);
+  }
+  pivot = -i32(team_max(F(-pivot)));
   if (lane == 0) pivots[j] = first_row + pivot + 1;
 
-  const bool has_pivot = lane == (pivot & (team - 1)), has_row_j = lane == (j & (team - 1));
-  for (i32 turn = has_pivot ? 0 : 1; turn < (has_row_j ? 2 : 1); ++turn) {
-    const i32 from = turn == 0 ? pivot : j, to = turn == 0 ? own : spare;
-    for (i32 run = 0; run < width; run += RUN) UNROLL for (i32 d = 0; d < RUN; ++d)
-      room[to + min(run + d, width - 1)] = a[from, min(run + d, width - 1)];
-  }
-  barrier();
-  for (i32 run = 0; has_pivot && run < width; run += RUN) UNROLL for (i32 d = 0; d < RUN; ++d)
-    a[pivot, min(run + d, width - 1)] = room[spare + min(run + d, width - 1)];
-
-  for (i32 c = j + 1 + lane; c < width; c += team) {
-    E x = room[own + c];
-    for (i32 run = 0; run < j; run += RUN) UNROLL for (i32 d = 0; d < RUN; ++d) {
-      const i32 k = min(run + d, j - 1);
-      const E less = add_product(x, -room[own + k], room[top + k * pitch + c]);
-      x = run + d < j ? less : x;
+  UNROLL for (i32 s = 0; s < ROWS; ++s) {
+    places[s] = places[s] == pivot ? j : places[s] == j ? pivot : places[s];
+    if (places[s] == j) {
+      UNROLL for (i32 c = 0; c < COLUMNS; ++c) room[pivot_row + c] = held[s * COLUMNS + c];
     }
-    room[own + c] = x;
-  }
-  const E divisor = room[own + j];
-  if (sum_of_parts(divisor) != F(0)) {
-    for (i32 i = j + 1 + ((lane - j - 1) & (team - 1)); i < height; i += team)
-      a[i, j] = ratio_of(a[i, j], divisor);
   }
   barrier();
-}
-for (i32 i = lane; i < width; i += team) {
-  for (i32 k = 0; k < width; ++k) a[i, k] = room[top + i * pitch + k];
+  const E divisor = room[pivot_row];
+  UNROLL for (i32 s = 0; s < ROWS; ++s) {
+    const bool is_below = places[s] > j && sum_of_parts(divisor) != F(0);
+    const E first = is_below ? ratio_of(held[s * COLUMNS], divisor) : held[s * COLUMNS];
+    if (places[s] >= 0) a[s * team + lane, j] = first;
+    UNROLL for (i32 c = 1; c < COLUMNS; ++c) {
+      const E less = add_product(held[s * COLUMNS + c], -first, room[pivot_row + c]);
+      held[s * COLUMNS + c - 1] = is_below ? less : held[s * COLUMNS + c];
+    }
+  }
+  barrier();
 }
 )"};
 
-/// A longer run hides more latency, and takes more registers.
-constexpr std::int64_t kRun = 8;
+/// What a block holds of a panel: half of a processor's registers. More would be spilled, and less
+/// makes panels narrower, each of which takes four launches.
+constexpr std::int64_t kPanelBytes = 128 * kKiB;
+/// Matrices of up to so many rows share one kernel, which spends no time on more columns.
+constexpr std::int64_t kSmallSide = 8;
 
-/// A thread exchanges the rows of one column. Those of the panel itself may be skipped.
+/// A thread exchanges the rows of one column.
 constexpr Routine kExchangeRows{R"(
-const i32 j = column < first_row ? column : column + skipped;
 for (i32 i = first_row; i < first_row + count; ++i) {
   const i32 pivot = i32(pivots[i]) - 1;
-  const E upper = a[i, j], lower = a[pivot, j];
-  a[i, j] = lower;
-  a[pivot, j] = upper;
+  const E upper = a[i, column], lower = a[pivot, column];
+  a[i, column] = lower;
+  a[pivot, column] = upper;
 }
 )"};
 
@@ -110,35 +106,56 @@ int with_room(const Dispatcher& gpu, int team, DType dtype, std::int64_t element
 }
 
 void exchange_rows(const Dispatcher& gpu, const Matrix& a, const Matrix& pivots, std::int64_t first,
-                   std::int64_t count, std::int64_t skipped) {
-  gpu.run(kExchangeRows, {1, a.columns - skipped, 1, 4 * count},
+                   std::int64_t count) {
+  gpu.run(kExchangeRows, {1, a.columns, 1, 4 * count},
           {output("a", a), input("pivots", pivots), number("first_row", first),
-           number("count", count), number("skipped", skipped)});
+           number("count", count)});
+}
+
+/// Eliminates as many of the columns from `first` to `end` as a team can hold, and says how many.
+std::int64_t eliminate_panel(const Dispatcher& gpu, const Matrix& a, const Matrix& pivots,
+                             std::int64_t first, std::int64_t end) {
+  const std::int64_t height = a.rows - first;
+  const std::int64_t widest = a.rows <= kSmallSide ? kSmallSide : gpu.block_side(a.dtype);
+  const int team = with_room(gpu, gpu.large_team_for(1, 2 * height), a.dtype, widest + 1);
+  const std::int64_t rows = power_of_two_from(ceil_div(height, team));
+  const std::int64_t columns =
+      std::clamp<std::int64_t>(kPanelBytes / (rows * team * itemsize(a.dtype)), 1, widest);
+  const std::int64_t width = std::min(columns, end - first);
+  gpu.run(kLuPanel, {1, 1, team, height * width * columns},
+          {output("a", a.from(first, first)), output("pivots", pivots.from(first, 0)),
+           number("height", height), number("width", width), number("first_row", first),
+           constant("ROWS", rows), constant("COLUMNS", columns), constant("HELD", rows * columns),
+           constant("ROOM", room_for_block(gpu, a.dtype))});
+  exchange_rows(gpu, a, pivots, first, width);
+  return width;
+}
+
+/// Carries the elimination of the first `width` columns over to the others.
+void update_right_of(Dispatcher& gpu, const Matrix& a, std::int64_t width) {
+  const Matrix upper = a.from(0, width).top(width);
+  solve_lower(gpu, a.block(0, 0, width, width), upper, Diagonal::ones);
+  subtract_product(gpu, a.from(width, width), a.from(width, 0).left(width), upper);
 }
 
 }  // namespace
 
 void factorise_lu(Dispatcher& gpu, const Matrix& a, const Matrix& pivots) {
   const std::int64_t side = gpu.block_side(a.dtype);
-  for (std::int64_t first = 0; first < a.rows; first += side) {
-    const Matrix rest = a.from(first, first);
-    const std::int64_t width = std::min(side, rest.rows);
-    const int team =
-        with_room(gpu, gpu.large_team_for(a.batch, rest.rows), a.dtype, (width + 1) * (width + 1));
-    gpu.run(kLuPanel, {1, 1, team, rest.rows * width * width},
-            {output("a", rest), output("pivots", pivots.from(first, 0)),
-             number("height", rest.rows), number("width", width), number("first_row", first),
-             constant("RUN", kRun), constant("ROOM", room_for_block(gpu, a.dtype))});
-    exchange_rows(gpu, a, pivots, first, width, width);
-    const Matrix upper = rest.from(0, width).top(width);
-    solve_lower(gpu, rest.block(0, 0, width, width), upper, Diagonal::ones);
-    subtract_product(gpu, rest.from(width, width), rest.from(width, 0).left(width), upper);
+  for (std::int64_t block = 0; block < a.rows; block += side) {
+    const std::int64_t end = std::min(block + side, a.rows);
+    for (std::int64_t first = block; first < end;) {
+      const std::int64_t width = eliminate_panel(gpu, a, pivots, first, end);
+      update_right_of(gpu, a.left(end).from(first, first), width);
+      first += width;
+    }
+    update_right_of(gpu, a.from(block, block), end - block);
   }
 }
 
 void solve_lu(Dispatcher& gpu, const Matrix& lu, const Matrix& pivots, const Matrix& sides) {
   for (std::int64_t first = 0; first < lu.rows; first += kMaxTurns)
-    exchange_rows(gpu, sides, pivots, first, std::min(kMaxTurns, lu.rows - first), 0);
+    exchange_rows(gpu, sides, pivots, first, std::min(kMaxTurns, lu.rows - first));
   solve_lower(gpu, lu, sides, Diagonal::ones);
   solve_upper(gpu, lu, sides, Diagonal::stored);
 }
