@@ -247,16 +247,16 @@ np.lib.stride_tricks.sliding_window_view(x, 2); np.rot90(np.tile(x, (2, 1))); np
 """
 
 
-def test_gradients_pass_and_nothing_is_downloaded():
-    for text in sampled(texts_in(LINEAR)):
+@pytest.mark.parametrize("text", texts_in(LINEAR))
+def test_gradients_pass_and_nothing_is_downloaded(text, ready_to_fetch):
+    def total(x, np=np):
+        result = eval(text, {"np": np, "x": x}).ravel()
+        return (result * np.arange(result.size)).sum()
 
-        def total(x, np=np, text=text):
-            result = eval(text, {"np": np, "x": x}).ravel()
-            return (result * np.arange(result.size)).sum()
-
-        expected = [total(unit, numpy) - total(0 * unit, numpy) for unit in numpy.eye(4)]
-        x = np.arange(1.0, 5)
-        numpy.testing.assert_allclose(numpy.asarray(plait.grad(total)(x)), expected, err_msg=text)
-        transfers = plait.stats().host_transfers
-        eval(text.replace("[x, 1], [2, x]", "[x], [x]"), {"np": np, "x": x})
-        assert plait.stats().host_transfers == transfers, text
+    x = np.arange(1.0, 5)
+    plait.eval(x)
+    transfers = plait.stats().host_transfers
+    eval(text.replace("[x, 1], [2, x]", "[x], [x]"), {"np": np, "x": x})
+    assert plait.stats().host_transfers == transfers
+    expected = [total(unit, numpy) - total(0 * unit, numpy) for unit in numpy.eye(4)]
+    numpy.testing.assert_allclose(numpy.asarray(plait.grad(total)(x)), expected)

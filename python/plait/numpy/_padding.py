@@ -96,6 +96,13 @@ def _widths(pad_width: Any, rank: int) -> list[list[int]]:
     return pairs
 
 
+def _pairs(option: Any, rank: int) -> Any:
+    """For each axis, the option before and after. A GPU's are views: an element may be fetched."""
+    if first_tensor(option) is None:
+        return numpy.broadcast_to(option, (rank, 2))
+    return [(pair[0, ...], pair[1, ...]) for pair in np.broadcast_to(option, (rank, 2))]
+
+
 def _by_function(
     x: ndarray, widths: list[list[int]], function: Callable[..., Any], options: dict[str, Any]
 ) -> ndarray:
@@ -121,8 +128,7 @@ def pad(array: ArrayLike, pad_width: Any, mode: Any = "constant", **kwargs: Any)
     option = kwargs.get(keyword or "", option)
     if keyword == "reflect_type" and option not in ("even", "odd"):
         raise ValueError(f"pad: `reflect_type` must be 'even' or 'odd', not {option!r}")
-    spread: Any = numpy.broadcast_to if first_tensor(option) is None else np.broadcast_to
-    options = spread(option, (x.ndim, 2))
+    options = _pairs(option, x.ndim)
 
     if not any(map(any, widths)):
         return np.copy(x, "C")
@@ -135,8 +141,8 @@ def pad(array: ArrayLike, pad_width: Any, mode: Any = "constant", **kwargs: Any)
     if border is None or (mode == "reflect" and option == "even"):
         return as_array(_core.pad(x, widths, mode))
     for axis, (before, after) in enumerate(widths):
-        pieces = [border(x, axis, before, options[axis, 0]), x] if before else [x]
+        pieces = [border(x, axis, before, options[axis][0]), x] if before else [x]
         if after:
-            pieces.append(np.flip(border(np.flip(x, axis), axis, after, options[axis, 1]), axis))
+            pieces.append(np.flip(border(np.flip(x, axis), axis, after, options[axis][1]), axis))
         x = np.concatenate(pieces, axis)
     return x
