@@ -1,5 +1,7 @@
 #include "backend/webgpu/wgsl/statements.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
 
 namespace plait::webgpu::wgsl {
@@ -126,8 +128,10 @@ class StatementWriter {
     while (!tokens_.accept(")")) tokens_.next();
 
     const std::size_t body = tokens_.place;
+    const std::size_t written = out_.size();
     expressions_.open_scope();
-    for (int turn = first; turn < end; ++turn) {
+    // A body that never runs is still read once, to find its end.
+    for (int turn = first; turn < std::max(end, first + 1); ++turn) {
       tokens_.place = body;
       // Unsigned arithmetic may wrap, which WGSL does not allow of constants.
       const bool is_constant = own_type == "i32";
@@ -135,6 +139,7 @@ class StatementWriter {
       block(is_constant ? "" : text("let {}_ = {}({});\n", counter, own_type, turn));
     }
     expressions_.close_scope();
+    if (first >= end) out_.resize(written);
   }
 
   /// One that needs no braces, up to its semicolon.
