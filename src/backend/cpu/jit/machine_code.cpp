@@ -14,6 +14,9 @@
 namespace plait::cpu::jit {
 namespace {
 
+/// Before the first loop, since Clang's UBSan reads what comes before a function that is called.
+constexpr std::int64_t kMargin = kLine;
+
 std::atomic<std::int64_t> mapped_bytes;
 
 /// Those of the interpreter's own loops, or zero if there is no assembler for them.
@@ -46,9 +49,9 @@ std::unique_ptr<MachineCode> MachineCode::assemble([[maybe_unused]] std::span<co
 #if PLAIT_WITH_JIT
   assembly = write_loops(loops, vector_bytes());
 #endif
-  os::Pages pages = os::map_pages(std::ssize(assembly.bytes));
+  os::Pages pages = os::map_pages(kMargin + std::ssize(assembly.bytes));
   if (pages == nullptr) return nullptr;
-  std::memcpy(pages.get(), assembly.bytes.data(), assembly.bytes.size());
+  std::memcpy(pages.get() + kMargin, assembly.bytes.data(), assembly.bytes.size());
   const os::Grant grant = os::make_executable(pages);
   if (grant == os::Grant::forbidden) set_policy(Policy::never);
   if (grant != os::Grant::given) return nullptr;
@@ -65,7 +68,7 @@ MachineCode::~MachineCode() { mapped_bytes -= bytes(); }
 std::int64_t MachineCode::total_bytes() { return mapped_bytes; }
 
 Function MachineCode::function(std::size_t loop) const {
-  return reinterpret_cast<Function>(pages_.get() + entries_[loop]);
+  return reinterpret_cast<Function>(pages_.get() + kMargin + entries_[loop]);
 }
 
 }  // namespace plait::cpu::jit
