@@ -1,6 +1,9 @@
 // More elements than 32 bits count, and more steps than a leak could hide in.
 #include <malloc.h>
 
+#include <algorithm>
+#include <array>
+
 #include "support/device_test.h"
 
 namespace plait::test {
@@ -51,8 +54,17 @@ TEST_P(Large, AMillionStepsRunInFlatMemory) {
   };
   run(8000);
   const std::int64_t before = heap();
-  const Stats cost = cost_of([&] { run(1'000'000); });
-  EXPECT_LT(heap() - before, 100'000);
+  // A GPU's queue of launches fills its slots once, whenever the host first gets far ahead.
+  std::array<std::int64_t, 4> growth{};
+  const Stats cost = cost_of([&] {
+    for (std::int64_t& bytes : growth) {
+      const std::int64_t start = heap();
+      run(250'000);
+      bytes = heap() - start;
+    }
+  });
+  EXPECT_LT(std::ranges::min(growth), 10'000) << testing::PrintToString(growth);
+  EXPECT_LT(heap() - before, 500'000) << testing::PrintToString(growth);
   EXPECT_LT(cost.peak_bytes, 4096);
   EXPECT_EQ(cost.kernels_compiled, 0);
   EXPECT_TRUE(same(x, arange(8) + 126'000));

@@ -196,8 +196,8 @@ TEST_F(Cli, WithoutAVulkanLoaderOrDriverItSaysSoAndTheCpuWorks) {
 TEST_F(Cli, AGpuThatNoCompilerKnowsIsNotTheDefaultAndSaysWhy) {
   const std::string fakes =
       std::filesystem::canonical("/proc/self/exe").parent_path() / "../tests/cuda/fakes";
-  const std::string driver =
-      "PLAIT_DEVICE= LD_LIBRARY_PATH=" + fakes + "/driver CONDA_PREFIX=" + fakes + "/12.1 ";
+  const std::string driver = "PLAIT_DEVICE= LD_LIBRARY_PATH=" + fakes +
+                             "/driver:$LD_LIBRARY_PATH CONDA_PREFIX=" + fakes + "/12.1 ";
   EXPECT_EQ(run("devices", driver + "FAKE_CUDA='13000 35 70'"), 0);
   EXPECT_THAT(out_, testing::ContainsRegex("cuda:1 +Fake 70, 1.0 GiB \\(default\\)"));
   EXPECT_THAT(out_, testing::ContainsRegex("cuda:0 +unavailable: [^\n]* compute capability 3.5"));

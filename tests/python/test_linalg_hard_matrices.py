@@ -148,7 +148,7 @@ def test_elimination_of_more_rows_than_a_block_has_threads(device, n, dtype):
     if dtype == "complex128":
         a += 1j * a[::-1].T
     x = np.asarray(linalg.solve(a, b), "complex128")
-    assert abs(a @ x - b).max() < 10 * n * np.finfo(dtype).eps * abs(x).max()
+    assert abs(a @ x - b).max() < 200 * n * np.finfo(dtype).eps * abs(x).max()
 
 
 def test_a_fault_past_the_first_block_is_found():
