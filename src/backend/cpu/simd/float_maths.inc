@@ -1,30 +1,18 @@
 // float32 exponentials, logarithms, and what is built from them. Each is right for every input,
-// special values included. The polynomials are minimax fits, highest power first.
+// special values included. The polynomials are minimax fits.
 //
-// This is included where Floats and Ints are vectors (hot_maths-inl.h), and where they record what is
-// done to them (jit/maths.cpp). So interpreted and assembled kernels round alike.
+// This is included where Floats and Ints are vectors (hot_maths-inl.h), and where they record what
+// is done to them (jit/maths.cpp). So interpreted and assembled kernels round alike.
 
-using Limits = std::numeric_limits<float>;
+using Real = float;
+using Int = std::int32_t;
+#include "backend/cpu/simd/real_maths.inc"
 
-template <class... Lower>
-PLAIT_MATHS_INLINE Floats polynomial(Floats x, float highest, Lower... lower) {
-  Floats sum = splat(highest);
-  ((sum = MulAdd(sum, x, splat(lower))), ...);
-  return sum;
-}
-
-inline constexpr float kLn2 = std::numbers::ln2_v<float>;
 inline constexpr float kLog2E = std::numbers::log2e_v<float>;
 
 // ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
 inline constexpr float kLn2High = 0.693145751953125F;  // NOLINT(modernize-use-std-numbers)
 inline constexpr float kLn2Low = 1.42860682e-6F;
-
-/// exp(x) = 2^exponent * (1 + fraction), for |x| up to a few hundred.
-struct Exponential {
-  Ints exponent;
-  Floats fraction;
-};
 
 PLAIT_MATHS_INLINE Exponential split_exponential(Floats x) {
   // Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits.
@@ -35,10 +23,6 @@ PLAIT_MATHS_INLINE Exponential split_exponential(Floats x) {
   const Floats tail =
       polynomial(r, 0.00138825073F, 0.00836659595F, 0.0416672006F, 0.166665435F, 0.49999997F);
   return {Sub(bits_of(shifted), bits_of(shift)), MulAdd(Mul(r, r), tail, r)};
-}
-
-PLAIT_MATHS_INLINE Floats power_of_two(Ints exponent) {
-  return from_bits(ShiftLeft<23>(Add(exponent, splat(127))));
 }
 
 PLAIT_MATHS_INLINE Floats exp_of_any(Floats x) {
@@ -53,50 +37,6 @@ PLAIT_MATHS_INLINE Floats exp_of_any(Floats x) {
   return IfThenZeroElse(vanishes, Mul(MulAdd(fraction, scale, scale), rest));
 }
 
-PLAIT_MATHS_INLINE Floats tanh(Floats x) {
-  const Floats size = at_most(Abs(x), 10);
-  const auto [exponent, fraction] = split_exponential(Add(size, size));
-  const Floats scale = power_of_two(exponent);
-  const Floats excess = MulAdd(fraction, scale, Sub(scale, splat(1.0F)));
-  return CopySignToAbs(Div(excess, Add(excess, splat(2.0F))), x);
-}
-
-/// expm1(x) / 2, which overflows only where sinh does. It loses digits near the subnormals.
-PLAIT_MATHS_INLINE Floats half_expm1(Floats x) {
-  const auto [exponent, fraction] = split_exponential(at_most(x, 90));
-  const Floats scale = power_of_two(Sub(exponent, splat(3)));
-  return Mul(MulAdd(fraction, scale, Sub(scale, splat(0.125F))), splat(4.0F));
-}
-
-/// For a function that rounds to `x` itself near zero.
-PLAIT_MATHS_INLINE Floats unless_tiny(Floats x, Floats result) {
-  return IfThenElse(Lt(Abs(x), splat(0x1p-24F)), x, result);
-}
-
-PLAIT_MATHS_INLINE Floats expm1(Floats x) {
-  const Floats half = half_expm1(Neg(at_most(Neg(x), 20)));
-  return unless_tiny(x, Add(half, half));
-}
-
-PLAIT_MATHS_INLINE Floats sinh(Floats x) {
-  const Floats half = half_expm1(Abs(x));
-  const Floats finite = at_most(half, 0x1p30F);
-  const Floats rest = Div(finite, MulAdd(finite, splat(2.0F), splat(1.0F)));
-  return unless_tiny(x, CopySignToAbs(Add(half, rest), x));
-}
-
-PLAIT_MATHS_INLINE Floats cosh(Floats x) {
-  const Floats half = Add(half_expm1(Abs(x)), splat(0.5F));
-  return Add(half, Div(splat(0.25F), half));
-}
-
-/// log(x) = n * ln 2 + f + f^2 * tail, for a positive and finite x.
-struct Logarithm {
-  Floats n;
-  Floats f;
-  Floats tail;
-};
-
 PLAIT_MATHS_INLINE Logarithm split_logarithm(Floats x) {
   const auto subnormal = Lt(x, splat(Limits::min()));
   const Ints bits = bits_of(IfThenElse(subnormal, Mul(x, splat(0x1p23F)), x));
@@ -106,13 +46,6 @@ PLAIT_MATHS_INLINE Logarithm split_logarithm(Floats x) {
   return {Sub(to_floats(exponent), IfThenElseZero(subnormal, splat(23.0F))), f,
           polynomial(f, 0.087348409F, -0.143075213F, 0.149179742F, -0.165705085F, 0.199620724F,
                      -0.250017554F, 0.333339512F, -0.499999911F)};
-}
-
-/// `result` if `x` is positive and finite, and otherwise what any logarithm of it is.
-PLAIT_MATHS_INLINE Floats or_special_log(Floats result, Floats x) {
-  result = IfThenElse(Lt(x, splat(Limits::infinity())), result, x);
-  result = IfThenElse(Eq(x, splat(0.0F)), splat(-Limits::infinity()), result);
-  return IfThenElse(Lt(x, splat(0.0F)), splat(Limits::quiet_NaN()), result);
 }
 
 PLAIT_MATHS_INLINE Floats log(Floats x) {
@@ -131,41 +64,6 @@ PLAIT_MATHS_INLINE Floats log10(Floats x) {
   const Floats log10e = splat(std::numbers::log10e_v<float>);
   const Floats small = MulAdd(Mul(Mul(f, f), tail), log10e, Mul(n, splat(4.60503898e-6F)));
   return or_special_log(MulAdd(n, splat(0.301025390625F), MulAdd(f, log10e, small)), x);
-}
-
-PLAIT_MATHS_INLINE Floats log1p(Floats x) {
-  const Floats sum = Add(x, splat(1.0F));
-  const auto [n, f, tail] = split_logarithm(sum);
-  const Floats lost = Div(Sub(x, Sub(sum, splat(1.0F))), sum);
-  const Floats result = MulAdd(n, splat(kLn2), Add(MulAdd(Mul(f, f), tail, lost), f));
-  return unless_tiny(x, or_special_log(result, sum));
-}
-
-/// asinh and acosh are log1p(`excess`), until its squares near overflow; then they are log(2 x).
-PLAIT_MATHS_INLINE Floats inverse_hyperbolic(Floats x, Floats excess) {
-  const auto large = Gt(x, splat(0x1p30F));
-  return Add(log1p(IfThenElse(large, x, excess)), IfThenElseZero(large, splat(kLn2)));
-}
-
-PLAIT_MATHS_INLINE Floats asinh(Floats x) {
-  const Floats size = Abs(x);
-  const Floats root = Sqrt(MulAdd(x, x, splat(1.0F)));
-  const Floats excess = MulAdd(size, Div(size, Add(root, splat(1.0F))), size);
-  return CopySignToAbs(inverse_hyperbolic(size, excess), x);
-}
-
-PLAIT_MATHS_INLINE Floats acosh(Floats x) {
-  const Floats t = Sub(x, splat(1.0F));
-  const Floats result = inverse_hyperbolic(x, Add(t, Sqrt(MulAdd(t, t, Add(t, t)))));
-  return IfThenElse(Lt(x, splat(1.0F)), splat(Limits::quiet_NaN()), result);
-}
-
-PLAIT_MATHS_INLINE Floats atanh(Floats x) {
-  const Floats size = Abs(x);
-  const Floats twice = Add(size, size);
-  const Floats excess = MulAdd(twice, Div(size, Sub(splat(1.0F), size)), twice);
-  const Floats result = CopySign(Mul(log1p(excess), splat(0.5F)), x);
-  return IfThenElse(Gt(size, splat(1.0F)), splat(Limits::quiet_NaN()), result);
 }
 
 PLAIT_MATHS_INLINE Floats erf(Floats x) {

@@ -1,4 +1,4 @@
-// The Maps of the transcendental functions: plait's own for much of float32, and SLEEF's otherwise.
+// The Maps of the transcendental functions: plait's own where they are faster, and else SLEEF's.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/maths.cpp"
 #include <hwy/foreach_target.h>
@@ -66,13 +66,13 @@ namespace plait::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-template <hot::Floats function(hot::Floats)>
-void map_floats(std::byte* out, const Source& a, const Source& /*b*/, const Source& /*c*/,
-                std::int64_t blocks) {
-  const hot::FloatTag tag;
-  Cursor<float> cursor(a);
-  for (auto* to = reinterpret_cast<float*>(out); blocks > 0; --blocks, to += kBlock) {
-    const float* from = cursor.next();
+template <class T, auto function>
+void map_vectors(std::byte* out, const Source& a, const Source& /*b*/, const Source& /*c*/,
+                 std::int64_t blocks) {
+  const hn::ScalableTag<T> tag;
+  Cursor<T> cursor(a);
+  for (auto* to = reinterpret_cast<T*>(out); blocks > 0; --blocks, to += kBlock) {
+    const T* from = cursor.next();
     for (std::size_t i = 0; i < kBlock; i += Lanes(tag)) {
       StoreU(function(LoadU(tag, from + i)), tag, to + i);
     }
@@ -117,9 +117,7 @@ void map_raw(std::byte* out, const Source& a, const Source& b, const Source& /*c
 
 // u10 and u35 are within 1 and 3.5 ULP.
 PLAIT_UNARY(exp, u10);
-PLAIT_UNARY(expm1, u10);
 PLAIT_UNARY(log, u10);
-PLAIT_UNARY(log1p, u10);
 PLAIT_UNARY(log2, u10);
 PLAIT_UNARY(log10, u10);
 PLAIT_UNARY(sin, u35);
@@ -128,12 +126,6 @@ PLAIT_UNARY(tan, u35);
 PLAIT_UNARY(asin, u35);
 PLAIT_UNARY(acos, u35);
 PLAIT_UNARY(atan, u35);
-PLAIT_UNARY(sinh, u35);
-PLAIT_UNARY(cosh, u35);
-PLAIT_UNARY(tanh, u35);
-PLAIT_UNARY(asinh, u10);
-PLAIT_UNARY(acosh, u10);
-PLAIT_UNARY(atanh, u10);
 PLAIT_UNARY(erf, u10);
 PLAIT_BINARY(pow, u10);
 PLAIT_BINARY(atan2, u35);
@@ -144,32 +136,23 @@ namespace {
 
 using kernel::Op;
 
-/// SLEEF overflows early in some functions, so the C library decides wherever it gives infinity.
-template <Map map, auto exact>
-void map_with_fallback(std::byte* out, const Source& a, const Source& b, const Source& c,
+/// SLEEF's overflow early, so the C library decides wherever it gives infinity.
+void map_double_powers(std::byte* out, const Source& a, const Source& b, const Source& c,
                        std::int64_t blocks) {
-  map(out, a, b, c, blocks);
-  Cursor<double> first(a);
-  Cursor<double> second(b);
+  library::pow<double>(out, a, b, c, blocks);
+  Cursor<double> bases(a);
+  Cursor<double> exponents(b);
   for (auto* to = reinterpret_cast<double*>(out); blocks > 0; --blocks, to += kBlock) {
-    const double* x = first.next();
-    [[maybe_unused]] const double* y = second.next();
+    const double* x = bases.next();
+    const double* y = exponents.next();
     int infinite = 0;
     for (int i = 0; i < kBlock; ++i)
       infinite += std::abs(to[i]) > std::numeric_limits<double>::max();
     for (int i = 0; infinite > 0 && i < kBlock; ++i) {
-      if (!std::isinf(to[i])) continue;
-      if constexpr (std::invocable<decltype(exact), double>) {
-        to[i] = exact(x[i]);
-      } else {
-        to[i] = exact(x[i], y[i]);
-      }
+      if (std::isinf(to[i])) to[i] = std::pow(x[i], y[i]);
     }
   }
 }
-
-template <Map map, double exact(double)>
-constexpr Map kGuarded = map_with_fallback<map, exact>;
 
 /// Within 1.3 ULP. A power of two keeps the squares from overflowing or vanishing.
 template <class T>
@@ -226,19 +209,19 @@ Map trigonometry(Op op) {
 
 Map float_maths(Op op) {
   switch (op) {
-    case Op::exp: return map_floats<hot::exp>;
-    case Op::expm1: return map_floats<hot::expm1>;
-    case Op::log: return map_floats<hot::log>;
-    case Op::log1p: return map_floats<hot::log1p>;
-    case Op::log2: return map_floats<hot::log2>;
-    case Op::log10: return map_floats<hot::log10>;
-    case Op::sinh: return map_floats<hot::sinh>;
-    case Op::cosh: return map_floats<hot::cosh>;
-    case Op::tanh: return map_floats<hot::tanh>;
-    case Op::asinh: return map_floats<hot::asinh>;
-    case Op::acosh: return map_floats<hot::acosh>;
-    case Op::atanh: return map_floats<hot::atanh>;
-    case Op::erf: return map_floats<hot::erf>;
+    case Op::exp: return map_vectors<float, hot::exp>;
+    case Op::expm1: return map_vectors<float, hot::expm1>;
+    case Op::log: return map_vectors<float, hot::log>;
+    case Op::log1p: return map_vectors<float, hot::log1p>;
+    case Op::log2: return map_vectors<float, hot::log2>;
+    case Op::log10: return map_vectors<float, hot::log10>;
+    case Op::sinh: return map_vectors<float, hot::sinh>;
+    case Op::cosh: return map_vectors<float, hot::cosh>;
+    case Op::tanh: return map_vectors<float, hot::tanh>;
+    case Op::asinh: return map_vectors<float, hot::asinh>;
+    case Op::acosh: return map_vectors<float, hot::acosh>;
+    case Op::atanh: return map_vectors<float, hot::atanh>;
+    case Op::erf: return map_vectors<float, hot::erf>;
     case Op::pow: return map_powers;
     case Op::hypot: return map_hypot<float>;
     default: return trigonometry<float>(op);
@@ -248,21 +231,19 @@ Map float_maths(Op op) {
 Map double_maths(Op op) {
   switch (op) {
     case Op::exp: return library::exp<double>;
-    case Op::expm1: return kGuarded<library::expm1<double>, ::expm1>;
+    case Op::expm1: return map_vectors<double, wide::expm1>;
     case Op::log: return library::log<double>;
-    case Op::log1p: return kGuarded<library::log1p<double>, ::log1p>;
+    case Op::log1p: return map_vectors<double, wide::log1p>;
     case Op::log2: return library::log2<double>;
     case Op::log10: return library::log10<double>;
-    case Op::sinh: return kGuarded<library::sinh<double>, ::sinh>;
-    case Op::cosh: return kGuarded<library::cosh<double>, ::cosh>;
-    case Op::tanh: return library::tanh<double>;
-    case Op::asinh: return kGuarded<library::asinh<double>, ::asinh>;
-    case Op::acosh: return kGuarded<library::acosh<double>, ::acosh>;
-    case Op::atanh: return library::atanh<double>;
+    case Op::sinh: return map_vectors<double, wide::sinh>;
+    case Op::cosh: return map_vectors<double, wide::cosh>;
+    case Op::tanh: return map_vectors<double, wide::tanh>;
+    case Op::asinh: return map_vectors<double, wide::asinh>;
+    case Op::acosh: return map_vectors<double, wide::acosh>;
+    case Op::atanh: return map_vectors<double, wide::atanh>;
     case Op::erf: return library::erf<double>;
-    case Op::pow:
-      return map_with_fallback<library::pow<double>,
-                               static_cast<double (*)(double, double)>(std::pow)>;
+    case Op::pow: return map_double_powers;
     case Op::hypot: return map_hypot<double>;
     default: return trigonometry<double>(op);
   }

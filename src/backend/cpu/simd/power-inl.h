@@ -15,53 +15,40 @@
 #include <limits>
 #include <numbers>
 
+#include "backend/cpu/simd/double_maths-inl.h"
 #include "backend/cpu/simd/hot_maths-inl.h"
 #include "backend/cpu/simd/simd.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE::wide {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-using DoubleTag = hn::ScalableTag<double>;
 using WordTag = hn::ScalableTag<std::uint64_t>;
-using Doubles = hn::Vec<DoubleTag>;
-using Limits = std::numeric_limits<double>;
-
-HWY_INLINE Doubles splat(double value) { return Set(DoubleTag(), value); }
-
-template <class... Lower>
-HWY_INLINE Doubles polynomial(Doubles x, double highest, Lower... lower) {
-  Doubles sum = splat(highest);
-  ((sum = MulAdd(sum, x, splat(lower))), ...);
-  return sum;
-}
 
 /// Of a float32 that is not negative, to 34 bits.
-HWY_INLINE Doubles log2(Doubles x) {
+HWY_INLINE Floats log2(Floats x) {
   // x = 2^n * m, with m between sqrt(1/2) and sqrt(2).
   const auto biased = hn::ShiftRight<52>(BitCast(WordTag(), Mul(x, splat(std::numbers::sqrt2))));
-  const Doubles n = Sub(Or(BitCast(DoubleTag(), biased), splat(0x1p52)), splat(0x1p52 + 1023));
+  const Floats n = Sub(Or(BitCast(FloatTag(), biased), splat(0x1p52)), splat(0x1p52 + 1023));
   const auto inverse = hn::ShiftLeft<52>(Sub(Set(WordTag(), 2046), biased));
-  const Doubles m = Mul(x, BitCast(DoubleTag(), inverse));
+  const Floats m = Mul(x, BitCast(FloatTag(), inverse));
   // log(m) is 2 atanh(s).
-  const Doubles s = Div(Sub(m, splat(1)), Add(m, splat(1)));
-  const Doubles series = polynomial(Mul(s, s), 1. / 11, 1. / 9, 1. / 7, 1. / 5, 1. / 3, 1.);
-  const Doubles result = MulAdd(Mul(s, splat(2 * std::numbers::log2e)), series, n);
-  return IfThenElse(Eq(x, splat(0)), splat(-Limits::infinity()),
+  const Floats s = Div(Sub(m, splat(1.0)), Add(m, splat(1.0)));
+  const Floats series = polynomial(Mul(s, s), 1. / 11, 1. / 9, 1. / 7, 1. / 5, 1. / 3, 1.);
+  const Floats result = MulAdd(Mul(s, splat(2 * std::numbers::log2e)), series, n);
+  return IfThenElse(Eq(x, splat(0.0)), splat(-Limits::infinity()),
                     IfThenElse(Lt(x, splat(Limits::infinity())), result, x));
 }
 
 /// To 31 bits. Past the range of float32, it only stays past it.
-HWY_INLINE Doubles exp2(Doubles x) {
-  x = IfThenElse(Gt(Abs(x), splat(200)), CopySignToAbs(splat(200), x), x);
+HWY_INLINE Floats exp2(Floats x) {
+  x = IfThenElse(Gt(Abs(x), splat(200.0)), CopySignToAbs(splat(200.0), x), x);
   // Adding this rounds to an integer, and leaves that in the low bits, with an exponent's bias.
-  const Doubles shift = splat(0x1.8p52 + 1023);
-  const Doubles shifted = Add(x, shift);
-  const Doubles r = Mul(Sub(x, Sub(shifted, shift)), splat(std::numbers::ln2));
-  const Doubles series =
+  const Floats shift = splat(kShift + 1023);
+  const Floats shifted = Add(x, shift);
+  const Floats r = Mul(Sub(x, Sub(shifted, shift)), splat(std::numbers::ln2));
+  const Floats series =
       polynomial(r, 1. / 40320, 1. / 5040, 1. / 720, 1. / 120, 1. / 24, 1. / 6, 1. / 2, 1., 1.);
-  return Mul(series, BitCast(DoubleTag(), hn::ShiftLeft<52>(BitCast(WordTag(), shifted))));
+  return Mul(series, BitCast(FloatTag(), hn::ShiftLeft<52>(BitCast(WordTag(), shifted))));
 }
 
 /// x^y, given 2^(y log2 |x|).
@@ -80,7 +67,7 @@ HWY_INLINE hot::Floats with_special_cases(hot::Floats power, hot::Floats x, hot:
 
 /// Of one block. Short loops let the processor overlap their turns.
 HWY_INLINE void pow(float* HWY_RESTRICT out, const float* x, const float* y) {
-  const DoubleTag doubles;
+  const FloatTag doubles;
   const hot::FloatTag floats;
   std::array<double, kBlock> wide;
   for (int i = 0; i < kBlock; ++i) wide[i] = std::abs(x[i]);
