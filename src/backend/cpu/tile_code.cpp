@@ -280,7 +280,11 @@ class Translator {
       if (is_half(dtype) && !values_[store.value].is_narrow)
         step.in[0] = append_cast(float32, dtype, step.in[0]);
       for (Step& maker : section_->steps) {
-        if (maker.kind == Kind::map && maker.out == step.in[0]) maker.slot = store.operand;
+        // A gather may end in the middle of a block, to whose end any other user would read.
+        const bool gathers = maker.kind == Kind::gather || maker.kind == Kind::gather_rows;
+        const bool may_store =
+            maker.kind == Kind::map || (gathers && values_[store.value].uses == 1);
+        if (may_store && maker.out == step.in[0]) maker.stored_to = store.operand;
       }
       section_->steps.push_back(step);
     }

@@ -36,7 +36,8 @@ struct Step {
   int out = kNone;
   int arity = 0;
   std::array<int, 4> in{};
-  int slot = kNone;  // The operand, scalar, reduction or loop. For a map, where it is stored to.
+  int slot = kNone;        // The operand, scalar, reduction or loop.
+  int stored_to = kNone;   // For a map or a gather, an operand that it may write straight into.
   bool is_stored = false;  // For a load, whether a store takes the result as it is.
   int partner = kNone;  // For a load, the register of the next operand's, if that load comes next.
   Map map = nullptr;
@@ -81,7 +82,7 @@ void run_map(const Step& step, Register* registers, std::int64_t count,
   const Source& c = registers[step.in[2]].value;
   const Source& d = registers[step.in[3]].value;
   const bool is_splat = (a.step | b.step | c.step | d.step) == 0;
-  std::byte* to = is_splat || step.slot == Step::kNone ? nullptr : find_place();
+  std::byte* to = is_splat || step.stored_to == Step::kNone ? nullptr : find_place();
   if (to == nullptr) to = registers[step.out].home;
   const std::int64_t blocks = is_splat ? 1 : ceil_div(count, kBlock);
   step.map != nullptr ? step.map(to, a, b, c, blocks) : step.choice(to, a, b, c, d, blocks);

@@ -357,6 +357,15 @@ void TileMachine::load_pairs(const Step& step, const std::byte* from, std::int64
   if (launch_->accesses[step.slot + 1].prefetched) prefetcher_.expect(from + bytes, bytes);
 }
 
+/// Where a step's result goes: straight into the operand that it is stored to, or else home.
+std::byte* TileMachine::place_of(const Step& step) const {
+  if (step.stored_to == Step::kNone || !launch_->code->reductions.empty() ||
+      !launch_->accesses[step.stored_to].direct) {
+    return registers_[step.out].home;
+  }
+  return launch_->accesses[step.stored_to].origin + offset_of(step.stored_to) * step.itemsize;
+}
+
 void TileMachine::gather(const Step& step, bool by_element, std::int64_t count) {
   const kernel::Operand& operand = launch_->program->operands[step.slot];
   const Source picks = registers_[step.in[0]].value;
@@ -366,21 +375,21 @@ void TileMachine::gather(const Step& step, bool by_element, std::int64_t count) 
   const std::int64_t first = operand.offset + offset_of(step.slot);
   const bool fixed = count == 1 || std::ranges::all_of(box(step.slot, by_element, false),
                                                        [](CopyAxis a) { return a.from == 0; });
-  Register& out = registers_[step.out];
-  out.value = {out.home, kBlock};
+  std::byte* to = place_of(step);
+  registers_[step.out].value = {to, kBlock};
   if (picks.is_splat()) {
     const std::byte* from = memory + (first + indices[0] * stride) * step.itemsize;
     if (fixed) {
       set_splat(step, from);
     } else {
-      step.copy(out.home, from, box(step.slot, by_element, false));
+      step.copy(to, from, box(step.slot, by_element, false));
     }
     return;
   }
   auto* positions = reinterpret_cast<std::int64_t*>(spare_[0]);
   if (!fixed) index(step, by_element, count, positions);
   with_word(step.itemsize, [&]<class T>() {
-    pick(reinterpret_cast<T*>(out.home), reinterpret_cast<const T*>(memory) + (fixed ? first : 0),
+    pick(reinterpret_cast<T*>(to), reinterpret_cast<const T*>(memory) + (fixed ? first : 0),
          fixed ? nullptr : positions, indices, stride, count);
   });
 }
@@ -399,25 +408,21 @@ void TileMachine::gather_rows(const Step& step) {
   const auto along = box(step.slot, true, false).subspan(launch_->row_axes.size());
   const bool is_one_run = along.size() == 1 && along[0].from == 1;
   const std::int64_t bytes = length_ * step.itemsize;
-  Register& out = registers_[step.out];
+  std::byte* to = place_of(step);
   for (std::int64_t row = 0; row < rows_; ++row) {
     if (row + kRowsAhead < rows_) __builtin_prefetch(row_at(row + kRowsAhead));
     if (is_one_run) {
-      std::memcpy(out.home + row * bytes, row_at(row), bytes);
+      std::memcpy(to + row * bytes, row_at(row), bytes);
     } else {
-      step.copy(out.home + row * bytes, row_at(row), along);
+      step.copy(to + row * bytes, row_at(row), along);
     }
   }
-  out.value = {out.home, kBlock};
+  registers_[step.out].value = {to, kBlock};
 }
 
 void TileMachine::map(const Step& step, std::int64_t count) {
-  run_map(step, registers_.data(), count, [&] {
-    const Access& access = launch_->accesses[step.slot];
-    const bool is_direct =
-        access.direct && count % kBlock == 0 && launch_->code->reductions.empty();
-    return is_direct ? access.origin + offset_of(step.slot) * step.itemsize : nullptr;
-  });
+  run_map(step, registers_.data(), count,
+          [&] { return count % kBlock == 0 ? place_of(step) : nullptr; });
 }
 
 void TileMachine::expand(const Step& step) {

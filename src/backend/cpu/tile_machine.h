@@ -56,6 +56,7 @@ class alignas(kLine) TileMachine {
   std::int64_t distance_ahead(int operand, int size) const;
   void expect_next_tile(const Step& step, const std::byte* current);
   std::span<const CopyAxis> box(int operand, bool by_element, bool to_memory);
+  std::byte* place_of(const Step& step) const;
   const std::byte* whole_tile(const Step& step, int argument, std::int64_t count);
 
   void set_splat(const Step& step, const void* value);

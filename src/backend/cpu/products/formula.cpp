@@ -133,7 +133,7 @@ class Formula::Machine {
   }
 
   void map(const Step& step) {
-    run_map(step, registers_, count_, [&] { return in_place(step.slot, step.itemsize); });
+    run_map(step, registers_, count_, [&] { return in_place(step.stored_to, step.itemsize); });
   }
 
   void loop(const FusedLoop& loop) {
