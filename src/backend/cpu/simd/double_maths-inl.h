@@ -43,12 +43,14 @@ HWY_INLINE Floats at_most(Floats x, Real limit) {
 /// Adding it rounds to an integer, and leaves that in the low bits.
 inline constexpr double kShift = 0x1.8p52;
 
+// ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
+inline constexpr double kLn2High = 0x1.62e42feep-1;  // NOLINT(modernize-use-std-numbers)
+inline constexpr double kLn2Low = 0x1.a39ef35793c76p-33;
+
 HWY_INLINE Exponential split_exponential(Floats x) {
   const Floats shifted = MulAdd(x, splat(std::numbers::log2e), splat(kShift));
   const Floats n = Sub(shifted, splat(kShift));
-  // ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
-  const Floats r =
-      NegMulAdd(n, splat(0x1.a39ef35793c76p-33), NegMulAdd(n, splat(0x1.62e42feep-1), x));
+  const Floats r = NegMulAdd(n, splat(kLn2Low), NegMulAdd(n, splat(kLn2High), x));
   // Taylor's series, with its even and odd terms side by side.
   const Floats square = Mul(r, r);
   const Floats even =

@@ -136,7 +136,7 @@ namespace {
 
 using kernel::Op;
 
-/// SLEEF's overflow early, so the C library decides wherever it gives infinity.
+/// SLEEF's `pow` overflows early, so the C library decides wherever it gives infinity.
 void map_double_powers(std::byte* out, const Source& a, const Source& b, const Source& c,
                        std::int64_t blocks) {
   library::pow<double>(out, a, b, c, blocks);
@@ -147,7 +147,7 @@ void map_double_powers(std::byte* out, const Source& a, const Source& b, const S
     const double* y = exponents.next();
     int infinite = 0;
     for (int i = 0; i < kBlock; ++i)
-      infinite += std::abs(to[i]) > std::numeric_limits<double>::max();
+      infinite += std::abs(to[i]) > std::numeric_limits<double>::max() ? 1 : 0;
     for (int i = 0; infinite > 0 && i < kBlock; ++i) {
       if (std::isinf(to[i])) to[i] = std::pow(x[i], y[i]);
     }
