@@ -15,26 +15,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE::wide {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 using Real = double;
 using Int = std::int64_t;
-using FloatTag = hn::ScalableTag<Real>;
-using IntTag = hn::ScalableTag<Int>;
-using Floats = hn::Vec<FloatTag>;
-using Ints = hn::Vec<IntTag>;
-
-HWY_INLINE Floats splat(Real value) { return Set(FloatTag(), value); }
-HWY_INLINE Ints splat(Int value) { return Set(IntTag(), value); }
-HWY_INLINE Ints bits_of(Floats x) { return BitCast(IntTag(), x); }
-HWY_INLINE Floats from_bits(Ints bits) { return BitCast(FloatTag(), bits); }
-
-using hn::ShiftLeft;
-
-/// The lesser of the two, and NaN if `x` is.
-HWY_INLINE Floats at_most(Floats x, Real limit) {
-  return IfThenElse(Gt(x, splat(limit)), splat(limit), x);
-}
+#include "backend/cpu/simd/real_vectors.inc"
 
 #define PLAIT_MATHS_INLINE HWY_INLINE
 #include "backend/cpu/simd/real_maths.inc"
@@ -64,7 +47,7 @@ HWY_INLINE Exponential split_exponential(Floats x) {
 HWY_INLINE Logarithm split_logarithm(Floats x) {
   // x = 2^n * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
   const Ints bits = bits_of(x);
-  const Ints exponent = hn::ShiftRight<52>(Sub(bits, bits_of(splat(std::numbers::sqrt2 / 2))));
+  const Ints exponent = ShiftRight<52>(Sub(bits, bits_of(splat(std::numbers::sqrt2 / 2))));
   const Floats f = Sub(from_bits(Sub(bits, ShiftLeft<52>(exponent))), splat(1.0));
   const Floats n = Sub(from_bits(Add(exponent, bits_of(splat(kShift)))), splat(kShift));
   // log(1 + f) is 2 atanh(s), for s = f / (2 + f).

@@ -15,30 +15,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE::hot {
 
-namespace hn = hwy::HWY_NAMESPACE;
+using Real = float;
+using Int = std::int32_t;
+#include "backend/cpu/simd/real_vectors.inc"
 
-using FloatTag = hn::ScalableTag<float>;
-using IntTag = hn::ScalableTag<std::int32_t>;
-using Floats = hn::Vec<FloatTag>;
-using Ints = hn::Vec<IntTag>;
-
-HWY_INLINE Floats splat(float value) { return Set(FloatTag(), value); }
-HWY_INLINE Ints splat(std::int32_t value) { return Set(IntTag(), value); }
-HWY_INLINE Ints bits_of(Floats x) { return BitCast(IntTag(), x); }
-HWY_INLINE Floats from_bits(Ints bits) { return BitCast(FloatTag(), bits); }
 HWY_INLINE Floats to_floats(Ints x) { return ConvertTo(FloatTag(), x); }
-
-using hn::ShiftLeft;
-using hn::ShiftRight;
-
-/// The lesser of the two, and NaN if `x` is.
-HWY_INLINE Floats at_most(Floats x, float limit) {
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-  return Min(splat(limit), x);  // Of a NaN and a number, x86 gives the second.
-#else
-  return IfThenElse(Gt(x, splat(limit)), splat(limit), x);
-#endif
-}
 
 #define PLAIT_MATHS_INLINE HWY_INLINE
 #include "backend/cpu/simd/float_maths.inc"
