@@ -54,7 +54,7 @@ TEST_P(Large, AMillionStepsRunInFlatMemory) {
   };
   run(8000);
   const std::int64_t before = heap();
-  // A GPU's queue of launches fills its slots once, whenever the host first gets far ahead.
+  // With a busy GPU the heap may grow once, by a few hundred kilobytes. A leak is in every quarter.
   std::array<std::int64_t, 4> growth{};
   const Stats cost = cost_of([&] {
     for (std::int64_t& bytes : growth) {
@@ -64,7 +64,8 @@ TEST_P(Large, AMillionStepsRunInFlatMemory) {
     }
   });
   EXPECT_LT(std::ranges::min(growth), 10'000) << testing::PrintToString(growth);
-  EXPECT_LT(heap() - before, 500'000) << testing::PrintToString(growth);
+  EXPECT_LT(heap() - before, default_device() == Device("cpu") ? 100'000 : 500'000)
+      << testing::PrintToString(growth);
   EXPECT_LT(cost.peak_bytes, 4096);
   EXPECT_EQ(cost.kernels_compiled, 0);
   EXPECT_TRUE(same(x, arange(8) + 126'000));
